@@ -1,0 +1,5 @@
+add_subdirectory(support)
+add_subdirectory(sass)
+add_subdirectory(thread)
+add_subdirectory(tile)
+add_subdirectory(hopper)

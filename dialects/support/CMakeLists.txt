@@ -1,0 +1,1 @@
+resass_mlir_library(resass-dialect-support SOURCES Witness.cpp LINK resass-support)

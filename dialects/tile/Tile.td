@@ -1,0 +1,220 @@
+// What a kernel computes, without threads or shared memory. See docs/tile-dialect.md.
+//
+// A tile is a tensor whose encoding names its axes, as in tensor<128x64xf16, "row,feature">.
+// `row` is the parallel axis and `key` the axis that the loop walks: both can be retiled.
+// A `feature` axis is always whole.
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::resass::tile";
+  let summary = "Recovered programs on tiles of tensors";
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Tile_View : TypeDef<Tile_Dialect, "View"> {
+  let mnemonic = "view";
+  let summary = "a matrix in global memory whose rows hold `width` contiguous elements";
+  let parameters = (ins "int64_t":$width, "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` $width `,` $elementType `>`";
+}
+
+def Tile_Window : TypeDef<Tile_Dialect, "Window"> {
+  let mnemonic = "window";
+  let summary = "the keys that each row sees";
+}
+
+def Tile_Tile : Type<CPred<"::resass::tile::isTile($_self)">, "a tensor with named axes",
+                     "::mlir::RankedTensorType">;
+
+def Tile_Reduction : I32EnumAttr<"Reduction", "reduction",
+    [I32EnumAttrCase<"Max", 0, "max">, I32EnumAttrCase<"Add", 1, "add">]> {
+  let cppNamespace = "::resass::tile";
+}
+
+def Tile_Status : I32EnumAttr<"Status", "status of a fact",
+    [I32EnumAttrCase<"Derived", 0, "derived">, I32EnumAttrCase<"Assumed", 1, "assumed">]> {
+  let cppNamespace = "::resass::tile";
+}
+
+def Tile_Axis : ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<2>]>;
+
+class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
+
+def Tile_KernelOp : Tile_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
+  let summary = "A program that runs once for each tile of rows and each point of two grid axes";
+  let description = [{
+    Along `rowAxis`, each block of the original's grid stood for `blockRows` rows. The body
+    depends on that axis only through row numbers, so `tileRows` can be changed.
+  }];
+  let arguments = (ins I32Attr:$paramBytes, Tile_Axis:$rowAxis, I32Attr:$blockRows,
+                       I32Attr:$tileRows);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `params` $paramBytes `row_axis` $rowAxis `block_rows` $blockRows `tile_rows` $tileRows
+    attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+class Tile_LaunchOp<string mnemonic, string text> : Tile_Op<mnemonic, [Pure]> {
+  let summary = text;
+  let arguments = (ins Tile_Axis:$axis);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$axis attr-dict";
+}
+
+def Tile_BlockIdOp : Tile_LaunchOp<"block_id", "Position on one of the original's other axes">;
+def Tile_GridDimOp : Tile_LaunchOp<"grid_dim", "Size of the original's grid">;
+def Tile_BlockDimOp : Tile_LaunchOp<"block_dim", "Size of the original's block, for guards">;
+
+def Tile_FirstRowOp : Tile_Op<"first_row", [Pure]> {
+  let summary = "Number of the tile's first row, a multiple of `tileRows`";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_GuardOp : Tile_Op<"guard"> {
+  let summary = "A condition on the launch that the runtime checks";
+  let arguments = (ins StrAttr:$id, StrAttr:$text, I1:$condition);
+  let assemblyFormat = "$id $condition `,` $text attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tile_FactOp : Tile_Op<"fact"> {
+  let summary = "Something that recovery proved or relies on, for the receipt";
+  let arguments = (ins Tile_Status:$status, StrAttr:$id, StrAttr:$text);
+  let assemblyFormat = "$status $id `,` $text attr-dict";
+}
+
+def Tile_ScalarLoadOp : Tile_Op<"scalar_load", [Pure, AllTypesMatch<["otherwise", "result"]>]> {
+  let summary = "A word of global memory that the kernel doesn't write; not read if disabled";
+  let arguments = (ins I64:$address, I1:$enabled, I32:$otherwise);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$address `if` $enabled `else` $otherwise attr-dict";
+}
+
+def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
+  let summary = "The matrix that a work item reads or writes";
+  let description = [{
+    Row `i` begins at byte `base + (offset + i) * stride + sum(indices[k] * strides[k])`.
+    Rows from `rows` on read as zero and are never written. A view without `rows` is read only
+    in a loop, and ends where the last key that any row of the tile sees does.
+    For a view wider than one element, `base`, `stride` and `strides` are known at launch.
+  }];
+  let arguments = (ins I64:$base, I32:$offset, I64:$stride, Variadic<I32>:$indices,
+                       Variadic<I64>:$strides, Optional<I32>:$rows);
+  let results = (outs Tile_View:$result);
+  let assemblyFormat = [{
+    $base `offset` $offset `stride` $stride (`at` `[` $indices^ `]` `by` `[` $strides `]`)?
+    (`rows` $rows^)? attr-dict `:` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_LoadOp : Tile_Op<"load", [Pure]> {
+  let summary = "Rows of a view, from `start` on";
+  let arguments = (ins Tile_View:$view, I32:$start);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat =
+    "$view `[` $start `]` attr-dict `:` qualified(type($view)) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes a tile to rows of a view, from `start` on";
+  let arguments = (ins Tile_Tile:$value, Tile_View:$view, I32:$start);
+  let assemblyFormat =
+    "$value `,` $view `[` $start `]` attr-dict `:` type($value) `,` qualified(type($view))";
+  let hasVerifier = 1;
+}
+
+def Tile_SplatOp : Tile_Op<"splat", [Pure,
+    TypesMatchWith<"the value has the element type", "result", "value",
+                   "::mlir::cast<::mlir::ShapedType>($_self).getElementType()">]> {
+  let summary = "A tile with one value everywhere";
+  let arguments = (ins AnyType:$value);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$value attr-dict `:` type($result)";
+}
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "`start` plus the position on the tile's last axis: row or key numbers";
+  let arguments = (ins I32:$start);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$start attr-dict `:` type($result)";
+}
+
+def Tile_ContractOp : Tile_Op<"contract", [Pure]> {
+  let summary = "Matrix product over the axis that the result lacks, added to `init` in fp32";
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Optional<Tile_Tile>:$init);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$lhs `,` $rhs (`+` $init^)? attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure, AllTypesMatch<["init", "result"]>]> {
+  let summary = "Combines each row with `init`, in any order, flushing subnormals";
+  let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$input, Tile_Tile:$init);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$kind $input `,` $init attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_MapOp : Tile_Op<"map", [Pure, SingleBlock]> {
+  let summary = "Scalar code applied to each element; an input with only a row axis is broadcast";
+  let arguments = (ins Variadic<Tile_Tile>:$inputs);
+  let results = (outs Tile_Tile:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$inputs attr-dict `:` functional-type($inputs, $result) $region";
+  let hasRegionVerifier = 1;
+}
+
+def Tile_WindowOp : Tile_Op<"window", [Pure, SingleBlock]> {
+  let summary = "For each row below `rows`, the keys in [first, end) that it sees";
+  let description = [{
+    The region takes a row number and yields `first` and `end`, all i32. Its arithmetic doesn't
+    wrap. A row with `end <= first` sees nothing.
+  }];
+  let arguments = (ins I32:$rows);
+  let results = (outs Tile_Window:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`rows` $rows attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Tile_MaskOp : Tile_Op<"mask", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Sets to -inf the elements outside the window; the tile's keys begin at `start`";
+  let arguments = (ins Tile_Tile:$input, Tile_Window:$window, I32:$start);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$input `,` $window `[` $start `]` attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_LoopOp : Tile_Op<"loop", [RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "Visits each key in the windows of the tile's rows once, `step` keys at a time";
+  let description = [{
+    The region takes the first key of the step and the carried tiles. Recovery proved that the
+    results depend on neither the order, the size nor the origin of the steps, apart from
+    rounding, and that a fully masked step changes nothing.
+  }];
+  let arguments = (ins Tile_Window:$window, I32Attr:$step, Variadic<Tile_Tile>:$inits);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $window `step` $step `init` `(` $inits `)` attr-dict `:` functional-type($inits, $results)
+    $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_YieldOp : Tile_Op<"yield", [Pure, Terminator]> {
+  let summary = "The results of a region";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}

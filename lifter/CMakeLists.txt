@@ -1,0 +1,4 @@
+add_subdirectory(support)
+add_subdirectory(isa)
+add_subdirectory(container)
+add_subdirectory(flow)

@@ -1,0 +1,32 @@
+// The ways in which a request can fail.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace resass {
+
+/// The input or the request is invalid. Exit code 2.
+class InputError : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The input is valid, but resass can't do what was asked with it. Exit code 3.
+class Decline : public std::runtime_error {
+public:
+  /// `cause` is a stable code from docs/declines.md, and `sentence` says it plainly.
+  Decline(std::string cause, const std::string &sentence, std::optional<uint32_t> address = {})
+      : std::runtime_error(sentence), cause(std::move(cause)), address(address) {}
+
+  std::string cause;
+  /// The instruction's offset in its function.
+  std::optional<uint32_t> address;
+  /// Its disassembly, filled in by whoever holds the function.
+  std::string instruction;
+};
+
+} // namespace resass

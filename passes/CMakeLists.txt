@@ -1,0 +1,3 @@
+add_subdirectory(meaning)
+add_subdirectory(recovery)
+add_subdirectory(schedule)

@@ -1,0 +1,2 @@
+add_subdirectory(resass)
+add_subdirectory(resass-opt)
