@@ -97,3 +97,77 @@ def StackOp : Thread_Op<"stack", [Pure]> {
   let results = (outs I32:$result);
   let assemblyFormat = "attr-dict";
 }
+
+def PackOp : Thread_Op<"pack", [Pure, SameTypeOperands]> {
+  let summary = "Two integers as the halves of one twice as wide";
+  let arguments = (ins AnySignlessInteger:$low, AnySignlessInteger:$high);
+  let results = (outs AnySignlessInteger:$result);
+  let assemblyFormat = "$low `,` $high attr-dict `:` type($low) `->` type($result)";
+}
+
+//===--- Memory. The guard is an operand, so that a predicated access doesn't split its block.
+
+def Space : Thread_Enum<"Space", [["Global", "global"], ["Shared", "shared"], ["Local", "local"]]>;
+
+def Address : AnyTypeOf<[I32, I64]>;
+
+def LoadOp : Thread_Op<"load", [MemoryEffects<[MemRead]>]> {
+  let summary = "Consecutive values, or zeros if disabled";
+  let arguments = (ins Space:$space, Address:$address, I1:$enabled);
+  let results = (outs Variadic<AnyTypeOf<[I8, I16, I32]>>:$values);
+  let assemblyFormat =
+    "$space $address `if` $enabled attr-dict `:` type($address) `->` type($values)";
+}
+
+def StoreOp : Thread_Op<"store", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes consecutive values if enabled";
+  let arguments = (ins Space:$space, Address:$address, I1:$enabled,
+                       Variadic<AnyTypeOf<[I8, I16, I32]>>:$values);
+  let assemblyFormat =
+    "$space $address `if` $enabled `,` $values attr-dict `:` type($address) `,` type($values)";
+}
+
+def CopyAsyncOp : Thread_Op<"copy_async", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "If enabled, starts a copy to shared memory: of zeros unless `valid`";
+  let arguments = (ins I32:$target, I64:$source, I1:$enabled, I1:$valid, I32Attr:$bytes);
+  let assemblyFormat = "$bytes `to` $target `if` $enabled `from` $source `if` $valid attr-dict";
+}
+
+//===--- Operations of a whole warp, on registers as the hardware lays them out.
+
+class Thread_WarpOp<string mnemonic> : Thread_Op<mnemonic, [MemoryEffects<[MemRead]>]>;
+
+def LoadMatrixOp : Thread_WarpOp<"load_matrix"> {
+  let summary = "One 8x8 matrix of 16-bit elements from shared memory for each result";
+  let arguments = (ins I32:$address, UnitAttr:$transpose);
+  let results = (outs Variadic<I32>:$values);
+  let assemblyFormat = "(`transpose` $transpose^)? $address attr-dict `:` type($values)";
+}
+
+def MmaOp : Thread_WarpOp<"mma"> {
+  let summary = "A 16x16 by 16x8 product of `element`s added to fp32: 4 + 2 + 4 registers";
+  let arguments = (ins TypeAttr:$element, Variadic<I32>:$registers);
+  let results = (outs I32:$d0, I32:$d1, I32:$d2, I32:$d3);
+  let assemblyFormat = "$element $registers attr-dict";
+}
+
+def ShuffleOp : Thread_WarpOp<"shuffle"> {
+  let summary = "The value that lane `lane` of the warp holds";
+  let arguments = (ins I32:$value, I32:$lane);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value `from` $lane attr-dict";
+}
+
+def BallotOp : Thread_WarpOp<"ballot"> {
+  let summary = "One bit for each active lane in which `condition` holds";
+  let arguments = (ins I1:$condition);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$condition attr-dict";
+}
+
+def UniformOp : Thread_WarpOp<"uniform"> {
+  let summary = "A value that must be the same in all active lanes";
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
+}

@@ -105,14 +105,16 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
     Row `i` begins at byte `base + (offset + i) * stride + sum(indices[k] * strides[k])`.
     Rows from `rows` on read as zero and are never written. A view without `rows` is read only
     in a loop, and ends where the last key that any row of the tile sees does.
-    For a view wider than one element, `base`, `stride` and `strides` are known at launch.
+    Likewise for the elements of a row from `columns` on.
+    For a view wider than one element, `base`, `stride`, `strides` and `columns` are known at
+    launch.
   }];
   let arguments = (ins I64:$base, I32:$offset, I64:$stride, Variadic<I32>:$indices,
-                       Variadic<I64>:$strides, Optional<I32>:$rows);
+                       Variadic<I64>:$strides, Optional<I32>:$rows, Optional<I32>:$columns);
   let results = (outs Tile_View:$result);
   let assemblyFormat = [{
     $base `offset` $offset `stride` $stride (`at` `[` $indices^ `]` `by` `[` $strides `]`)?
-    (`rows` $rows^)? attr-dict `:` qualified(type($result))
+    (`rows` $rows^)? (`columns` $columns^)? attr-dict `:` qualified(type($result))
   }];
   let hasVerifier = 1;
 }

@@ -60,6 +60,8 @@ LogicalResult ViewOp::verify() {
   if (getType().getWidth() > 1 && !(isKnownAtLaunch(getBase()) && isKnownAtLaunch(getStride()) &&
                                     llvm::all_of(getStrides(), isKnownAtLaunch)))
     return emitOpError("expects a base and strides that are known at launch");
+  if (getColumns() && !isKnownAtLaunch(getColumns()))
+    return emitOpError("expects a number of columns that is known at launch");
   return success();
 }
 
