@@ -1,0 +1,60 @@
+// From a recovered program to a cubin and the description of its launch.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "runtime/sidecar/Sidecar.h"
+
+#include <functional>
+
+namespace resass::lowering {
+
+struct CompileOptions {
+  /// With `tileRows`, one entry point is built instead of several. What is unset is chosen.
+  std::optional<int> tileRows;
+  std::optional<int> tileKeys;
+  std::optional<int> stages;
+  /// Math warpgroups. Each takes 64 rows, so this is another way to give `tileRows`.
+  std::optional<int> warpgroups;
+  /// If empty: $RESASS_PTXAS, the toolchain that built resass, then PATH.
+  std::string ptxas;
+  /// Receives each stage, under a file name such as `tile_128x128.05-pipeline-copies.mlir`.
+  std::function<void(const std::string &name, const std::string &text)> dump;
+};
+
+/// What was built for one entry point.
+struct EntrySummary {
+  std::string symbol;
+  int tileRows = 0;
+  int tileKeys = 0;
+  int stages = 0;
+  int warpgroups = 0;
+  int threads = 0;
+  int sharedBytes = 0;
+  /// For each thread at launch, as ptxas reports them.
+  int registers = 0;
+  /// Whether a product runs during element-wise work.
+  bool overlapped = false;
+  /// Whether tiles differ in length, and are dealt longest first.
+  bool balanced = false;
+};
+
+struct Compiled {
+  std::vector<uint8_t> cubin;
+  /// Complete but for the hashes and the original's symbol.
+  sidecar::Sidecar sidecar;
+  std::vector<EntrySummary> entries;
+  /// The names of the passes that ran, in order.
+  std::vector<std::string> passes;
+  std::string ptxasPath;
+  /// As in "13.0.88".
+  std::string ptxasVersion;
+};
+
+/// The ptxas that `compile` would run. Throws InputError if there is none.
+std::string findPtxas(const std::string &requested);
+
+/// Compiles the one `tile.kernel` of `program`, which is left unchanged. Loads the dialects that
+/// it needs. Throws InputError for bad options or a missing ptxas, and Decline.
+Compiled compile(mlir::ModuleOp program, const CompileOptions &options = {});
+
+} // namespace resass::lowering
