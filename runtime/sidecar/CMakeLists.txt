@@ -1,0 +1,2 @@
+add_library(resass-sidecar STATIC Evaluate.cpp Expr.cpp ExprText.cpp Json.cpp Validate.cpp)
+target_link_libraries(resass-sidecar PRIVATE resass-support nlohmann_json::nlohmann_json)

@@ -1,0 +1,288 @@
+// The sidecar's file format.
+
+#include "lifter/support/Error.h"
+#include "lifter/support/Sha256.h"
+#include "runtime/sidecar/ExprText.h"
+#include "runtime/sidecar/Sidecar.h"
+
+#include <nlohmann/json.hpp>
+
+namespace resass::sidecar {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char *formatName = "resass-launch";
+constexpr int maxJsonDepth = 16;
+constexpr auto elementTypeNames =
+    std::to_array<std::string_view>({"u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"});
+
+/// One changed digit can leave a sidecar valid and make its launches wrong, hence a checksum.
+std::string checksumOf(Json document) {
+  document.erase("checksum");
+  std::string text = document.dump();
+  return sha256({reinterpret_cast<const uint8_t *>(text.data()), text.size()});
+}
+
+std::vector<Expr> rootsOf(const Sidecar &sidecar) {
+  std::vector<Expr> roots;
+  auto append = [&](const auto &exprs) { roots.insert(roots.end(), exprs.begin(), exprs.end()); };
+  for (const Guard &guard : sidecar.guards)
+    roots.push_back(guard.condition);
+  for (const Entry &entry : sidecar.entries) {
+    roots.push_back(entry.when);
+    append(entry.grid);
+    for (const Parameter &parameter : entry.parameters) {
+      if (const auto *scalar = std::get_if<Scalar>(&parameter)) {
+        roots.push_back(scalar->value);
+      } else if (const auto *map = std::get_if<TensorMap>(&parameter)) {
+        roots.push_back(map->address);
+        append(map->dims);
+        append(map->strides);
+      }
+    }
+  }
+  return roots;
+}
+
+struct JsonWriter {
+  ExprPrinter printer;
+
+  template <typename Range>
+  Json writeEach(const Range &items) {
+    Json list = Json::array();
+    for (const auto &item : items)
+      list.push_back(write(item));
+    return list;
+  }
+
+  Json write(Expr expr) { return printer.print(expr); }
+
+  Json write(const Guard &guard) {
+    return {{"name", guard.name}, {"text", guard.text}, {"condition", write(guard.condition)}};
+  }
+
+  Json write(const Parameter &parameter) {
+    if (const auto *bytes = std::get_if<OriginalBytes>(&parameter))
+      return {{"kind", "original_bytes"}, {"offset", bytes->offset}, {"size", bytes->size}};
+    if (const auto *scalar = std::get_if<Scalar>(&parameter))
+      return {{"kind", "scalar"}, {"value", write(scalar->value)}};
+    const auto &map = std::get<TensorMap>(parameter);
+    return {{"kind", "tensor_map"},
+            {"name", map.name},
+            {"type", elementTypeNames[static_cast<size_t>(map.type)]},
+            {"address", write(map.address)},
+            {"dims", writeEach(map.dims)},
+            {"strides", writeEach(map.strides)},
+            {"box", map.box},
+            {"swizzle_bytes", map.swizzleBytes},
+            {"l2_promotion_bytes", map.l2PromotionBytes}};
+  }
+
+  Json write(const Entry &entry) {
+    Json object{{"symbol", entry.symbol},
+                {"when", write(entry.when)},
+                {"grid", writeEach(entry.grid)},
+                {"block", entry.block}};
+    if (entry.cluster)
+      object["cluster"] = *entry.cluster;
+    object["dynamic_shared_bytes"] = entry.dynamicSharedBytes;
+    object["programmatic"] = entry.programmatic;
+    object["parameters"] = writeEach(entry.parameters);
+    return object;
+  }
+};
+
+/// A value of the document, with its path for errors.
+struct Field {
+  const Json &json;
+  std::string path;
+
+  void require(bool condition, const std::string &problem) const {
+    if (!condition)
+      throw InputError((path.empty() ? "the document" : path) + " " + problem);
+  }
+
+  Field operator[](const std::string &key) const {
+    require(json.is_object(), "is not an object");
+    require(json.contains(key), "lacks '" + key + "'");
+    return {json[key], path.empty() ? key : path + "." + key};
+  }
+
+  /// A field that this version doesn't know might change what a launch should do.
+  void allowOnly(std::initializer_list<std::string_view> keys) const {
+    require(json.is_object(), "is not an object");
+    for (const auto &item : json.items())
+      require(std::ranges::find(keys, item.key()) != keys.end(),
+              "has the unknown field '" + item.key() + "'");
+  }
+
+  std::string text() const {
+    require(json.is_string(), "is not a string");
+    return json.get<std::string>();
+  }
+
+  bool flag() const {
+    require(json.is_boolean(), "is not true or false");
+    return json.get<bool>();
+  }
+
+  uint32_t number() const {
+    require(json.is_number_unsigned() && json.get<uint64_t>() <= UINT32_MAX,
+            "is not an unsigned integer of 32 bits");
+    return json.get<uint32_t>();
+  }
+
+  std::vector<Field> items() const {
+    require(json.is_array(), "is not an array");
+    std::vector<Field> fields;
+    for (const Json &item : json)
+      fields.push_back({item, path + "[" + std::to_string(fields.size()) + "]"});
+    return fields;
+  }
+
+  std::vector<Field> triple() const {
+    require(json.size() == 3, "does not have three items");
+    return items();
+  }
+
+  std::array<uint32_t, 3> sizes() const {
+    std::vector<Field> axes = triple();
+    return {axes[0].number(), axes[1].number(), axes[2].number()};
+  }
+};
+
+struct JsonReader {
+  ExprParser parser;
+
+  Expr readExpr(const Field &field) { return parser.parse(field.text()); }
+
+  Guard readGuard(const Field &field) {
+    field.allowOnly({"name", "text", "condition"});
+    return {field["name"].text(), field["text"].text(), readExpr(field["condition"])};
+  }
+
+  TensorMap readTensorMap(const Field &field) {
+    field.allowOnly({"kind", "name", "type", "address", "dims", "strides", "box", "swizzle_bytes",
+                     "l2_promotion_bytes"});
+    TensorMap map;
+    map.name = field["name"].text();
+    const auto *type = std::ranges::find(elementTypeNames, field["type"].text());
+    field["type"].require(type != elementTypeNames.end(), "is not an element type");
+    map.type = static_cast<ElementType>(type - elementTypeNames.begin());
+    map.address = readExpr(field["address"]);
+    for (const Field &item : field["dims"].items())
+      map.dims.push_back(readExpr(item));
+    for (const Field &item : field["strides"].items())
+      map.strides.push_back(readExpr(item));
+    for (const Field &item : field["box"].items())
+      map.box.push_back(item.number());
+    map.swizzleBytes = field["swizzle_bytes"].number();
+    map.l2PromotionBytes = field["l2_promotion_bytes"].number();
+    return map;
+  }
+
+  Parameter readParameter(const Field &field) {
+    std::string kind = field["kind"].text();
+    if (kind == "original_bytes") {
+      field.allowOnly({"kind", "offset", "size"});
+      return OriginalBytes{field["offset"].number(), field["size"].number()};
+    }
+    if (kind == "scalar") {
+      field.allowOnly({"kind", "value"});
+      return Scalar{readExpr(field["value"])};
+    }
+    field["kind"].require(kind == "tensor_map", "is not a kind of parameter");
+    return readTensorMap(field);
+  }
+
+  Entry readEntry(const Field &field) {
+    field.allowOnly({"symbol", "when", "grid", "block", "cluster", "dynamic_shared_bytes",
+                     "programmatic", "parameters"});
+    Entry entry;
+    entry.symbol = field["symbol"].text();
+    entry.when = readExpr(field["when"]);
+    std::vector<Field> grid = field["grid"].triple();
+    entry.grid = {readExpr(grid[0]), readExpr(grid[1]), readExpr(grid[2])};
+    entry.block = field["block"].sizes();
+    if (field.json.contains("cluster"))
+      entry.cluster = field["cluster"].sizes();
+    entry.dynamicSharedBytes = field["dynamic_shared_bytes"].number();
+    entry.programmatic = field["programmatic"].flag();
+    for (const Field &item : field["parameters"].items())
+      entry.parameters.push_back(readParameter(item));
+    return entry;
+  }
+};
+
+Json parseDocument(std::string_view text) {
+  try {
+    return Json::parse(text, [](int depth, Json::parse_event_t, Json &) {
+      if (depth > maxJsonDepth)
+        throw InputError("the document is nested too deeply");
+      return true;
+    });
+  } catch (const Json::parse_error &error) {
+    throw InputError("it is not valid JSON (at byte " + std::to_string(error.byte) + ")");
+  } catch (const Json::exception &) {
+    throw InputError("it is not valid JSON");
+  }
+}
+
+} // namespace
+
+std::string toJson(const Sidecar &sidecar) {
+  validate(sidecar);
+  JsonWriter writer{ExprPrinter(sidecar.exprs, rootsOf(sidecar))};
+  Json guards = writer.writeEach(sidecar.guards);
+  Json entries = writer.writeEach(sidecar.entries);
+  // A symbol is any bytes, but JSON holds only UTF-8. The symbol is there for people to read.
+  Json symbol = Json::parse(
+      Json(sidecar.original.symbol).dump(-1, ' ', false, Json::error_handler_t::replace));
+  Json document{{"format", formatName},
+                {"version", formatVersion},
+                {"original",
+                 {{"image_sha256", sidecar.original.imageSha256},
+                  {"symbol", symbol},
+                  {"code_sha256", sidecar.original.codeSha256},
+                  {"param_bytes", sidecar.original.paramBytes}}},
+                {"cubin_sha256", sidecar.cubinSha256},
+                {"values", writer.printer.definitions()},
+                {"guards", guards},
+                {"entries", entries}};
+  std::string checksum = checksumOf(document);
+  document["checksum"] = checksum;
+  return document.dump(2) + "\n";
+}
+
+Sidecar fromJson(std::string_view text) {
+  Json document = parseDocument(text);
+  Field root{document, ""};
+  if (!document.contains("format") || document["format"] != formatName)
+    throw InputError("it is not a resass launch sidecar");
+  if (uint32_t version = root["version"].number(); version != formatVersion)
+    throw InputError("it has version " + std::to_string(version) + ", and this resass reads " +
+                     std::to_string(formatVersion));
+  if (root["checksum"].text() != checksumOf(document))
+    throw InputError("its checksum is wrong: it was damaged or edited");
+  root.allowOnly(
+      {"format", "version", "original", "cubin_sha256", "values", "guards", "entries", "checksum"});
+
+  Sidecar sidecar;
+  Field original = root["original"];
+  original.allowOnly({"image_sha256", "symbol", "code_sha256", "param_bytes"});
+  sidecar.original = {original["image_sha256"].text(), original["symbol"].text(),
+                      original["code_sha256"].text(), original["param_bytes"].number()};
+  sidecar.cubinSha256 = root["cubin_sha256"].text();
+  JsonReader reader{ExprParser(sidecar.exprs)};
+  for (const Field &item : root["values"].items())
+    reader.parser.define(item.text());
+  for (const Field &item : root["guards"].items())
+    sidecar.guards.push_back(reader.readGuard(item));
+  for (const Field &item : root["entries"].items())
+    sidecar.entries.push_back(reader.readEntry(item));
+  validate(sidecar);
+  return sidecar;
+}
+
+} // namespace resass::sidecar
