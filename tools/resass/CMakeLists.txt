@@ -1,0 +1,11 @@
+resass_mlir_library(resass-commands
+  SOURCES
+    Extract.cpp
+    Input.cpp
+    List.cpp
+  LINK
+    resass-container)
+
+add_executable(resass Main.cpp)
+target_compile_definitions(resass PRIVATE RESASS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(resass PRIVATE resass-commands CLI11::CLI11)

@@ -1,0 +1,54 @@
+#include "tools/resass/Input.h"
+
+#include "lifter/support/OutputFiles.h"
+#include "llvm/Demangle/Demangle.h"
+
+#include <filesystem>
+
+using namespace resass;
+using namespace resass::cli;
+
+/// LLVM's demangler, because the C++ library's gives up at 1,024 characters. It recurses, so it is
+/// kept from names that could exhaust the stack.
+static std::string demangleSymbol(std::string_view symbol) {
+  constexpr size_t longest = 8192;
+  return symbol.size() <= longest && symbol.starts_with("_Z") ? llvm::demangle(symbol)
+                                                              : std::string(symbol);
+}
+
+void Input::declare(Options &options) {
+  options.required("FILE", path,
+                   "A cubin, a fatbin, or a host object, archive, library or executable; "
+                   "- is standard input");
+  options.option("-k,--kernel", kernel,
+                 "A symbol, or a unique part of a mangled or demangled name");
+  options.option("--arch", architecture,
+                 "An architecture such as sm_90; by default the newest supported one");
+  options.option("--image", image, "An image's number, as `list` shows it");
+}
+
+const Library &Input::library() {
+  if (!opened)
+    opened.emplace(path, demangleSymbol);
+  return *opened;
+}
+
+Query Input::query() const {
+  Query query{kernel, Architecture::parse(architecture), image};
+  if (!architecture.empty() && !query.architecture)
+    throw InputError("--arch takes a name such as sm_90, not '" + architecture + "'");
+  return query;
+}
+
+int Input::withFunction(const std::function<int(const Selection &)> &action) {
+  Selection selection = reading([&] { return library().selectFunction(query()); });
+  selection.cubin().architecture.requireSupport();
+  return action(selection);
+}
+
+void Input::checkOutput(const std::string &output) const {
+  checkWritable(output);
+  std::error_code ignored;
+  if (std::filesystem::equivalent(path, output, ignored))
+    throw InputError("can't write " + output + ": it is the input");
+}

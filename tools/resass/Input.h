@@ -1,0 +1,42 @@
+#pragma once
+
+#include "lifter/container/Library.h"
+#include "tools/resass/Command.h"
+
+namespace resass::cli {
+
+/// The arguments that choose code: FILE, --kernel, --arch and --image.
+class Input {
+public:
+  void declare(Options &options);
+
+  /// Opens the file on first use.
+  const Library &library();
+  Query query() const;
+
+  /// Calls `action` on the one selected function, after declining an unsupported architecture.
+  /// A Decline that passes through gets its instruction's text.
+  int withFunction(const std::function<int(const Selection &)> &action);
+
+  /// Calls `action`, and puts the file's name in front of its InputError.
+  template <typename Action>
+  auto reading(const Action &action) {
+    try {
+      return action();
+    } catch (const InputError &error) {
+      throw InputError((path == "-" ? "standard input" : path) + ": " + error.what());
+    }
+  }
+
+  /// Throws InputError if `output` can't be written or is the input itself.
+  void checkOutput(const std::string &output) const;
+
+  std::string path;
+
+private:
+  std::string kernel, architecture;
+  std::optional<unsigned> image;
+  std::optional<Library> opened;
+};
+
+} // namespace resass::cli
