@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace resass::isa {
 /// The architectures that the description covers, oldest first.
 enum class Arch : uint8_t { Sm80, Sm86, Sm87, Sm89, Sm90, Sm90a };
 
+std::span<const Arch> allArchs();
 /// "sm_90a" and the like. Nothing for an architecture without a description.
 std::optional<Arch> findArch(std::string_view name);
 std::string_view archName(Arch arch);
@@ -70,7 +72,22 @@ enum class OperandKind : uint8_t {
   Name,
 };
 
-enum class FloatFormat : uint8_t { F32, F64, F16, BF16 };
+/// An F64 value holds all 64 bits, of which the low 32 must be zero. Pairs have H0 in the low half.
+enum class FloatFormat : uint8_t { F32, F64, F16, BF16, F16x2, BF16x2 };
+
+/// The vendor's habits in spelling an operand. They carry no meaning.
+enum Spelling : uint8_t {
+  /// No comma before it: RET.REL R20 0x0.
+  JoinedSpelling = 1,
+  /// A space between a constant's brackets: c[0x0] [0x160].
+  SpacedSpelling = 2,
+  /// A target as its distance from the next instruction.
+  RelativeSpelling = 4,
+  /// An integer as the list of its set bits: {3,1}.
+  BitListSpelling = 8,
+  /// An address without its descriptor.
+  NoDescriptorSpelling = 16,
+};
 
 struct Operand {
   OperandKind kind = OperandKind::None;
@@ -90,6 +107,8 @@ struct Operand {
   bool isWritten = false;
   /// The vendor's text leaves this operand out. Set by `decode` and ignored by `encode`.
   bool isOmitted = false;
+  /// Bits of `Spelling`. Set by `decode` and ignored by `encode`.
+  uint8_t spelling = 0;
 
   uint8_t bank = 0;
   Register reg;
