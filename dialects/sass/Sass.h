@@ -31,6 +31,8 @@ inline constexpr llvm::StringLiteral returnAddress = "return_address";
 inline constexpr llvm::StringLiteral unchecked = "unchecked";
 } // namespace attribute
 
+class InstructionAttr;
+
 /// A successor, and the values for its arguments.
 struct Edge {
   mlir::Block *block;
@@ -60,8 +62,14 @@ std::string opNameOf(const isa::Mnemonic &mnemonic);
 const isa::Mnemonic *mnemonicOf(llvm::StringRef name);
 
 /// Shared by the generated ops.
+void buildInstruction(mlir::OperationState &state, InstructionAttr instruction,
+                      mlir::ValueRange inputs);
 mlir::LogicalResult verifyInstruction(mlir::Operation *op);
 mlir::SuccessorOperands successorOperandsOf(mlir::Operation *op, unsigned index);
+
+namespace detail {
+struct InstructionAttrStorage;
+} // namespace detail
 
 } // namespace resass::sass
 

@@ -113,9 +113,9 @@ class Sass_Instruction<string mnemonic, string text, list<Trait> traits>
   let summary = text;
   let arguments = (ins Variadic<Sass_Register>, Sass_InstructionAttr:$instruction);
   let results = (outs Variadic<Sass_Register>);
-  // Sass.h has one builder for all instructions, but ODS wants each op to declare its own.
   let skipDefaultBuilders = 1;
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [OpBuilder<(ins "InstructionAttr":$instruction, "::mlir::ValueRange":$inputs),
+                            "buildInstruction($_state, instruction, inputs);">];
 }
 
 class Sass_Plain<string mnemonic, string text, list<MemoryEffect> effects>

@@ -25,9 +25,8 @@ bool Architecture::isSupported() const {
   return sm == 80 || sm == 86 || sm == 87 || sm == 89 || sm == 90;
 }
 
-void Architecture::requireSupport() const {
-  if (!isSupported())
-    throw Decline("unsupported-architecture",
-                  "The code is for " + name() +
-                      ", and resass reads sm_80, sm_86, sm_87, sm_89, sm_90 and sm_90a.");
+void Architecture::decline() const {
+  throw Decline("unsupported-architecture",
+                "The code is for " + name() +
+                    ", and resass reads sm_80, sm_86, sm_87, sm_89, sm_90 and sm_90a.");
 }

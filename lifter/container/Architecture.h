@@ -20,8 +20,8 @@ struct Architecture {
 
   /// Whether resass can decode this architecture's code.
   bool isSupported() const;
-  /// Throws a Decline that names the architecture unless it is supported.
-  void requireSupport() const;
+  /// Throws the Decline for an architecture that isn't supported.
+  [[noreturn]] void decline() const;
 
   auto operator<=>(const Architecture &) const = default;
 };

@@ -3,5 +3,6 @@ target_precompile_headers(resass-opt REUSE_FROM resass-mlir-headers)
 # The precompiled header was made for position-independent library code.
 target_compile_options(resass-opt PRIVATE -fPIC)
 target_link_libraries(resass-opt PRIVATE
+  resass-sass
   resass-thread
   resass-tile)

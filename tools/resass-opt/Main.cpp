@@ -1,5 +1,6 @@
 // Runs any single pass of resass on a file of IR, as mlir-opt does.
 
+#include "dialects/sass/Sass.h"
 #include "dialects/tile/Tile.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -17,6 +18,7 @@ using namespace resass;
 static void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect, LLVM::LLVMDialect,
                   math::MathDialect, NVVM::NVVMDialect, scf::SCFDialect>();
+  registry.insert<sass::SassDialect>();
   registry.insert<thread::ThreadDialect>();
   registry.insert<tile::TileDialect>();
 }

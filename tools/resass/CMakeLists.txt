@@ -1,10 +1,12 @@
 resass_mlir_library(resass-commands
   SOURCES
+    Disasm.cpp
     Extract.cpp
     Input.cpp
+    Lift.cpp
     List.cpp
   LINK
-    resass-container)
+    resass-sass)
 
 add_executable(resass Main.cpp)
 target_compile_definitions(resass PRIVATE RESASS_VERSION="${PROJECT_VERSION}")

@@ -33,5 +33,7 @@ public:
 
 std::unique_ptr<Command> createList();
 std::unique_ptr<Command> createExtract();
+std::unique_ptr<Command> createDisasm();
+std::unique_ptr<Command> createLift();
 
 } // namespace resass::cli

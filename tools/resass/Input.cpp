@@ -1,5 +1,6 @@
 #include "tools/resass/Input.h"
 
+#include "lifter/flow/Code.h"
 #include "lifter/support/OutputFiles.h"
 #include "llvm/Demangle/Demangle.h"
 
@@ -42,8 +43,14 @@ Query Input::query() const {
 
 int Input::withFunction(const std::function<int(const Selection &)> &action) {
   Selection selection = reading([&] { return library().selectFunction(query()); });
-  selection.cubin().architecture.requireSupport();
-  return action(selection);
+  isa::Arch arch = flow::archOf(selection.cubin().architecture);
+  try {
+    return action(selection);
+  } catch (Decline &decline) {
+    if (decline.address && decline.instruction.empty())
+      decline.instruction = flow::instructionText(arch, *selection.function, *decline.address);
+    throw;
+  }
 }
 
 void Input::checkOutput(const std::string &output) const {

@@ -20,6 +20,9 @@ constexpr CommandEntry commands[] = {
     {"list", "List the kernels in a file", "list libflash.so --arch sm_90", createList},
     {"extract", "Write the cubin that holds a kernel",
      "extract libflash.so --kernel softmax -o softmax.cubin", createExtract},
+    {"disasm", "Print machine code as text", "disasm softmax.cubin --control", createDisasm},
+    {"lift", "Lift machine code to the sass dialect", "lift softmax.cubin -o softmax.mlir",
+     createLift},
 };
 
 class ParserOptions : public Options {

@@ -1,0 +1,69 @@
+#include "dialects/sass/Text.h"
+
+#include "dialects/sass/Sass.h"
+#include "dialects/support/Witness.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace resass;
+
+std::string sass::printModule(ModuleOp module) {
+  runOrThrow(module.getContext(), [&] { return verify(module); });
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  out.SetBuffered();
+  // A local scope saves the printer a first pass in search of aliases.
+  module->print(out, OpPrintingFlags().assumeVerified().useLocalScope());
+  (out << '\n').flush();
+  return text;
+}
+
+static std::string describeDiagnostic(const Diagnostic &diagnostic, const std::string &name) {
+  std::string text = name;
+  if (auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
+    text += ":" + std::to_string(place.getLine()) + ":" + std::to_string(place.getColumn());
+  return text + ": " + diagnostic.str();
+}
+
+/// MLIR's parser recurses, so nesting without bound could overflow the stack.
+static void checkNesting(std::string_view text, const std::string &name) {
+  constexpr int deepest = 256;
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    char letter = text[i];
+    if (letter == '"' || (letter == '/' && text.substr(i).starts_with("//"))) {
+      while (++i < text.size() && text[i] != '\n' && (letter != '"' || text[i] != '"'))
+        i += letter == '"' && text[i] == '\\';
+    } else if (letter == '(' || letter == '[' || letter == '{' || letter == '<') {
+      if (++depth > deepest)
+        throw InputError(name + ": brackets are nested more than 256 deep");
+    } else if (letter == ')' || letter == ']' || letter == '}' ||
+               (letter == '>' && i && text[i - 1] != '-')) {
+      depth -= depth > 0;
+    }
+  }
+}
+
+OwningOpRef<ModuleOp> sass::parseModule(MLIRContext *context, Bytes text, const std::string &name) {
+  if (asText(text).find('\0') != std::string_view::npos)
+    throw InputError(name + ": not a text file; `resass lift` writes what `assemble` reads");
+  checkNesting(asText(text), name);
+  context->loadDialect<SassDialect>();
+  context->printOpOnDiagnostic(false);
+  std::string message;
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
+    if (!message.empty())
+      return;
+    message = describeDiagnostic(diagnostic, name);
+    for (const Diagnostic &note : diagnostic.getNotes())
+      message += "\n  " + describeDiagnostic(note, name);
+  });
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(asText(text), name), SMLoc());
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, context);
+  if (!module)
+    throw InputError(message);
+  return module;
+}

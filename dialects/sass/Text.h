@@ -1,0 +1,17 @@
+// Modules of the sass dialect as files of text.
+#pragma once
+
+#include "lifter/support/Bytes.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace resass::sass {
+
+/// Throws std::logic_error if the module doesn't verify.
+std::string printModule(mlir::ModuleOp module);
+
+/// Parses and verifies. Throws InputError with the diagnostic, which starts with `name`, the line
+/// and the column.
+mlir::OwningOpRef<mlir::ModuleOp> parseModule(mlir::MLIRContext *context, Bytes text,
+                                              const std::string &name);
+
+} // namespace resass::sass
