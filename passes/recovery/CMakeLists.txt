@@ -1,0 +1,36 @@
+find_library(RESASS_Z3 z3 REQUIRED)
+
+# The engine handles millions of terms and needs none of MLIR's headers.
+add_library(resass-symbolic STATIC
+  execute/Explore.cpp
+  execute/Induction.cpp
+  execute/Machine.cpp
+  execute/Memory.cpp
+  execute/SharedMemory.cpp
+  execute/Warp.cpp
+  match/Agreement.cpp
+  match/Attention.cpp
+  match/Placement.cpp
+  match/Softmax.cpp
+  match/Step.cpp
+  match/Trace.cpp
+  match/Window.cpp
+  symbolic/Addresses.cpp
+  symbolic/Algebra.cpp
+  symbolic/Conjunction.cpp
+  symbolic/Fold.cpp
+  symbolic/Polynomial.cpp
+  symbolic/Ranges.cpp
+  symbolic/Rewrite.cpp
+  symbolic/Simplify.cpp
+  symbolic/Solver.cpp
+  symbolic/Term.cpp)
+target_include_directories(resass-symbolic SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
+target_link_libraries(resass-symbolic PUBLIC LLVM PRIVATE ${RESASS_Z3})
+target_precompile_headers(resass-symbolic PRIVATE
+  <algorithm> <functional> <map> <set> <unordered_map>
+  <llvm/ADT/DenseSet.h> <llvm/ADT/SetVector.h> <llvm/ADT/SmallVectorExtras.h>)
+
+resass_mlir_library(resass-recovery
+  SOURCES Explain.cpp Recover.cpp emit/Kernel.cpp emit/Scalars.cpp execute/Program.cpp
+  LINK resass-meaning resass-symbolic resass-tile)

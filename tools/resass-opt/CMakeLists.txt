@@ -4,5 +4,6 @@ target_precompile_headers(resass-opt REUSE_FROM resass-mlir-headers)
 target_compile_options(resass-opt PRIVATE -fPIC)
 target_link_libraries(resass-opt PRIVATE
   resass-sass
+  resass-recovery
   resass-thread
   resass-tile)

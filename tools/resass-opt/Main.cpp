@@ -11,6 +11,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "passes/meaning/Meaning.h"
+#include "passes/recovery/Recover.h"
 
 using namespace mlir;
 using namespace resass;
@@ -26,6 +28,8 @@ static void registerDialects(DialectRegistry &registry) {
 static void registerPasses() {
   registerCanonicalizer();
   registerCSE();
+  registerPass(meaning::createSassToThread);
+  registerPass([] { return createRecoverTiles(); });
 }
 
 int main(int argc, char **argv) {

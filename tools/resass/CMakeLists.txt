@@ -1,11 +1,13 @@
 resass_mlir_library(resass-commands
   SOURCES
     Disasm.cpp
+    Explain.cpp
     Extract.cpp
     Input.cpp
     Lift.cpp
     List.cpp
   LINK
+    resass-recovery
     resass-sass)
 
 add_executable(resass Main.cpp)

@@ -35,5 +35,6 @@ std::unique_ptr<Command> createList();
 std::unique_ptr<Command> createExtract();
 std::unique_ptr<Command> createDisasm();
 std::unique_ptr<Command> createLift();
+std::unique_ptr<Command> createExplain();
 
 } // namespace resass::cli

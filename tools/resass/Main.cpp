@@ -23,6 +23,8 @@ constexpr CommandEntry commands[] = {
     {"disasm", "Print machine code as text", "disasm softmax.cubin --control", createDisasm},
     {"lift", "Lift machine code to the sass dialect", "lift softmax.cubin -o softmax.mlir",
      createLift},
+    {"explain", "Say what a kernel computes", "explain attention.cubin --kernel forward",
+     createExplain},
 };
 
 class ParserOptions : public Options {

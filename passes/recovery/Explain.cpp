@@ -1,0 +1,267 @@
+// A tile program as a few lines of formulas.
+
+#include "dialects/tile/Tile.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+#include "passes/recovery/Recover.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace resass;
+using llvm::formatv;
+
+namespace {
+
+enum Binding : uint8_t { Choice, Logic, Relation, Shift, Sum, Product, Atom };
+
+struct Formula {
+  std::string text;
+  Binding binding = Atom;
+
+  std::string within(unsigned least) const { return binding < least ? "(" + text + ")" : text; }
+};
+
+Formula infix(const Formula &a, StringRef sign, const Formula &b, Binding binding) {
+  bool associates = sign == "+" || sign == "*" || sign == "&" || sign == "|";
+  std::string space = binding == Product ? "" : " ";
+  if (sign == "+" && b.binding >= Product && b.text.starts_with('-'))
+    return {a.within(binding) + " - " + b.text.substr(1), binding};
+  return {a.within(binding) + space + sign.str() + space + b.within(binding + !associates),
+          binding};
+}
+
+Formula call(StringRef name, ArrayRef<Formula> operands) {
+  return {name.str() + "(" +
+          llvm::join(llvm::map_range(operands, std::mem_fn(&Formula::text)), ", ") + ")"};
+}
+
+std::string spell(Type type) { return formatv("{0}", type); }
+
+class Explainer {
+public:
+  std::string explain(tile::KernelOp kernel) {
+    std::string guards;
+    for (Operation &op : kernel.getRegion().front()) {
+      if (auto load = dyn_cast<tile::LoadOp>(op))
+        describeRead("Q", load);
+      else if (auto loop = dyn_cast<tile::LoopOp>(op))
+        describeLoop(loop);
+      else if (auto store = dyn_cast<tile::StoreOp>(op))
+        describeStore(store);
+      else if (auto guard = dyn_cast<tile::GuardOp>(op))
+        guards += (guards.empty() ? "" : ", ") + guard.getId().str();
+    }
+    return formatv(
+        "Attention in tiles of {0} rows, along the grid's {1} axis.\n{2}"
+        "Memory, in bytes (x, y, z: the block; pN: the parameter at offset N):\n{3}{4}{5}"
+        "Checked at launch: {6}.\n",
+        kernel.getBlockRows(), axisName(kernel.getRowAxis()), program, memory,
+        definitions.empty() ? "" : "where\n", definitions, guards);
+  }
+
+private:
+  static std::string axisName(unsigned axis) { return {static_cast<char>('x' + axis)}; }
+
+  Formula name(Value value, std::string text) { return formulas[value] = {std::move(text)}; }
+
+  void define(Value value, const std::string &text, const std::string &formula) {
+    program += formatv("  {0} = {1}\n", text, formula);
+    name(value, text);
+  }
+
+  void describeView(const std::string &tensor, StringRef index, Value value) {
+    auto view = value.getDefiningOp<tile::ViewOp>();
+    Formula address = of(view.getBase()), row{index.str()};
+    for (auto [coordinate, stride] : llvm::zip(view.getIndices(), view.getStrides()))
+      address = infix(address, "+", infix(of(coordinate), "*", of(stride), Product), Sum);
+    if (!matchPattern(view.getOffset(), m_Zero()))
+      row = infix(of(view.getOffset()), "+", row, Sum);
+    address = infix(address, "+", infix(row, "*", of(view.getStride()), Product), Sum);
+    std::string bounds = view.getRows() ? ", if row < " + of(view.getRows()).text : "";
+    if (view.getColumns())
+      bounds += ", the first " + of(view.getColumns()).text;
+    memory += formatv("  {0}[{1}]: {2} x {3} at {4}{5}\n", tensor, index, view.getType().getWidth(),
+                      spell(view.getType().getElementType()), address.text, bounds);
+  }
+
+  void describeRead(const std::string &tensor, tile::LoadOp load) {
+    describeView(tensor, tensor == "Q" ? "row" : "key", load.getView());
+    name(load, tensor);
+  }
+
+  void describeStore(tile::StoreOp store) {
+    std::string output = "out" + std::to_string(outputs++);
+    program += formatv("{0} = {1}\n", output, of(store.getValue()).text);
+    describeView(output, "row", store.getView());
+  }
+
+  void describeLoop(tile::LoopOp loop) {
+    Block &window = loop.getWindow().getDefiningOp()->getRegion(0).front();
+    name(window.getArgument(0), "row");
+    std::string first = of(window.back().getOperand(0)).text,
+                end = of(window.back().getOperand(1)).text;
+    program +=
+        formatv("first = {0}\nend = {1}\nA row sees the keys in [first, end). For each {2} keys:\n",
+                first, end, loop.getStep());
+
+    Block &body = loop.getRegion().front();
+    DenseMap<Value, std::string> updates;
+    for (auto [state, next, result] : llvm::zip(body.getArguments().drop_front(),
+                                                body.back().getOperands(), loop.getResults())) {
+      auto reduce = next.getDefiningOp<tile::ReduceOp>();
+      std::string text = !reduce ? "O" : reduce.getKind() == tile::Reduction::Max ? "m" : "l";
+      name(state, text);
+      name(result, text);
+      updates[next] = text + "'";
+    }
+    unsigned reads = 0;
+    for (Operation &op : body.without_terminator()) {
+      Value value = op.getResult(0);
+      if (auto load = dyn_cast<tile::LoadOp>(op))
+        describeRead(reads++ ? "V" : "K", load);
+      else if (updates.count(value))
+        define(value, updates[value], of(value).text);
+      else if (isa<tile::MaskOp>(op))
+        define(value, "S", of(value).text);
+      else if (!value.hasOneUse())
+        define(value, tile::axesOf(value.getType()).size() == 1 ? "a" : "P", of(value).text);
+    }
+  }
+
+  /// Long or shared scalars get a name and a line of their own.
+  Formula of(Value value) {
+    if (auto known = formulas.find(value); known != formulas.end())
+      return known->second;
+    constexpr size_t longShared = 22, tooLong = 70;
+    Operation *op = value.getDefiningOp();
+    Formula formula = isQuotient(value) ? summarize(value) : formulaOf(op);
+    bool isUniform = !op->getParentOfType<tile::MapOp>() && !tile::isTile(value.getType());
+    if (isUniform && formula.text.size() > (value.hasOneUse() ? tooLong : longShared)) {
+      std::string text = "t" + std::to_string(++temporaries);
+      definitions += formatv("  {0} = {1}\n", text, formula.text);
+      formula = {text};
+    }
+    return formulas[value] = formula;
+  }
+
+  static SetVector<Operation *> sliceOf(Value value) {
+    SetVector<Operation *> slice;
+    slice.insert(value.getDefiningOp());
+    for (size_t i = 0; i < slice.size(); ++i)
+      for (Value operand : slice[i]->getOperands())
+        if (Operation *source = operand.getDefiningOp())
+          slice.insert(source);
+    return slice;
+  }
+
+  /// Integer division takes a GPU some dozens of operations, which say little to a reader.
+  static bool isQuotient(Value value) {
+    return value.getDefiningOp<arith::SelectOp>() && value.getType().isInteger(32) &&
+           llvm::any_of(sliceOf(value), llvm::IsaPred<thread::FloatToIntOp>);
+  }
+
+  Formula summarize(Value value) {
+    SmallVector<Formula> inputs;
+    for (Operation *op : sliceOf(value))
+      if (isa<thread::ParamOp, tile::BlockIdOp, tile::GridDimOp>(op))
+        inputs.push_back(of(op->getResult(0)));
+    return call("integer_code", inputs);
+  }
+
+  static Formula constant(arith::ConstantOp op) {
+    if (auto integer = dyn_cast<IntegerAttr>(op.getValue()))
+      return {std::to_string(integer.getInt())};
+    return {
+        formatv("{0}", llvm::format("%.8g", cast<FloatAttr>(op.getValue()).getValueAsDouble()))};
+  }
+
+  static std::string relation(StringRef name) {
+    name.consume_back("u");
+    name = name.take_back(2);
+    return name == "eq"   ? "=="
+           : name == "ne" ? "!="
+                          : std::string(name[0] == 'l' ? "<" : ">") + (name[1] == 'e' ? "=" : "");
+  }
+
+  Formula formulaOf(Operation *op) {
+    if (auto map = dyn_cast<tile::MapOp>(op)) {
+      Block &body = map.getRegion().front();
+      for (auto [argument, input] : llvm::zip(body.getArguments(), map.getInputs())) {
+        Formula element = of(input);
+        formulas[argument] = element;
+      }
+      return of(body.back().getOperand(0));
+    }
+    if (isa<tile::IotaOp>(op))
+      return {tile::axesOf(op->getResult(0).getType()).size() == 1 ? "row" : "key"};
+    if (auto mask = dyn_cast<tile::MaskOp>(op))
+      return {of(mask.getInput()).text + ", or -inf for a key that the row doesn't see"};
+    SmallVector<Formula> x = llvm::map_to_vector(op->getOperands(), [&](Value v) { return of(v); });
+    return llvm::TypeSwitch<Operation *, Formula>(op)
+        .Case([](arith::ConstantOp number) { return constant(number); })
+        .Case(
+            [](thread::ParamOp param) { return Formula{"p" + std::to_string(param.getOffset())}; })
+        .Case([](tile::BlockIdOp id) { return Formula{axisName(id.getAxis())}; })
+        .Case([](tile::GridDimOp size) { return Formula{"grid." + axisName(size.getAxis())}; })
+        .Case([&](tile::ScalarLoadOp) { return Formula{"load[" + x[0].text + "]"}; })
+        .Case([&](tile::ContractOp contract) {
+          if (!contract.getInit())
+            return Formula{x[0].text + " " + x[1].text + "^T", Product};
+          return infix(x[2], "+", {x[0].text + " " + x[1].text, Product}, Sum);
+        })
+        .Case([&](tile::ReduceOp reduce) {
+          if (reduce.getKind() == tile::Reduction::Max)
+            return call("max", {x[1], call("rowmax", x[0])});
+          return infix(x[1], "+", call("rowsum", x[0]), Sum);
+        })
+        .Case<arith::BitcastOp, arith::ExtSIOp, arith::ExtUIOp, thread::IntToFloatOp>(
+            [&](auto) { return x[0]; })
+        .Case<arith::AddIOp, thread::AddOp>([&](auto) { return infix(x[0], "+", x[1], Sum); })
+        .Case<arith::MulIOp, thread::MulOp>([&](auto) { return infix(x[0], "*", x[1], Product); })
+        .Case([&](arith::SubIOp) { return infix(x[0], "-", x[1], Sum); })
+        .Case([&](arith::DivSIOp) { return infix(x[0], "/", x[1], Product); })
+        .Case([&](arith::ShLIOp) { return infix(x[0], "<<", x[1], Shift); })
+        .Case<arith::ShRSIOp, arith::ShRUIOp>([&](auto) { return infix(x[0], ">>", x[1], Shift); })
+        .Case([&](arith::AndIOp) { return infix(x[0], "&", x[1], Logic); })
+        .Case([&](arith::OrIOp) { return infix(x[0], "|", x[1], Logic); })
+        .Case([&](arith::XOrIOp exclusive) {
+          bool negates =
+              exclusive.getType().isInteger(1) && matchPattern(exclusive.getRhs(), m_One());
+          auto compare = exclusive.getLhs().getDefiningOp<arith::CmpIOp>();
+          if (negates && compare)
+            return infix(of(compare.getLhs()),
+                         relation(stringifyEnum(arith::invertPredicate(compare.getPredicate()))),
+                         of(compare.getRhs()), Relation);
+          return negates ? Formula{"!" + x[0].within(Atom)} : infix(x[0], "^", x[1], Logic);
+        })
+        .Case([&](arith::NegFOp) { return Formula{"-" + x[0].within(Product), Product}; })
+        .Case([&](thread::FmaOp) { return infix(infix(x[0], "*", x[1], Product), "+", x[2], Sum); })
+        .Case<arith::MinSIOp, thread::MinOp>([&](auto) { return call("min", x); })
+        .Case<arith::MaxSIOp, thread::MaxOp>([&](auto) { return call("max", x); })
+        .Case([&](thread::ApproxOp approx) { return call(stringifyEnum(approx.getFunction()), x); })
+        .Case([&](arith::TruncFOp narrow) { return call(spell(narrow.getType()), x); })
+        .Case([&](arith::CmpIOp compare) {
+          return infix(x[0], relation(stringifyEnum(compare.getPredicate())), x[1], Relation);
+        })
+        .Case([&](thread::CompareOp compare) {
+          StringRef name = stringifyEnum(compare.getComparison());
+          bool isRelation = name.size() == 2 || name.ends_with("u");
+          return isRelation ? infix(x[0], relation(name), x[1], Relation) : call(name, x);
+        })
+        .Case([&](arith::SelectOp) {
+          return Formula{x[0].within(Logic) + " ? " + x[1].within(Logic) + " : " + x[2].text,
+                         Choice};
+        })
+        .Default([&](Operation *) { return call(op->getName().stripDialect(), x); });
+  }
+
+  DenseMap<Value, Formula> formulas;
+  std::string program, memory, definitions;
+  unsigned temporaries = 0, outputs = 0;
+};
+
+} // namespace
+
+std::string resass::explain(tile::KernelOp kernel) { return Explainer().explain(kernel); }

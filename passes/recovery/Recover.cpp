@@ -1,0 +1,97 @@
+#include "passes/recovery/Recover.h"
+
+#include "dialects/support/Witness.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "passes/meaning/Meaning.h"
+#include "passes/recovery/emit/Kernel.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::recovery;
+
+static bool isBlockSize(unsigned threads) {
+  return threads && threads <= 1024 && threads % warpSize == 0;
+}
+
+static void recoverWith(func::FuncOp function, unsigned threads) {
+  if (!isBlockSize(threads))
+    throw Decline("not-attention", "The block is not made of whole warps.");
+  Terms terms;
+  Algebra algebra(terms);
+  Solver solver(algebra);
+  Execution execution = explore(Program(function.getBody(), threads), algebra, solver);
+  Attention attention = matchAttention(algebra, solver, execution);
+  auto paramBytes = function->getAttrOfType<IntegerAttr>(meaning::paramBytesName);
+  OpBuilder builder(function);
+  emitKernel(builder, algebra, attention, threads, paramBytes ? paramBytes.getInt() : 0);
+}
+
+/// With too few threads part of a tile is never loaded, and with too many, tiles overlap.
+static void recoverInferringThreads(func::FuncOp function) {
+  std::optional<Decline> first;
+  for (unsigned threads : {128, 256, 64, 32}) {
+    try {
+      return recoverWith(function, threads);
+    } catch (const Decline &decline) {
+      first = first.value_or(decline);
+      if (!llvm::is_contained({"unwritten-shared", "shared-race"}, StringRef(first->cause)))
+        break;
+    }
+  }
+  throw Decline(*first);
+}
+
+namespace {
+struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RecoverTiles)
+
+  explicit RecoverTiles(const RecoverOptions &options) { threads = options.threads.value_or(0); }
+  RecoverTiles(const RecoverTiles &other) : PassWrapper(other) {}
+
+  StringRef getArgument() const override { return "recover-tiles"; }
+  StringRef getDescription() const override { return "Recover a tile program from per-thread IR"; }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, thread::ThreadDialect, tile::TileDialect>();
+  }
+
+  void runOnOperation() override {
+    for (auto function : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>())) {
+      auto recorded = function->getAttrOfType<IntegerAttr>(meaning::threadsName);
+      try {
+        if (threads || recorded)
+          recoverWith(function, threads ? threads : recorded.getInt());
+        else
+          recoverInferringThreads(function);
+      } catch (const Decline &decline) {
+        (void)emitDecline(function, decline);
+        return signalPassFailure();
+      }
+      function.erase();
+    }
+  }
+
+  Option<unsigned> threads{*this, "threads", llvm::cl::desc("The size of the original's block")};
+};
+} // namespace
+
+std::unique_ptr<Pass> resass::createRecoverTiles(const RecoverOptions &options) {
+  return std::make_unique<RecoverTiles>(options);
+}
+
+void resass::recoverTileProgram(ModuleOp module, const RecoverOptions &options,
+                                const StageCallback &onStage) {
+  if (options.threads && !isBlockSize(*options.threads))
+    throw InputError("the number of threads must be a multiple of 32, from 32 to 1024");
+  auto run = [&](StringRef stage, std::unique_ptr<Pass> pass) {
+    PassManager manager(module.getContext());
+    manager.addPass(std::move(pass));
+    runOrThrow(module.getContext(), [&] { return manager.run(module); });
+    if (onStage)
+      onStage(stage, module);
+  };
+  run("thread", meaning::createSassToThread());
+  run("tile", createRecoverTiles(options));
+}

@@ -1,0 +1,28 @@
+// From a lifted kernel to the tile program that it computes. See docs/recovery.md.
+#pragma once
+
+#include "dialects/tile/Tile.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace resass {
+
+struct RecoverOptions {
+  /// The size of the original's block, where the cubin doesn't record it and inference fails.
+  std::optional<unsigned> threads;
+};
+
+/// Receives the IR after each stage, with the stage's name.
+using StageCallback = std::function<void(llvm::StringRef, mlir::ModuleOp)>;
+
+/// Replaces the module's one `sass.function` by a `tile.kernel`, or throws Decline.
+void recoverTileProgram(mlir::ModuleOp module, const RecoverOptions &options,
+                        const StageCallback &onStage = {});
+
+/// `--recover-tiles`: replaces each `func.func` of per-thread IR by a `tile.kernel`.
+std::unique_ptr<mlir::Pass> createRecoverTiles(const RecoverOptions &options = {});
+
+/// What the kernel computes, in a few lines.
+std::string explain(tile::KernelOp kernel);
+
+} // namespace resass

@@ -1,0 +1,31 @@
+// Finds every way in which a thread block can run, for all sizes.
+#pragma once
+
+#include "passes/recovery/execute/Induction.h"
+#include "passes/recovery/symbolic/Solver.h"
+
+namespace resass::recovery {
+
+/// One sequence of block-wide branch outcomes from entry to exit.
+struct Path {
+  std::vector<Expr> conditions;
+  uint32_t lastBranch;
+  std::vector<LoopRun> loops;
+  std::vector<GlobalStore> stores;
+
+  /// `term` as it is once the first `count` loops have ended.
+  Expr settle(Terms &terms, Expr term, size_t count = SIZE_MAX) const;
+  /// When the path is taken.
+  Expr condition(Terms &terms) const;
+};
+
+struct Execution {
+  /// Exactly one is taken.
+  std::vector<Path> paths;
+  /// Indexed by the value of a Carried term.
+  std::vector<CarriedValue> carried;
+};
+
+Execution explore(const Program &program, Algebra &algebra, Solver &solver);
+
+} // namespace resass::recovery

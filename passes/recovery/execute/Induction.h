@@ -1,0 +1,53 @@
+// The induction hypothesis for a loop: the state at the head of its general iteration.
+#pragma once
+
+#include "passes/recovery/execute/Machine.h"
+#include "passes/recovery/symbolic/Algebra.h"
+
+#include <map>
+
+namespace resass::recovery {
+
+/// What a Carried symbol is in the first general iteration, and in the one after its own.
+struct CarriedValue {
+  Expr iteration, entry, next;
+};
+
+/// From two states one iteration apart, guesses the state `iteration` iterations after the second.
+/// Indices and the addresses behind loaded values go on in equal steps; data becomes Carried
+/// symbols, shared between the places that held equal terms both times.
+class Hypothesis {
+public:
+  Hypothesis(Algebra &algebra, std::vector<CarriedValue> &carried, Expr iteration,
+             std::vector<Expr> before, std::vector<Expr> entry);
+
+  /// The guess for each place.
+  std::vector<Expr> guess();
+
+  /// Whether running from the last guess led to that guess for the following iteration. If not,
+  /// the next guess claims less.
+  bool holdsFor(llvm::ArrayRef<Expr> next);
+
+private:
+  enum class Claim : uint8_t { Regular, SharedSymbol, OwnSymbol };
+
+  Expr symbol(Expr entry);
+  Expr extrapolate(Expr before, Expr entry);
+  Expr extrapolateAnew(Expr before, Expr entry);
+  Expr progression(Expr before, Expr entry);
+  Expr upperHalfOfPointer(Expr before, Expr entry);
+  bool leadsTo(Expr guess, Expr next);
+
+  Algebra &algebra;
+  Terms &terms;
+  std::vector<CarriedValue> &carried;
+  Expr iteration;
+  std::vector<Expr> before, entry, guesses;
+  std::vector<Claim> claims;
+  llvm::DenseMap<std::pair<Expr, Expr>, Expr> extrapolated;
+  llvm::DenseMap<std::pair<Expr, Expr>, bool> checked;
+  /// The words that advance, before and at entry, by their value at entry.
+  std::map<Poly, std::pair<Expr, Expr>> lowerHalves;
+};
+
+} // namespace resass::recovery

@@ -1,0 +1,136 @@
+// Control flow and register arithmetic.
+
+#include "passes/recovery/execute/Machine.h"
+
+#include "lifter/support/Error.h"
+#include "llvm/ADT/STLExtras.h"
+
+#include <map>
+
+using namespace resass;
+using namespace resass::recovery;
+
+Expr Machine::step() {
+  const BasicBlock &block = program.blocks[*state.block];
+  run(block, Mask(threads, terms.truth(true)));
+  terms.origin = block.address;
+  if (block.edges.empty()) {
+    state.block.reset();
+    return nullptr;
+  }
+  if (block.edges.size() == 1) {
+    follow(0);
+    return nullptr;
+  }
+  if (block.divergent) {
+    runDivergent(block);
+    return nullptr;
+  }
+  llvm::ArrayRef<Expr> conditions(&at(block.condition, 0), threads);
+  if (!llvm::all_equal(conditions) || conditions.front()->uses & (UsesData | UsesUndefined))
+    throw Decline("divergent-branch",
+                  "Threads may disagree on a branch that leads to a barrier, product or loop.",
+                  block.address);
+  return conditions.front();
+}
+
+void Machine::follow(unsigned edge) {
+  const Edge &taken = program.blocks[*state.block].edges[edge];
+  // Around a loop, an edge may permute the inputs.
+  std::vector<Expr> moved;
+  for (Slot slot : taken.values)
+    llvm::append_range(moved, llvm::ArrayRef(&at(slot, 0), threads));
+  for (auto [i, input] : llvm::enumerate(program.blocks[taken.target].inputs))
+    std::copy_n(&moved[i * threads], threads, &at(input.slot, 0));
+  state.block = taken.target;
+}
+
+/// Runs every block up to the join under a mask, merging values with selects.
+void Machine::runDivergent(const BasicBlock &branch) {
+  Expr never = terms.truth(false), always = terms.truth(true);
+  std::map<unsigned, Mask> masks;
+  auto leave = [&](const BasicBlock &block, const Mask &active) {
+    terms.origin = block.address;
+    for (auto [number, edge] : llvm::enumerate(block.edges)) {
+      Mask &reached = masks.try_emplace(edge.target, threads, never).first->second;
+      for (unsigned thread = 0; thread < threads; ++thread) {
+        Expr outcome = block.edges.size() == 1 ? always : at(block.condition, thread);
+        Expr taken = terms.both(active[thread], number ? terms.negation(outcome) : outcome);
+        for (auto [input, slot] : llvm::zip(program.blocks[edge.target].inputs, edge.values)) {
+          Expr &merged = at(input.slot, thread);
+          merged = reached[thread] == never ? at(slot, thread)
+                                            : terms.select(taken, at(slot, thread), merged);
+        }
+        reached[thread] = terms.either(reached[thread], taken);
+      }
+    }
+  };
+  leave(branch, Mask(threads, always));
+  for (unsigned number : *branch.divergent) {
+    const BasicBlock &block = program.blocks[number];
+    // The same threads as the union over its edges, in a smaller term.
+    if (block.sameThreadsAs && masks.count(*block.sameThreadsAs))
+      masks[number] = masks.at(*block.sameThreadsAs);
+    run(block, masks.at(number));
+    leave(block, masks.at(number));
+  }
+  state.block = branch.join;
+}
+
+void Machine::compute(const Statement &statement) {
+  llvm::SmallVector<Expr, 3> args(statement.operands.size());
+  Expr result = nullptr;
+  for (unsigned thread = 0; thread < threads; ++thread) {
+    for (auto [arg, slot] : llvm::zip(args, statement.operands))
+      if (std::exchange(arg, at(slot, thread)) != at(slot, thread))
+        result = nullptr;
+    if (!result) {
+      result = terms.make(statement.op, statement.width, args, statement.value);
+      result = statement.negate ? terms.negation(result) : result;
+    }
+    at(statement.result, thread) = result;
+  }
+}
+
+void Machine::runThread(const Statement &statement, unsigned thread, Expr active) {
+  auto enabled = [&](unsigned i) { return terms.both(active, operand(statement, i, thread)); };
+  switch (statement.action) {
+  case Action::Move:
+    at(statement.result, thread) = operand(statement, 0, thread);
+    return;
+  case Action::Undefined:
+    at(statement.result, thread) = terms.undefined(Undefined::Register, statement.width);
+    return;
+  case Action::ThreadId:
+    at(statement.result, thread) = terms.constant(thread);
+    return;
+  case Action::LaneId:
+    at(statement.result, thread) = terms.constant(thread % warpSize);
+    return;
+  case Action::CopyAsync:
+    return copyAsync(statement, thread, enabled(2));
+  default:
+    return statement.resultCount ? load(statement, thread, enabled(1))
+                                 : store(statement, thread, enabled(1));
+  }
+}
+
+void Machine::run(const BasicBlock &block, const Mask &active) {
+  for (const Statement &statement : block.statements) {
+    terms.origin = statement.address;
+    if (statement.action == Action::Compute)
+      compute(statement);
+    else if (statement.action == Action::Commit)
+      state.shared.commitGroup();
+    else if (statement.action == Action::Wait)
+      state.shared.waitForGroups(statement.value);
+    else if (statement.action == Action::Barrier)
+      state.shared.barrier();
+    else if (statement.action >= Action::LoadMatrix)
+      for (unsigned first = 0; first < threads; first += warpSize)
+        runWarp(statement, first, active);
+    else
+      for (unsigned thread = 0; thread < threads; ++thread)
+        runThread(statement, thread, active[thread]);
+  }
+}

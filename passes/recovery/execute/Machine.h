@@ -1,0 +1,81 @@
+// Executes a thread block symbolically, with thread ids concrete and all threads in lockstep.
+#pragma once
+
+#include "passes/recovery/execute/Program.h"
+#include "passes/recovery/execute/SharedMemory.h"
+
+namespace resass::recovery {
+
+struct GlobalStore {
+  Expr address;
+  uint32_t offset;
+  Expr value, enabled;
+  uint32_t origin;
+};
+
+/// A loop that ran, of which one general iteration was executed.
+struct LoopRun {
+  /// The number of that iteration, and its value in the one that leaves the loop.
+  Expr iteration, last;
+};
+
+struct State {
+  /// Indexed by slot, then thread.
+  std::vector<Expr> values;
+  /// Indexed by word below the top of the stack, then thread. Null where nothing was written.
+  std::vector<Expr> stack;
+  SharedMemory shared;
+  std::vector<GlobalStore> stores;
+  /// The outcomes of the branches that led here, and the last one's address.
+  std::vector<Expr> conditions;
+  uint32_t lastBranch = 0;
+  std::vector<LoopRun> loops;
+  /// The block to run next. None after the exit.
+  std::optional<unsigned> block = 0;
+};
+
+class Machine {
+public:
+  Machine(const Program &program, Terms &terms, State &state)
+      : program(program), terms(terms), state(state), threads(program.threads) {}
+
+  /// Runs the current block, and moves on unless it ends in a branch that the whole block must
+  /// take together. Then returns that branch's condition.
+  Expr step();
+
+  /// Moves along one edge of the current block.
+  void follow(unsigned edge);
+
+private:
+  /// For each thread, whether it takes part.
+  using Mask = std::vector<Expr>;
+
+  Expr &at(Slot slot, unsigned thread) { return state.values[size_t{slot} * threads + thread]; }
+  Expr operand(const Statement &statement, unsigned i, unsigned thread) {
+    return at(statement.operands[i], thread);
+  }
+
+  void run(const BasicBlock &block, const Mask &active);
+  void runDivergent(const BasicBlock &branch);
+  void compute(const Statement &statement);
+  void runThread(const Statement &statement, unsigned thread, Expr active);
+  void runWarp(const Statement &statement, unsigned first, const Mask &active);
+
+  void load(const Statement &statement, unsigned thread, Expr enabled);
+  void store(const Statement &statement, unsigned thread, Expr enabled);
+  void copyAsync(const Statement &statement, unsigned thread, Expr enabled);
+  Expr &stackWord(uint32_t address, unsigned thread);
+  uint32_t concreteAddress(Expr address, unsigned alignment) const;
+
+  void loadMatrix(const Statement &statement, unsigned first);
+  void multiply(const Statement &statement, unsigned first);
+
+  const Program &program;
+  Terms &terms;
+  State &state;
+  unsigned threads;
+};
+
+constexpr unsigned warpSize = 32;
+
+} // namespace resass::recovery

@@ -1,0 +1,101 @@
+// Loads, stores and copies of single threads.
+
+#include "passes/recovery/execute/Machine.h"
+
+#include "lifter/support/Error.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+static constexpr uint32_t maxStackBytes = 1 << 16;
+
+uint32_t Machine::concreteAddress(Expr address, unsigned alignment) const {
+  if (!address->is(Op::Const))
+    throw Decline("shared-address",
+                  "An address in shared or local memory depends on more than the thread's id.",
+                  terms.origin);
+  if (address->value % alignment)
+    throw Decline("shared-address", "The address is not aligned to the size of the access.",
+                  terms.origin);
+  return address->value;
+}
+
+Expr &Machine::stackWord(uint32_t address, unsigned thread) {
+  if (address >= stackTop || address < stackTop - maxStackBytes)
+    throw Decline("shared-address", "The address is outside the thread's stack.", terms.origin);
+  size_t word = (stackTop - 1 - address) / 4;
+  if (state.stack.size() <= word * threads)
+    state.stack.resize((word + 1) * threads);
+  return state.stack[word * threads + thread];
+}
+
+/// The `width` bits of `word` at byte `address`.
+static Expr extractPart(Terms &terms, Expr word, uint32_t address, unsigned width) {
+  while (word->width > width)
+    word = terms.half(word, address / (word->width / 16) % 2);
+  return word;
+}
+
+static Expr insertPart(Terms &terms, Expr word, uint32_t address, Expr part) {
+  if (word->width == part->width)
+    return part;
+  std::array halves = {terms.half(word, 0), terms.half(word, 1)};
+  Expr &changed = halves[address / (word->width / 16) % 2];
+  changed = insertPart(terms, changed, address, part);
+  return terms.pack(halves[0], halves[1]);
+}
+
+void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
+  Expr address = operand(statement, 0, thread), zero = terms.constant(0, statement.width);
+  unsigned bytes = statement.width / 8;
+  for (unsigned i = 0; i < statement.resultCount; ++i) {
+    Expr &result = at(statement.result + i, thread);
+    if (statement.action == Action::LoadGlobal || enabled->isConst(0)) {
+      result = terms.make(Op::Load, statement.width, {address, enabled}, i * bytes);
+      continue;
+    }
+    uint32_t place = concreteAddress(address, bytes * statement.resultCount) + i * bytes;
+    Expr word = statement.action == Action::LoadShared
+                    ? state.shared.read(terms, place, thread / warpSize)
+                    : stackWord(place, thread);
+    word = word ? word : terms.undefined(Undefined::Register);
+    result = terms.select(enabled, extractPart(terms, word, place, statement.width), zero);
+  }
+}
+
+void Machine::store(const Statement &statement, unsigned thread, Expr enabled) {
+  if (enabled->isConst(0))
+    return;
+  Expr address = operand(statement, 0, thread);
+  unsigned count = statement.operands.size() - 2;
+  for (unsigned i = 0; i < count; ++i) {
+    Expr value = operand(statement, 2 + i, thread);
+    unsigned bytes = value->width / 8;
+    if (statement.action == Action::StoreGlobal) {
+      state.stores.push_back({address, i * bytes, value, enabled, statement.address});
+      continue;
+    }
+    uint32_t place = concreteAddress(address, bytes * count) + i * bytes;
+    auto update = [&](Expr old) {
+      return terms.select(enabled, insertPart(terms, old, place, value), old);
+    };
+    if (statement.action == Action::StoreShared) {
+      state.shared.write(terms, place, thread / warpSize, false, update);
+      continue;
+    }
+    Expr &word = stackWord(place, thread);
+    word = update(word ? word : terms.undefined(Undefined::Register));
+  }
+}
+
+void Machine::copyAsync(const Statement &statement, unsigned thread, Expr enabled) {
+  if (enabled->isConst(0))
+    return;
+  uint32_t target = concreteAddress(operand(statement, 0, thread), statement.value);
+  Expr reads = terms.both(enabled, operand(statement, 3, thread));
+  Expr source = operand(statement, 1, thread);
+  for (unsigned offset = 0; offset < statement.value; offset += 4)
+    state.shared.write(terms, target + offset, thread / warpSize, true, [&](Expr old) {
+      return terms.select(enabled, terms.make(Op::Load, 32, {source, reads}, offset), old);
+    });
+}

@@ -1,0 +1,261 @@
+#include "passes/recovery/execute/Program.h"
+
+#include "dialects/support/Witness.h"
+#include "dialects/thread/Thread.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/RegionGraphTraits.h"
+#include "llvm/ADT/PostOrderIterator.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::recovery;
+using TermOp = resass::recovery::Op;
+
+static uint32_t addressOf(Operation *op) {
+  std::vector<uint32_t> addresses = witnessAddresses(op->getLoc());
+  return addresses.empty() ? 0 : addresses.front();
+}
+
+[[noreturn]] static void declineOp(Operation *op) {
+  throw Decline("unsupported-instruction",
+                "Recovery has no use for this instruction (" + op->getName().getStringRef().str() +
+                    ") in an attention kernel.",
+                addressOf(op));
+}
+
+/// Ops that are a term of their operands and nothing more.
+static std::optional<TermOp> plainTerm(Operation *op) {
+  return llvm::StringSwitch<std::optional<TermOp>>(op->getName().getStringRef())
+      .Case("arith.addi", TermOp::Add)
+      .Case("arith.subi", TermOp::Sub)
+      .Case("arith.muli", TermOp::Mul)
+      .Case("arith.andi", TermOp::And)
+      .Case("arith.ori", TermOp::Or)
+      .Case("arith.xori", TermOp::Xor)
+      .Case("arith.shli", TermOp::Shl)
+      .Case("arith.shrui", TermOp::LShr)
+      .Case("arith.shrsi", TermOp::AShr)
+      .Case("arith.minsi", TermOp::SMin)
+      .Case("arith.maxsi", TermOp::SMax)
+      .Case("arith.minui", TermOp::UMin)
+      .Case("arith.maxui", TermOp::UMax)
+      .Case("arith.extui", TermOp::ZExt)
+      .Case("arith.extsi", TermOp::SExt)
+      .Case("arith.trunci", TermOp::Trunc)
+      .Case("arith.select", TermOp::Select)
+      .Case("arith.negf", TermOp::FNeg)
+      .Case("arith.truncf", TermOp::FNarrow)
+      .Case("arith.extf", TermOp::FWiden)
+      .Case("math.absi", TermOp::Abs)
+      .Case("math.absf", TermOp::FAbs)
+      .Case("thread.pack", TermOp::Pack)
+      .Case("thread.add", TermOp::FAdd)
+      .Case("thread.mul", TermOp::FMul)
+      .Case("thread.fma", TermOp::FFma)
+      .Case("thread.min", TermOp::FMin)
+      .Case("thread.max", TermOp::FMax)
+      .Case("thread.approx", TermOp::FApprox)
+      .Case("thread.compare", TermOp::FCmp)
+      .Case("thread.int_to_float", TermOp::IToF)
+      .Case("thread.float_to_int", TermOp::FToI)
+      .Default(std::nullopt);
+}
+
+static uint64_t halfVariant(Type type) {
+  return static_cast<uint64_t>(type.isBF16() ? HalfType::BF16 : HalfType::F16) << variantShift;
+}
+
+static uint64_t termValue(Operation *op) {
+  if (isa<arith::TruncFOp>(op))
+    return halfVariant(op->getResult(0).getType());
+  if (isa<arith::ExtFOp>(op))
+    return halfVariant(op->getOperand(0).getType());
+  uint64_t value = (op->hasAttr("ftz") ? flushBit : 0) | (op->hasAttr("isSigned") ? signedBit : 0);
+  for (StringRef name : {"function", "comparison", "rounding"})
+    if (auto variant = op->getAttrOfType<IntegerAttr>(name))
+      value |= variant.getInt() << variantShift;
+  return value;
+}
+
+static void translateComparison(arith::CmpIPredicate predicate, Statement &statement) {
+  using enum arith::CmpIPredicate;
+  auto among = [&](std::initializer_list<arith::CmpIPredicate> set) {
+    return llvm::is_contained(set, predicate);
+  };
+  statement.op = among({eq, ne})               ? TermOp::Eq
+                 : among({slt, sle, sgt, sge}) ? TermOp::SLt
+                                               : TermOp::ULt;
+  statement.negate = among({ne, sle, sge, ule, uge});
+  if (among({sgt, sle, ugt, ule}))
+    std::swap(statement.operands[0], statement.operands[1]);
+}
+
+/// Special registers. The block is one-dimensional and belongs to no cluster.
+static bool translateRegister(StringRef name, unsigned threads, Statement &statement) {
+  if (!name.consume_front("nvvm.read.ptx.sreg."))
+    return false;
+  auto [family, axisName] = name.rsplit('.');
+  unsigned axis = axisName.empty() ? 0 : axisName.front() - 'x';
+  if (name == "tid.x" || name == "laneid") {
+    statement.action = name == "laneid" ? Action::LaneId : Action::ThreadId;
+  } else if (family == "ctaid" || family == "nctaid") {
+    statement.op = family == "ctaid" ? TermOp::BlockId : TermOp::GridDim;
+    statement.value = axis;
+  } else if (family == "ntid") {
+    statement.value = axis ? 1 : threads;
+  } else if (family != "tid" && name != "cluster.ctarank") {
+    return false;
+  }
+  return true;
+}
+
+static void translate(Operation *op, unsigned threads, Statement &statement) {
+  if (std::optional<TermOp> term = plainTerm(op)) {
+    statement.op = *term;
+    statement.value = termValue(op);
+    return;
+  }
+  auto act = [&](Action action, uint64_t value = 0) {
+    statement.action = action;
+    statement.value = value;
+  };
+  auto inSpace = [&](Action global, thread::Space space) {
+    act(static_cast<Action>(static_cast<unsigned>(global) + static_cast<unsigned>(space)));
+  };
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](arith::ConstantOp constant) {
+        auto number = dyn_cast<FloatAttr>(constant.getValue());
+        statement.value = (number ? number.getValue().bitcastToAPInt()
+                                  : cast<IntegerAttr>(constant.getValue()).getValue())
+                              .getZExtValue();
+      })
+      .Case([&](arith::CmpIOp compare) { translateComparison(compare.getPredicate(), statement); })
+      .Case([&](thread::ParamOp param) {
+        statement.op = TermOp::Param;
+        statement.value = param.getOffset();
+      })
+      .Case([&](thread::StackOp) { statement.value = stackTop; })
+      .Case([&](arith::BitcastOp) { act(Action::Move); })
+      .Case([&](thread::UndefinedOp) { act(Action::Undefined); })
+      .Case([&](thread::LoadOp load) { inSpace(Action::LoadGlobal, load.getSpace()); })
+      .Case([&](thread::StoreOp store) { inSpace(Action::StoreGlobal, store.getSpace()); })
+      .Case([&](thread::CopyAsyncOp copy) { act(Action::CopyAsync, copy.getBytes()); })
+      .Case([&](thread::LoadMatrixOp load) { act(Action::LoadMatrix, load.getTranspose()); })
+      .Case([&](thread::MmaOp mma) { act(Action::Mma, halfVariant(mma.getElement())); })
+      .Case([&](thread::ShuffleOp) { act(Action::Shuffle); })
+      .Case([&](thread::BallotOp) { act(Action::Ballot); })
+      .Case([&](thread::UniformOp) { act(Action::Uniform); })
+      .Case([&](NVVM::CpAsyncCommitGroupOp) { act(Action::Commit); })
+      .Case([&](NVVM::CpAsyncWaitGroupOp wait) { act(Action::Wait, wait.getN()); })
+      .Case([&](NVVM::Barrier0Op) { act(Action::Barrier); })
+      .Default([&](Operation *) {
+        if (!translateRegister(op->getName().getStringRef(), threads, statement))
+          declineOp(op);
+      });
+}
+
+/// The blocks between `from` and its join, unless they hold a loop or need every thread.
+static std::optional<std::vector<unsigned>> divergentRegion(const std::vector<BasicBlock> &blocks,
+                                                            unsigned from) {
+  llvm::SetVector<unsigned> reached;
+  reached.insert(from);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    const BasicBlock &block = blocks[reached[i]];
+    auto collective = [](const Statement &statement) { return statement.action >= Action::Mma; };
+    if (i && llvm::any_of(block.statements, collective))
+      return std::nullopt;
+    for (const Edge &edge : block.edges) {
+      if (edge.target <= reached[i])
+        return std::nullopt;
+      if (edge.target != blocks[from].join)
+        reached.insert(edge.target);
+    }
+  }
+  std::vector<unsigned> region(reached.begin() + 1, reached.end());
+  llvm::sort(region);
+  return region;
+}
+
+static void analyseControlFlow(ArrayRef<Block *> order, const DenseMap<Block *, unsigned> &numbers,
+                               std::vector<BasicBlock> &blocks) {
+  if (order.size() == 1 && blocks.front().edges.empty())
+    return;
+  Region *body = order.front()->getParent();
+  DominanceInfo dominance;
+  PostDominanceInfo postDominance;
+  for (auto [number, block] : llvm::enumerate(order)) {
+    if (Block *join = postDominance.getDomTree(body).getNode(block)->getIDom()->getBlock()) {
+      blocks[number].join = numbers.at(join);
+      if (dominance.dominates(block, join))
+        blocks[numbers.at(join)].sameThreadsAs = number;
+    }
+    for (Block *header : block->getSuccessors()) {
+      if (numbers.at(header) > number)
+        continue;
+      if (!dominance.dominates(header, block))
+        throw Decline("loop-shape", "A loop can be entered in the middle.", blocks[number].address);
+      llvm::BitVector &members = blocks[numbers.at(header)].loop;
+      members.resize(order.size());
+      members.set(numbers.at(header));
+      for (SmallVector<Block *> pending = {block}; !pending.empty();) {
+        Block *member = pending.pop_back_val();
+        if (auto known = numbers.find(member); known != numbers.end() && !members[known->second]) {
+          members.set(known->second);
+          llvm::append_range(pending, member->getPredecessors());
+        }
+      }
+    }
+  }
+  for (auto [number, block] : llvm::enumerate(blocks))
+    if (block.edges.size() == 2)
+      block.divergent = divergentRegion(blocks, number);
+}
+
+Program::Program(Region &body, unsigned threads) : threads(threads) {
+  auto order = llvm::to_vector(llvm::ReversePostOrderTraversal<Block *>(&body.front()));
+  DenseMap<Block *, unsigned> numbers;
+  for (Block *block : order)
+    numbers.try_emplace(block, numbers.size());
+
+  DenseMap<Value, Slot> slotOf;
+  auto define = [&](Value value) { return slotOf[value] = slots++; };
+  auto read = [&](ValueRange values) {
+    return llvm::map_to_vector(values, [&](Value value) { return slotOf.at(value); });
+  };
+  auto widthOf = [](Value value) -> uint8_t { return value.getType().getIntOrFloatBitWidth(); };
+
+  for (Block *source : order) {
+    BasicBlock &block = blocks.emplace_back();
+    for (Value argument : source->getArguments())
+      block.inputs.push_back({define(argument), widthOf(argument)});
+    for (Operation &op : source->without_terminator()) {
+      Statement &statement = block.statements.emplace_back(Statement{Action::Compute});
+      statement.address = addressOf(&op);
+      statement.operands = read(op.getOperands());
+      translate(&op, threads, statement);
+      statement.result = slots;
+      statement.resultCount = op.getNumResults();
+      for (Value result : op.getResults()) {
+        define(result);
+        statement.width = widthOf(result);
+      }
+    }
+    Operation *terminator = source->getTerminator();
+    block.address = addressOf(terminator);
+    if (!isa<cf::BranchOp, cf::CondBranchOp, func::ReturnOp>(terminator))
+      declineOp(terminator);
+    if (auto branch = dyn_cast<cf::CondBranchOp>(terminator))
+      block.condition = slotOf.at(branch.getCondition());
+    for (auto [i, target] : llvm::enumerate(source->getSuccessors()))
+      block.edges.push_back({numbers.at(target), read(cast<BranchOpInterface>(terminator)
+                                                          .getSuccessorOperands(i)
+                                                          .getForwardedOperands())});
+  }
+  analyseControlFlow(order, numbers, blocks);
+}

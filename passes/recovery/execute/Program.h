@@ -1,0 +1,93 @@
+// Per-thread IR, flattened for execution: values are numbered slots and blocks are in reverse
+// post-order.
+#pragma once
+
+#include "passes/recovery/symbolic/Term.h"
+#include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/SmallVector.h"
+
+namespace mlir {
+class Region;
+} // namespace mlir
+
+namespace resass::recovery {
+
+using Slot = uint32_t;
+
+enum class Action : uint8_t {
+  Compute, ///< Makes a term.
+  Move,
+  Undefined,
+  ThreadId,
+  LaneId,
+  LoadGlobal,
+  LoadShared,
+  LoadLocal,
+  StoreGlobal,
+  StoreShared,
+  StoreLocal,
+  CopyAsync,
+  LoadMatrix,
+  Shuffle,
+  Ballot,
+  Uniform,
+  // From here on, the whole block must take part.
+  Mma,
+  Commit,
+  Wait,
+  Barrier,
+};
+
+struct Statement {
+  Action action;
+  Op op = Op::Const;
+  uint8_t width = 0;
+  bool negate = false;
+  uint32_t address = 0;
+  uint64_t value = 0;
+  llvm::SmallVector<Slot, 3> operands;
+  /// Results have consecutive slots.
+  Slot result = 0;
+  uint32_t resultCount = 0;
+};
+
+struct Edge {
+  unsigned target;
+  llvm::SmallVector<Slot> values;
+};
+
+struct BasicBlock {
+  struct Input {
+    Slot slot;
+    uint8_t width;
+  };
+  std::vector<Input> inputs;
+  std::vector<Statement> statements;
+  /// None for an exit. With two, the first is taken if `condition` holds.
+  llvm::SmallVector<Edge, 2> edges;
+  Slot condition = 0;
+  /// Of the branch that ends the block.
+  uint32_t address = 0;
+  /// Where the paths from this block meet again. None if only at the exit.
+  std::optional<unsigned> join;
+  /// The blocks on the way there, if threads may disagree on which of them they run.
+  std::optional<std::vector<unsigned>> divergent;
+  /// An earlier block such that a thread runs either both or neither.
+  std::optional<unsigned> sameThreadsAs;
+  /// The loop's blocks, if this is its header.
+  llvm::BitVector loop;
+};
+
+struct Program {
+  /// Declines ops that have no symbolic meaning. The thread block has `threads` threads.
+  Program(mlir::Region &body, unsigned threads);
+
+  unsigned threads;
+  unsigned slots = 0;
+  std::vector<BasicBlock> blocks;
+};
+
+/// Where the stack begins during symbolic execution. Any aligned address would do.
+constexpr uint32_t stackTop = 0x100000;
+
+} // namespace resass::recovery

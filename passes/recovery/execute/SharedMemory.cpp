@@ -1,0 +1,75 @@
+#include "passes/recovery/execute/SharedMemory.h"
+
+#include "lifter/support/Error.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+static constexpr uint32_t sharedCapacity = 228 * 1024;
+
+size_t SharedMemory::indexOf(Terms &terms, uint32_t address) {
+  if (address >= sharedCapacity)
+    throw Decline("shared-address", "The address is outside shared memory.", terms.origin);
+  size_t index = address / 4;
+  if (index >= words.size()) {
+    words.resize(index + 1);
+    accesses.resize(index + 1);
+  }
+  return index;
+}
+
+Expr SharedMemory::read(Terms &terms, uint32_t address, unsigned warp) {
+  size_t index = indexOf(terms, address);
+  Access &access = accesses[index];
+  if (access.age || access.writers & ~(1U << warp))
+    return terms.undefined(Undefined::RacingShared);
+  access.readers |= 1U << warp;
+  return words[index] ? words[index] : terms.undefined(Undefined::UnwrittenShared);
+}
+
+void SharedMemory::write(Terms &terms, uint32_t address, unsigned warp, bool async,
+                         llvm::function_ref<Expr(Expr)> update) {
+  size_t index = indexOf(terms, address);
+  Access &access = accesses[index];
+  if (access.readers & ~(1U << warp))
+    throw Decline("shared-race",
+                  "This overwrites shared memory that another warp reads, with no barrier between.",
+                  terms.origin);
+  Expr old = words[index] ? words[index] : terms.undefined(Undefined::UnwrittenShared);
+  Expr value = update(old);
+  // Of two unordered writes either may win, but a copy in flight lands later than a store.
+  // Conditional ones are let through: a tile's edge is cleared exactly where it isn't copied.
+  bool overtaken = access.age && !value->is(Op::Select);
+  words[index] = overtaken ? terms.undefined(Undefined::RacingShared) : value;
+  access.writers |= 1U << warp;
+  if (async)
+    access.age = 1;
+}
+
+void SharedMemory::commitGroup() {
+  for (Access &access : accesses)
+    if (access.age && access.age < UINT8_MAX)
+      ++access.age;
+}
+
+void SharedMemory::waitForGroups(unsigned pending) {
+  for (Access &access : accesses)
+    if (access.age > pending + 1)
+      access.age = 0;
+}
+
+void SharedMemory::barrier() {
+  for (Access &access : accesses)
+    if (!access.age)
+      access = {};
+}
+
+bool SharedMemory::isAsSettledAs(const SharedMemory &other) const {
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    Access mine = accesses[i], theirs = i < other.accesses.size() ? other.accesses[i] : Access{};
+    if (mine.writers & ~theirs.writers || mine.readers & ~theirs.readers ||
+        (mine.age && (!theirs.age || mine.age < theirs.age)))
+      return false;
+  }
+  return true;
+}

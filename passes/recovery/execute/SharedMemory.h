@@ -1,0 +1,40 @@
+// Shared memory as a map from address to term, which also notices missing synchronization.
+#pragma once
+
+#include "passes/recovery/symbolic/Term.h"
+
+namespace resass::recovery {
+
+/// A warp runs in lockstep; warps are ordered only by barriers. A read that isn't ordered after
+/// the write gives an undefined term, which is harmless unless it reaches an output.
+class SharedMemory {
+public:
+  Expr read(Terms &terms, uint32_t address, unsigned warp);
+  /// Changes the word at `address` to what `update` makes of it.
+  void write(Terms &terms, uint32_t address, unsigned warp, bool async,
+             llvm::function_ref<Expr(Expr)> update);
+
+  void commitGroup();
+  /// Completes all but the newest `pending` groups of copies.
+  void waitForGroups(unsigned pending);
+  void barrier();
+
+  /// Whether every access that is safe in `other` is safe here.
+  bool isAsSettledAs(const SharedMemory &other) const;
+
+  /// Null where nothing was written.
+  std::vector<Expr> words;
+
+private:
+  struct Access {
+    /// A bit for each warp that wrote or read since the last barrier.
+    uint32_t writers = 0, readers = 0;
+    /// While a copy is in flight: 1 before its group is committed, and one more for each commit.
+    uint8_t age = 0;
+  };
+  size_t indexOf(Terms &terms, uint32_t address);
+
+  std::vector<Access> accesses;
+};
+
+} // namespace resass::recovery

@@ -1,0 +1,339 @@
+#include "passes/recovery/match/Step.h"
+
+#include "passes/recovery/symbolic/Rewrite.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/STLExtras.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+Product recovery::unchain(Terms &terms, Expr dot, Witnesses *witnesses) {
+  llvm::SmallVector<Expr, 16> left, right;
+  Expr link = dot;
+  for (; link->is(Op::Dot) && link->value == dot->value; link = link->arg(2)) {
+    left.push_back(link->arg(0));
+    right.push_back(link->arg(1));
+    if (witnesses)
+      witnesses->insert(link->origin);
+  }
+  terms.origin = dot->origin;
+  return {terms.make(Op::List, 0, left), terms.make(Op::List, 0, right), link};
+}
+
+static std::vector<Expr> elementsOf(Terms &terms, Expr operand) {
+  std::vector<Expr> elements;
+  for (Expr line : operand->args())
+    for (Expr pair : line->args()) {
+      terms.origin = line->origin;
+      elements.push_back(terms.half(pair, 0));
+      elements.push_back(terms.half(pair, 1));
+    }
+  return elements;
+}
+
+/// The first `accepted` subterm of `term` outside `skipped`, not looking into products.
+static Expr findOutside(Expr term, Expr skipped, llvm::function_ref<bool(Expr)> accepted) {
+  return walk(term, [&](Expr part) {
+    if (part == skipped || !(part->uses & UsesData))
+      return Visit::Skip;
+    return accepted(part) ? Visit::Stop : part->is(Op::Dot) ? Visit::Skip : Visit::Descend;
+  });
+}
+
+static bool isDot(Expr term) { return term->is(Op::Dot); }
+
+namespace {
+
+/// A matrix product: the operand of each row and column, and what each element starts from.
+struct Factors {
+  std::vector<Expr> rows, columns;
+  Matrix starts;
+};
+
+class StepMatcher {
+public:
+  StepMatcher(Algebra &algebra, Step &step) : algebra(algebra), terms(algebra.terms), step(step) {}
+
+  void match(const Matrix &accumulators) {
+    step.type = accumulators.elements.front()->variant<HalfType>();
+    Factors output = factorize(accumulators, OutputProduct);
+    std::vector<unsigned> keyOrder = placeValues(output.columns);
+    readWeights(output.rows, keyOrder);
+    readRescaling(output.starts);
+    Matrix products{{}, step.weights.width}, scores{{}, step.weights.width};
+    for (unsigned row = 0; row < step.weights.rows(); ++row)
+      readMaximum(row, products, scores);
+    placeQueriesAndKeys(products);
+    readScores(products, scores);
+    readFunctions(scores);
+  }
+
+private:
+  /// The operand that most of `operands` are. All must be.
+  Expr commonOperand(ArrayRef<Expr> operands, ArrayRef<Expr> dots) {
+    Expr usual = operands[mostCommon<Expr, ById>(operands)];
+    for (auto [operand, dot] : llvm::zip(operands, dots)) {
+      if (operand == usual)
+        continue;
+      Expr link = dot;
+      for (auto [own, expected] : llvm::zip(operand->args(), usual->args()))
+        if (own != expected || !link->arg(2)->is(Op::Dot))
+          break;
+        else
+          link = link->arg(2);
+      declineAt(link, "irregular-product",
+                "An element of a matrix product has other operands than its row or column.");
+    }
+    return usual;
+  }
+
+  Factors factorize(const Matrix &matrix, Role role) {
+    Factors factors{.starts = {{}, matrix.width}};
+    std::vector<Expr> lefts, rights;
+    for (Expr element : matrix.elements) {
+      if (!isDot(element) || element->variant<HalfType>() != step.type)
+        declineAt(element, "irregular-product",
+                  "An accumulator is not the result of the same product as the others.");
+      Product product = unchain(terms, element, &step.witnesses[role]);
+      lefts.push_back(product.left);
+      rights.push_back(product.right);
+      factors.starts.elements.push_back(product.start);
+    }
+    for (unsigned row = 0; row < matrix.rows(); ++row)
+      factors.rows.push_back(
+          commonOperand(ArrayRef(lefts).slice(row * matrix.width, matrix.width),
+                        ArrayRef(matrix.elements).slice(row * matrix.width, matrix.width)));
+    for (unsigned column = 0; column < matrix.width; ++column) {
+      std::vector<Expr> operands, dots;
+      for (unsigned row = 0; row < matrix.rows(); ++row) {
+        operands.push_back(rights[row * matrix.width + column]);
+        dots.push_back(matrix.at(row, column));
+      }
+      factors.columns.push_back(commonOperand(operands, dots));
+    }
+    return factors;
+  }
+
+  /// Places the elements of `operands`, each of which must be one row or one column of a tile, in
+  /// the order in which they are given. Gives where along it each of an operand's elements lies.
+  std::vector<unsigned> placeOperands(ArrayRef<Expr> operands, bool areRows, Placement &placement,
+                                      const std::string &what) {
+    std::vector<Access> reads;
+    size_t length = 16 * operands.front()->count;
+    for (Expr operand : operands) {
+      if (16 * operand->count != length)
+        declineAt(operand, "irregular-product", "The sums of a product differ in length.");
+      for (Expr element : elementsOf(terms, operand))
+        reads.push_back(readOf(terms, element, what));
+    }
+    placement = place(algebra, reads, areRows ? length : operands.size(), 2, what);
+    std::vector<unsigned> order;
+    for (auto [i, position] : llvm::enumerate(placement.positions)) {
+      unsigned row = position / placement.width, column = position % placement.width;
+      if (i < length)
+        order.push_back(areRows ? column : row);
+      if ((areRows ? row : column) != i / length || (areRows ? column : row) != order[i % length])
+        declineAt(operands[i / length]->arg(i % length / 16), "irregular-product",
+                  "A product takes an element of " + what + " from the wrong row or column.");
+    }
+    return order;
+  }
+
+  std::vector<unsigned> placeValues(ArrayRef<Expr> columns) {
+    return placeOperands(columns, false, step.values, "the values");
+  }
+
+  void readWeights(ArrayRef<Expr> rows, ArrayRef<unsigned> keyOrder) {
+    step.weights = {std::vector<Expr>(rows.size() * keyOrder.size()),
+                    static_cast<unsigned>(keyOrder.size())};
+    for (auto [row, operand] : llvm::enumerate(rows))
+      for (auto [key, element] : llvm::zip_equal(keyOrder, elementsOf(terms, operand))) {
+        if (!element->is(Op::FNarrow) || element->variant<HalfType>() != step.type)
+          declineAt(element, "not-attention",
+                    "The left operand of the last product is not a rounded softmax weight.");
+        step.witnesses[Narrowing].insert(element->origin);
+        step.weights.elements[row * keyOrder.size() + key] = element->arg(0);
+      }
+  }
+
+  void readRescaling(const Matrix &starts) {
+    step.previous.width = starts.width;
+    if (starts.elements[mostCommon<Expr, ById>(starts.elements)]->isConst(0)) {
+      for (Expr start : starts.elements)
+        if (!start->isConst(0))
+          declineAt(start, "irregular-element", "One accumulator doesn't start at zero.");
+      return;
+    }
+    for (unsigned row = 0; row < starts.rows(); ++row) {
+      ArrayRef<Expr> scaled = ArrayRef(starts.elements).slice(row * starts.width, starts.width);
+      std::vector<Expr> candidates;
+      for (Expr element : scaled) {
+        if (!element->is(Op::FMul))
+          declineAt(element, "not-online-softmax", "An accumulator is not rescaled between steps.");
+        llvm::copy_if(element->args(), std::back_inserter(candidates),
+                      [](Expr operand) { return operand->is(Op::FApprox); });
+      }
+      Expr factor = candidates.empty() ? nullptr : candidates[mostCommon<Expr, ById>(candidates)];
+      for (Expr element : scaled) {
+        if (!llvm::is_contained(element->args(), factor))
+          declineAt(element, "not-online-softmax",
+                    "An accumulator is not rescaled by its row's exponential factor.");
+        step.witnesses[Scaling].insert(element->origin);
+        step.previous.elements.push_back(element->arg(element->arg(0) == factor));
+      }
+      step.factor.push_back(factor);
+    }
+  }
+
+  /// Finds the row's maximum, and among its operands each key's score.
+  void readMaximum(unsigned row, Matrix &products, Matrix &scores) {
+    unsigned keys = step.weights.width;
+    ArrayRef<Expr> weights = ArrayRef(step.weights.elements).slice(row * keys, keys);
+    auto isMaximum = [](Expr term) { return term->is(Op::FMax); };
+    std::vector<Expr> candidates;
+    for (Expr weight : weights)
+      if (Expr candidate = findOutside(weight, nullptr, isMaximum))
+        candidates.push_back(candidate);
+    if (candidates.empty())
+      declineAt(weights.front(), "not-online-softmax", "The weights don't use a row's maximum.");
+    Expr max = candidates[mostCommon<Expr, ById>(candidates)], old = nullptr;
+    step.max.push_back(max);
+    if (!step.factor.empty()) {
+      old = findOutside(step.factor[row], max,
+                        [&](Expr term) { return isMaximum(term) || term->is(Op::Carried); });
+      if (!old)
+        declineAt(step.factor[row], "not-online-softmax",
+                  "The rescaling doesn't depend on the previous maximum.");
+      step.oldMax.push_back(old);
+    }
+
+    llvm::DenseMap<Expr, unsigned> keyOf;
+    for (auto [key, weight] : llvm::enumerate(weights)) {
+      Expr product = findOutside(weight, max, isDot);
+      if (!product || !keyOf.try_emplace(product, key).second)
+        declineAt(weight, "irregular-element", "A weight doesn't depend on a score of its own.");
+      products.elements.push_back(product);
+    }
+    scores.elements.resize(scores.elements.size() + keys);
+    llvm::MutableArrayRef<Expr> found = llvm::MutableArrayRef(scores.elements).take_back(keys);
+    bool includesOld = !old;
+    walk(max, [&](Expr node) {
+      if (node == old || !isMaximum(node))
+        return Visit::Skip;
+      step.witnesses[Maximum].insert(node->origin);
+      for (Expr operand : node->args()) {
+        includesOld |= operand == old;
+        if (operand == old || isMaximum(operand) || operand->isConst(minusInfinity))
+          continue;
+        auto key = keyOf.find(findOutside(operand, nullptr, isDot));
+        if (key == keyOf.end() || (found[key->second] && found[key->second] != operand))
+          declineAt(operand->is(Op::FMin) ? operand : node, "not-online-softmax",
+                    "A row's maximum includes something that is not one of its scores.");
+        found[key->second] = operand;
+      }
+      return Visit::Descend;
+    });
+    if (!includesOld || llvm::is_contained(found, nullptr))
+      declineAt(max, "not-online-softmax", "A row's maximum leaves out one of its scores.");
+  }
+
+  void placeQueriesAndKeys(const Matrix &products) {
+    Factors factors = factorize(products, ScoreProduct);
+    for (auto [product, start] : llvm::zip(products.elements, factors.starts.elements))
+      if (!start->isConst(0))
+        declineAt(product, "irregular-product", "A score doesn't start at zero.");
+    if (placeOperands(factors.rows, true, step.queries, "the queries") !=
+        placeOperands(factors.columns, true, step.keys, "the keys"))
+      declineAt(products.elements.front(), "irregular-product",
+                "A product pairs different features of the queries and the keys.");
+    for (const Placement *placement : {&step.queries, &step.keys})
+      if (!placement->padsWithZeros)
+        declineAt(placement->source, "irregular-condition",
+                  "Features that are not read enter the scores without being cleared.");
+  }
+
+  /// Separates the selects that put in -inf from the function of the product.
+  void readScores(const Matrix &products, const Matrix &scores) {
+    Function score(algebra, "the scores");
+    std::vector<Expr> visible;
+    for (auto [product, masked] : llvm::zip(products.elements, scores.elements)) {
+      Expr condition = terms.truth(true), value = masked;
+      while (value->is(Op::Select) && !(value->arg(0)->uses & UsesData) &&
+             (value->arg(1)->isConst(minusInfinity) || value->arg(2)->isConst(minusInfinity))) {
+        bool hides = value->arg(1)->isConst(minusInfinity);
+        terms.origin = value->arg(0)->origin;
+        step.witnesses[Masking].insert({value->origin, value->arg(0)->origin});
+        condition = terms.both(condition, hides ? terms.negation(value->arg(0)) : value->arg(0));
+        value = value->arg(hides ? 2 : 1);
+      }
+      visible.push_back(condition);
+      score.add(value, {{product, Argument::Product}});
+    }
+    step.score = score.finish(scores.width, Poly::atom(terms.argument(Argument::Row)),
+                              Poly::atom(terms.argument(Argument::Key)));
+    step.witnesses[Scoring] = score.witnesses;
+    step.mask =
+        fitArea(algebra, visible, scores.width, scores.elements, rowNumber(step.keys), "the mask");
+  }
+
+  void readFunctions(const Matrix &scores) {
+    Function weight(algebra, "the weights");
+    for (auto [i, element] : llvm::enumerate(step.weights.elements))
+      weight.add(element, {{scores.elements[i], Argument::Score},
+                           {step.max[i / scores.width], Argument::Max}});
+    step.weight = weight.finish(scores.width);
+    step.witnesses[Weighting] = weight.witnesses;
+    if (step.factor.empty())
+      return;
+    Function rescale(algebra, "the rescaling");
+    for (auto [factor, old, max] : llvm::zip(step.factor, step.oldMax, step.max))
+      rescale.add(factor, {{old, Argument::OldMax}, {max, Argument::Max}});
+    step.rescale = rescale.finish(1);
+    step.witnesses[Rescaling] = rescale.witnesses;
+  }
+
+  Algebra &algebra;
+  Terms &terms;
+  Step &step;
+};
+
+} // namespace
+
+std::unique_ptr<Step> recovery::matchStep(Algebra &algebra, const Matrix &accumulators) {
+  auto step = std::make_unique<Step>();
+  StepMatcher(algebra, *step).match(accumulators);
+  return step;
+}
+
+std::vector<Expr> Step::previousSum(unsigned row, ArrayRef<Expr> parts) {
+  ArrayRef<Expr> own = ArrayRef(weights.elements).slice(row * weights.width, weights.width);
+  llvm::DenseSet<Expr> missing(own.begin(), own.end()), seen;
+  Expr scale = isFirst() ? nullptr : factor[row];
+  std::vector<Expr> earlier;
+  // Each summand with the addition that takes it.
+  std::vector<std::pair<Expr, Expr>> pending;
+  for (Expr part : parts)
+    pending.emplace_back(part, part);
+  while (!pending.empty()) {
+    auto [summand, sum] = pending.back();
+    pending.pop_back();
+    if (missing.erase(summand) || summand->isConst(0))
+      continue;
+    bool isScaled = (summand->is(Op::FMul) || summand->is(Op::FFma)) &&
+                    llvm::is_contained(summand->args().take_front(2), scale);
+    if (!(isScaled || summand->is(Op::FAdd)) || !seen.insert(summand).second)
+      declineAt(summand->op >= Op::FAdd && summand->op <= Op::FMax ? summand : sum,
+                "not-online-softmax", "A row's sum is not that of its weights, each taken once.");
+    witnesses[Summing].insert(summand->origin);
+    if (isScaled)
+      earlier.push_back(summand->arg(summand->arg(0) == scale));
+    for (Expr operand : summand->args().drop_front(isScaled ? 2 : 0))
+      pending.emplace_back(operand, summand);
+  }
+  for (Expr weight : own)
+    if (missing.count(weight))
+      declineAt(weight, "not-online-softmax", "A weight is missing from its row's sum.");
+  llvm::sort(earlier, ById());
+  return earlier;
+}

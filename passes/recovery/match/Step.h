@@ -1,0 +1,69 @@
+// One step of an online softmax over a tile of keys, found backwards from its accumulators:
+//
+//   S = Q K^T     X = mask(score(S))     m' = max(m, rowmax X)
+//   P = weight(X, m')     a = rescale(m, m')     O' = a O + narrow(P) V
+#pragma once
+
+#include "passes/recovery/match/Placement.h"
+
+#include <memory>
+
+namespace resass::recovery {
+
+/// Row-major terms.
+struct Matrix {
+  std::vector<Expr> elements;
+  unsigned width = 0;
+
+  unsigned rows() const { return elements.size() / width; }
+  Expr at(unsigned row, unsigned column) const { return elements[row * width + column]; }
+};
+
+/// The two operands of a chain of tensor-core products, and what it was added to.
+struct Product {
+  /// Each is a List of Lists of pairs of elements.
+  Expr left, right, start;
+};
+
+Product unchain(Terms &terms, Expr dot, Witnesses *witnesses = nullptr);
+
+enum Role : uint8_t {
+  ScoreProduct,
+  Scoring,
+  Masking,
+  Maximum,
+  Weighting,
+  Rescaling,
+  Summing,
+  Narrowing,
+  Scaling,
+  OutputProduct,
+  RoleCount
+};
+
+struct Step {
+  Placement queries, keys, values;
+  HalfType type;
+  /// Over Argument::Product, and over Row and Key relative to the tile.
+  Expr score;
+  Area mask;
+  /// Over Argument::Score and Max, and over OldMax and Max. No rescale in the first step.
+  Expr weight, rescale = nullptr;
+
+  /// The terms of this step, for each row or element.
+  std::vector<Expr> max, oldMax, factor;
+  Matrix weights, previous;
+
+  std::array<Witnesses, RoleCount> witnesses;
+
+  bool isFirst() const { return !rescale; }
+
+  /// Checks that `parts` add up to `factor * previous + rowsum P`, and gives the parts of
+  /// `previous`. A row's sum may be spread over several lanes.
+  std::vector<Expr> previousSum(unsigned row, llvm::ArrayRef<Expr> parts);
+};
+
+/// Declines unless `accumulators` are the result of a step in which every element agrees.
+std::unique_ptr<Step> matchStep(Algebra &algebra, const Matrix &accumulators);
+
+} // namespace resass::recovery

@@ -1,0 +1,253 @@
+#include "passes/recovery/match/Trace.h"
+
+#include "lifter/support/Error.h"
+#include "passes/recovery/symbolic/Rewrite.h"
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+/// The state of the online softmax between two steps.
+struct Tracer::Accumulators {
+  Matrix outputs;
+  /// For each row. Empty where nothing later depends on it.
+  std::vector<Expr> max;
+  /// Rows, each with terms that add up to its sum.
+  std::vector<std::pair<unsigned, std::vector<Expr>>> sums;
+
+  bool isInitial() const { return outputs.elements.empty(); }
+
+  template <typename Visitor>
+  void forEach(Visitor visit) {
+    llvm::for_each(outputs.elements, visit);
+    llvm::for_each(max, visit);
+    for (auto &[row, parts] : sums) {
+      llvm::for_each(parts, visit);
+      llvm::sort(parts, ById());
+    }
+  }
+};
+
+/// The elements stored through one pointer.
+struct Tracer::Written {
+  Expr pointer;
+  std::vector<Access> accesses;
+  std::vector<Expr> values;
+};
+
+static Expr pointerOf(const Poly &address) {
+  for (const Poly::Part &part : address.parts())
+    if (part.coefficient == 1 && part.monomial.size() == 1 && part.monomial.front()->width == 64)
+      return part.monomial.front();
+  return nullptr;
+}
+
+std::vector<Tracer::Written> Tracer::groupStores(const Path &path) {
+  std::vector<Written> groups;
+  llvm::DenseSet<std::tuple<Expr, uint32_t, Expr, Expr>> seen;
+  for (const GlobalStore &store : path.stores) {
+    // A term of its own, so that a decline can name the store.
+    terms.origin = store.origin;
+    Expr source = terms.make(Op::List, 0, terms.constant(store.origin), 1);
+    Expr address = path.settle(terms, assuming(terms, store.address, store.enabled));
+    Expr pointer = pointerOf(algebra.address(address));
+    if (!pointer)
+      declineAt(source, "unexplained-store", "This store is not through a pointer parameter.");
+    // Several threads may store the same thing.
+    if (!seen.insert({algebra.toTerm(algebra.address(address), 64), store.offset, store.value,
+                      store.enabled})
+             .second)
+      continue;
+    auto group = llvm::find_if(groups, [&](const Written &w) { return w.pointer == pointer; });
+    if (group == groups.end())
+      group = groups.insert(group, {pointer});
+    auto shape = shapes.find(pointer);
+    bool isPair = store.value->width == 32 &&
+                  (shape == shapes.end() ? store.value->is(Op::Pack) : shape->second.second == 2);
+    for (unsigned i = 0; i < (isPair ? 2 : 1); ++i) {
+      group->accesses.push_back(
+          {address, store.offset + 2 * i, path.settle(terms, store.enabled), source});
+      group->values.push_back(isPair ? terms.half(store.value, i) : store.value);
+    }
+  }
+  llvm::stable_sort(
+      groups, [](const Written &a, const Written &b) { return a.values.size() > b.values.size(); });
+  return groups;
+}
+
+Step &Tracer::stepBehind(const Matrix &outputs) {
+  std::unique_ptr<Step> &step = steps[terms.make(Op::List, 0, outputs.elements)];
+  if (!step)
+    step = matchStep(algebra, outputs);
+  return *step;
+}
+
+/// The product nearest to the top of `value`. Row sums lead to products too, but further down.
+static Expr nearestProduct(Expr value) {
+  llvm::SmallSetVector<Expr, 16> queue;
+  queue.insert(value);
+  for (size_t i = 0; i < queue.size(); ++i) {
+    if (queue[i]->is(Op::Dot))
+      return queue[i];
+    if (queue[i]->uses & UsesDot)
+      queue.insert_range(queue[i]->args());
+  }
+  return nullptr;
+}
+
+/// The outermost additions in `value` that hold nothing but sums of weights.
+static Expr findRowSum(Expr value, const Step &step, unsigned row, Expr output) {
+  ArrayRef<Expr> weights =
+      ArrayRef(step.weights.elements).slice(row * step.weights.width, step.weights.width);
+  auto leadsToWeight = [&](Expr summand) {
+    while (summand->is(Op::FAdd) || summand->is(Op::FFma))
+      summand = summand->args().back();
+    return llvm::is_contained(weights, summand);
+  };
+  return walk(value, [&](Expr part) {
+    if (part == output || part == step.max[row] || part->is(Op::Dot) || !(part->uses & UsesDot))
+      return Visit::Skip;
+    bool isScaled = part->is(Op::FFma) && !step.isFirst() &&
+                    llvm::is_contained(part->args().take_front(2), step.factor[row]);
+    // An addend from elsewhere, such as an attention sink, belongs to the epilogue.
+    bool isSum = part->is(Op::FAdd) && llvm::all_of(part->args(), [&](Expr operand) {
+                   return leadsToWeight(operand) || operand->is(Op::FAdd) ||
+                          operand->is(Op::FFma) || operand->is(Op::FMul);
+                 });
+    return isScaled || isSum ? Visit::Stop : Visit::Descend;
+  });
+}
+
+Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trace) {
+  // The largest tile holds the accumulators, with one feature for each right operand.
+  const Written &main = written.front();
+  std::vector<Expr> products;
+  llvm::DenseMap<Expr, unsigned> uses;
+  for (auto [value, access] : llvm::zip(main.values, main.accesses)) {
+    Expr product = nearestProduct(value);
+    if (!product) {
+      Expr unwritten = findFirst(value, Op::Undefined);
+      declineAt(unwritten ? unwritten : access.source, "not-attention",
+                "What this stores is not the result of a matrix product.");
+    }
+    products.push_back(product);
+    ++uses[unchain(terms, product).left];
+  }
+  auto counts = llvm::map_to_vector(
+      products, [&](Expr product) { return uses[unchain(terms, product).left]; });
+  unsigned width = counts[mostCommon<unsigned>(counts)], rows = main.values.size() / width;
+
+  Accumulators state{{std::vector<Expr>(products.size()), width}};
+  for (const Written &tile : written) {
+    unsigned bytes = tile.values.front()->width / 8;
+    unsigned tileWidth = tile.values.size() > rows * (width + 1) / 2 ? width : 1;
+    for (auto [value, access] : llvm::zip(tile.values, tile.accesses))
+      if (value->width != 8 * bytes)
+        declineAt(access.source, "unexplained-store", "This stores an element of another size.");
+    shapes.try_emplace(tile.pointer, tileWidth, bytes);
+    trace.stores.push_back(
+        {tile.pointer, place(algebra, tile.accesses, tileWidth, bytes, "an output")});
+    if (trace.stores.back().placement.rows != rows)
+      declineAt(tile.accesses.front().source, "unexplained-store",
+                "An output has more or fewer rows than the block computes.");
+  }
+  for (auto [product, position] : llvm::zip(products, trace.stores.front().placement.positions))
+    state.outputs.elements[position] = product;
+
+  const Step &last = stepBehind(state.outputs);
+  llvm::DenseSet<Expr> sums;
+  for (auto [tile, stored] : llvm::zip(written, trace.stores)) {
+    const Placement &placement = stored.placement;
+    std::vector<Expr> values(tile.values.size());
+    for (auto [i, position] : llvm::enumerate(placement.positions))
+      values[position] = assuming(terms, tile.values[i], tile.accesses[i].enabled);
+    Function function(algebra, "an output");
+    for (auto [position, value] : llvm::enumerate(values)) {
+      unsigned row = position / placement.width;
+      Expr output = placement.width == width ? state.outputs.elements[position] : nullptr;
+      Expr sum = findRowSum(value, last, row, output);
+      if (sum && sums.insert(sum).second)
+        state.sums.push_back({row, {sum}});
+      function.add(
+          value,
+          {{output, Argument::Output}, {sum, Argument::Sum}, {last.max[row], Argument::Max}});
+    }
+    stored.function = trace.path->settle(
+        terms, function.finish(placement.width, Poly::atom(terms.argument(Argument::Row)),
+                               Poly::atom(terms.argument(Argument::Key))));
+    stored.witnesses = function.witnesses;
+  }
+  return state;
+}
+
+Tracer::Accumulators Tracer::stepBack(Accumulators state, Visited &visited) {
+  Step &step = stepBehind(state.outputs);
+  visited.step = &step;
+  for (auto [used, computed] : llvm::zip(state.max, step.max))
+    if (used != computed)
+      declineAt(used, "not-online-softmax",
+                "A step starts from another maximum than the last one's.");
+  for (auto &[row, parts] : state.sums)
+    parts = step.previousSum(row, parts);
+  return {step.previous, step.oldMax, std::move(state.sums)};
+}
+
+/// Records the steps of a loop's body, and gives the state in which the loop was entered.
+Tracer::Accumulators Tracer::throughLoop(const Accumulators &head, size_t loop, Trace &trace) {
+  const LoopRun &run = trace.path->loops[loop];
+  auto bind = [&](Expr CarriedValue::*value) {
+    Accumulators state = head;
+    state.forEach([&](Expr &term) {
+      if (!term->is(Op::Carried) || execution.carried[term->value].iteration != run.iteration ||
+          !execution.carried[term->value].next)
+        declineAt(term, "not-online-softmax",
+                  "The loop doesn't carry this value to its next step.");
+      term = execution.carried[term->value].*value;
+    });
+    return state;
+  };
+  Accumulators state = bind(&CarriedValue::next);
+  do
+    state = stepBack(std::move(state), trace.steps.emplace_back(Visited{nullptr, loop, &run}));
+  while (!state.isInitial() && state.outputs.elements.front()->is(Op::Dot));
+  if (state.outputs.elements != head.outputs.elements || state.max != head.max ||
+      state.sums != head.sums)
+    throw Decline("not-online-softmax", "The loop mixes up the values that it carries.",
+                  trace.path->lastBranch);
+  return bind(&CarriedValue::entry);
+}
+
+Trace Tracer::trace(const Path &path) {
+  Trace trace{&path, path.condition(terms)};
+  std::vector<Written> written = groupStores(path);
+  auto isComputed = [](Expr value) { return value->uses & UsesDot; };
+  if (written.empty())
+    return trace;
+  if (shapes.empty() || llvm::any_of(written.front().values, isComputed)) {
+    Accumulators state = readEpilogue(written, trace);
+    for (size_t loopsEnded = path.loops.size(); !state.isInitial();)
+      if (state.outputs.elements.front()->is(Op::Carried) && loopsEnded)
+        state = throughLoop(state, --loopsEnded, trace);
+      else
+        state = stepBack(std::move(state), trace.steps.emplace_back(Visited{nullptr, loopsEnded}));
+    std::ranges::reverse(trace.steps);
+    return trace;
+  }
+  for (const Written &tile : written) {
+    auto shape = shapes.find(tile.pointer);
+    if (shape == shapes.end())
+      declineAt(tile.accesses.front().source, "unexplained-store",
+                "Only a block that sees no keys makes this store.");
+    Expr value = tile.values[mostCommon<Expr, ById>(tile.values)];
+    for (auto [own, access] : llvm::zip(tile.values, tile.accesses))
+      if (own != value)
+        declineAt(access.source, "irregular-element", "This stores another value than the rest.");
+    auto [width, bytes] = shape->second;
+    trace.stores.push_back(
+        {tile.pointer, place(algebra, tile.accesses, width, bytes, "an output"), value});
+  }
+  return trace;
+}

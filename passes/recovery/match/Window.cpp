@@ -1,0 +1,184 @@
+// The window is guessed from each path's steps, then proved. A wrong guess can only decline.
+
+#include "passes/recovery/match/Window.h"
+
+#include "lifter/support/Error.h"
+#include "passes/recovery/symbolic/Rewrite.h"
+#include "llvm/ADT/STLExtras.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+namespace {
+
+struct Interval {
+  Expr first, end;
+};
+
+class WindowFinder {
+public:
+  WindowFinder(Algebra &algebra, Solver &solver, const Attention &attention)
+      : algebra(algebra), terms(algebra.terms), solver(solver), key(terms.argument(Argument::Key)),
+        localRow(Poly::atom(terms.argument(Argument::Row)) -
+                 Poly::atom(terms.leaf(Op::BlockId, attention.rowAxis)) * attention.rows) {}
+
+  Interval find(ArrayRef<Coverage> coverages) {
+    Interval window = guess(coverages.front());
+    for (const Coverage &coverage : coverages) {
+      for (const Segment &segment : coverage.segments)
+        checkReads(coverage, segment);
+      if (!describes(window, coverage))
+        window = extend(window, coverage);
+    }
+    return window;
+  }
+
+private:
+  Poly settled(const Segment &segment, const Poly &poly) {
+    return algebra.congruent(segment.settle(algebra.toTerm(poly)));
+  }
+
+  /// The keys of all the segment's repetitions.
+  Interval hull(const Segment &segment) {
+    Poly low = segment.start, high = segment.start;
+    if (segment.iteration) {
+      int64_t slope = segment.start.coefficient({segment.iteration});
+      low = high = segment.start - Poly({segment.iteration}, slope);
+      (slope < 0 ? low : high) += (algebra.value(segment.count) - 1) * slope;
+    }
+    return {algebra.toTerm(low), algebra.toTerm(high + segment.step->keys.rows)};
+  }
+
+  /// The bounds that the segment's mask puts on the key: lower ones, or else upper ones.
+  std::set<Poly> maskBounds(const Segment &segment, bool lower) {
+    std::set<Poly> bounds;
+    for (const Affine &inequality : segment.step->mask.inequalities) {
+      Poly rest = settled(segment, inequality.at(localRow, 0));
+      if (inequality.perColumn == (lower ? 1 : -1))
+        bounds.insert(lower ? segment.start - rest : segment.start + rest + 1);
+    }
+    return bounds;
+  }
+
+  /// One end of the window. Neighbouring segments with equal masks are taken together.
+  Expr guessEnd(const Coverage &coverage, bool lower) {
+    Op outward = lower ? Op::SMin : Op::SMax, inward = lower ? Op::SMax : Op::SMin;
+    std::vector<std::pair<std::set<Poly>, Expr>> groups;
+    for (const Segment &segment : coverage.segments) {
+      std::set<Poly> bounds = maskBounds(segment, lower);
+      Expr edge = lower ? hull(segment).first : hull(segment).end;
+      if (groups.empty() || groups.back().first != bounds)
+        groups.emplace_back(bounds, edge);
+      else
+        groups.back().second = terms.binary(outward, groups.back().second, edge);
+    }
+    Expr result = nullptr;
+    for (auto [bounds, edge] : groups) {
+      edge = solver.simplify(coverage.given, edge);
+      for (const Poly &bound : bounds)
+        edge = terms.binary(inward, edge, algebra.toTerm(bound));
+      result = result ? terms.binary(outward, result, edge) : edge;
+    }
+    return solver.simplify(coverage.given, result);
+  }
+
+  Interval guess(const Coverage &coverage) {
+    if (coverage.segments.empty())
+      return {terms.constant(0), terms.constant(0)};
+    return {guessEnd(coverage, true), guessEnd(coverage, false)};
+  }
+
+  Expr inside(Expr value, Interval interval) {
+    return terms.both(terms.negation(terms.less(value, interval.first)),
+                      terms.less(value, interval.end));
+  }
+
+  /// Whether the segment visits the key and finds it in `area`, one of its tile's.
+  Expr visits(const Segment &segment, const Area &area, const Poly &row, bool keysAreRows) {
+    Poly local = Poly::atom(key) - segment.start;
+    Expr found = terms.both(
+        inside(algebra.toTerm(local), {terms.constant(0), terms.constant(segment.step->keys.rows)}),
+        segment.settle(keysAreRows ? area.contains(algebra, local, 0)
+                                   : area.contains(algebra, row, local)));
+    if (!segment.iteration)
+      return found;
+    int64_t slope = segment.start.coefficient({segment.iteration});
+    int64_t size = segment.step->keys.rows;
+    if (std::abs(slope) < size)
+      declineAt(segment.step->keys.source, "window-shape",
+                "The loop's steps don't advance by whole tiles of keys.");
+    // The only iteration that can hold the key.
+    Poly distance = local + Poly({segment.iteration}, slope);
+    Expr which = terms.binary(Op::SDiv, algebra.toTerm(slope > 0 ? distance : size - 1 - distance),
+                              terms.constant(std::abs(slope)));
+    return terms.both(inside(which, {terms.constant(0), segment.count}),
+                      replace(terms, found, segment.iteration, which));
+  }
+
+  bool describes(Interval window, const Coverage &coverage) {
+    if ((window.first->uses | window.end->uses) & UsesIteration)
+      return false;
+    // Argument::Key has a limited range, so what is compared must lie within it.
+    Range keys = algebra.range(key);
+    Interval all = {terms.constant(keys.low), terms.constant(keys.high)};
+    Expr claim = terms.both(inside(window.first, all), terms.less(window.end, all.end));
+    Expr seen = terms.truth(false);
+    for (const Segment &segment : coverage.segments) {
+      Expr here = visits(segment, segment.step->mask, localRow, false);
+      claim = terms.both(claim, terms.negation(terms.both(seen, here)));
+      claim = terms.both(
+          claim, terms.both(inside(hull(segment).first, all), inside(hull(segment).end, all)));
+      seen = terms.either(seen, here);
+    }
+    Expr differ = terms.binary(Op::Xor, seen, inside(key, window));
+    return solver.proves(coverage.given, terms.both(claim, terms.negation(differ)));
+  }
+
+  /// `window`, changed only where the path of `coverage` is taken.
+  Interval extend(Interval window, const Coverage &coverage) {
+    Interval own = guess(coverage);
+    Expr taken = terms.truth(true);
+    for (Expr condition : coverage.trace->path->conditions) {
+      condition = coverage.trace->path->settle(terms, condition);
+      if (!solver.proves(terms.both(coverage.rowIsStored, taken), condition))
+        taken = terms.both(taken, condition);
+    }
+    Expr first = terms.select(taken, own.first, window.first);
+    Expr end = terms.select(taken, own.end, window.end);
+    for (Interval candidate : {Interval{first, window.end}, {window.first, end}, {first, end}})
+      if (describes(candidate, coverage))
+        return candidate;
+    uint32_t address = coverage.trace->path->lastBranch;
+    for (const Segment &segment : coverage.segments)
+      if (!segment.step->witnesses[Masking].empty())
+        address = *segment.step->witnesses[Masking].begin();
+    throw Decline("window-shape", "The keys that a row sees are not one interval, each seen once.",
+                  address);
+  }
+
+  void checkReads(const Coverage &coverage, const Segment &segment) {
+    for (const Placement *placement : {&segment.step->keys, &segment.step->values})
+      if (!placement->enabledRows.isWhole() &&
+          !solver.proves(
+              terms.both(coverage.given, visits(segment, segment.step->mask, localRow, false)),
+              visits(segment, placement->enabledRows, 0, true)))
+        declineAt(placement->source, "irregular-condition",
+                  "A key or value that is not masked is not read either.");
+  }
+
+  Algebra &algebra;
+  Terms &terms;
+  Solver &solver;
+  Expr key;
+  Poly localRow;
+};
+
+} // namespace
+
+void recovery::matchWindow(Algebra &algebra, Solver &solver, ArrayRef<Coverage> coverages,
+                           Attention &attention) {
+  Interval window = WindowFinder(algebra, solver, attention).find(coverages);
+  attention.first = window.first;
+  attention.end = window.end;
+}

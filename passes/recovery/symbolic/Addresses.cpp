@@ -1,0 +1,144 @@
+// 64-bit addresses: removes the traces of their having been computed in two halves.
+
+#include "passes/recovery/symbolic/Algebra.h"
+#include "passes/recovery/symbolic/Rewrite.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace resass::recovery;
+
+static constexpr int64_t upperUnit = int64_t{1} << 32;
+static constexpr unsigned maxCaseDepth = 6;
+
+static bool inUpperWord(const Poly::Part &part) { return part.coefficient % upperUnit == 0; }
+
+/// A select among the atoms of `monomial`, or inside one of its upper words.
+static Expr findSelect(Algebra &algebra, const Monomial &monomial) {
+  for (Expr atom : monomial) {
+    if (atom->is(Op::Select))
+      return atom;
+    if (atom->is(Op::High))
+      for (const Poly::Part &part : algebra.congruent(atom->arg(0)).parts())
+        if (Expr found = findSelect(algebra, part.monomial))
+          return found;
+  }
+  return nullptr;
+}
+
+Poly Algebra::joinParameters(const Poly &address) {
+  std::set<Expr, ById> lowWords;
+  for (const Poly::Part &part : llvm::make_filter_range(address.parts(), inUpperWord))
+    for (Expr atom : part.monomial)
+      if (atom->is(Op::Param) && atom->width == 32 && atom->value % 8 == 4)
+        lowWords.insert(terms.leaf(Op::Param, atom->value - 4));
+  // whole = low - 2^32 H(low) + 2^32 high, solved for low.
+  Poly joined = address.substitute([&](Expr atom) {
+    if (!lowWords.count(atom))
+      return Poly::atom(atom);
+    Poly high = Poly::atom(terms.leaf(Op::Param, atom->value + 4));
+    return Poly::atom(terms.leaf(Op::Param, atom->value, 64)) +
+           (upperWord(Poly::atom(atom)) - high) * upperUnit;
+  });
+
+  auto isOfIndex = [&](Expr atom) {
+    return atom->is(Op::High) && !walk(atom, [&](Expr term) {
+             return lowWords.count(term) ? Visit::Stop
+                    : term->is(Op::Load) ? Visit::Skip
+                                         : Visit::Descend;
+           });
+  };
+  // Twice an index that doesn't wrap has the same upper word as the index, its sign.
+  std::set<Expr, ById> present;
+  for (const Poly::Part &part : joined.parts())
+    llvm::copy_if(part.monomial, std::inserter(present, present.end()), isOfIndex);
+  joined = joined.substitute([&](Expr atom) {
+    for (Expr sign : present)
+      if (present.count(atom) && congruent(sign->arg(0)) * 2 == congruent(atom->arg(0))) {
+        noWrap = true;
+        return Poly::atom(sign);
+      }
+    return Poly::atom(atom);
+  });
+
+  // What is left of an index that was widened without its sign is that sign. It is zero unless
+  // the original addresses 2^31 elements or more past its tensor.
+  auto isSignOfIndex = [&](Expr atom) {
+    std::vector<Expr> limits;
+    return isOfIndex(atom) && range(atom, &limits).within(-1, 0);
+  };
+  Poly result = joined;
+  for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))
+    if (llvm::any_of(part.monomial, isSignOfIndex))
+      result = result - Poly(part.monomial, part.coefficient);
+  // A sign that belongs to a selected pair of halves is no index's.
+  if (result == joined || llvm::any_of(result.parts(), inUpperWord))
+    return joined;
+  noWrap = true;
+  return result;
+}
+
+/// Where the halves of a value were selected separately, resolves each outcome on its own.
+Poly Algebra::splitOnSelect(Expr term, const Poly &joined, unsigned depth) {
+  Expr select = nullptr;
+  for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))
+    for (Expr atom : part.monomial)
+      if (atom->is(Op::Select) && !(atom->uses & UsesFloat))
+        select = atom;
+  if (!select)
+    return joined;
+  Expr condition = select->arg(0);
+  auto outcome = [&](bool holds) {
+    // Sizes behind a division or a minimum stay as they are, the same in both outcomes.
+    Rewriter choose(terms, [&](Expr part) -> Expr {
+      if (part->is(Op::Select))
+        return part->arg(0) == condition ? choose(part->arg(holds ? 1 : 2)) : part;
+      bool isShift = part->is(Op::AShr) || part->is(Op::LShr);
+      if (isShift && part->width == 32)
+        return part->arg(1)->isConst(31) ? nullptr : part;
+      bool isRing = llvm::is_contained({Op::Add, Op::Sub, Op::Mul, Op::Shl, Op::ZExt, Op::SExt,
+                                        Op::Trunc, Op::Pack, Op::High, Op::And, Op::Or, Op::Xor},
+                                       part->op);
+      return isShift || isRing ? nullptr : part;
+    });
+    return resolve(choose(term), depth + 1);
+  };
+  Poly otherwise = outcome(false);
+  return otherwise + Poly::atom(condition) * (outcome(true) - otherwise);
+}
+
+Poly Algebra::resolve(Expr term, unsigned depth) {
+  Poly joined = joinParameters(congruent(term));
+  return depth == maxCaseDepth ? joined : splitOnSelect(term, joined, depth);
+}
+
+const Poly &Algebra::address(Expr term) {
+  if (auto known = addresses.find(term); known != addresses.end())
+    return known->second;
+  llvm::SaveAndRestore keep(terms.origin, term->origin);
+  return addresses.emplace(term, resolve(term, 0)).first->second;
+}
+
+bool Algebra::equal(Expr a, Expr b, unsigned depth) {
+  Poly difference =
+      a->width == 64 ? address(a) - address(b) : (congruent(a) - congruent(b)).asWord();
+  if (difference == 0)
+    return true;
+  if (depth == maxCaseDepth)
+    return false;
+  for (const Poly::Part &part : difference.parts()) {
+    const Expr *flag = llvm::find_if(part.monomial, [](Expr atom) { return atom->width == 1; });
+    Expr select = findSelect(*this, part.monomial);
+    if (flag == part.monomial.end() && !select)
+      continue;
+    Expr condition = flag != part.monomial.end() ? *flag : select->arg(0);
+    while (llvm::is_contained({Op::And, Op::Or, Op::Xor, Op::Select}, condition->op))
+      condition = condition->arg(0);
+    return llvm::all_of(std::array{condition, terms.negation(condition)}, [&](Expr outcome) {
+      return equal(assuming(terms, a, outcome), assuming(terms, b, outcome), depth + 1);
+    });
+  }
+  return false;
+}
+
+bool Algebra::equal(Expr a, Expr b) { return a == b || equal(a, b, 0); }

@@ -1,0 +1,217 @@
+// From terms to polynomials and back.
+
+#include "passes/recovery/symbolic/Algebra.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <bit>
+
+using namespace resass::recovery;
+
+static constexpr int64_t wordModulus = int64_t{1} << 32;
+
+static int64_t powerOfTwo(uint64_t exponent) {
+  return static_cast<int64_t>(uint64_t{1} << exponent);
+}
+
+/// An upper bound on the unsigned value of `term`, from its structure alone.
+static uint64_t unsignedBound(Expr term) {
+  uint64_t all = llvm::maskTrailingOnes<uint64_t>(term->width);
+  switch (term->op) {
+  case Op::Const:
+    return term->value;
+  case Op::ZExt:
+    return llvm::maskTrailingOnes<uint64_t>(term->arg(0)->width);
+  case Op::Add:
+    return std::min(all,
+                    llvm::SaturatingAdd(unsignedBound(term->arg(0)), unsignedBound(term->arg(1))));
+  case Op::LShr:
+    return term->arg(1)->isConst(32) ? unsignedBound(term->arg(0)) >> 32 : all;
+  default:
+    return all;
+  }
+}
+
+/// `x` if `term` is the bias `x < 0 ? 2^bits - 1 : 0`, which makes a shift round toward zero.
+static Expr biasedOperand(Expr term, uint64_t bits) {
+  if (!term->is(Op::LShr) || !term->arg(1)->isConst(32 - bits))
+    return nullptr;
+  Expr sign = term->arg(0);
+  return sign->is(Op::AShr) && sign->arg(1)->isConst(31) ? sign->arg(0) : nullptr;
+}
+
+const Poly &Algebra::congruent(Expr term) {
+  if (auto known = forms.find(term); known != forms.end())
+    return known->second;
+  llvm::SaveAndRestore keep(terms.origin, term->origin);
+  Poly poly = expand(term);
+  return forms.emplace(term, term->width == 64 ? std::move(poly) : poly.asWord()).first->second;
+}
+
+Poly Algebra::upperWord(const Poly &poly) {
+  Poly low = poly.asWord(), excess = poly - low, carried = excess.constant() >> 32;
+  for (const Poly::Part &part : excess.parts())
+    carried += Poly(part.monomial, part.coefficient >> 32);
+  Range values = range(low, nullptr);
+  if (values.low >> 32 == values.high >> 32)
+    return carried + static_cast<int64_t>(values.low >> 32);
+  Expr whole = toTerm(low, 64);
+  forms.emplace(whole, low);
+  return carried + Poly::atom(terms.make(Op::High, 32, whole));
+}
+
+Poly Algebra::unsignedValue(Expr term) {
+  const Poly &word = congruent(term);
+  return word - upperWord(word) * wordModulus;
+}
+
+Poly Algebra::value(Expr term) {
+  const Poly &word = congruent(term);
+  return fitsWord(word) ? word : Poly::atom(term);
+}
+
+Poly Algebra::index(Expr term) {
+  const Poly &word = congruent(term);
+  if (fitsWord(word))
+    return word;
+  // Pieces of 64-bit arithmetic wrap on purpose. Other indices wrap only in a broken launch.
+  for (const Poly::Part &part : word.parts())
+    for (Expr atom : part.monomial)
+      if (atom->width == 64 || (atom->is(Op::High) && !range(atom).within(-(1 << 30), 1 << 30)))
+        return Poly::atom(term);
+  noWrap = true;
+  return word;
+}
+
+Poly Algebra::expandCondition(Expr condition) {
+  if (condition->is(Op::Const))
+    return static_cast<int64_t>(condition->value);
+  if (Expr positive = negated(condition))
+    return 1 - expandCondition(positive);
+  if (condition->is(Op::Or))
+    return expandCondition(condition->arg(0)) + expandCondition(condition->arg(1)) -
+           expandCondition(terms.both(condition->arg(0), condition->arg(1)));
+  if (condition->is(Op::Trunc) && unsignedBound(condition->arg(0)) <= 1)
+    return congruent(terms.make(Op::Trunc, 32, condition->arg(0)));
+  return Poly::atom(condition);
+}
+
+Poly Algebra::expandBitwise(Expr term) {
+  if (term->width != 32 || !term->arg(1)->is(Op::Const))
+    return Poly::atom(term);
+  auto mask = static_cast<uint32_t>(term->arg(1)->value);
+  const Poly &word = congruent(term->arg(0));
+  if (term->is(Op::Xor) && mask == ~0U)
+    return -1 - word;
+  uint32_t varying = 0;
+  for (const Poly::Part &part : word.parts())
+    varying |= static_cast<uint32_t>(part.coefficient);
+  // The low bits that no atom reaches are those of the constant.
+  uint32_t known = llvm::maskTrailingOnes<uint32_t>(std::countr_zero(varying));
+  auto lowBits = static_cast<uint32_t>(word.constant()) & known;
+  if (!(mask & ~known)) {
+    if (term->is(Op::And))
+      return lowBits & mask;
+    return word - lowBits + (term->is(Op::Or) ? lowBits | mask : lowBits ^ mask);
+  }
+  if (term->is(Op::And) && (llvm::isMask_32(mask) || llvm::isMask_32(~mask))) {
+    int bits = std::popcount(mask & 1 ? mask : ~mask);
+    Poly rounded = upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);
+    return mask & 1 ? word - rounded : rounded;
+  }
+  return Poly::atom(term);
+}
+
+Poly Algebra::expandShiftRight(Expr term) {
+  Expr operand = term->arg(0);
+  uint64_t bits = term->arg(1)->value;
+  if (term->width != 32 || !term->arg(1)->is(Op::Const) || bits > 31)
+    return Poly::atom(term);
+  if (term->is(Op::LShr))
+    return upperWord(unsignedValue(operand) * powerOfTwo(32 - bits));
+  if (bits == 31)
+    return upperWord(index(operand));
+  if (operand->is(Op::Add))
+    for (unsigned i : {0, 1})
+      if (Expr dividend = biasedOperand(operand->arg(i), bits);
+          dividend == operand->arg(1 - i) && fitsWord(congruent(dividend)))
+        return congruent(terms.binary(Op::SDiv, dividend, terms.constant(powerOfTwo(bits))));
+  return upperWord(value(operand) * powerOfTwo(32 - bits));
+}
+
+Poly Algebra::expand(Expr term) {
+  if (term->is(Op::Const))
+    return term->signedValue();
+  if (term->width < 32 || term->args().empty())
+    return Poly::atom(term);
+  Expr a = term->args().front(), b = term->args().back();
+  switch (term->op) {
+  case Op::Add:
+    return congruent(a) + congruent(b);
+  case Op::Sub:
+    return congruent(a) - congruent(b);
+  case Op::Mul:
+    return congruent(a) * congruent(b);
+  case Op::Shl:
+    if (b->is(Op::Const) && b->value < term->width)
+      return congruent(a) * powerOfTwo(b->value);
+    break;
+  case Op::And:
+  case Op::Or:
+  case Op::Xor:
+    return expandBitwise(term);
+  case Op::LShr:
+  case Op::AShr:
+    return expandShiftRight(term);
+  case Op::ZExt:
+    if (a->width == 1 && term->width == 32)
+      return expandCondition(a);
+    if (a->width == 1)
+      return Poly::atom(a);
+    return a->width == 32 ? unsignedValue(a) : Poly::atom(term);
+  case Op::SExt:
+    return a->width == 32 ? index(a) : Poly::atom(term);
+  case Op::Pack:
+    return a->width == 32 ? unsignedValue(a) + congruent(b) * wordModulus : Poly::atom(term);
+  case Op::High:
+    return upperWord(congruent(a));
+  case Op::Trunc:
+    if ((a->is(Op::LShr) || a->is(Op::AShr)) && a->arg(1)->is(Op::Const) && a->arg(1)->value <= 32)
+      return upperWord(congruent(a->arg(0)) * powerOfTwo(32 - a->arg(1)->value));
+    return congruent(a);
+  case Op::SDiv:
+  case Op::SMin:
+  case Op::SMax:
+  case Op::Abs: {
+    Expr same = terms.remake(
+        term, llvm::map_to_vector(term->args(), [&](Expr operand) { return canonical(operand); }));
+    return same->op == term->op ? Poly::atom(same) : congruent(same);
+  }
+  default:
+    break;
+  }
+  return Poly::atom(term);
+}
+
+Expr Algebra::toTerm(const Poly &poly, unsigned width) {
+  auto resize = [&](Expr atom) {
+    if (atom->width == width)
+      return atom;
+    Op cast = atom->width > width ? Op::Trunc : atom->width == 1 ? Op::ZExt : Op::SExt;
+    return terms.make(cast, width, atom);
+  };
+  Expr sum = terms.constant(0, width);
+  for (bool negative : {false, true})
+    for (const Poly::Part &part : poly.parts()) {
+      if ((part.coefficient < 0) != negative)
+        continue;
+      Expr product = terms.constant(1, width);
+      for (Expr atom : part.monomial)
+        product = terms.binary(Op::Mul, product, resize(atom));
+      uint64_t magnitude = negative ? -static_cast<uint64_t>(part.coefficient) : part.coefficient;
+      product = terms.binary(Op::Mul, product, terms.constant(magnitude, width));
+      sum = terms.binary(negative ? Op::Sub : Op::Add, sum, product);
+    }
+  return terms.binary(Op::Add, sum, terms.constant(poly.constant(), width));
+}

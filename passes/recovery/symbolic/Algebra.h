@@ -1,0 +1,79 @@
+// Normal forms of integer terms.
+//
+// A GPU computes a 64-bit address in 32-bit pieces. Write H(P) for the upper word of P. A word
+// that is congruent to P then has the unsigned value P - 2^32 H(P), and the carry out of A + B is
+// H(A + B) - H(A) - H(B). In a correct sequence all the H cancel, whichever instructions the
+// compiler chose, and the polynomial that the source spelled remains.
+#pragma once
+
+#include "passes/recovery/symbolic/Polynomial.h"
+
+#include <set>
+#include <unordered_map>
+
+namespace resass::recovery {
+
+struct Range {
+  __int128 low, high;
+  bool within(__int128 from, __int128 to) const { return from <= low && high <= to; }
+};
+
+class Algebra {
+public:
+  /// Sizes that enter signed arithmetic are at most this in magnitude, so that it can't wrap.
+  static constexpr int64_t sizeLimit = 1 << 26;
+  /// The limit on the grid's x axis. The other axes are smaller on every GPU.
+  static constexpr int64_t gridLimit = 1 << 20;
+  /// The limit on a loop's iterations, which is proved for each loop.
+  static constexpr int64_t iterationLimit = 1 << 22;
+
+  explicit Algebra(Terms &terms) : terms(terms) {}
+
+  /// A polynomial congruent to `term` modulo 2^32, or modulo 2^64 if the term has 64 bits.
+  const Poly &congruent(Expr term);
+  /// The signed value of a 32-bit term, exactly.
+  Poly value(Expr term);
+  /// A 64-bit address, in terms of 64-bit parameters and with selected halves joined again.
+  const Poly &address(Expr term);
+  /// Whether two integer terms are equal, trying both outcomes of the selects in them.
+  bool equal(Expr a, Expr b);
+
+  /// The canonical term for `poly`.
+  Expr toTerm(const Poly &poly, unsigned width = 32);
+  Expr canonical(Expr term) { return toTerm(congruent(term), term->width); }
+
+  /// The values that an atom can take, given the limits relied on so far.
+  Range range(Expr atom);
+
+  /// Parameters and loaded words whose magnitude is taken to be at most `sizeLimit`.
+  const std::set<Expr, ById> &limited() const { return limitedAtoms; }
+  /// Whether an index that couldn't be bounded was taken not to wrap.
+  bool assumedNoWrap() const { return noWrap; }
+
+  Terms &terms;
+
+private:
+  Poly expand(Expr term);
+  Poly expandBitwise(Expr term);
+  Poly expandShiftRight(Expr term);
+  Poly expandCondition(Expr condition);
+  Poly upperWord(const Poly &poly);
+  Poly unsignedValue(Expr term);
+  /// The signed value of an index that is about to be widened.
+  Poly index(Expr term);
+  /// Whether `poly` fits 32 signed bits. If that takes limits on its atoms, they are recorded.
+  bool fitsWord(const Poly &poly);
+  /// With `limits`, the range holds once the atoms added to it are limited.
+  Range range(const Poly &poly, std::vector<Expr> *limits);
+  Range range(Expr atom, std::vector<Expr> *limits);
+  Poly joinParameters(const Poly &address);
+  Poly splitOnSelect(Expr term, const Poly &joined, unsigned depth);
+  Poly resolve(Expr term, unsigned depth);
+  bool equal(Expr a, Expr b, unsigned depth);
+
+  std::unordered_map<Expr, Poly> forms, addresses;
+  std::set<Expr, ById> limitedAtoms;
+  bool noWrap = false;
+};
+
+} // namespace resass::recovery

@@ -1,0 +1,83 @@
+#include "passes/recovery/symbolic/Conjunction.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+static void addInequality(Algebra &algebra, const Poly &poly, const Poly *whole, Conjunction &out) {
+  for (const Poly::Part &part : poly.parts()) {
+    Expr atom = part.monomial.front();
+    if (!whole || part.monomial.size() != 1 ||
+        !atom->is(part.coefficient > 0 ? Op::SMin : Op::SMax) || whole->coefficient(part.monomial))
+      continue;
+    for (Expr operand : atom->args())
+      addInequality(algebra, poly + (algebra.value(operand) - Poly::atom(atom)) * part.coefficient,
+                    whole, out);
+    return;
+  }
+  int64_t &bound =
+      out.inequalities.try_emplace(poly.withoutConstant(), poly.constant()).first->second;
+  bound = std::min(bound, poly.constant());
+}
+
+static void addCondition(Algebra &algebra, Expr condition, bool holds, const Poly *whole,
+                         Conjunction &out) {
+  if (condition->isConst(holds))
+    return;
+  if (Expr positive = negated(condition))
+    return addCondition(algebra, positive, !holds, whole, out);
+  if (condition->is(holds ? Op::And : Op::Or)) {
+    for (Expr part : condition->args())
+      addCondition(algebra, part, holds, whole, out);
+  } else if (condition->is(Op::SLt) && condition->arg(0)->width == 32) {
+    Poly excess = algebra.value(condition->arg(0)) - algebra.value(condition->arg(1));
+    addInequality(algebra, holds ? -1 - excess : excess, whole, out);
+  } else {
+    out.others.insert(holds ? condition : algebra.terms.negation(condition));
+  }
+}
+
+Conjunction recovery::toConjunction(Algebra &algebra, Expr condition, const Poly *whole) {
+  Conjunction result;
+  addCondition(algebra, condition, true, whole, result);
+  return result;
+}
+
+Expr recovery::countWithin(Algebra &algebra, const Poly &limit, int64_t step) {
+  Terms &terms = algebra.terms;
+  Expr dividend = algebra.toTerm(limit + step);
+  return step == 1 ? dividend : terms.binary(Op::SDiv, dividend, terms.constant(step));
+}
+
+/// One bit for each outcome of the comparisons in `variables`, to which it adds new ones.
+static std::optional<uint64_t> truthTable(Expr condition, llvm::SmallVector<Expr> &variables) {
+  static constexpr std::array<uint64_t, 6> columns = {0xaaaaaaaaaaaaaaaa, 0xcccccccccccccccc,
+                                                      0xf0f0f0f0f0f0f0f0, 0xff00ff00ff00ff00,
+                                                      0xffff0000ffff0000, 0xffffffff00000000};
+  if (condition->is(Op::Const))
+    return -condition->value;
+  if (!llvm::is_contained({Op::And, Op::Or, Op::Xor, Op::Select}, condition->op)) {
+    size_t index = llvm::find(variables, condition) - variables.begin();
+    if (index == variables.size())
+      variables.push_back(condition);
+    return index < columns.size() ? std::optional(columns[index]) : std::nullopt;
+  }
+  llvm::SmallVector<uint64_t, 3> tables;
+  for (Expr operand : condition->args()) {
+    std::optional<uint64_t> table = truthTable(operand, variables);
+    if (!table)
+      return std::nullopt;
+    tables.push_back(*table);
+  }
+  if (condition->is(Op::Select))
+    return (tables[0] & tables[1]) | (~tables[0] & tables[2]);
+  return condition->is(Op::And)  ? tables[0] & tables[1]
+         : condition->is(Op::Or) ? tables[0] | tables[1]
+                                 : tables[0] ^ tables[1];
+}
+
+bool recovery::isTautology(Expr condition) {
+  llvm::SmallVector<Expr> variables;
+  return truthTable(condition, variables) == ~uint64_t{0};
+}

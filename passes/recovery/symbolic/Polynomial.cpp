@@ -1,0 +1,120 @@
+#include "passes/recovery/symbolic/Polynomial.h"
+
+#include "lifter/support/Error.h"
+#include "llvm/ADT/STLExtras.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+static constexpr size_t maxProductParts = 1 << 14;
+
+static int64_t wrappingSum(int64_t a, int64_t b) { return static_cast<uint64_t>(a) + b; }
+static int64_t wrappingProduct(int64_t a, int64_t b) { return static_cast<uint64_t>(a) * b; }
+
+std::strong_ordering Monomial::operator<=>(const Monomial &other) const {
+  return std::lexicographical_compare_three_way(begin(), end(), other.begin(), other.end(),
+                                                [](Expr a, Expr b) { return a->id <=> b->id; });
+}
+
+uint16_t Monomial::uses() const {
+  uint16_t all = 0;
+  for (Expr atom : *this)
+    all |= atom->uses;
+  return all;
+}
+
+std::optional<Monomial> Monomial::over(const Monomial &divisor) const {
+  Monomial rest;
+  std::set_difference(begin(), end(), divisor.begin(), divisor.end(), std::back_inserter(rest),
+                      ById());
+  return rest.size() + divisor.size() == size() ? std::optional(rest) : std::nullopt;
+}
+
+static Monomial times(const Monomial &a, const Monomial &b) {
+  Monomial product;
+  std::merge(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(product), ById());
+  auto sameCondition = [](Expr x, Expr y) { return x == y && x->width == 1; };
+  product.erase(llvm::unique(product, sameCondition), product.end());
+  return product;
+}
+
+Poly::Poly(const Monomial &monomial, int64_t coefficient) {
+  if (monomial.empty())
+    offset = coefficient;
+  else if (coefficient)
+    variable.push_back({monomial, coefficient});
+}
+
+int64_t Poly::coefficient(const Monomial &monomial) const {
+  for (const Part &part : variable)
+    if (part.monomial == monomial)
+      return part.coefficient;
+  return monomial.empty() ? offset : 0;
+}
+
+uint16_t Poly::uses() const {
+  uint16_t all = 0;
+  for (const Part &part : variable)
+    all |= part.monomial.uses();
+  return all;
+}
+
+Poly Poly::substitute(llvm::function_ref<Poly(Expr)> rule) const {
+  Poly sum = offset;
+  for (const Part &part : variable) {
+    Poly product = part.coefficient;
+    for (Expr atom : part.monomial)
+      product = product * rule(atom);
+    sum += product;
+  }
+  return sum;
+}
+
+Poly Poly::asWord() const {
+  Poly word = static_cast<int32_t>(offset);
+  for (const Part &part : variable)
+    if (auto low = static_cast<int32_t>(part.coefficient))
+      word.variable.push_back({part.monomial, low});
+  return word;
+}
+
+namespace resass::recovery {
+
+Poly operator+(const Poly &a, const Poly &b) {
+  Poly sum = wrappingSum(a.offset, b.offset);
+  sum.variable.reserve(a.variable.size() + b.variable.size());
+  auto x = a.variable.begin(), y = b.variable.begin();
+  while (x != a.variable.end() && y != b.variable.end()) {
+    std::strong_ordering order = x->monomial <=> y->monomial;
+    if (order != 0) {
+      sum.variable.push_back(order < 0 ? *x++ : *y++);
+      continue;
+    }
+    if (int64_t coefficient = wrappingSum(x->coefficient, y->coefficient))
+      sum.variable.push_back({x->monomial, coefficient});
+    ++x, ++y;
+  }
+  sum.variable.insert(sum.variable.end(), x, a.variable.end());
+  sum.variable.insert(sum.variable.end(), y, b.variable.end());
+  return sum;
+}
+
+Poly operator*(const Poly &a, const Poly &b) {
+  if (b.isConstant()) {
+    Poly scaled = wrappingProduct(a.offset, b.offset);
+    for (const Poly::Part &part : a.variable)
+      if (int64_t coefficient = wrappingProduct(part.coefficient, b.offset))
+        scaled.variable.push_back({part.monomial, coefficient});
+    return scaled;
+  }
+  if (a.variable.size() * b.variable.size() > maxProductParts)
+    throw Decline("too-large", "The kernel's index arithmetic is too involved to follow.",
+                  b.variable.back().monomial.back()->origin);
+  Poly product = a * b.offset + b.withoutConstant() * a.offset;
+  for (const Poly::Part &x : a.variable)
+    for (const Poly::Part &y : b.variable)
+      product += Poly(times(x.monomial, y.monomial), wrappingProduct(x.coefficient, y.coefficient));
+  return product;
+}
+
+} // namespace resass::recovery

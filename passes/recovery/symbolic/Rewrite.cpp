@@ -1,0 +1,90 @@
+#include "passes/recovery/symbolic/Rewrite.h"
+
+#include "llvm/ADT/SmallPtrSet.h"
+#include "llvm/ADT/SmallVector.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+Expr Rewriter::operator()(Expr term) {
+  if (Expr known = done.lookup(term))
+    return known;
+  Expr result = rule(term);
+  if (!result) {
+    llvm::SmallVector<Expr, 3> args;
+    for (Expr arg : term->args())
+      args.push_back((*this)(arg));
+    result = terms.remake(term, args);
+  }
+  return done[term] = result;
+}
+
+static bool mayContain(Expr whole, Expr part) {
+  return whole->id > part->id && !(part->uses & ~whole->uses);
+}
+
+Expr recovery::replace(Terms &terms, Expr term, Expr from, Expr to) {
+  return Rewriter(terms, [&](Expr part) -> Expr {
+    if (part == from)
+      return to;
+    return part->is(Op::Dot) || !mayContain(part, from) ? part : nullptr;
+  })(term);
+}
+
+static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds) {
+  if (condition->is(Op::Const))
+    return term;
+  if (Expr positive = negated(condition))
+    return assumingValue(terms, term, positive, !holds);
+  term = Rewriter(terms, [&](Expr part) -> Expr {
+    if (part == condition)
+      return terms.truth(holds);
+    // A load keeps its own condition, since it may be emitted where nothing else guards it.
+    return part->is(Op::Load) || part->is(Op::Dot) || !mayContain(part, condition) ? part : nullptr;
+  })(term);
+  if (condition->is(holds ? Op::And : Op::Or))
+    for (Expr part : condition->args())
+      term = assumingValue(terms, term, part, holds);
+  return term;
+}
+
+Expr recovery::assuming(Terms &terms, Expr term, Expr condition) {
+  return assumingValue(terms, term, condition, true);
+}
+
+Expr recovery::prune(Terms &terms, Expr term) {
+  Rewriter rewrite(terms, [&](Expr part) -> Expr {
+    if (part->is(Op::Dot))
+      return part;
+    if (part->is(Op::Load))
+      return terms.remake(
+          part, {rewrite(assuming(terms, part->arg(0), part->arg(1))), rewrite(part->arg(1))});
+    if (!part->is(Op::Select))
+      return nullptr;
+    auto arm = [&](bool holds) {
+      return rewrite(assumingValue(terms, part->arg(holds ? 1 : 2), part->arg(0), holds));
+    };
+    return terms.remake(part, {rewrite(part->arg(0)), arm(true), arm(false)});
+  });
+  return rewrite(term);
+}
+
+Expr recovery::walk(Expr root, llvm::function_ref<Visit(Expr)> visit) {
+  llvm::SmallPtrSet<Expr, 32> seen;
+  llvm::SmallVector<Expr, 32> pending = {root};
+  while (!pending.empty()) {
+    Expr term = pending.pop_back_val();
+    if (!seen.insert(term).second)
+      continue;
+    Visit next = visit(term);
+    if (next == Visit::Stop)
+      return term;
+    if (next == Visit::Descend)
+      pending.append(term->args().rbegin(), term->args().rend());
+  }
+  return nullptr;
+}
+
+Expr recovery::findFirst(Expr root, Op op) {
+  return walk(root, [&](Expr term) { return term->is(op) ? Visit::Stop : Visit::Descend; });
+}

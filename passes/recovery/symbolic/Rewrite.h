@@ -1,0 +1,41 @@
+// Substitution in terms, and searches through them.
+#pragma once
+
+#include "passes/recovery/symbolic/Term.h"
+
+#include <functional>
+
+namespace resass::recovery {
+
+/// Rebuilds terms bottom-up, remembering what it has done.
+class Rewriter {
+public:
+  /// `rule` gives a term's replacement, which is final, or null to rewrite its arguments.
+  Rewriter(Terms &terms, std::function<Expr(Expr)> rule) : terms(terms), rule(std::move(rule)) {}
+
+  Expr operator()(Expr term);
+
+private:
+  Terms &terms;
+  std::function<Expr(Expr)> rule;
+  llvm::SmallDenseMap<Expr, Expr, 32> done;
+};
+
+/// `term` with `to` in place of `from`, outside matrix products.
+Expr replace(Terms &terms, Expr term, Expr from, Expr to);
+
+/// `term`, given that `condition` holds.
+Expr assuming(Terms &terms, Expr term, Expr condition);
+
+/// Drops what predicated writes leave in a select's arms but can never be chosen.
+Expr prune(Terms &terms, Expr term);
+
+enum class Visit : uint8_t { Descend, Skip, Stop };
+
+/// Visits each distinct subterm once, parents first. Returns the one that said Stop, or null.
+Expr walk(Expr root, llvm::function_ref<Visit(Expr)> visit);
+
+/// The first subterm that is an `op`, or null.
+Expr findFirst(Expr root, Op op);
+
+} // namespace resass::recovery

@@ -1,0 +1,171 @@
+// Local identities, each true for all bits. They undo packing and predication, so that a value
+// that only moved through registers and shared memory is the same term as before.
+
+#include "passes/recovery/symbolic/Term.h"
+
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+static Expr simplifyLogic(Terms &terms, Op op, Expr a, Expr b) {
+  uint64_t ones = llvm::maskTrailingOnes<uint64_t>(a->width);
+  if (op == Op::Xor) {
+    if (b->is(Op::Const) && a->is(Op::Xor) && a->arg(1)->is(Op::Const))
+      return terms.binary(op, a->arg(0), terms.binary(op, a->arg(1), b));
+    return a == b ? terms.constant(0, a->width) : b->isConst(0) ? a : nullptr;
+  }
+  uint64_t neutral = op == Op::And ? ones : 0, absorbing = neutral ^ ones;
+  if (a == b || b->isConst(neutral))
+    return a;
+  if (b->isConst(absorbing) || negated(a) == b || negated(b) == a)
+    return terms.constant(absorbing, a->width);
+  return nullptr;
+}
+
+static Expr simplifySelect(Terms &terms, Expr condition, Expr a, Expr b) {
+  if (condition->is(Op::Const))
+    return condition->value ? a : b;
+  if (a == b)
+    return a;
+  if (Expr positive = negated(condition))
+    return terms.select(positive, b, a);
+  if (a->is(Op::Select) && a->arg(0) == condition)
+    return terms.select(condition, a->arg(1), b);
+  if (b->is(Op::Select) && b->arg(0) == condition)
+    return terms.select(condition, a, b->arg(2));
+  if (a->width == 1 && a->is(Op::Const))
+    return a->value ? terms.either(condition, b) : terms.both(terms.negation(condition), b);
+  if (a->width == 1 && b->is(Op::Const))
+    return b->value ? terms.either(terms.negation(condition), a) : terms.both(condition, a);
+  return nullptr;
+}
+
+/// Bit `index` of `word`, where the word was assembled from predicates. Compilers spill
+/// predicates this way.
+static Expr bitOf(Terms &terms, Expr word, uint64_t index) {
+  auto shifted = [&](int sign) {
+    return word->arg(1)->is(Op::Const) ? index + sign * word->arg(1)->value : ~uint64_t{0} / 2;
+  };
+  switch (word->op) {
+  case Op::Const:
+    return terms.truth(word->value >> index & 1);
+  case Op::ZExt:
+    if (index >= word->arg(0)->width)
+      return terms.truth(false);
+    return word->arg(0)->width == 1 ? word->arg(0) : nullptr;
+  case Op::Shl:
+    if (static_cast<int64_t>(shifted(-1)) < 0)
+      return terms.truth(false);
+    return shifted(-1) < word->width ? bitOf(terms, word->arg(0), shifted(-1)) : nullptr;
+  case Op::LShr:
+    return shifted(1) < word->width ? bitOf(terms, word->arg(0), shifted(1)) : nullptr;
+  case Op::And:
+  case Op::Or: {
+    Expr b = bitOf(terms, word->arg(1), index);
+    if (b && b->isConst(word->is(Op::Or)))
+      return b;
+    Expr a = b ? bitOf(terms, word->arg(0), index) : nullptr;
+    return a ? terms.binary(word->op, a, b) : nullptr;
+  }
+  case Op::Select:
+    if (word->arg(1)->is(Op::Const) && word->arg(2)->is(Op::Const))
+      return terms.select(word->arg(0), bitOf(terms, word->arg(1), index),
+                          bitOf(terms, word->arg(2), index));
+    return nullptr;
+  default:
+    return nullptr;
+  }
+}
+
+static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
+  if (width == 1)
+    return bitOf(terms, source, 0);
+  if ((source->is(Op::ZExt) || source->is(Op::SExt)) && source->arg(0)->width == width)
+    return source->arg(0);
+  bool upper = source->is(Op::LShr) && source->arg(1)->isConst(width);
+  Expr whole = upper ? source->arg(0) : source;
+  if (whole->width != 2 * width)
+    return nullptr;
+  if (whole->is(Op::Pack))
+    return whole->arg(upper);
+  if (width != 16)
+    return nullptr;
+  if (whole->is(Op::Load)) {
+    uint32_t reader = std::exchange(terms.origin, whole->origin);
+    Expr part = terms.make(Op::Load, width, whole->args(), whole->value + (upper ? 2 : 0));
+    terms.origin = reader;
+    return part;
+  }
+  if (whole->is(Op::Select))
+    return terms.select(whole->arg(0), terms.half(whole->arg(1), upper),
+                        terms.half(whole->arg(2), upper));
+  return nullptr;
+}
+
+static Expr simplifyPack(Terms &terms, Expr low, Expr high) {
+  if (low->is(Op::Trunc) && high->is(Op::Trunc)) {
+    Expr whole = low->arg(0), shifted = high->arg(0);
+    if (whole->width == 2 * low->width && shifted->is(Op::LShr) && shifted->arg(0) == whole &&
+        shifted->arg(1)->isConst(low->width))
+      return whole;
+  }
+  return nullptr;
+}
+
+static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
+  if (a == b)
+    return terms.truth(true);
+  if (!b->is(Op::Const))
+    return nullptr;
+  if (a->is(Op::Select) && a->arg(1)->is(Op::Const) && a->arg(2)->is(Op::Const))
+    return terms.select(a->arg(0), terms.equal(a->arg(1), b), terms.equal(a->arg(2), b));
+  if (b->value == 0 && a->is(Op::And) && a->arg(1)->is(Op::Const) &&
+      llvm::isPowerOf2_64(a->arg(1)->value))
+    if (Expr bit = bitOf(terms, a->arg(0), llvm::Log2_64(a->arg(1)->value)))
+      return terms.negation(bit);
+  return nullptr;
+}
+
+Expr resass::recovery::simplify(Terms &terms, Op op, unsigned width, ArrayRef<Expr> args,
+                                uint64_t value) {
+  Expr a = args.front(), b = args.back();
+  switch (op) {
+  case Op::Add:
+    if (b->is(Op::Const) && a->is(Op::Add) && a->arg(1)->is(Op::Const))
+      return terms.binary(op, a->arg(0), terms.binary(op, a->arg(1), b));
+    for (auto [kept, other] : {std::pair(a, b), std::pair(b, a)})
+      if (other->is(Op::Sub) && other->arg(0)->isConst(0) && !kept->is(Op::Const))
+        return terms.binary(Op::Sub, kept, other->arg(1));
+    [[fallthrough]];
+  case Op::Sub:
+  case Op::Shl:
+  case Op::LShr:
+  case Op::AShr:
+    return b->isConst(0) ? a : nullptr;
+  case Op::Mul:
+    return b->isConst(0) ? b : b->isConst(1) ? a : nullptr;
+  case Op::And:
+  case Op::Or:
+  case Op::Xor:
+    return simplifyLogic(terms, op, a, b);
+  case Op::SMin:
+  case Op::SMax:
+    return a == b ? a : nullptr;
+  case Op::SLt:
+  case Op::ULt:
+    return a == b ? terms.truth(false) : nullptr;
+  case Op::Eq:
+    return simplifyEquality(terms, a, b);
+  case Op::Select:
+    return simplifySelect(terms, a, args[1], b);
+  case Op::Trunc:
+    return simplifyTrunc(terms, width, a);
+  case Op::Pack:
+    return simplifyPack(terms, a, b);
+  case Op::Load:
+    return b->isConst(0) ? terms.constant(0, width) : nullptr;
+  case Op::FNeg:
+    return a->is(Op::FNeg) ? a->arg(0) : nullptr;
+  default:
+    return nullptr;
+  }
+}

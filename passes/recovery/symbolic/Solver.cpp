@@ -1,0 +1,160 @@
+#include "passes/recovery/symbolic/Solver.h"
+
+#include "passes/recovery/symbolic/Rewrite.h"
+
+#include <map>
+#include <numeric>
+#include <z3++.h>
+
+using namespace resass::recovery;
+
+static constexpr unsigned effortLimit = 20'000'000;
+
+class Solver::Translator {
+public:
+  explicit Translator(Algebra &algebra) : algebra(algebra) {}
+
+  bool isImpossible(Expr term) {
+    conditions.clear();
+    monomials.clear();
+    unknowns.clear();
+    z3::solver solver(context, z3::solver::simple());
+    solver.set("rlimit", effortLimit);
+    solver.add(condition(term));
+    // Last, because translating may have added limits.
+    for (auto &[atom, variable] : unknowns) {
+      Range values = algebra.range(atom);
+      solver.add(variable >= number(static_cast<int64_t>(values.low)) &&
+                 variable <= number(static_cast<int64_t>(values.high)));
+    }
+    return solver.check() == z3::unsat;
+  }
+
+private:
+  z3::expr number(int64_t value) { return context.int_val(value); }
+
+  z3::expr fresh(const z3::sort &sort) {
+    return context.constant(context.int_symbol(static_cast<int>(names++)), sort);
+  }
+
+  z3::expr condition(Expr term) {
+    if (auto known = conditions.find(term); known != conditions.end())
+      return known->second;
+    return conditions.emplace(term, translateCondition(term)).first->second;
+  }
+
+  z3::expr translateCondition(Expr term) {
+    auto operand = [&](unsigned i) { return condition(term->arg(i)); };
+    bool onWords = !term->args().empty() && term->arg(0)->width == 32;
+    switch (term->op) {
+    case Op::Const:
+      return context.bool_val(term->value != 0);
+    case Op::And:
+      return operand(0) && operand(1);
+    case Op::Or:
+      return operand(0) || operand(1);
+    case Op::Xor:
+      return operand(0) != operand(1);
+    case Op::Select:
+      return z3::ite(operand(0), operand(1), operand(2));
+    default:
+      break;
+    }
+    if (onWords && term->is(Op::Eq))
+      return value(term->arg(0)) == value(term->arg(1));
+    if (onWords && term->is(Op::SLt))
+      return value(term->arg(0)) < value(term->arg(1));
+    if (onWords && term->is(Op::ULt))
+      return unsignedValue(term->arg(0)) < unsignedValue(term->arg(1));
+    return fresh(context.bool_sort());
+  }
+
+  z3::expr value(Expr term) { return polynomial(algebra.value(term), 1); }
+
+  z3::expr unsignedValue(Expr term) {
+    z3::expr word = value(term);
+    return z3::ite(word < 0, word + number(int64_t{1} << 32), word);
+  }
+
+  z3::expr polynomial(const Poly &poly, int64_t divisor) {
+    z3::expr sum = number(poly.constant() / divisor);
+    for (const Poly::Part &part : poly.parts())
+      sum = sum + number(part.coefficient / divisor) * monomial(part.monomial);
+    return sum;
+  }
+
+  z3::expr monomial(const Monomial &product) {
+    if (auto known = monomials.find(product); known != monomials.end())
+      return known->second;
+    return monomials.emplace(product, translateMonomial(product)).first->second;
+  }
+
+  z3::expr translateMonomial(const Monomial &product) {
+    for (Expr factor : product)
+      if (factor->width == 1)
+        return z3::ite(condition(factor), monomial(*product.over({factor})), number(0));
+    if (product.size() == 1)
+      return atom(product.front());
+    return product.empty() ? number(1) : fresh(context.int_sort());
+  }
+
+  z3::expr atom(Expr term) {
+    auto operand = [&](unsigned i) { return value(term->arg(i)); };
+    if (term->width == 32 && !(term->uses & UsesFloat)) {
+      if (term->is(Op::SMin))
+        return z3::min(operand(0), operand(1));
+      if (term->is(Op::SMax))
+        return z3::max(operand(0), operand(1));
+      if (term->is(Op::Select))
+        return z3::ite(condition(term->arg(0)), operand(1), operand(2));
+      if (term->is(Op::SDiv)) {
+        z3::expr dividend = operand(0), divisor = operand(1);
+        return z3::ite(dividend >= 0, dividend / divisor, -(-dividend / divisor));
+      }
+      if (term->is(Op::High) && algebra.range(term).within(-(1 << 30), 1 << 30)) {
+        const Poly &whole = algebra.congruent(term->arg(0));
+        int64_t common = std::gcd(int64_t{1} << 32, whole.constant());
+        for (const Poly::Part &part : whole.parts())
+          common = std::gcd(common, part.coefficient);
+        return polynomial(whole, common) / number((int64_t{1} << 32) / common);
+      }
+    }
+    return unknowns.emplace(term, fresh(context.int_sort())).first->second;
+  }
+
+  Algebra &algebra;
+  z3::context context;
+  unsigned names = 0;
+  std::map<Expr, z3::expr, ById> conditions, unknowns;
+  std::map<Monomial, z3::expr> monomials;
+};
+
+Solver::Solver(Algebra &algebra)
+    : algebra(algebra), translator(std::make_unique<Translator>(algebra)) {}
+
+Solver::~Solver() = default;
+
+bool Solver::proves(Expr given, Expr claim) {
+  Expr exception = algebra.terms.both(given, algebra.terms.negation(claim));
+  return exception->isConst(0) || translator->isImpossible(exception);
+}
+
+Expr Solver::simplify(Expr given, Expr term) {
+  Terms &terms = algebra.terms;
+  if (Expr zero = terms.constant(0); proves(given, terms.equal(term, zero)))
+    return zero;
+  Rewriter rewrite(terms, [&](Expr part) -> Expr {
+    if (part->is(Op::Load) || part->uses & UsesFloat)
+      return part;
+    if (!part->is(Op::SMin) && !part->is(Op::SMax))
+      return nullptr;
+    for (unsigned i : {0, 1}) {
+      Expr kept = part->arg(i), other = part->arg(1 - i);
+      Expr loses = part->is(Op::SMin) ? terms.less(other, kept) : terms.less(kept, other);
+      if (proves(given, terms.negation(loses)))
+        return rewrite(kept);
+    }
+    return nullptr;
+  });
+  return algebra.canonical(rewrite(term));
+}

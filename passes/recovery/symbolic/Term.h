@@ -1,0 +1,188 @@
+// Bit-exact symbolic values. Equal structure means equal pointer.
+#pragma once
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/Support/Allocator.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <vector>
+
+namespace resass::recovery {
+
+/// Terms are untyped bits, like registers. A comment says what the term's `value` holds.
+enum class Op : uint8_t {
+  // Leaves.
+  Const,
+  Undefined, ///< An Undefined enumerator, and the instruction's address above bit 8.
+  Param,     ///< Byte offset.
+  BlockId,   ///< Axis.
+  GridDim,   ///< Axis.
+  Iteration, ///< Loop number. Counts the loop's general iterations from 0.
+  Carried,   ///< Index among the loop-carried symbols.
+  Argument,  ///< An Argument enumerator.
+  // Integers.
+  Add,
+  Sub,
+  Mul,
+  And,
+  Or,
+  Xor,
+  Shl,
+  LShr,
+  AShr,
+  SDiv,
+  SMin,
+  SMax,
+  UMin,
+  UMax,
+  Abs,
+  ZExt,
+  SExt,
+  Trunc,
+  Pack, ///< (low, high)
+  High, ///< The upper word of a 64-bit polynomial. Only Algebra makes it.
+  Eq,
+  SLt,
+  ULt,
+  Select,
+  Load, ///< (address, enabled) in global memory, zero if disabled. Byte offset from the address.
+  // Floats. Bit 0 of `value` is flush-to-zero; the dialect's enumerator is above bit 8.
+  FAdd,
+  FMul,
+  FFma,
+  FMin,
+  FMax,
+  FNeg,
+  FAbs,
+  FApprox,
+  FCmp,
+  IToF, ///< Bit 1: signed.
+  FToI, ///< Bit 1: signed.
+  FNarrow,
+  FWiden,
+  List,
+  Dot, ///< (List, List, accumulator)
+};
+
+constexpr uint64_t flushBit = 1, signedBit = 2;
+constexpr unsigned variantShift = 8;
+
+/// The variant of FNarrow, FWiden and Dot.
+enum class HalfType : uint8_t { F16, BF16 };
+
+enum class Undefined : uint8_t { Register, UnwrittenShared, RacingShared };
+
+/// Placeholders for what a region of the tile program receives.
+enum class Argument : uint8_t { Product, Score, OldMax, Max, Sum, Output, Row, Key, FirstSlot };
+
+/// What occurs anywhere within a term.
+enum Uses : uint16_t {
+  UsesBlockX = 1, // and the next two bits for y and z
+  UsesBlock = 7,
+  UsesIteration = 8,
+  UsesCarried = 16,
+  UsesArgument = 32,
+  UsesUndefined = 64,
+  UsesLoad = 128,
+  UsesDot = 256,
+  UsesFloat = 512,
+  /// What differs from one element of a tile to the next.
+  UsesData = UsesDot | UsesCarried,
+  /// What the host can't compute.
+  UsesDevice = 1023,
+};
+
+struct Term;
+using Expr = const Term *;
+
+struct Term {
+  Op op;
+  uint8_t width;
+  uint16_t uses;
+  /// Order of creation. Sorting by it, never by pointer, keeps results reproducible.
+  uint32_t id;
+  /// Address of the instruction that first computed the term.
+  uint32_t origin;
+  uint32_t count;
+  uint64_t value;
+
+  llvm::ArrayRef<Expr> args() const { return {reinterpret_cast<const Expr *>(this + 1), count}; }
+  Expr arg(unsigned i) const { return args()[i]; }
+  bool is(Op other) const { return op == other; }
+  bool isConst(uint64_t bits) const { return op == Op::Const && value == bits; }
+  int64_t signedValue() const { return llvm::SignExtend64(value, width); }
+  template <typename Enum>
+  Enum variant() const {
+    return static_cast<Enum>(value >> variantShift);
+  }
+};
+
+struct ById {
+  bool operator()(Expr a, Expr b) const { return a->id < b->id; }
+};
+
+constexpr uint32_t minusInfinity = 0xff800000;
+
+/// Owns terms, and simplifies each as it is made.
+class Terms {
+public:
+  Terms();
+
+  Expr make(Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value = 0);
+
+  Expr constant(uint64_t bits, unsigned width = 32) {
+    return intern(Op::Const, width, {}, bits & llvm::maskTrailingOnes<uint64_t>(width));
+  }
+  Expr truth(bool value) { return constant(value, 1); }
+  Expr leaf(Op op, uint64_t value, unsigned width = 32) { return intern(op, width, {}, value); }
+  Expr argument(Argument which) { return leaf(Op::Argument, static_cast<uint64_t>(which)); }
+  Expr undefined(Undefined why, unsigned width = 32) {
+    return leaf(Op::Undefined, static_cast<uint64_t>(why) | uint64_t{origin} << variantShift,
+                width);
+  }
+  Expr binary(Op op, Expr a, Expr b) { return make(op, a->width, {a, b}); }
+  Expr less(Expr a, Expr b) { return make(Op::SLt, 1, {a, b}); }
+  Expr equal(Expr a, Expr b) { return make(Op::Eq, 1, {a, b}); }
+  Expr negation(Expr condition) { return binary(Op::Xor, condition, truth(true)); }
+  Expr both(Expr a, Expr b) { return binary(Op::And, a, b); }
+  Expr either(Expr a, Expr b) { return binary(Op::Or, a, b); }
+  Expr select(Expr condition, Expr a, Expr b) {
+    return make(Op::Select, a->width, {condition, a, b});
+  }
+  Expr pack(Expr low, Expr high) { return make(Op::Pack, 2 * low->width, {low, high}); }
+  /// The lower (0) or upper (1) half of `whole`.
+  Expr half(Expr whole, unsigned which);
+
+  /// `term` with other arguments, and its origin.
+  Expr remake(Expr term, llvm::ArrayRef<Expr> args);
+
+  /// The address that new terms get as their origin.
+  uint32_t origin = 0;
+
+private:
+  Expr intern(Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+  void grow();
+
+  llvm::BumpPtrAllocator allocator;
+  struct Bucket {
+    Expr term;
+    uint64_t hash;
+  };
+  std::vector<Bucket> table;
+  uint32_t size = 0;
+};
+
+/// The operand of a logical negation, or null.
+inline Expr negated(Expr term) {
+  return term->is(Op::Xor) && term->width == 1 && term->arg(1)->isConst(1) ? term->arg(0) : nullptr;
+}
+
+/// A term equal to the given one and simpler, or null. Implemented in Simplify.cpp.
+Expr simplify(Terms &terms, Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+
+/// The value of an op on constants, if it is computed here. Implemented in Fold.cpp.
+std::optional<uint64_t> fold(Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+
+} // namespace resass::recovery
