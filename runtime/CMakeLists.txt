@@ -1,1 +1,17 @@
 add_subdirectory(sidecar)
+
+find_path(RESASS_CUDA_INCLUDE_DIR cudaTypedefs.h
+  PATH_SUFFIXES targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include REQUIRED)
+
+add_library(resass-driver STATIC Driver.cpp)
+target_include_directories(resass-driver SYSTEM PUBLIC ${RESASS_CUDA_INCLUDE_DIR})
+target_link_libraries(resass-driver PRIVATE ${CMAKE_DL_LIBS})
+
+# It is loaded into other people's programs, so it brings its own C++ library and hides it.
+add_library(resass_runtime SHARED Api.cpp Failure.cpp Launch.cpp Load.cpp TensorMapCache.cpp)
+target_link_libraries(resass_runtime PRIVATE resass-driver resass-sidecar resass-support)
+target_link_options(resass_runtime PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--as-needed LINKER:--no-undefined)
+set_target_properties(resass_runtime PROPERTIES
+  SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

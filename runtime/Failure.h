@@ -1,0 +1,14 @@
+// The calling thread's last failure. Recording one doesn't use the heap, so a program can fall back
+// to the original kernel on each launch at little cost.
+#pragma once
+
+#include "runtime/resass.h"
+
+namespace resass::runtime {
+
+[[gnu::format(printf, 2, 3)]] ResassStatus fail(ResassStatus status, const char *format, ...);
+
+/// Returns RESASS_REFUSED.
+[[gnu::format(printf, 2, 3)]] ResassStatus refuse(const char *guard, const char *format, ...);
+
+} // namespace resass::runtime

@@ -1,0 +1,38 @@
+// A converted kernel that is loaded into a context.
+#pragma once
+
+#include "runtime/TensorMapCache.h"
+
+#include <memory>
+
+struct ResassKernel {
+public:
+  /// Throws InputError for bad files, which it finds before it opens the driver, or DriverError.
+  static std::unique_ptr<ResassKernel> load(const std::string &cubinPath);
+
+  ResassStatus launch(const ResassLaunch &original, std::optional<unsigned> forcedEntry) const;
+  ResassStatus selectEntry(const ResassLaunch &original, unsigned &entry) const;
+
+  const resass::sidecar::Sidecar sidecar;
+
+private:
+  struct Plan;
+  struct Unloader {
+    decltype(&cuModuleUnload) unload = RESASS_DRIVER_FUNCTION(cuModuleUnload);
+    void operator()(CUmodule module) const { unload(module); }
+  };
+
+  ResassKernel(resass::sidecar::Sidecar description, const std::string &cubin);
+  ResassStatus prepare(const ResassLaunch &original, std::optional<unsigned> forcedEntry,
+                       Plan &plan) const;
+  ResassStatus bindParameters(const ResassLaunch &original,
+                              const resass::sidecar::ExprValues &values, Plan &plan) const;
+
+  Unloader unloader;
+  std::unique_ptr<CUmod_st, Unloader> module{nullptr, unloader};
+  /// One for each entry.
+  std::vector<CUfunction> functions;
+  uint32_t smCount = 0;
+  resass::runtime::TensorMapCache tensorMaps;
+  decltype(&cuLaunchKernelEx) launchKernel = RESASS_DRIVER_FUNCTION(cuLaunchKernelEx);
+};

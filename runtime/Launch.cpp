@@ -1,0 +1,142 @@
+// The launch path. It keeps its state on the stack, throws nothing and doesn't use the heap.
+
+#include "runtime/Failure.h"
+#include "runtime/Kernel.h"
+
+#include <algorithm>
+
+using namespace resass;
+using runtime::fail;
+using runtime::refuse;
+
+/// All that the driver needs for one launch.
+struct ResassKernel::Plan {
+  unsigned entry;
+  std::array<unsigned, 3> grid;
+  std::array<void *, sidecar::maxParameters> arguments;
+  std::array<uint64_t, sidecar::maxParameters> scalars;
+  alignas(64) std::array<CUtensorMap, sidecar::maxTensorMaps> tensorMaps;
+
+  bool empty() const { return std::ranges::count(grid, 0u) > 0; }
+};
+
+namespace {
+
+constexpr std::array<uint64_t, 3> maxGrid{INT32_MAX, UINT16_MAX, UINT16_MAX};
+
+ResassStatus evaluateGrid(const sidecar::Entry &entry, const sidecar::ExprValues &values,
+                          std::array<unsigned, 3> &grid) {
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    uint64_t size = values[entry.grid[axis]].value_or(UINT64_MAX);
+    if (size > maxGrid[axis])
+      return refuse("grid", "axis %u of the new grid is within the GPU's limit", axis);
+    if (entry.cluster && size % (*entry.cluster)[axis] != 0)
+      return refuse("grid", "axis %u of the new grid holds whole clusters", axis);
+    grid[axis] = size;
+  }
+  return RESASS_OK;
+}
+
+} // namespace
+
+ResassStatus ResassKernel::bindParameters(const ResassLaunch &original,
+                                          const sidecar::ExprValues &values, Plan &plan) const {
+  size_t index = 0, maps = 0;
+  for (const sidecar::Parameter &parameter : sidecar.entries[plan.entry].parameters) {
+    if (const auto *bytes = std::get_if<sidecar::OriginalBytes>(&parameter)) {
+      // The driver only reads its arguments.
+      plan.arguments[index] =
+          const_cast<char *>(static_cast<const char *>(original.params)) + bytes->offset;
+    } else if (const auto *scalar = std::get_if<sidecar::Scalar>(&parameter)) {
+      std::optional<uint64_t> value = values[scalar->value];
+      if (!value)
+        return refuse("parameter", "new parameter %zu has a defined value", index);
+      plan.scalars[index] = *value;
+      plan.arguments[index] = &plan.scalars[index];
+    } else if (const auto *map = std::get_if<sidecar::TensorMap>(&parameter)) {
+      if (ResassStatus status = tensorMaps.encode(*map, values, plan.tensorMaps[maps]))
+        return status;
+      plan.arguments[index] = &plan.tensorMaps[maps++];
+    }
+    ++index;
+  }
+  return RESASS_OK;
+}
+
+ResassStatus ResassKernel::prepare(const ResassLaunch &original,
+                                   std::optional<unsigned> forcedEntry, Plan &plan) const {
+  if (!original.params || original.paramBytes != sidecar.original.paramBytes)
+    return fail(RESASS_BAD_ARGUMENT, "the original takes %u bytes of parameters, and got %zu",
+                sidecar.original.paramBytes, original.params ? original.paramBytes : 0);
+  if (forcedEntry && *forcedEntry >= sidecar.entries.size())
+    return fail(RESASS_BAD_ARGUMENT, "there is no entry %u: the kernel has %zu", *forcedEntry,
+                sidecar.entries.size());
+  for (unsigned axis = 0; axis < 3; ++axis)
+    if (original.grid[axis] == 0 || original.grid[axis] > maxGrid[axis] ||
+        original.block[axis] == 0)
+      return fail(RESASS_BAD_ARGUMENT, "axis %u of the grid or block has an impossible size", axis);
+
+  sidecar::ExprValues values(sidecar.exprs,
+                             {std::to_array(original.grid),
+                              std::to_array(original.block),
+                              {static_cast<const uint8_t *>(original.params), original.paramBytes},
+                              smCount});
+  for (const sidecar::Guard &guard : sidecar.guards)
+    if (!values.holds(guard.condition))
+      return refuse(guard.name.c_str(), "%s", guard.text.c_str());
+
+  auto serves = [&](const sidecar::Entry &entry) { return values.holds(entry.when); };
+  plan.entry = forcedEntry
+                   ? *forcedEntry
+                   : std::ranges::find_if(sidecar.entries, serves) - sidecar.entries.begin();
+  if (plan.entry == sidecar.entries.size())
+    return refuse("entry", "an entry point serves this launch");
+  if (ResassStatus status = evaluateGrid(sidecar.entries[plan.entry], values, plan.grid))
+    return status;
+  return plan.empty() ? RESASS_OK : bindParameters(original, values, plan);
+}
+
+ResassStatus ResassKernel::selectEntry(const ResassLaunch &original, unsigned &entry) const {
+  Plan plan;
+  if (ResassStatus status = prepare(original, std::nullopt, plan))
+    return status;
+  entry = plan.entry;
+  return RESASS_OK;
+}
+
+ResassStatus ResassKernel::launch(const ResassLaunch &original,
+                                  std::optional<unsigned> forcedEntry) const {
+  Plan plan;
+  if (ResassStatus status = prepare(original, forcedEntry, plan))
+    return status;
+  if (plan.empty())
+    return RESASS_OK;
+
+  const sidecar::Entry &entry = sidecar.entries[plan.entry];
+  std::array<CUlaunchAttribute, 2> attributes{};
+  CUlaunchConfig config{.gridDimX = plan.grid[0],
+                        .gridDimY = plan.grid[1],
+                        .gridDimZ = plan.grid[2],
+                        .blockDimX = entry.block[0],
+                        .blockDimY = entry.block[1],
+                        .blockDimZ = entry.block[2],
+                        .sharedMemBytes = entry.dynamicSharedBytes,
+                        .hStream = original.stream,
+                        .attrs = attributes.data(),
+                        .numAttrs = 0};
+  if (entry.cluster) {
+    CUlaunchAttribute &attribute = attributes[config.numAttrs++];
+    attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attribute.value.clusterDim = {(*entry.cluster)[0], (*entry.cluster)[1], (*entry.cluster)[2]};
+  }
+  if (entry.programmatic) {
+    CUlaunchAttribute &attribute = attributes[config.numAttrs++];
+    attribute.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attribute.value.programmaticStreamSerializationAllowed = 1;
+  }
+  if (CUresult result =
+          launchKernel(&config, functions[plan.entry], plan.arguments.data(), nullptr))
+    return fail(RESASS_DRIVER_ERROR, "cuLaunchKernelEx failed with %s",
+                runtime::driverErrorName(result));
+  return RESASS_OK;
+}

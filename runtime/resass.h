@@ -1,0 +1,77 @@
+/* Launches a converted kernel in the original's place. See docs/runtime.md. */
+#ifndef RESASS_RUNTIME_RESASS_H
+#define RESASS_RUNTIME_RESASS_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ResassStatus {
+  RESASS_OK = 0,
+  /* A null pointer, an entry that doesn't exist, or parameters of the wrong size. */
+  RESASS_BAD_ARGUMENT = 1,
+  /* The cubin or its sidecar is missing or damaged, or they don't belong together. */
+  RESASS_BAD_FILE = 2,
+  /* The converted kernel doesn't cover this launch. Nothing ran: launch the original. */
+  RESASS_REFUSED = 3,
+  /* The CUDA driver is missing, too old, or returned an error. */
+  RESASS_DRIVER_ERROR = 4,
+  RESASS_OUT_OF_MEMORY = 5
+} ResassStatus;
+
+/* A converted kernel, loaded into one CUDA context. Any number of threads may use it at once. */
+typedef struct ResassKernel ResassKernel;
+
+/* A launch as the original kernel would get it. */
+typedef struct ResassLaunch {
+  unsigned grid[3];
+  unsigned block[3];
+  /* All the original's parameters as one block, read before the call returns. */
+  const void *params;
+  size_t paramBytes;
+  /* A CUstream or cudaStream_t. Null is the legacy default stream. */
+  struct CUstream_st *stream;
+} ResassLaunch;
+
+/* Reads `cubinPath` and `cubinPath`.launch.json, checks that they belong together, and loads the
+   kernel into the calling thread's current context. On failure `*kernel` is null. */
+ResassStatus resass_load(const char *cubinPath, ResassKernel **kernel);
+
+/* The kernel's launches must have ended, and graphs that hold them must not run again.
+   Null is allowed. */
+void resass_unload(ResassKernel *kernel);
+
+/* Checks the guards, picks an entry point and enqueues it. The kernel's context must be current.
+   It neither allocates nor synchronizes, and stream capture records it. */
+ResassStatus resass_launch(const ResassKernel *kernel, const ResassLaunch *launch);
+
+/* The same with a given entry point, for tests and tuning. The guards still apply. */
+ResassStatus resass_launch_entry(const ResassKernel *kernel, const ResassLaunch *launch,
+                                 unsigned entry);
+
+/* Does what resass_launch does short of launching, and gives the entry point it would use. */
+ResassStatus resass_select_entry(const ResassKernel *kernel, const ResassLaunch *launch,
+                                 unsigned *entry);
+
+/* Why the calling thread's last failed call failed. It is valid until the thread's next failure. */
+const char *resass_last_error(void);
+
+/* If that call returned RESASS_REFUSED, the name of the guard. Otherwise it is empty. */
+const char *resass_failed_guard(void);
+
+/* What the sidecar says. Strings last until the kernel is unloaded. A null kernel, or an entry
+   that doesn't exist, gives null or zero. */
+unsigned resass_entry_count(const ResassKernel *kernel);
+const char *resass_entry_symbol(const ResassKernel *kernel, unsigned entry);
+const char *resass_original_symbol(const ResassKernel *kernel);
+const char *resass_original_image_sha256(const ResassKernel *kernel);
+const char *resass_original_code_sha256(const ResassKernel *kernel);
+size_t resass_original_param_bytes(const ResassKernel *kernel);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
