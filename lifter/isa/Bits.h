@@ -81,6 +81,7 @@ inline constexpr Bits yield(109, 1);
 inline constexpr Bits writeBarrier(110, 3);
 inline constexpr Bits readBarrier(113, 3);
 inline constexpr Bits waitMask(116, 6);
+inline constexpr unsigned firstReuse = 122, reuseCount = 4;
 
 inline constexpr Word guardAndControl = guard.mask() | guardInverted.mask() | stall.mask() |
                                         yield.mask() | writeBarrier.mask() | readBarrier.mask() |

@@ -3,6 +3,8 @@
 #include "lifter/isa/Form.h"
 #include "lifter/isa/Isa.h"
 
+#include <algorithm>
+
 namespace resass::isa {
 
 static const Choice *choiceOf(const Field &field, Word word) {
@@ -14,8 +16,8 @@ static const Choice *choiceOf(const Field &field, Word word) {
 
 /// With no register to add it to, an offset is the address itself and has no sign.
 static bool isAbsoluteAddress(const Operand &operand) {
-  return operand.kind == OperandKind::Address && operand.reg.file == RegisterFile::R &&
-         operand.reg.isZero() && !operand.uniform && !operand.descriptor;
+  return operand.reg.isZero() && !operand.uniform &&
+         (!operand.descriptor || operand.kind == OperandKind::Constant);
 }
 
 static bool readOperandField(const Field &field, Word word, uint32_t address, Operand &operand) {
@@ -24,15 +26,16 @@ static bool readOperandField(const Field &field, Word word, uint32_t address, Op
   switch (field.role) {
   case Register:
     operand.reg.index = (value ^ field.flip) + field.bias;
-    return (value ^ field.flip) + field.bias <= field.bits.largest();
+    return (value ^ field.flip) + field.bias + field.excludesZero <= field.bits.largest();
   case Uniform:
     operand.uniform.index = value;
     break;
   case Descriptor:
-    operand.descriptor.index = value;
+    operand.descriptor.index = std::min(value + field.bias, field.bits.largest());
     break;
   case Signed:
-    if (!isAbsoluteAddress(operand))
+  case Offset:
+    if (field.role == Signed || !isAbsoluteAddress(operand))
       value = field.bits.getSigned(word);
     [[fallthrough]];
   case Unsigned:
@@ -97,8 +100,10 @@ bool decodeAs(const Form &form, Word word, uint32_t address, Instruction &result
     result.operands[factor.slot].reg.count *= choiceOf(form.fields[factor.field], word)->weight;
   for (const Omission &omission : form.omissions) {
     Operand &operand = result.operands[omission.slot];
-    operand.isOmitted =
-        !operand.invert && (operand.reg ? operand.reg.index : operand.value) == omission.usual;
+    int64_t value = operand.reg ? operand.reg.index : operand.value;
+    if (operand.kind == OperandKind::Target)
+      value -= address + instructionBytes;
+    operand.isOmitted = value == omission.usual && !operand.invert && !operand.reuse;
   }
   applyCountRule(form.countRule, result);
   return true;
@@ -107,9 +112,10 @@ bool decodeAs(const Form &form, Word word, uint32_t address, Instruction &result
 bool isValid(Control control) {
   // With bit 109 set, the stall count has a smaller range and no zero.
   constexpr unsigned longestYieldingStall = 11;
+  auto isBarrier = [](unsigned n) { return n < bits::waitMask.width() || n == Control::noBarrier; };
   return control.stall <= (control.yield ? longestYieldingStall : bits::stall.largest()) &&
-         (control.stall > 0 || !control.yield) && control.writeBarrier <= Control::noBarrier &&
-         control.readBarrier <= Control::noBarrier && control.waitMask <= bits::waitMask.largest();
+         (control.stall > 0 || !control.yield) && isBarrier(control.writeBarrier) &&
+         isBarrier(control.readBarrier) && control.waitMask <= bits::waitMask.largest();
 }
 
 bool decode(Arch arch, Word word, uint32_t address, Instruction &result) {
@@ -123,7 +129,7 @@ bool decode(Arch arch, Word word, uint32_t address, Instruction &result) {
     result.control.writeBarrier = bits::writeBarrier.get(word);
     result.control.readBarrier = bits::readBarrier.get(word);
     result.control.waitMask = bits::waitMask.get(word);
-    return isValid(result.control);
+    return isValid(result.control) && !(result.control.yield && any(word & form.zeroIfYielding));
   }
   return false;
 }

@@ -65,7 +65,8 @@ bool isOptional(const Form &form, size_t slot) {
 
 bool hasKindOf(const Operand &given, const Form &form, size_t slot) {
   const Operand &wanted = form.operands[slot];
-  if (given.kind == OperandKind::None && isOptional(form, slot))
+  if (given.kind == OperandKind::None && wanted.kind != OperandKind::Target &&
+      isOptional(form, slot))
     return true;
   return given.kind == wanted.kind && given.reg.file == wanted.reg.file &&
          given.uniform.file == wanted.uniform.file &&
@@ -103,6 +104,7 @@ std::optional<uint64_t> valueOf(const Field &field, const Operand &operand, uint
   case Descriptor:
     return operand.descriptor.index;
   case Signed:
+  case Offset:
   case Unsigned:
     return operand.value >> field.shift;
   case Target:
@@ -153,7 +155,7 @@ public:
 
 private:
   /// How far a form got. The error describes the form that got furthest.
-  enum class Stage : uint8_t { Arch, Modifiers, Kinds, Values, Hidden };
+  enum class Stage : uint8_t { Arch, Modifiers, Kinds, Registers, Values, Hidden };
 
   bool stop(Stage stage, size_t index = 0) {
     furthest = std::max(furthest, {stage, index});
@@ -177,7 +179,7 @@ private:
 
     thread_local Instruction read;
     if (!decodeAs(form, word, instruction.address, read))
-      return stop(Stage::Modifiers);
+      return stop(Stage::Registers);
     for (slot = 0; slot < form.operands.size(); ++slot)
       if (!readsBack(instruction.operands[slot], read.operands[slot]))
         return stop(Stage::Values, slot);
@@ -197,6 +199,8 @@ private:
         auto given = std::ranges::find(instruction.hidden, field.name, &HiddenField::name);
         field.bits.set(word, given == instruction.hidden.end() ? field.usual : given->value);
       } else if (field.role != Field::Role::Modifier) {
+        if (field.role == Field::Role::Descriptor && field.bias)
+          continue; // It follows from the uniform register.
         Operand operand = instruction.operands[field.slot];
         auto omission = std::ranges::find(form.omissions, field.slot, &Omission::slot);
         if (operand.kind == OperandKind::None && omission != form.omissions.end())
@@ -220,6 +224,8 @@ private:
       fail(form.guardFile == RegisterFile::P ? "takes a guard from P0 to P6"
                                              : "takes a guard from UP0 to UP6");
     const Control &control = instruction.control;
+    if (control.yield && any(word & form.zeroIfYielding))
+      fail("can be in a batch only with the yield bit clear");
     return word | bits::guard.place(guard.index) |
            bits::guardInverted.place(instruction.guardInverted) | bits::stall.place(control.stall) |
            bits::yield.place(control.yield) | bits::writeBarrier.place(control.writeBarrier) |
@@ -232,6 +238,8 @@ private:
       return "does not exist";
     if (stage == Stage::Modifiers)
       return explainModifiers();
+    if (stage == Stage::Registers)
+      return "needs a real register where it has RZ, URZ or PT";
     if (stage == Stage::Hidden)
       return "has no field '" + std::string(instruction.hidden[index].name) + "' that holds " +
              std::to_string(instruction.hidden[index].value);

@@ -31,6 +31,8 @@ struct Field {
     Descriptor,
     Unsigned,
     Signed,
+    /// Signed, unless there is no register to add it to.
+    Offset,
     Target,
     Bank,
     Negate,
@@ -47,6 +49,8 @@ struct Field {
   /// A register's index is (stored ^ flip) + bias.
   uint8_t flip = 0;
   uint8_t bias = 0;
+  /// The register can't be RZ, URZ or PT.
+  bool excludesZero = false;
   Bits bits;
   /// For Modifier and Name.
   const Enumeration *choices = nullptr;
@@ -78,6 +82,8 @@ struct Form {
   /// mask holds every bit that is not in a field, so no bit goes unaccounted for.
   Word mask;
   Word pattern;
+  /// The bits that must be zero when `bits::yield` is set.
+  Word zeroIfYielding;
   RegisterFile guardFile = RegisterFile::P;
   CountRule countRule = CountRule::None;
   /// The operands before any field is read.

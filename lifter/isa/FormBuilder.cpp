@@ -10,6 +10,8 @@ namespace {
 
 using Role = Field::Role;
 
+constexpr Word wideSource = Bits(32, 32).mask();
+
 /// What may follow "slot=".
 struct KindName {
   OperandKind kind = OperandKind::None;
@@ -102,6 +104,7 @@ public:
     for (auto [slot, attribute] : attributes)
       if (form.operands[slot].kind != OperandKind::None)
         addAttribute(slot, attribute);
+    addBatch();
     form.mask = fixed | ~(variable | bits::guardAndControl);
     return std::move(form);
   }
@@ -120,6 +123,18 @@ private:
       badDescription("fields overlap", std::string(form.mnemonic->name) + ' ' + std::string(item));
     variable = variable | field.bits.mask();
     form.fields.push_back(field);
+  }
+
+  /// The reuse bits that no operand has mark a batch of memory requests. In other instructions
+  /// they can do so only while the yield bit is clear, which turns reuse off.
+  void addBatch() {
+    Field field{.role = Role::Hidden, .name = "batch"};
+    for (unsigned bit = bits::firstReuse; bit < bits::firstReuse + bits::reuseCount; ++bit)
+      if (!any(Bits(bit, 1).mask() & variable))
+        field.bits.append(bit, 1);
+    add(field, field.name);
+    if (!((form.mnemonic->reads | form.mnemonic->writes) & GlobalSpace))
+      form.zeroIfYielding = field.bits.mask();
   }
 
   /// NAME alone is always printed. NAME@BIT is a flag, and name@BITS or {A,B}@BITS a choice.
@@ -204,6 +219,8 @@ private:
     };
     static const std::map<std::string_view, Role> flags = {
         {"neg", Role::Negate}, {"abs", Role::Absolute}, {"not", Role::Invert}};
+    static const std::map<std::string_view, Role> offsets = {
+        {"offset", Role::Offset}, {"signed", Role::Signed}, {"unsigned", Role::Unsigned}};
 
     if (flags.contains(name)) {
       if (!isImmediate)
@@ -212,7 +229,7 @@ private:
       if (operand.reg.file == RegisterFile::R)
         addField(Role::Reuse, 1);
     } else if (item[0] == '.') {
-      if (!isImmediate)
+      if (!isImmediate || !any(toField(Role::Name, where, 1).bits.mask() & wideSource))
         addField(Role::Name, 1);
       if (operand.kind == OperandKind::Constant)
         operand.spelling |= SpacedSpelling;
@@ -227,8 +244,14 @@ private:
     } else if (name == "descriptor") {
       operand.descriptor = {RegisterFile::UR, 0, 2};
       addField(Role::Descriptor, 6);
-    } else if (name == "offset" || name == "index") {
-      addField(name == "offset" ? Role::Signed : Role::Unsigned, 24);
+    } else if (name == "nextDescriptor") {
+      operand.descriptor = {RegisterFile::UR, 0, 1};
+      Field field = toField(Role::Descriptor, where, 6);
+      field.slot = slot;
+      field.bias = 1;
+      add(field, item, true);
+    } else if (offsets.contains(name)) {
+      addField(offsets.at(name), 24);
     } else if (name == "bank") {
       addField(Role::Bank, 5);
     } else {
@@ -256,6 +279,8 @@ private:
     static const std::map<std::string_view, Spelling> spellings = {
         {"joined", JoinedSpelling},
         {"spaced", SpacedSpelling},
+        {"noZeroBase", NoZeroBaseSpelling},
+        {"noZeroUniform", NoZeroUniformSpelling},
         {"relative", RelativeSpelling},
         {"bitList", BitListSpelling},
         {"noDescriptor", NoDescriptorSpelling}};
@@ -273,6 +298,8 @@ private:
                                                     : static_cast<int64_t>(toNumber(value))});
     else if (key == "flipped" && index != form.fields.end())
       index->flip = index->bits.largest();
+    else if (key == "real" && index != form.fields.end())
+      index->excludesZero = true;
     else if (key == "plus" && index != form.fields.end())
       index->bias = toNumber(value);
     else

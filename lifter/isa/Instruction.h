@@ -87,6 +87,10 @@ enum Spelling : uint8_t {
   BitListSpelling = 8,
   /// An address without its descriptor.
   NoDescriptorSpelling = 16,
+  /// An address without its base if that is RZ or URZ, even with a suffix.
+  NoZeroBaseSpelling = 32,
+  /// An address without its uniform register if that is URZ.
+  NoZeroUniformSpelling = 64,
 };
 
 struct Operand {

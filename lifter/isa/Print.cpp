@@ -71,12 +71,20 @@ void printSuffix(std::string_view name, std::string &out) {
 void printSum(const Operand &operand, std::string_view suffix, std::string &out) {
   out += '[';
   size_t start = out.size();
-  bool isBareZero = operand.reg.file == RegisterFile::R && operand.reg.isZero() && suffix.empty();
-  if (operand.reg && !(isBareZero && (operand.uniform || operand.value != 0))) {
+  bool showsUniform =
+      operand.uniform && !(operand.uniform.isZero() && (operand.spelling & NoZeroUniformSpelling));
+  bool isDescribed = operand.descriptor && operand.kind == OperandKind::Address;
+  bool isBareZero = operand.reg.isZero() &&
+                    ((operand.spelling & NoZeroBaseSpelling) ||
+                     (operand.reg.file == RegisterFile::R && suffix.empty() && !isDescribed));
+  if (operand.reg && !isBareZero) {
     print(operand.reg, out);
     printSuffix(suffix, out);
+  } else if (isBareZero && !showsUniform && operand.value == 0 && !operand.descriptor &&
+             operand.reg.file == RegisterFile::R) {
+    print(operand.reg, out);
   }
-  if (operand.uniform) {
+  if (showsUniform) {
     out.append(out.size() > start, '+');
     print(operand.uniform, out);
   }
@@ -128,7 +136,8 @@ void printSource(const Operand &operand, bool showsReuse, std::string &out) {
     printConstant(operand, out);
   else
     print(operand.reg, out);
-  bool isSuffixInside = operand.reg.file != RegisterFile::R;
+  bool isSuffixInside =
+      operand.reg.file != RegisterFile::R || (operand.absolute && operand.name == "H1");
   if (isSuffixInside)
     printSuffix(operand.name, out);
   if (operand.absolute)
@@ -147,7 +156,8 @@ std::string_view aliasOf(const Instruction &instruction) {
     return {};
   const Operand &a = *instruction.find("a"), &b = *instruction.find("b"),
                 &c = *instruction.find("c");
-  if (b.reg.file == RegisterFile::UR || c.reg.file == RegisterFile::UR)
+  auto isUniform = [](const Operand &x) { return x.reg.file == RegisterFile::UR || x.descriptor; };
+  if (isUniform(b) || isUniform(c))
     return {};
   if (a.reg.isZero() || b.reg.isZero())
     return "MOV";
@@ -187,7 +197,8 @@ void print(const Operand &operand, const Instruction &instruction, std::string &
     return operand.spelling & BitListSpelling ? printBitList(operand.value, out)
                                               : printHex(operand.value, out);
   case OperandKind::Float:
-    return printFloat(operand.value, operand.format, out);
+    printFloat(operand.value, operand.format, out);
+    return printSuffix(operand.name, out);
   case OperandKind::Address:
     if (operand.descriptor && !(operand.spelling & NoDescriptorSpelling))
       printBracketed("desc", operand.descriptor, out);
