@@ -210,7 +210,7 @@ void print(const Operand &operand, const Instruction &instruction, std::string &
     return printBracketed("desc", operand.reg, out);
   case OperandKind::Target:
     if (operand.spelling & RelativeSpelling)
-      return printHex(operand.value - instruction.address - instructionBytes, out);
+      return printHex(uint64_t(operand.value) - instruction.address - instructionBytes, out);
     return printHex(operand.value, out);
   case OperandKind::Name:
     out += operand.name;
