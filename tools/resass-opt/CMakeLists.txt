@@ -5,5 +5,6 @@ target_compile_options(resass-opt PRIVATE -fPIC)
 target_link_libraries(resass-opt PRIVATE
   resass-sass
   resass-recovery
+  resass-lowering
   resass-thread
   resass-tile)

@@ -2,6 +2,8 @@
 
 #include "dialects/sass/Sass.h"
 #include "dialects/tile/Tile.h"
+#include "lowering/Passes.h"
+#include "passes/schedule/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -23,11 +25,14 @@ static void registerDialects(DialectRegistry &registry) {
   registry.insert<sass::SassDialect>();
   registry.insert<thread::ThreadDialect>();
   registry.insert<tile::TileDialect>();
+  registry.insert<hopper::HopperDialect>();
 }
 
 static void registerPasses() {
   registerCanonicalizer();
   registerCSE();
+  schedule::registerPasses();
+  lowering::registerPasses();
   registerPass(meaning::createSassToThread);
   registerPass([] { return createRecoverTiles(); });
 }

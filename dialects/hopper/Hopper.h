@@ -1,0 +1,70 @@
+#pragma once
+
+#include "dialects/tile/Tile.h"
+#include "mlir/IR/SymbolTable.h"
+
+namespace resass::hopper {
+
+constexpr int64_t warpThreads = 32;
+constexpr int64_t warpgroupThreads = 128;
+/// The rows of one `wgmma`, and so of one math warpgroup.
+constexpr int64_t warpgroupRows = 64;
+/// The depth of one `wgmma` on 16-bit elements.
+constexpr int64_t productDepth = 16;
+/// The most columns of a `wgmma`, and the most rows of one copy.
+constexpr int64_t maxTileSide = 256;
+/// The threads of a quad hold this many adjacent columns of a row, two each.
+constexpr int64_t quadColumns = 8;
+constexpr int64_t maxSharedBytes = 227 * 1024;
+constexpr int64_t barrierBytes = 8;
+
+struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
+  llvm::StringRef getName() final { return "SharedMemory"; }
+};
+
+struct TensorCores : mlir::SideEffects::Resource::Base<TensorCores> {
+  llvm::StringRef getName() final { return "TensorCores"; }
+};
+
+/// A tile lies in shared memory as panels: all its rows, cut to the width of one swizzle pattern.
+struct StageLayout {
+  explicit StageLayout(mlir::RankedTensorType tile);
+
+  /// Whether the copy engine and the tensor cores can handle `tile`.
+  static bool exists(mlir::RankedTensorType tile);
+
+  int64_t panelColumns() const { return rowBytes / 2; }
+  int64_t panelBytes() const { return rows * rowBytes; }
+  int64_t bytes() const { return panels * panelBytes(); }
+
+  int64_t rows;
+  /// The bytes of a row in one panel: 32, 64 or 128.
+  int64_t rowBytes;
+  int64_t panels;
+};
+
+/// Whether the host computes the result of `op`, given that it computes the operands.
+bool isHostOp(mlir::Operation *op);
+
+/// As `tile::isKnownAtLaunch`, but the number of multiprocessors is known too.
+bool isKnownAtLaunch(mlir::Value value);
+
+} // namespace resass::hopper
+
+#include "dialects/hopper/HopperDialect.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/hopper/HopperTypes.h.inc"
+
+#define GET_OP_CLASSES
+#include "dialects/hopper/HopperOps.h.inc"
+
+namespace resass::hopper {
+
+/// The tile that `value` is or that it holds in shared memory.
+mlir::RankedTensorType tileOf(mlir::Value value);
+
+/// The one wait for `product`.
+AwaitOp awaitOf(ProductOp product);
+
+} // namespace resass::hopper

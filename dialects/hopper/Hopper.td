@@ -1,0 +1,213 @@
+// How a tile program runs on Hopper: who copies, who multiplies, and who waits for whom.
+// See docs/hopper-dialect.md.
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Hopper_Dialect : Dialect {
+  let name = "hopper";
+  let cppNamespace = "::resass::hopper";
+  let summary = "Roles, rings of stages, and asynchronous copies and products";
+  let useDefaultTypePrinterParser = 1;
+  let dependentDialects = ["::resass::tile::TileDialect"];
+}
+
+def Hopper_Tile : Type<CPred<"::resass::tile::isTile($_self)">, "a tensor with named axes",
+                       "::mlir::RankedTensorType">;
+
+class Hopper_TileHolder<string name, string keyword, string text> : TypeDef<Hopper_Dialect, name> {
+  let mnemonic = keyword;
+  let summary = text;
+  let parameters = (ins "::mlir::RankedTensorType":$tile);
+  let assemblyFormat = "`<` $tile `>`";
+  let builders = [TypeBuilderWithInferredContext<(ins "::mlir::RankedTensorType":$tile),
+                                                 "return $_get(tile.getContext(), tile);">];
+}
+
+def Hopper_Map : Hopper_TileHolder<"Map", "map", "a tensor map that copies such tiles">;
+def Hopper_Ring : Hopper_TileHolder<"Ring", "ring", "a queue of tiles in shared memory">;
+def Hopper_Stage : Hopper_TileHolder<"Stage", "stage", "a tile that has arrived in a ring">;
+def Hopper_Pending : Hopper_TileHolder<"Pending", "pending", "a product that is in flight">;
+
+def SharedMemory : Resource<"::resass::hopper::SharedMemory">;
+def TensorCores : Resource<"::resass::hopper::TensorCores">;
+defvar UpdatesShared = MemoryEffects<[MemRead<SharedMemory>, MemWrite<SharedMemory>]>;
+
+class Hopper_Op<string mnemonic, list<Trait> traits = []> : Op<Hopper_Dialect, mnemonic, traits>;
+
+// The type of `to` is `wrap` applied to the tile that `from`, a `holder`, holds.
+class Holds<string holder, string from, string to, string wrap>
+    : TypesMatchWith<to # " matches " # from, from, to,
+                     wrap # "(::mlir::cast<" # holder # ">($_self).getTile())">;
+
+//===- The launch -----------------------------------------------------------------------------===//
+
+def Hopper_KernelOp : Hopper_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock, Symbol]> {
+  let summary = "An entry point: a program for each block of a new, one-dimensional grid";
+  let description = [{
+    Integers that are known at launch are computed by the host and arrive as parameters.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$tileRows, OptionalAttr<I32Attr>:$sharedBytes);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $sym_name `tile_rows` $tileRows (`shared` $sharedBytes^)? attr-dict-with-keyword $region
+  }];
+}
+
+def Hopper_MultiprocessorsOp : Hopper_Op<"multiprocessors", [Pure]> {
+  let summary = "How many multiprocessors the device has; known at launch";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Hopper_GridOp : Hopper_Op<"grid", [HasParent<"KernelOp">]> {
+  let summary = "The kernel runs as `blocks` blocks, which share `items` tiles of rows";
+  let arguments = (ins I32:$blocks, I32:$items, UnitAttr:$uneven);
+  let assemblyFormat = "$blocks `for` (`uneven` $uneven^)? $items attr-dict";
+  let hasVerifier = 1;
+}
+
+def Hopper_BlockIndexOp : Hopper_Op<"block_index", [Pure]> {
+  let summary = "The block's position in the new grid";
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Hopper_RequireOp : Hopper_Op<"require"> {
+  let summary = "Stops the kernel with a trap unless a condition that no guard can check holds";
+  let arguments = (ins I1:$condition, StrAttr:$text);
+  let assemblyFormat = "$condition `,` $text attr-dict";
+}
+
+//===- Roles ----------------------------------------------------------------------------------===//
+
+class Hopper_RoleOp<string mnemonic> : Hopper_Op<mnemonic,
+    [HasParent<"KernelOp">, NoTerminator, SingleBlock, RecursiveMemoryEffects]> {
+  let arguments = (ins OptionalAttr<I32Attr>:$registers);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "(`registers` $registers^)? attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Hopper_ProducerOp : Hopper_RoleOp<"producer"> {
+  let summary = "Code for the one warp that fills the rings";
+}
+
+def Hopper_MathOp : Hopper_RoleOp<"math"> {
+  let summary = "Code for one warpgroup per 64 rows; each holds its rows of every tile";
+}
+
+def Hopper_TakeTurnOp : Hopper_Op<"take_turn", [UpdatesShared]> {
+  let summary = "Waits until the previous math warpgroup has passed the turn";
+  let assemblyFormat = "attr-dict";
+  let hasVerifier = 1;
+}
+
+def Hopper_PassTurnOp : Hopper_Op<"pass_turn", [UpdatesShared]> {
+  let summary = "Lets the next math warpgroup take its turn";
+  let assemblyFormat = "attr-dict";
+}
+
+//===- Rings ----------------------------------------------------------------------------------===//
+
+def Hopper_TensorMapOp : Hopper_Op<"tensor_map", [Pure, HasParent<"KernelOp">]> {
+  let summary = "Describes global memory to the copy engine";
+  let description = [{
+    The first dimension holds `columns` contiguous elements. The others have the given `extents`
+    and byte `strides`, and a copy spans the tile's rows along the first of them.
+  }];
+  let arguments = (ins I64:$base, I32:$columns, DenseI64ArrayAttr:$extents, Variadic<I64>:$strides);
+  let results = (outs Hopper_Map:$result);
+  let assemblyFormat = [{
+    $base `columns` $columns `extents` $extents `strides` `[` $strides `]` attr-dict
+    `:` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Hopper_RingOp : Hopper_Op<"ring",
+    [HasParent<"KernelOp">, MemoryEffects<[MemAlloc<SharedMemory>]>]> {
+  let summary = "A first-in, first-out queue; each stage has a `full` and an `empty` barrier";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntPositive]>:$stages,
+                       OptionalAttr<I32Attr>:$offset, OptionalAttr<I32Attr>:$barriers);
+  let results = (outs Hopper_Ring:$result);
+  let assemblyFormat = [{
+    `stages` $stages (`at` $offset^ `barriers` $barriers)? attr-dict `:` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def Hopper_FillOp : Hopper_Op<"fill", [Holds<"RingType", "ring", "map", "MapType::get">,
+    MemoryEffects<[MemRead<DefaultResource>, MemWrite<SharedMemory>]>]> {
+  let summary = "Waits for the ring's next stage to be empty, and starts a copy into it";
+  let description = [{ Elements outside the map's extents arrive as zeros. }];
+  let arguments = (ins Hopper_Ring:$ring, Hopper_Map:$map, Variadic<I32>:$coordinates);
+  let assemblyFormat = "$ring `,` $map `[` $coordinates `]` attr-dict `:` qualified(type($ring))";
+  let hasVerifier = 1;
+}
+
+def Hopper_TakeOp : Hopper_Op<"take",
+    [Holds<"RingType", "ring", "result", "StageType::get">, UpdatesShared]> {
+  let summary = "Waits for the ring's next tile to arrive";
+  let arguments = (ins Hopper_Ring:$ring);
+  let results = (outs Hopper_Stage:$result);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+  let hasVerifier = 1;
+}
+
+def Hopper_ReleaseOp : Hopper_Op<"release", [UpdatesShared]> {
+  let summary = "Gives a stage back; it is empty once every math warp has done so";
+  let arguments = (ins Hopper_Stage:$stage);
+  let assemblyFormat = "$stage attr-dict `:` qualified(type($stage))";
+}
+
+//===- Computation ----------------------------------------------------------------------------===//
+
+def Hopper_ProductOp : Hopper_Op<"product",
+    [MemoryEffects<[MemRead<SharedMemory>, MemWrite<TensorCores>]>]> {
+  let summary = "Starts a `tile.contract` on the tensor cores";
+  let arguments = (ins AnyTypeOf<[Hopper_Stage, Hopper_Tile]>:$lhs, Hopper_Stage:$rhs,
+                       Optional<Hopper_Tile>:$init);
+  let results = (outs Hopper_Pending:$result);
+  let assemblyFormat = "$lhs `,` $rhs (`+` $init^)? attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def Hopper_AwaitOp : Hopper_Op<"await",
+    [Holds<"PendingType", "pending", "result", "">, MemoryEffects<[MemWrite<TensorCores>]>]> {
+  let summary = "Waits for a product, and so for all earlier ones; later ones stay in flight";
+  let arguments = (ins Hopper_Pending:$pending);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = "$pending attr-dict `:` qualified(type($pending))";
+}
+
+def Hopper_OverRowsOp : Hopper_Op<"over_rows", [Pure, SingleBlock]> {
+  let summary = "The signed maxima of what the region yields for `count` rows from `first` on";
+  let arguments = (ins I32:$first, ConfinedAttr<I32Attr, [IntPositive]>:$count);
+  let results = (outs Variadic<I32>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$first `count` $count attr-dict `:` type($results) $region";
+  let hasRegionVerifier = 1;
+}
+
+def Hopper_MaskOp : Hopper_Op<"mask", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "Sets to -inf each row's keys outside [first, end); the tile's keys begin at `start`";
+  let arguments = (ins Hopper_Tile:$input, I32:$start, Hopper_Tile:$end, Optional<Hopper_Tile>:$first);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = [{
+    $input `[` $start `]` (`from` $first^ `:` type($first))? `to` $end `:` type($end)
+    attr-dict `,` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Hopper_FoldOp : Hopper_Op<"fold", [Pure, AllTypesMatch<["init", "result"]>]> {
+  let summary = "Adds column `j` to column `j mod 8` of `init`, which needs no other thread";
+  let arguments = (ins Hopper_Tile:$input, Hopper_Tile:$init);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = "$input `,` $init attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}

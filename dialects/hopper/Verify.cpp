@@ -1,0 +1,133 @@
+// Verifiers of the hopper dialect. Most of them rule out a deadlock or a race.
+
+#include "dialects/hopper/Hopper.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::hopper;
+using tile::Axis;
+
+static bool isTileOf(Type type, ArrayRef<Axis> axes) {
+  return tile::isTile(type) && ArrayRef(tile::axesOf(type)) == axes;
+}
+
+static LogicalResult verifyLayout(Operation *op, RankedTensorType tile) {
+  if (!StageLayout::exists(tile))
+    return op->emitOpError("expects a 16-bit matrix whose sides are multiples of 16, up to 256");
+  return success();
+}
+
+static LogicalResult verifyRole(Operation *role, std::optional<uint32_t> registers,
+                                function_ref<bool(Operation *)> isForeign) {
+  if (registers && (*registers < 24 || *registers > 256 || *registers % 8 != 0))
+    return role->emitOpError("expects a multiple of 8 registers, from 24 to 256");
+  WalkResult result = role->walk([&](Operation *op) -> WalkResult {
+    if (isForeign(op))
+      return op->emitOpError("can't run in ") << role->getName();
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+LogicalResult GridOp::verify() {
+  if (!llvm::all_of(getOperands(), hopper::isKnownAtLaunch))
+    return emitOpError("expects sizes that are known at launch");
+  return success();
+}
+
+LogicalResult ProducerOp::verifyRegions() {
+  return verifyRole(*this, getRegisters(), [](Operation *op) {
+    return isa<TakeOp, TakeTurnOp, PassTurnOp>(op) ||
+           llvm::any_of(op->getResultTypes(), tile::isTile);
+  });
+}
+
+LogicalResult MathOp::verifyRegions() {
+  return verifyRole(*this, getRegisters(), [](Operation *op) { return isa<FillOp>(op); });
+}
+
+LogicalResult TakeTurnOp::verify() {
+  Operation *next = (*this)->getNextNode();
+  while (next && !isa<TakeTurnOp, PassTurnOp>(next))
+    next = next->getNextNode();
+  if (!isa_and_present<PassTurnOp>(next))
+    return emitOpError("expects the turn to be passed later in its block");
+  return success();
+}
+
+LogicalResult TensorMapOp::verify() {
+  if (getExtents().size() != getStrides().size() || getExtents().empty() || getExtents().size() > 4)
+    return emitOpError("expects one to four extents, each with a stride");
+  if (!llvm::all_of(getOperands(), hopper::isKnownAtLaunch))
+    return emitOpError("expects a base and strides that are known at launch");
+  return verifyLayout(*this, getType().getTile());
+}
+
+LogicalResult RingOp::verify() { return verifyLayout(*this, getType().getTile()); }
+
+LogicalResult FillOp::verify() {
+  auto map = getMap().getDefiningOp<TensorMapOp>();
+  if (!map || map.getExtents().size() != getCoordinates().size())
+    return emitOpError("expects one coordinate for each extent of its map");
+  return success();
+}
+
+LogicalResult TakeOp::verify() {
+  auto releases = llvm::filter_to_vector((*this)->getUsers(), llvm::IsaPred<ReleaseOp>);
+  if (releases.size() != 1 || releases.front()->getBlock() != (*this)->getBlock())
+    return emitOpError("expects its stage to be released once, in the same block");
+  for (Operation *user : (*this)->getUsers()) {
+    // A product reads its stage until the wait.
+    Operation *lastRead = isa<ProductOp>(user) && user->hasOneUse() ? *user->user_begin() : user;
+    lastRead = (*this)->getBlock()->findAncestorOpInBlock(*lastRead);
+    if (!lastRead || releases.front()->isBeforeInBlock(lastRead))
+      return releases.front()->emitOpError("gives back a stage that a product may still read");
+  }
+  return success();
+}
+
+LogicalResult ProductOp::verify() {
+  Operation *user = (*this)->hasOneUse() ? *(*this)->user_begin() : nullptr;
+  if (!isa_and_present<AwaitOp>(user) || user->getBlock() != (*this)->getBlock())
+    return emitOpError("expects to be awaited once, in the same block");
+  RankedTensorType lhs = tileOf(getLhs()), rhs = tileOf(getRhs()), result = getType().getTile();
+  bool overKeys = isTileOf(lhs, {Axis::Row, Axis::Key});
+  if (!isTileOf(lhs, {Axis::Row, overKeys ? Axis::Key : Axis::Feature}) ||
+      !isTileOf(rhs, {Axis::Key, Axis::Feature}) ||
+      !isTileOf(result, {Axis::Row, overKeys ? Axis::Feature : Axis::Key}) ||
+      lhs.getDimSize(1) != rhs.getDimSize(!overKeys) ||
+      result.getDimSize(1) != rhs.getDimSize(overKeys) || lhs.getDimSize(0) != result.getDimSize(0))
+    return emitOpError("has operands whose axes or sizes don't fit");
+  if (lhs.getElementType() != rhs.getElementType() || !result.getElementType().isF32() ||
+      (getInit() && getInit().getType() != result))
+    return emitOpError("expects factors of one element type and an f32 accumulator");
+  return success();
+}
+
+LogicalResult OverRowsOp::verifyRegions() {
+  Block &body = *getBody();
+  auto yield = body.empty() ? nullptr : dyn_cast<tile::YieldOp>(body.back());
+  if (body.getNumArguments() != 1 || !body.getArgument(0).getType().isInteger(32) || !yield ||
+      yield.getValues().getTypes() != getResultTypes())
+    return emitOpError("expects a region from a row number to one i32 for each result");
+  return success();
+}
+
+LogicalResult MaskOp::verify() {
+  auto isBound = [](Value bound) {
+    return !bound ||
+           (isTileOf(bound.getType(), {Axis::Row}) && tileOf(bound).getElementType().isInteger(32));
+  };
+  if (!isTileOf(getType(), {Axis::Row, Axis::Key}) || !getType().getElementType().isF32() ||
+      !isBound(getFirst()) || !isBound(getEnd()))
+    return emitOpError("expects an f32 tile of rows and keys, and i32 bounds for each row");
+  return success();
+}
+
+LogicalResult FoldOp::verify() {
+  RankedTensorType input = getInput().getType();
+  if (input.getRank() != 2 || input.getDimSize(1) % quadColumns != 0 || getType().getRank() != 2 ||
+      getType().getDimSize(1) != quadColumns)
+    return emitOpError("expects to fold a multiple of 8 columns into 8");
+  return success();
+}

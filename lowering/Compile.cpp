@@ -1,0 +1,165 @@
+#include "lowering/Compile.h"
+
+#include "dialects/support/Witness.h"
+#include "lowering/Entries.h"
+#include "lowering/Launch.h"
+#include "lowering/Passes.h"
+#include "lowering/Ptx.h"
+#include "lowering/Ptxas.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+
+namespace {
+
+/// An entry point on its way: the schedules still to try, and the program of the first.
+struct EntryDraft {
+  Candidates candidates;
+  OwningOpRef<ModuleOp> program;
+
+  hopper::KernelOp kernel() const { return *program.get().getOps<hopper::KernelOp>().begin(); }
+};
+
+class EntryCompiler {
+public:
+  EntryCompiler(tile::KernelOp source, const CompileOptions &options)
+      : source(source), options(options) {}
+
+  Compiled run();
+
+private:
+  void runPass(ModuleOp module, std::unique_ptr<Pass> pass, StringRef prefix);
+  void scheduleDrafts();
+  Assembled assembleDrafts();
+  bool rejectFlawed(const Assembled &assembled);
+  void describeDrafts(const Assembled &assembled);
+
+  tile::KernelOp source;
+  const CompileOptions &options;
+  std::vector<EntryDraft> drafts;
+  std::optional<Decline> lastDecline;
+  Compiled result;
+};
+
+void EntryCompiler::runPass(ModuleOp module, std::unique_ptr<Pass> pass, StringRef prefix) {
+  std::string name = pass->getArgument().str();
+  if (!llvm::is_contained(result.passes, name))
+    result.passes.push_back(name);
+  PassManager manager(module.getContext());
+  manager.addPass(std::move(pass));
+  runOrThrow(module.getContext(), [&] { return manager.run(module); });
+  if (!options.dump)
+    return;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().enableDebugInfo());
+  size_t number = llvm::find(result.passes, name) - result.passes.begin() + 1;
+  options.dump(llvm::formatv("{0}.{1,0+2}-{2}.mlir", prefix, number, name), text + "\n");
+}
+
+/// Gives each draft a program, and drops those that have run out of schedules.
+void EntryCompiler::scheduleDrafts() {
+  for (EntryDraft &draft : drafts) {
+    while (!draft.program && !draft.candidates.empty()) {
+      OwningOpRef<ModuleOp> module = ModuleOp::create(source.getLoc());
+      module->push_back(source.clone());
+      try {
+        for (std::unique_ptr<Pass> &pass : schedule::createPasses(draft.candidates.front()))
+          runPass(*module, std::move(pass), draft.candidates.front().name());
+        draft.program = std::move(module);
+      } catch (const Decline &decline) {
+        lastDecline = decline;
+        draft.candidates.erase(draft.candidates.begin());
+      }
+    }
+  }
+  std::erase_if(drafts, [](const EntryDraft &draft) { return !draft.program; });
+  if (drafts.empty())
+    throw Decline(lastDecline.value());
+}
+
+Assembled EntryCompiler::assembleDrafts() {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(source.getLoc());
+  for (const EntryDraft &draft : drafts)
+    module->push_back(draft.kernel().clone());
+  runPass(*module, createDistributeTiles(), "all");
+  runPass(*module, createLowerThread(), "all");
+  runPass(*module, createLowerScalars(), "all");
+  std::string ptx = emitPtx(*module);
+  if (options.dump)
+    options.dump("all.ptx", ptx);
+  Assembled assembled = assemblePtx(result.ptxasPath, ptx);
+  if (options.dump)
+    options.dump("all.ptxas.log", assembled.log);
+  return assembled;
+}
+
+bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
+  bool rejected = false;
+  for (EntryDraft &draft : drafts) {
+    std::string name = draft.candidates.front().name();
+    auto report = assembled.functions.find(name);
+    if (report == assembled.functions.end())
+      throw InputError(result.ptxasPath + " reported nothing about " + name);
+    if (report->second.flaw.empty())
+      continue;
+    lastDecline =
+        Decline("slow-code", "ptxas can't build " + name + " well: " + report->second.flaw);
+    draft.program = nullptr;
+    draft.candidates.erase(draft.candidates.begin());
+    rejected = true;
+  }
+  return rejected;
+}
+
+void EntryCompiler::describeDrafts(const Assembled &assembled) {
+  result.sidecar.original.paramBytes = source.getParamBytes();
+  SmallVector<sidecar::Expr> times;
+  for (const EntryDraft &draft : drafts) {
+    const schedule::Schedule &chosen = draft.candidates.front();
+    hopper::KernelOp kernel = draft.kernel();
+    EntrySummary entry{.symbol = chosen.name(),
+                       .tileRows = chosen.rows,
+                       .tileKeys = chosen.keys,
+                       .stages = chosen.stages,
+                       .warpgroups = int(chosen.rows / hopper::warpgroupRows),
+                       .threads = blockThreads(kernel),
+                       .sharedBytes = int(kernel.getSharedBytes().value()),
+                       .registers = assembled.functions.at(chosen.name()).registers,
+                       .balanced = (*kernel.getOps<hopper::GridOp>().begin()).getUneven()};
+    kernel.walk([&](hopper::ProductOp product) {
+      entry.overlapped |= product->getNextNode() != hopper::awaitOf(product);
+    });
+    sidecar::Expr items = describeLaunch(kernel, result.sidecar);
+    times.push_back(estimateTime(result.sidecar.exprs, entry, items));
+    result.entries.push_back(entry);
+  }
+  chooseFastest(result.sidecar, times);
+}
+
+Compiled EntryCompiler::run() {
+  for (Candidates &candidates : planEntries(source, options))
+    drafts.push_back({std::move(candidates), nullptr});
+  result.ptxasPath = findPtxas(options.ptxas);
+  result.ptxasVersion = ptxasVersion(result.ptxasPath);
+  Assembled assembled;
+  do {
+    scheduleDrafts();
+    assembled = assembleDrafts();
+  } while (rejectFlawed(assembled));
+  describeDrafts(assembled);
+  result.cubin = std::move(assembled.cubin);
+  return std::move(result);
+}
+
+} // namespace
+
+Compiled lowering::compile(ModuleOp program, const CompileOptions &options) {
+  auto kernels = program.getOps<tile::KernelOp>();
+  if (!llvm::hasSingleElement(kernels))
+    throw InputError("the program must hold exactly one tile.kernel");
+  return EntryCompiler(*kernels.begin(), options).run();
+}

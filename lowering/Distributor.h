@@ -1,0 +1,108 @@
+// Rewrites a hopper.kernel as the function that each of its threads runs.
+#pragma once
+
+#include "dialects/hopper/Hopper.h"
+#include "lowering/Assembly.h"
+#include "lowering/Passes.h"
+#include "passes/schedule/Integer.h"
+
+namespace resass::lowering {
+
+using schedule::Integer;
+
+/// What one thread holds of a value: a scalar itself, a stage's number and lap, or a tile's share.
+///
+/// Every tile has the layout of a `wgmma` accumulator. A thread has two rows, 8 apart, and in each
+/// group of 8 columns two adjacent ones. So element `i` of a matrix lies in row `rowHalf(i)` and
+/// `columnOffset(i)` columns after the thread's first. Pairs of 16-bit elements share a register.
+using Registers = llvm::SmallVector<mlir::Value>;
+
+constexpr int64_t rowHalf(int64_t element) { return element / 2 % 2; }
+constexpr int64_t columnOffset(int64_t element) { return element / 4 * 8 + element % 2; }
+
+class Distributor {
+public:
+  explicit Distributor(hopper::KernelOp kernel);
+
+  /// Adds the function after the kernel. DistributeTiles.cpp
+  mlir::LogicalResult run();
+
+private:
+  // The function, its roles and control flow: DistributeTiles.cpp
+  void createFunction();
+  void lowerRole(mlir::Operation *role, std::optional<uint32_t> registers);
+  void lowerBlock(mlir::Block *block);
+  void lowerOp(mlir::Operation *op);
+  void lowerScalar(mlir::Operation *op);
+  void lower(mlir::scf::ForOp op);
+  void lower(mlir::scf::IfOp op);
+  void lower(hopper::RequireOp op);
+  void when(mlir::Value condition, llvm::function_ref<void()> body);
+  Registers registersOf(mlir::Value value);
+  Registers registersOf(mlir::ValueRange values);
+  void bindAll(mlir::ValueRange values, mlir::ValueRange registers);
+  Integer integerOf(mlir::Value value) { return {b, registersOf(value).front()}; }
+  Integer constant(int64_t number) { return Integer::constant(b, number); }
+
+  // Tiles in registers: Tiles.cpp
+  static bool isPacked(mlir::Type tile);
+  static llvm::SmallVector<mlir::Type> registerTypes(mlir::Type type);
+  Registers elementsOf(mlir::Value tile);
+  void bindElements(mlir::Value tile, const Registers &elements);
+  Integer threadRow(int64_t half);
+  Integer threadColumn();
+  mlir::Value exchange(mlir::Value value, int laneBit);
+  void lower(tile::SplatOp op);
+  void lower(tile::IotaOp op);
+  void lower(tile::MapOp op);
+  void lower(tile::ReduceOp op);
+  void lower(hopper::FoldOp op);
+  void lower(hopper::MaskOp op);
+  void lower(hopper::OverRowsOp op);
+
+  // Global memory without the copy engine: GlobalMemory.cpp
+  struct RowAccess;
+  RowAccess accessRow(mlir::Value view, mlir::Value start, int64_t half);
+  mlir::Value loadIf(mlir::Value condition, mlir::Value address, mlir::Value otherwise);
+  void storeIf(mlir::Value condition, mlir::Value address, mlir::ValueRange values);
+  void transposeQuad(llvm::MutableArrayRef<mlir::Value> words);
+  void lower(tile::ScalarLoadOp op);
+  void lower(tile::LoadOp op);
+  void lower(tile::StoreOp op);
+
+  // Rings and turns: Rings.cpp
+  struct Slot;
+  void initializeRings();
+  Slot nextSlot(hopper::RingOp ring);
+  Integer barrierAddress(hopper::RingOp ring, Integer stage, bool full);
+  Integer stageAddress(hopper::RingOp ring, Integer stage);
+  mlir::Value sharedPointer(mlir::Value address);
+  void waitForBarrier(Integer address, Integer parity);
+  void waitUntilFull(mlir::Value stage);
+  void lower(hopper::FillOp op);
+  void lower(hopper::TakeOp op);
+  void lower(hopper::ReleaseOp op);
+  void takeTurn();
+  void passTurn();
+
+  // Tensor cores: Products.cpp
+  Integer descriptorBase(mlir::Value stage, bool ofOwnRows);
+  void lower(hopper::ProductOp op);
+  void lower(hopper::AwaitOp op);
+
+  hopper::KernelOp kernel;
+  mlir::ImplicitLocOpBuilder b;
+  int64_t warpgroups;
+  bool declined = false;
+  llvm::DenseMap<mlir::Value, Registers> bound;
+  /// For each ring, a variable that counts the tiles that this thread has filled or taken.
+  llvm::DenseMap<mlir::Operation *, mlir::Value> cursors;
+  /// The thread's place in the block, and the address of dynamic shared memory.
+  mlir::Value lane, warp, warpgroup, sharedBase;
+};
+
+inline hopper::RingOp ringOf(mlir::Value stage) {
+  return stage.getDefiningOp<hopper::TakeOp>().getRing().getDefiningOp<hopper::RingOp>();
+}
+
+} // namespace resass::lowering

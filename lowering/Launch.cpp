@@ -1,0 +1,145 @@
+#include "lowering/Launch.h"
+
+#include "dialects/support/Witness.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace resass;
+using sidecar::Expr;
+
+SmallVector<Value> lowering::kernelParameters(hopper::KernelOp kernel) {
+  SmallVector<Value> parameters;
+  for (hopper::TensorMapOp map : kernel.getOps<hopper::TensorMapOp>())
+    parameters.push_back(map);
+  SetVector<Value> used;
+  for (Operation &role : *kernel.getBody())
+    getUsedValuesDefinedAbove(role.getRegions(), used);
+  for (Value value : used)
+    if (value.getType().isInteger() && !value.getDefiningOp<arith::ConstantOp>())
+      parameters.push_back(value);
+  return parameters;
+}
+
+unsigned lowering::parameterBits(Value value) {
+  return value.getType().getIntOrFloatBitWidth() <= 32 ? 32 : 64;
+}
+
+int32_t lowering::blockThreads(hopper::KernelOp kernel) {
+  // Only a whole warpgroup can give up registers. Otherwise one warp is enough for the producer.
+  bool handsOver = llvm::any_of(kernel.getOps<hopper::ProducerOp>(),
+                                [](hopper::ProducerOp role) { return role.getRegisters(); });
+  return kernel.getTileRows() / hopper::warpgroupRows * hopper::warpgroupThreads +
+         (handsOver ? hopper::warpgroupThreads : hopper::warpThreads);
+}
+
+namespace {
+
+/// Copies launch-time arithmetic into the sidecar's expressions.
+class ExprExporter {
+public:
+  explicit ExprExporter(sidecar::ExprPool &pool) : pool(pool) {}
+
+  Expr operator()(Value value) {
+    if (auto found = exported.find(value); found != exported.end())
+      return found->second;
+    Expr expr = translate(value);
+    return exported[value] = expr;
+  }
+
+private:
+  Expr translate(Value value);
+
+  sidecar::ExprPool &pool;
+  DenseMap<Value, Expr> exported;
+};
+
+Expr ExprExporter::translate(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!hopper::isHostOp(op)) {
+    std::vector<uint32_t> addresses = witnessAddresses(op->getLoc());
+    throw Decline("launch-expression",
+                  "the host can't evaluate " + op->getName().getStringRef().str(),
+                  addresses.empty() ? std::nullopt : std::optional(addresses.front()));
+  }
+  unsigned width = value.getType().getIntOrFloatBitWidth();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) { return (*this)(x); });
+  auto named = [](StringRef name) { return sidecar::opNamed(name).value(); };
+  return TypeSwitch<Operation *, Expr>(op)
+      .Case([&](arith::ConstantOp number) {
+        return pool.constant(cast<IntegerAttr>(number.getValue()).getValue().getSExtValue(), width);
+      })
+      .Case([&](thread::ParamOp param) { return pool.param(param.getOffset(), width); })
+      .Case([&](tile::GridDimOp size) { return pool.gridDim(size.getAxis()); })
+      .Case([&](tile::BlockDimOp size) { return pool.blockDim(size.getAxis()); })
+      .Case([&](hopper::MultiprocessorsOp) { return pool.smCount(); })
+      .Case([&](arith::SelectOp) { return pool.select(operands[0], operands[1], operands[2]); })
+      .Case([&](arith::CmpIOp compare) {
+        return pool.binary(named(stringifyEnum(compare.getPredicate())), operands[0], operands[1]);
+      })
+      .Default([&](Operation *) {
+        sidecar::Op kind = named(op->getName().stripDialect());
+        return operands.size() == 1 ? pool.cast(kind, operands[0], width)
+                                    : pool.binary(kind, operands[0], operands[1]);
+      });
+}
+
+} // namespace
+
+static sidecar::TensorMap describeMap(hopper::TensorMapOp op, ExprExporter &exportValue,
+                                      sidecar::ExprPool &pool) {
+  RankedTensorType tile = op.getType().getTile();
+  hopper::StageLayout layout(tile);
+  sidecar::TensorMap map;
+  map.type = tile.getElementType().isF16() ? sidecar::ElementType::F16 : sidecar::ElementType::BF16;
+  map.address = exportValue(op.getBase());
+  map.dims = {exportValue(op.getColumns())};
+  for (auto [extent, stride] : llvm::zip(op.getExtents(), op.getStrides())) {
+    map.dims.push_back(pool.constant(extent));
+    map.strides.push_back(exportValue(stride));
+  }
+  map.box = {uint32_t(layout.panelColumns()), uint32_t(layout.rows)};
+  map.box.resize(map.dims.size(), 1);
+  map.swizzleBytes = layout.rowBytes;
+  map.l2PromotionBytes = 128;
+  return map;
+}
+
+Expr lowering::describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar) {
+  sidecar::ExprPool &pool = sidecar.exprs;
+  ExprExporter exportValue(pool);
+  for (tile::GuardOp op : kernel.getOps<tile::GuardOp>()) {
+    sidecar::Guard guard{op.getId().str(), op.getText().str(), exportValue(op.getCondition())};
+    if (llvm::none_of(sidecar.guards, [&](const sidecar::Guard &known) {
+          return known.name == guard.name && known.condition == guard.condition;
+        }))
+      sidecar.guards.push_back(guard);
+  }
+
+  hopper::GridOp grid = *kernel.getOps<hopper::GridOp>().begin();
+  sidecar::Entry entry;
+  entry.symbol = kernel.getSymName();
+  entry.grid = {exportValue(grid.getBlocks()), pool.constant(1), pool.constant(1)};
+  entry.block[0] = blockThreads(kernel);
+  entry.dynamicSharedBytes = kernel.getSharedBytes().value();
+  entry.programmatic = true;
+  // A block of the next launch must not settle beside a running one while others stand idle.
+  entry.dynamicSharedBytes =
+      std::max<uint32_t>(entry.dynamicSharedBytes, hopper::maxSharedBytes / 2 + 1024);
+  for (auto [index, value] : llvm::enumerate(kernelParameters(kernel))) {
+    if (auto op = value.getDefiningOp<hopper::TensorMapOp>()) {
+      sidecar::TensorMap map = describeMap(op, exportValue, pool);
+      map.name = "input" + std::to_string(index);
+      entry.parameters.emplace_back(map);
+    } else {
+      entry.parameters.emplace_back(
+          sidecar::Scalar{pool.cast(sidecar::Op::ExtUI, exportValue(value), parameterBits(value))});
+    }
+  }
+  if (entry.parameters.size() > sidecar::maxParameters)
+    throw Decline("launch-expression", "the new kernel would need more than " +
+                                           std::to_string(sidecar::maxParameters) + " parameters");
+  sidecar.entries.push_back(entry);
+  return exportValue(grid.getItems());
+}

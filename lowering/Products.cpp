@@ -1,0 +1,101 @@
+// Products as `wgmma`. Upstream's op takes its first factor only from shared memory and its wait
+// names no registers, so both are inline assembly here.
+//
+// A whole product, from the fence to the commit, is one statement. LLVM then can't move a write
+// of an operand past the fence, which would make ptxas serialize every `wgmma` of the kernel.
+
+#include "lowering/Distributor.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+
+/// Descriptors count addresses and strides in these units.
+static constexpr int64_t descriptorUnit = 16;
+
+/// Sets the descriptor `name` to a step of the product. `base` is the operand with the address.
+/// The depth runs along the rows of the stage if `transposed`, and otherwise along its columns.
+static std::string setDescriptor(StringRef name, size_t base, const hopper::StageLayout &layout,
+                                 int64_t step, bool transposed) {
+  int64_t depth = step * hopper::productDepth;
+  int64_t offset = transposed ? depth * layout.rowBytes
+                              : depth / layout.panelColumns() * layout.panelBytes() +
+                                    depth % layout.panelColumns() * 2;
+  // Bits 16-29 give the distance between panels, and 32-45 that between groups of 8 rows.
+  // Bits 62-63 give the swizzle: 1 for 128 bytes, 2 for 64 and 3 for 32.
+  uint32_t low = offset / descriptorUnit | layout.panelBytes() / descriptorUnit << 16;
+  uint32_t high = 8 * layout.rowBytes / descriptorUnit | (8 - llvm::Log2_64(layout.rowBytes)) << 30;
+  return llvm::formatv("add.u32 low, ${0}, {1};\nmov.b64 {2}, {{low, {3}};\n", base, low, name,
+                       high);
+}
+
+static std::string operandList(size_t first, size_t count) {
+  auto name = [](size_t index) { return "$" + std::to_string(index); };
+  return "{" + llvm::join(llvm::map_to_vector(llvm::seq(first, first + count), name), ",") + "}";
+}
+
+Integer Distributor::descriptorBase(Value stage, bool ofOwnRows) {
+  hopper::RingOp ring = ringOf(stage);
+  hopper::StageLayout layout(hopper::tileOf(stage));
+  // A shared address has the block's rank in its cluster above these bits.
+  constexpr int64_t addressMask = 0x3FFFF;
+  Integer base = ((Integer(b, sharedBase) & addressMask) + *ring.getOffset()) / descriptorUnit;
+  if (ofOwnRows)
+    base =
+        base + Integer(b, warpgroup) * (hopper::warpgroupRows * layout.rowBytes / descriptorUnit);
+  return base + integerOf(stage) * (layout.bytes() / descriptorUnit);
+}
+
+void Distributor::lower(hopper::ProductOp op) {
+  RankedTensorType lhs = hopper::tileOf(op.getLhs()), result = op.getType().getTile();
+  bool lhsIsShared = isa<hopper::StageType>(op.getLhs().getType());
+  bool overKeys = tile::axesOf(lhs).back() == tile::Axis::Key;
+
+  Assembly product{.results = registerTypes(result)};
+  if (op.getInit())
+    product.tied = registersOf(op.getInit());
+  size_t rhsOperand = product.results.size() + product.tied.size(), lhsOperand = rhsOperand + 1;
+  product.inputs = {descriptorBase(op.getRhs(), /*ofOwnRows=*/false)};
+  if (lhsIsShared)
+    product.inputs.push_back(descriptorBase(op.getLhs(), /*ofOwnRows=*/true));
+  else
+    llvm::append_range(product.inputs, registersOf(op.getLhs()));
+
+  llvm::raw_string_ostream text(product.text);
+  text << "{\n.reg .b32 low;\n.reg .b64 lhs, rhs;\nwgmma.fence.sync.aligned;\n";
+  for (int64_t step = 0; step < lhs.getDimSize(1) / hopper::productDepth; ++step) {
+    text << setDescriptor("rhs", rhsOperand, hopper::StageLayout(hopper::tileOf(op.getRhs())), step,
+                          overKeys);
+    if (lhsIsShared)
+      text << setDescriptor("lhs", lhsOperand, hopper::StageLayout(lhs), step, false);
+    // After the operands: whether to add, the factors' signs, and whether each is transposed.
+    text << llvm::formatv(
+        "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, rhs, {4}, 1, 1, {5}{6};\n",
+        result.getDimSize(1), lhs.getElementType().isF16() ? "f16" : "bf16",
+        operandList(0, product.results.size()),
+        lhsIsShared ? "lhs" : operandList(lhsOperand + 4 * step, 4), int(step > 0 || op.getInit()),
+        lhsIsShared ? "0, " : "", int(overKeys));
+  }
+  text << "wgmma.commit_group.sync.aligned;\n}";
+  bound[op] = product.emit(b);
+}
+
+void Distributor::lower(hopper::AwaitOp op) {
+  // Products finish in order, so those started since this one may stay in flight.
+  int later = 0;
+  for (Operation *next = op.getPending().getDefiningOp()->getNextNode(); next != op;
+       next = next->getNextNode())
+    later += isa<hopper::ProductOp>(next);
+  // ptxas moves a wait to the top of its basic block, above the work that was to overlap the
+  // product. Taking the product's stage once more succeeds at once, and ends the block.
+  auto product = op.getPending().getDefiningOp<hopper::ProductOp>();
+  if (later == 0 && product->getNextNode() != op)
+    waitUntilFull(product.getRhs());
+  // Tying the accumulators keeps their readers behind the wait.
+  bound[op] = Assembly{.text = llvm::formatv("wgmma.wait_group.sync.aligned {0};", later),
+                       .results = registerTypes(op.getType()),
+                       .tied = registersOf(op.getPending())}
+                  .emit(b);
+}

@@ -1,0 +1,189 @@
+// Element-wise work and row reductions, on the elements that one thread holds.
+
+#include "lowering/Distributor.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+
+static int64_t elementCount(Type tile) {
+  auto type = cast<RankedTensorType>(tile);
+  return type.getRank() == 1 ? 2 : type.getDimSize(1) / 2;
+}
+
+bool Distributor::isPacked(Type tile) {
+  auto type = cast<RankedTensorType>(tile);
+  return type.getRank() == 2 && type.getElementTypeBitWidth() == 16;
+}
+
+SmallVector<Type> Distributor::registerTypes(Type type) {
+  if (!tile::isTile(type))
+    return {type};
+  if (isPacked(type))
+    return SmallVector<Type>(elementCount(type) / 2, IntegerType::get(type.getContext(), 32));
+  return SmallVector<Type>(elementCount(type), cast<ShapedType>(type).getElementType());
+}
+
+Registers Distributor::elementsOf(Value tile) {
+  if (!isPacked(tile.getType()))
+    return registersOf(tile);
+  Type pairType = VectorType::get(2, hopper::tileOf(tile).getElementType());
+  Registers elements;
+  for (Value word : registersOf(tile)) {
+    Value pair = b.create<LLVM::BitcastOp>(pairType, word);
+    for (int index : {0, 1})
+      elements.push_back(b.create<LLVM::ExtractElementOp>(pair, constant(index)));
+  }
+  return elements;
+}
+
+void Distributor::bindElements(Value tile, const Registers &elements) {
+  if (!isPacked(tile.getType())) {
+    bound[tile] = elements;
+    return;
+  }
+  Value empty = b.create<LLVM::PoisonOp>(VectorType::get(2, elements.front().getType()));
+  Value low = constant(0), high = constant(1);
+  Registers words;
+  for (size_t i = 0; i < elements.size(); i += 2) {
+    Value pair = b.create<LLVM::InsertElementOp>(empty, elements[i], low);
+    pair = b.create<LLVM::InsertElementOp>(pair, elements[i + 1], high);
+    words.push_back(b.create<LLVM::BitcastOp>(b.getI32Type(), pair));
+  }
+  bound[tile] = words;
+}
+
+Integer Distributor::threadRow(int64_t half) {
+  Integer firstOfWarp = Integer(b, warp) * 16;
+  return firstOfWarp + Integer(b, lane) / 4 + 8 * half;
+}
+
+Integer Distributor::threadColumn() { return Integer(b, lane) % 4 * 2; }
+
+/// What the lane whose number differs in `laneBit` holds.
+Value Distributor::exchange(Value value, int laneBit) {
+  Registers controls = {constant(-1), constant(laneBit), constant(hopper::warpThreads - 1)};
+  return b.create<NVVM::ShflOp>(value.getType(), controls[0], value, controls[1], controls[2],
+                                NVVM::ShflKind::bfly, UnitAttr());
+}
+
+void Distributor::lower(tile::SplatOp op) {
+  bindElements(op, Registers(elementCount(op.getType()), registersOf(op.getValue()).front()));
+}
+
+void Distributor::lower(tile::IotaOp op) {
+  Integer start = integerOf(op.getStart());
+  if (op.getType().getRank() == 1)
+    return bindElements(op, {start + threadRow(0), start + threadRow(1)});
+  Integer first = start + threadColumn();
+  Registers elements;
+  for (int64_t i = 0; i < elementCount(op.getType()); ++i)
+    elements.push_back(first + columnOffset(i));
+  bindElements(op, elements);
+}
+
+void Distributor::lower(tile::MapOp op) {
+  Block *body = op.getBody();
+  auto inputs = llvm::map_to_vector(op.getInputs(), [&](Value input) { return elementsOf(input); });
+  auto isMatrix = [](Value tile) { return hopper::tileOf(tile).getRank() == 2; };
+
+  // What depends on no matrix is computed once for each row.
+  DenseSet<Value> varying;
+  for (auto [input, argument] : llvm::zip(op.getInputs(), body->getArguments()))
+    if (isMatrix(input))
+      varying.insert(argument);
+  auto varies = [&](Operation &inner) {
+    return llvm::any_of(inner.getOperands(), [&](Value value) { return varying.contains(value); });
+  };
+  for (Operation &inner : *body)
+    if (varies(inner))
+      varying.insert_range(inner.getResults());
+
+  Registers elements(elementCount(op.getType()));
+  for (int64_t half : {0, 1}) {
+    bool isFirst = true;
+    for (auto [index, element] : llvm::enumerate(elements)) {
+      if ((isMatrix(op) ? rowHalf(index) : int64_t(index)) != half)
+        continue;
+      for (auto [input, held, argument] : llvm::zip(op.getInputs(), inputs, body->getArguments()))
+        bound[argument] = {held[isMatrix(input) ? index : half]};
+      for (Operation &inner : body->without_terminator())
+        if (isFirst || varies(inner))
+          lowerOp(&inner);
+      element = registersOf(body->back().getOperand(0)).front();
+      isFirst = false;
+    }
+  }
+  b.setLoc(op.getLoc());
+  bindElements(op, elements);
+}
+
+void Distributor::lower(tile::ReduceOp op) {
+  auto combine = [&](Value x, Value y) -> Value {
+    if (op.getKind() == tile::Reduction::Max)
+      return b.create<thread::MaxOp>(x, y, /*ftz=*/true);
+    return b.create<thread::AddOp>(x, y, /*ftz=*/true);
+  };
+  // Four independent chains hide the latency of one.
+  Registers elements = elementsOf(op.getInput());
+  Registers chains(elements.begin(), elements.begin() + 4);
+  for (size_t i = chains.size(); i < elements.size(); ++i)
+    chains[i % 4] = combine(chains[i % 4], elements[i]);
+  Registers rows = registersOf(op.getInit());
+  for (auto [half, row] : llvm::enumerate(rows)) {
+    Value total = combine(chains[2 * half], chains[2 * half + 1]);
+    for (int laneBit : {1, 2})
+      total = combine(total, exchange(total, laneBit));
+    row = combine(row, total);
+  }
+  bound[op] = rows;
+}
+
+void Distributor::lower(hopper::FoldOp op) {
+  Registers sums = registersOf(op.getInit());
+  for (auto [index, element] : llvm::enumerate(elementsOf(op.getInput())))
+    sums[index % 4] = b.create<thread::AddOp>(sums[index % 4], element, /*ftz=*/true);
+  bound[op] = sums;
+}
+
+void Distributor::lower(hopper::MaskOp op) {
+  // Bounds relative to the thread's first key leave one comparison with a constant per element.
+  // Raising a bound to the start keeps its meaning, and keeps the difference from wrapping.
+  Integer start = integerOf(op.getStart());
+  Integer firstKey = start + threadColumn();
+  auto relative = [&](Value bounds) {
+    return llvm::map_to_vector(bounds ? registersOf(bounds) : Registers(),
+                               [&](Value key) { return start.max(key) - firstKey; });
+  };
+  auto ends = relative(op.getEnd()), firsts = relative(op.getFirst());
+  Value hidden = b.create<arith::ConstantOp>(b.getF32FloatAttr(-INFINITY));
+  Registers elements = registersOf(op.getInput());
+  for (auto [index, element] : llvm::enumerate(elements)) {
+    Integer seen = ends[rowHalf(index)] > columnOffset(index);
+    if (!firsts.empty())
+      seen = seen & (firsts[rowHalf(index)] < columnOffset(index) + 1);
+    element = b.create<arith::SelectOp>(seen, element, hidden);
+  }
+  bound[op] = elements;
+}
+
+/// Each warp evaluates all rows, a lane at a time, so that warps need not communicate.
+void Distributor::lower(hopper::OverRowsOp op) {
+  Block *body = op.getBody();
+  Integer first = integerOf(op.getFirst());
+  Registers maxima;
+  for (int64_t done = 0; done < op.getCount(); done += hopper::warpThreads) {
+    Integer row = Integer(b, lane) + done;
+    if (done + hopper::warpThreads > op.getCount())
+      row = row.min(op.getCount() - 1);
+    bound[body->getArgument(0)] = {first + row};
+    lowerBlock(body);
+    Registers terms = registersOf(body->back().getOperands());
+    for (auto [maximum, term] : llvm::zip(maxima, terms))
+      term = Integer(b, maximum).max(term);
+    maxima = terms;
+  }
+  for (Value &maximum : maxima)
+    maximum = b.create<NVVM::ReduxOp>(b.getI32Type(), maximum, NVVM::ReduxKind::MAX, constant(-1));
+  bindAll(op.getResults(), maxima);
+}

@@ -1,0 +1,210 @@
+// Replaces a loop over a window by a counted loop over the keys that the tile sees:
+//
+//        begin      wholeBegin           wholeEnd      end
+//          |  masked    |   seen by all rows  |  masked  |
+//
+// The four bounds come from evaluating the window for every row of the tile. Intervals would be
+// too wide for some windows, and `end` has to be exact: memory past it may hold NaNs, or not exist.
+
+#include "dialects/support/Witness.h"
+#include "passes/schedule/Integer.h"
+#include "passes/schedule/Passes.h"
+
+namespace resass::schedule {
+#define GEN_PASS_DEF_BOUNDLOOPS
+#include "passes/schedule/Passes.h.inc"
+} // namespace resass::schedule
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::schedule;
+
+namespace {
+
+enum WindowSide : uint8_t { WindowFirst, WindowEnd };
+
+struct KeyRange {
+  Value begin, end, wholeBegin, wholeEnd;
+};
+
+class LoopBounder {
+public:
+  explicit LoopBounder(tile::LoopOp loop)
+      : loop(loop), window(loop.getWindow().getDefiningOp<tile::WindowOp>()),
+        kernel(loop->getParentOfType<tile::KernelOp>()), b(window.getLoc(), loop) {}
+
+  LogicalResult run();
+
+private:
+  bool dependsOnRow(WindowSide side);
+  std::array<Integer, 2> evaluate(Integer row);
+  KeyRange findRange();
+  Value boundOfEachRow(WindowSide side);
+  void clipLoad(tile::LoadOp load, const KeyRange &range);
+  void maskPartialSteps(tile::MaskOp mask, const KeyRange &range);
+
+  tile::LoopOp loop;
+  tile::WindowOp window;
+  tile::KernelOp kernel;
+  ImplicitLocOpBuilder b;
+};
+
+bool LoopBounder::dependsOnRow(WindowSide side) {
+  DenseSet<Value> varying = {window.getBody()->getArgument(0)};
+  auto varies = [&](Value value) { return varying.contains(value); };
+  for (Operation &op : *window.getBody())
+    if (op.getNumRegions() > 0 || llvm::any_of(op.getOperands(), varies))
+      varying.insert_range(op.getResults());
+  return varies(window.getBody()->back().getOperand(side));
+}
+
+/// Rows past the window's are never stored. They copy the last row, which widens no bound.
+std::array<Integer, 2> LoopBounder::evaluate(Integer row) {
+  IRMapping mapping;
+  mapping.map(window.getBody()->getArgument(0), Value(row.min(row.like(window.getRows()) - 1)));
+  for (Operation &op : window.getBody()->without_terminator())
+    b.clone(op, mapping);
+  OperandRange bounds = window.getBody()->back().getOperands();
+  return {Integer(b, mapping.lookupOrDefault(bounds[WindowFirst])),
+          Integer(b, mapping.lookupOrDefault(bounds[WindowEnd]))};
+}
+
+KeyRange LoopBounder::findRange() {
+  Integer firstRow(b, b.create<tile::FirstRowOp>());
+  auto [first, end] = evaluate(firstRow);
+  KeyRange range{first, end, first, end};
+
+  bool firstVaries = dependsOnRow(WindowFirst);
+  if (firstVaries || dependsOnRow(WindowEnd)) {
+    kernel->setDiscardableAttr(lastLongestMark, b.getBoolAttr(dependsOnRow(WindowEnd)));
+    SmallVector<Type> types(firstVaries ? 4 : 2, b.getI32Type());
+    auto maxima = b.create<hopper::OverRowsOp>(types, firstRow, kernel.getTileRows());
+    Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
+    auto [rowFirst, rowEnd] = evaluate(Integer(b, body->getArgument(0)));
+    // A minimum is the complement of the maximum of complements.
+    Integer sees = rowFirst < rowEnd;
+    SmallVector<Value> terms = {sees.select(rowEnd, INT32_MIN), rowEnd ^ -1};
+    if (firstVaries)
+      terms.append({sees.select(rowFirst, INT32_MAX) ^ -1, rowFirst});
+    b.create<tile::YieldOp>(terms);
+
+    b.setInsertionPointAfter(maxima);
+    range.end = maxima.getResult(0);
+    range.wholeEnd = Integer(b, maxima.getResult(1)) ^ -1;
+    if (firstVaries) {
+      Integer least = Integer(b, maxima.getResult(2)) ^ -1;
+      range.begin = (least < range.end).select(least, 0);
+      range.wholeBegin = maxima.getResult(3);
+    }
+  }
+  Integer hasRows = firstRow < window.getRows();
+  range.end = hasRows.select(Integer(b, range.end).max(range.begin), range.begin);
+  return range;
+}
+
+Value LoopBounder::boundOfEachRow(WindowSide side) {
+  Type type = tile::tileType(kernel.getTileRows(), tile::Axis::Row, b.getI32Type());
+  Value rows = b.create<tile::IotaOp>(type, b.create<tile::FirstRowOp>());
+  auto map = b.create<tile::MapOp>(type, rows);
+  OpBuilder::InsertionGuard guard(b);
+  Block *body = b.createBlock(&map.getRegion(), {}, b.getI32Type(), b.getLoc());
+  b.create<tile::YieldOp>(Value(evaluate(Integer(b, body->getArgument(0)))[side]));
+  return map;
+}
+
+/// Keys past the end arrive as zeros. Masking alone would let 0 x NaN into the result.
+void LoopBounder::clipLoad(tile::LoadOp load, const KeyRange &range) {
+  OpBuilder::InsertionGuard guard(b);
+  if (Operation *old = load.getView().getDefiningOp(); loop->isAncestor(old))
+    b.setInsertionPointAfter(old);
+  auto original = load.getView().getDefiningOp<tile::ViewOp>();
+  Integer end(b, range.end);
+  Value rows = original.getRows() ? end.min(original.getRows()) : end;
+  auto view = cast<tile::ViewOp>(b.clone(*original));
+  view.getRowsMutable().assign(rows);
+  load.getViewMutable().set(view);
+}
+
+void LoopBounder::maskPartialSteps(tile::MaskOp mask, const KeyRange &range) {
+  OpBuilder::InsertionGuard guard(b);
+  Integer lastWhole = Integer(b, range.wholeEnd).max(range.begin) - loop.getStep();
+  b.setInsertionPoint(mask);
+  Integer key(b, mask.getStart());
+  Integer partial = key > lastWhole;
+  bool firstVaries = dependsOnRow(WindowFirst);
+  if (firstVaries)
+    partial = partial | (key < range.wholeBegin);
+
+  auto branch = b.create<scf::IfOp>(mask.getType(), partial, /*withElseRegion=*/true);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Value end = boundOfEachRow(WindowEnd);
+  Value first = firstVaries ? boundOfEachRow(WindowFirst) : Value();
+  Value masked = hopper::MaskOp::create(b, mask.getLoc(), mask.getInput(), key, end, first);
+  b.create<scf::YieldOp>(masked);
+  b.setInsertionPointToStart(branch.elseBlock());
+  b.create<scf::YieldOp>(mask.getInput());
+  mask.replaceAllUsesWith(branch.getResult(0));
+  mask.erase();
+}
+
+LogicalResult LoopBounder::run() {
+  Block *body = loop.getBody();
+  Value key = body->getArgument(0);
+  auto masks = llvm::to_vector(body->getOps<tile::MaskOp>());
+  if (masks.empty() || llvm::any_of(masks, [&](tile::MaskOp mask) {
+        return mask.getWindow() != window || mask.getStart() != key;
+      }))
+    return emitDecline(loop.getLoc(), "loop-shape",
+                       "the loop's steps are not masked by the loop's own window");
+
+  KeyRange range = findRange();
+  for (tile::LoadOp load : body->getOps<tile::LoadOp>()) {
+    if (tile::axesOf(load.getType()).front() != tile::Axis::Key)
+      continue;
+    if (load.getStart() != key)
+      return emitDecline(load.getLoc(), "loop-shape", "a load doesn't begin at its step's key");
+    clipLoad(load, range);
+  }
+  for (tile::MaskOp mask : masks)
+    maskPartialSteps(mask, range);
+
+  // A tile that sees nothing makes one fully masked step. That changes nothing, and it spares
+  // the later passes a second path.
+  Integer begin(b, range.begin);
+  Integer end = (begin + 1).max(range.end);
+  auto counted =
+      scf::ForOp::create(b, loop.getLoc(), begin, end, begin.like(loop.getStep()), loop.getInits());
+  counted->setDiscardableAttr(nonemptyMark, b.getUnitAttr());
+  counted.getRegion().takeBody(loop.getRegion());
+  Operation &yield = body->back();
+  b.setInsertionPoint(&yield);
+  scf::YieldOp::create(b, yield.getLoc(), yield.getOperands());
+  yield.erase();
+  loop.replaceAllUsesWith(counted.getResults());
+  loop.erase();
+  return success();
+}
+
+struct BoundLoopsPass : schedule::impl::BoundLoopsBase<BoundLoopsPass> {
+  static LogicalResult boundKernel(tile::KernelOp kernel) {
+    for (tile::LoopOp loop : llvm::to_vector(kernel.getOps<tile::LoopOp>()))
+      if (failed(LoopBounder(loop).run()))
+        return failure();
+    eraseUnused(kernel);
+    WalkResult result = kernel.walk([](Operation *op) -> WalkResult {
+      auto view = dyn_cast<tile::ViewOp>(op);
+      if (isa<tile::LoopOp, tile::MaskOp>(op) || (view && !view.getRows()))
+        return emitDecline(op->getLoc(), "loop-shape",
+                           "keys are used outside a loop, or in a loop within a loop");
+      return WalkResult::advance();
+    });
+    return failure(result.wasInterrupted());
+  }
+
+  void runOnOperation() override {
+    if (failed(forEachKernel<tile::KernelOp>(getOperation(), boundKernel)))
+      signalPassFailure();
+  }
+};
+
+} // namespace

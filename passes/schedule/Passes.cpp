@@ -1,0 +1,55 @@
+#include "passes/schedule/Passes.h"
+
+#include "mlir/IR/Iterators.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+
+namespace resass::schedule {
+
+#define GEN_PASS_REGISTRATION
+#include "passes/schedule/Passes.h.inc"
+
+std::string Schedule::name() const {
+  return "tile_" + std::to_string(rows) + "x" + std::to_string(keys);
+}
+
+std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
+  std::vector<std::unique_ptr<Pass>> passes;
+  passes.push_back(createRetile({schedule.rows, schedule.keys}));
+  passes.push_back(createDeferSums());
+  passes.push_back(createBoundLoops());
+  passes.push_back(createMapWork({schedule.name()}));
+  passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages}));
+  passes.push_back(createSpecializeWarps());
+  passes.push_back(createOverlapProducts({schedule.turns}));
+  passes.push_back(createPlaceShared());
+  return passes;
+}
+
+namespace {
+struct ScheduleOptions : PassPipelineOptions<ScheduleOptions> {
+  Option<int> rows{*this, "rows", llvm::cl::init(Schedule().rows)};
+  Option<int> keys{*this, "keys", llvm::cl::init(Schedule().keys)};
+  Option<int> stages{*this, "stages", llvm::cl::init(Schedule().stages)};
+};
+} // namespace
+
+void registerPasses() {
+  registerSchedulePasses();
+  PassPipelineRegistration<ScheduleOptions>(
+      "schedule", "All the passes from a tile program to a Hopper program",
+      [](OpPassManager &manager, const ScheduleOptions &options) {
+        for (auto &pass : createPasses({options.rows, options.keys, options.stages}))
+          manager.addPass(std::move(pass));
+      });
+}
+
+void eraseUnused(Operation *scope) {
+  scope->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != scope && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+} // namespace resass::schedule

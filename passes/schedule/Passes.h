@@ -1,0 +1,50 @@
+// From a tile.kernel to a hopper.kernel. Passes.td lists the passes.
+#pragma once
+
+#include "dialects/hopper/Hopper.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Pass/Pass.h"
+
+namespace resass::schedule {
+
+#define GEN_PASS_DECL
+#include "passes/schedule/Passes.h.inc"
+
+/// Marks an `scf.for` whose body runs at least once.
+constexpr llvm::StringLiteral nonemptyMark = "hopper.nonempty";
+/// Marks a `tile.kernel` whose tiles differ in work. It is true if the last rows have the most.
+constexpr llvm::StringLiteral lastLongestMark = "hopper.last_longest";
+
+/// The parameters of one entry point.
+struct Schedule {
+  int rows = 128;
+  int keys = 128;
+  int stages = 2;
+  int rowStages = 2;
+  bool turns = true;
+
+  /// The entry point's name, as in `tile_128x128`.
+  std::string name() const;
+};
+
+/// All the passes, in order.
+std::vector<std::unique_ptr<mlir::Pass>> createPasses(const Schedule &schedule);
+
+/// Registers each pass, and all of them together as `schedule`.
+void registerPasses();
+
+/// Runs `action` on each top-level op of type `Kernel`, which it may replace.
+template <typename Kernel>
+mlir::LogicalResult forEachKernel(mlir::ModuleOp module,
+                                  llvm::function_ref<mlir::LogicalResult(Kernel)> action) {
+  for (Kernel kernel : llvm::to_vector(module.getOps<Kernel>()))
+    if (mlir::failed(action(kernel)))
+      return mlir::failure();
+  return mlir::success();
+}
+
+/// Erases the ops within `scope` that have no effect and no use.
+void eraseUnused(mlir::Operation *scope);
+
+} // namespace resass::schedule

@@ -1,0 +1,40 @@
+// The passes from a tile program to a Hopper program, in their order. See docs/passes.md.
+
+include "mlir/Pass/PassBase.td"
+
+class SchedulePass<string name, string text> : Pass<name, "::mlir::ModuleOp"> {
+  let summary = text;
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
+                           "::resass::hopper::HopperDialect", "::resass::thread::ThreadDialect"];
+}
+
+def Retile : SchedulePass<"retile", "Change the rows of a tile and the keys of a step"> {
+  let options = [Option<"rows", "rows", "int", "128", "Rows of a tile, 64 for each warpgroup">,
+                 Option<"keys", "keys", "int", "128", "Keys of a step">];
+}
+
+def DeferSums : SchedulePass<"defer-sums", "Keep row sums split over threads until the loop ends">;
+
+def BoundLoops : SchedulePass<"bound-loops",
+    "Visit only the steps that a tile sees, and mask only those that it sees in part">;
+
+def MapWork : SchedulePass<"map-work", "Share the tiles among persistent blocks"> {
+  let options = [Option<"entry", "entry", "std::string", [{"main"}], "Name of the entry point">];
+}
+
+def PipelineCopies : SchedulePass<"pipeline-copies",
+    "Turn loads into copies through rings, and contractions into asynchronous products"> {
+  let options = [Option<"stages", "stages", "int", "2", "Stages of a ring of keys">,
+                 Option<"rowStages", "row-stages", "int", "2", "Stages of a ring of rows">];
+}
+
+def SpecializeWarps : SchedulePass<"specialize-warps",
+    "Split the program between a producer warp and math warpgroups">;
+
+def OverlapProducts : SchedulePass<"overlap-products",
+    "Run a step's last product during the next step's element-wise work"> {
+  let options = [Option<"turns", "turns", "bool", "true",
+                        "Make the warpgroups take turns to start products">];
+}
+
+def PlaceShared : SchedulePass<"place-shared", "Give rings and barriers their addresses">;

@@ -1,0 +1,45 @@
+// Lays out shared memory: the stages of each ring, then all barriers.
+
+#include "dialects/support/Witness.h"
+#include "passes/schedule/Passes.h"
+
+namespace resass::schedule {
+#define GEN_PASS_DEF_PLACESHARED
+#include "passes/schedule/Passes.h.inc"
+} // namespace resass::schedule
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::schedule;
+
+static LogicalResult placeKernel(hopper::KernelOp kernel) {
+  // The swizzle is a function of the address, and repeats after eight rows.
+  constexpr int64_t swizzleRows = 8;
+  int64_t end = 0;
+  for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
+    hopper::StageLayout layout(ring.getType().getTile());
+    end = llvm::alignTo(end, swizzleRows * layout.rowBytes);
+    ring.setOffset(end);
+    end += ring.getStages() * layout.bytes();
+  }
+  for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
+    ring.setBarriers(end);
+    end += 2 * hopper::barrierBytes * ring.getStages();
+  }
+  if (end > hopper::maxSharedBytes)
+    return emitDecline(kernel.getLoc(), "shared-memory",
+                       "the stages need " + Twine(end) +
+                           " bytes of shared memory, and a block has " +
+                           Twine(hopper::maxSharedBytes));
+  kernel.setSharedBytes(end);
+  return success();
+}
+
+namespace {
+struct PlaceSharedPass : schedule::impl::PlaceSharedBase<PlaceSharedPass> {
+  void runOnOperation() override {
+    if (failed(forEachKernel<hopper::KernelOp>(getOperation(), placeKernel)))
+      signalPassFailure();
+  }
+};
+} // namespace
