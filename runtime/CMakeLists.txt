@@ -15,3 +15,6 @@ target_link_options(resass_runtime PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--as-needed LINKER:--no-undefined)
 set_target_properties(resass_runtime PROPERTIES
   SOVERSION 1 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The toolchain's linker doesn't find a library's own dependencies by itself.
+cmake_path(GET OPENSSL_CRYPTO_LIBRARY PARENT_PATH crypto_folder)
+target_link_options(resass_runtime INTERFACE LINKER:-rpath-link,${crypto_folder})

@@ -14,7 +14,7 @@ constexpr unsigned formatVersion = 1;
 constexpr std::string_view fileSuffix = ".launch.json";
 
 constexpr size_t maxRank = 5;
-constexpr size_t maxParameters = 64;
+constexpr size_t maxParameters = 256;
 constexpr size_t maxTensorMaps = 16;
 
 /// A condition of one bit without which the converted kernel must not run.

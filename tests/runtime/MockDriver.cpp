@@ -1,0 +1,115 @@
+// It has only the functions that the runtime may call: none that allocates or synchronizes.
+
+#include "tests/runtime/MockDriver.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+using namespace resass::mock;
+
+namespace {
+
+using NamedFunction = decltype(Driver::functions)::value_type;
+
+std::optional<Driver> state(std::in_place);
+thread_local RecordedLaunch recorded;
+
+NamedFunction &unwrap(CUfunction function) { return *reinterpret_cast<NamedFunction *>(function); }
+
+} // namespace
+
+Driver &resass::mock::driver() { return *state; }
+void resass::mock::resetDriver() { state.emplace(); }
+const RecordedLaunch &resass::mock::lastLaunch() { return recorded; }
+
+CUresult cuGetErrorName(CUresult error, const char **name) {
+  *name = error == CUDA_ERROR_INVALID_CONTEXT ? "CUDA_ERROR_INVALID_CONTEXT" : nullptr;
+  return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device) {
+  *device = 0;
+  return state->contextResult;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
+  *value = state->smCount;
+  return attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? CUDA_SUCCESS
+                                                               : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *) {
+  *module = reinterpret_cast<CUmodule>(&state);
+  state->modules += state->loadResult == CUDA_SUCCESS;
+  return state->loadResult;
+}
+
+CUresult cuModuleUnload(CUmodule) {
+  --state->modules;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
+  auto found = state->functions.find(name);
+  if (found == state->functions.end())
+    return CUDA_ERROR_NOT_FOUND;
+  *function = reinterpret_cast<CUfunction>(&*found);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *, size_t *size) {
+  const std::vector<size_t> &sizes = unwrap(function).second.parameterBytes;
+  if (index >= sizes.size())
+    return CUDA_ERROR_INVALID_VALUE;
+  *size = sizes[index];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+    unwrap(function).second.sharedLimit = value;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank,
+                                void *address, const cuuint64_t *dims, const cuuint64_t *strides,
+                                const cuuint32_t *box, const cuuint32_t *, CUtensorMapInterleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
+                                CUtensorMapFloatOOBfill fill) {
+  if (rank < 1 || rank > 5 || reinterpret_cast<uintptr_t>(map) % 64 != 0 ||
+      fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE)
+    return CUDA_ERROR_INVALID_VALUE;
+  ++state->encodings;
+  EncodedMap encoded{
+      reinterpret_cast<uint64_t>(address), {}, {}, {}, type, swizzle, promotion, rank};
+  std::copy_n(dims, rank, encoded.dims.begin());
+  std::copy_n(strides, rank - 1, encoded.strides.begin());
+  std::copy_n(box, rank, encoded.box.begin());
+  static_assert(sizeof encoded <= sizeof *map);
+  std::memcpy(map, &encoded, sizeof encoded);
+  return state->encodeResult;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **arguments,
+                          void **) {
+  const auto &[symbol, function] = unwrap(handle);
+  if (int(config->sharedMemBytes) > function.sharedLimit)
+    return CUDA_ERROR_INVALID_VALUE;
+  recorded = {.symbol = symbol.c_str(),
+              .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+              .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+              .sharedBytes = config->sharedMemBytes,
+              .stream = config->hStream};
+  for (unsigned i = 0; i < config->numAttrs; ++i) {
+    const CUlaunchAttributeValue &value = config->attrs[i].value;
+    if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      recorded.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+    if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      recorded.programmatic = value.programmaticStreamSerializationAllowed;
+  }
+  for (size_t i = 0; i < function.parameterBytes.size(); ++i)
+    std::memcpy(recorded.arguments.at(i).data(), arguments[i], function.parameterBytes[i]);
+  ++state->launches;
+  return state->launchResult;
+}
