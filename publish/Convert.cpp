@@ -1,0 +1,41 @@
+#include "publish/Convert.h"
+
+#include "dialects/sass/Lift.h"
+#include "lifter/support/Sha256.h"
+#include "publish/Receipt.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace resass;
+
+/// The numbers make the stages sort in the order in which they ran.
+static StageCallback stageDumper(const lowering::CompileOptions &options) {
+  return [&options, number = 0](llvm::StringRef name, mlir::ModuleOp module) mutable {
+    if (!options.dump)
+      return;
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    module.print(stream, mlir::OpPrintingFlags().enableDebugInfo());
+    options.dump(llvm::formatv("{0}-{1}.mlir", ++number, name), text + "\n");
+  };
+}
+
+publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
+                                     const ConvertOptions &options) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  StageCallback dumpStage = stageDumper(options.compilation);
+  auto module = sass::liftFunction(&context, image, kernel);
+  dumpStage("sass", *module);
+  recoverTileProgram(*module, options.recovery, dumpStage);
+  lowering::Compiled compiled = lowering::compile(*module, options.compilation);
+
+  sidecar::Original &original = compiled.sidecar.original;
+  original.imageSha256 = sha256(image.bytes());
+  original.symbol = kernel.name;
+  original.codeSha256 = sha256(kernel.code);
+  compiled.sidecar.cubinSha256 = sha256(compiled.cubin);
+  std::string sidecarText = sidecar::toJson(compiled.sidecar);
+  std::string receipt = receiptOf(
+      {image, kernel, options, *module->getOps<tile::KernelOp>().begin(), compiled, sidecarText});
+  return {std::move(compiled.cubin), std::move(sidecarText), std::move(receipt),
+          std::move(compiled.entries)};
+}

@@ -1,0 +1,83 @@
+#include "lifter/support/OutputFiles.h"
+#include "publish/Destination.h"
+#include "tools/resass/Input.h"
+
+#include <filesystem>
+
+using namespace resass;
+using namespace resass::cli;
+
+static void printEntries(const std::vector<lowering::EntrySummary> &entries) {
+  std::printf("%-24s %5s %5s %7s %11s %10s %7s\n", "entry", "rows", "keys", "stages", "warpgroups",
+              "registers", "shared");
+  for (const lowering::EntrySummary &entry : entries)
+    std::printf("%-24s %5d %5d %7d %11d %10d %7d\n", entry.symbol.c_str(), entry.tileRows,
+                entry.tileKeys, entry.stages, entry.warpgroups, entry.registers, entry.sharedBytes);
+}
+
+namespace {
+class Convert : public Command {
+public:
+  void declare(Options &options) override {
+    input.declare(options);
+    options.required("-o,--output", output,
+                     "The new cubin. Its sidecar and receipt are written beside it");
+    options.option("--threads", threads, "The original's block size, if not inferred");
+    options.option("--tile-rows", tileRows, "Build one entry point, with this many rows a tile");
+    options.option("--tile-keys", tileKeys, "Keys in each step of the loop");
+    options.option("--stages", stages, "Key tiles in flight");
+    options.option("--warpgroups", warpgroups, "Math warpgroups, each of which takes 64 rows");
+    options.option("--ptxas", ptxas,
+                   "The assembler; by default $RESASS_PTXAS, the build's own, or the one on PATH");
+    options.option("--dump-ir", dumpFolder, "Keep the program after each stage in this folder");
+  }
+
+  int run() override {
+    publish::Destination destination(output);
+    for (const std::string &path : {destination.cubin, destination.sidecar, destination.receipt})
+      input.checkOutput(path);
+    publish::ConvertOptions options = convertOptions();
+
+    return input.withFunction([&](const Selection &selection) {
+      createDumpFolder();
+      publish::Conversion conversion =
+          publish::convert(selection.cubin(), *selection.function, options);
+      destination.write(conversion);
+      printEntries(conversion.entries);
+      return 0;
+    });
+  }
+
+private:
+  publish::ConvertOptions convertOptions() const {
+    publish::ConvertOptions options{.recovery = {threads},
+                                    .compilation = {.tileRows = tileRows,
+                                                    .tileKeys = tileKeys,
+                                                    .stages = stages,
+                                                    .warpgroups = warpgroups,
+                                                    .ptxas = lowering::findPtxas(ptxas)}};
+    // Stages are written as they come, since they matter most when a later one declines.
+    if (!dumpFolder.empty())
+      options.compilation.dump = [this](const std::string &name, const std::string &text) {
+        std::string path = std::filesystem::path(dumpFolder) / name;
+        input.checkOutput(path);
+        writeFiles({{path, asBytes(text)}});
+      };
+    return options;
+  }
+
+  void createDumpFolder() const {
+    std::error_code error;
+    if (!dumpFolder.empty())
+      std::filesystem::create_directories(dumpFolder, error);
+    if (error)
+      throw InputError("can't create " + dumpFolder + ": " + error.message());
+  }
+
+  Input input;
+  std::string output, ptxas, dumpFolder;
+  std::optional<unsigned> threads, tileRows, tileKeys, stages, warpgroups;
+};
+} // namespace
+
+std::unique_ptr<Command> cli::createConvert() { return std::make_unique<Convert>(); }
