@@ -57,9 +57,10 @@ private:
   bool inOrder;
 };
 
-/// An operand that the text can omit may also be left out of the instruction.
+/// An operand that the text can omit may also be left out of the instruction. For a name, that
+/// depends on its field having an empty value.
 bool isOptional(const Form &form, size_t slot) {
-  return form.operands[slot].isOmitted ||
+  return form.operands[slot].isOmitted || form.operands[slot].kind == OperandKind::Name ||
          std::ranges::find(form.omissions, slot, &Omission::slot) != form.omissions.end();
 }
 

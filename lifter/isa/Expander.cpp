@@ -41,9 +41,11 @@ std::vector<Expander::Items> Expander::expand(std::string_view text) {
     std::vector<Items> heads(1);
     for (std::string_view item : split(alternative, ' ')) {
       std::vector<Items> tails = expandItem(item), joined;
-      for (Items &head : heads) {
+      for (const Items &head : heads) {
         for (const Items &tail : tails) {
-          Items &items = joined.emplace_back(&tail == &tails.back() ? std::move(head) : head);
+          Items &items = joined.emplace_back();
+          items.reserve(head.size() + tail.size());
+          items.insert(items.end(), head.begin(), head.end());
           items.insert(items.end(), tail.begin(), tail.end());
         }
       }

@@ -278,7 +278,6 @@ private:
   void addTrait(uint8_t slot, std::string_view item) {
     static const std::map<std::string_view, Spelling> spellings = {
         {"joined", JoinedSpelling},
-        {"spaced", SpacedSpelling},
         {"noZeroBase", NoZeroBaseSpelling},
         {"noZeroUniform", NoZeroUniformSpelling},
         {"relative", RelativeSpelling},

@@ -146,7 +146,12 @@ TEST_P(Property, WhatDecodesEncodesToTheSameBits) {
       if (!instruction)
         continue;
       decodedUnchanged += flips == 0;
-      ASSERT_TRUE(encode(GetParam(), *instruction) == word) << toString(GetParam(), *instruction);
+      std::string text = toString(GetParam(), *instruction);
+      ASSERT_TRUE(encode(GetParam(), *instruction) == word) << text;
+      for (Operand &operand : instruction->operands)
+        if (operand.isOmitted && operand.kind != OperandKind::Target)
+          operand = {};
+      ASSERT_TRUE(encode(GetParam(), *instruction) == word) << text << " without omitted operands";
     }
   }
   EXPECT_GT(decodedUnchanged, words.size() * 9 / 10);

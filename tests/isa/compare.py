@@ -158,7 +158,8 @@ def compare_registers(args: argparse.Namespace) -> bool:
     for (word, (text, marks)), line in zip(
         found.items(), ours(args.arch, list(found), "registers"), strict=True
     ):
-        our_marks = {mark for mark in line.split() if mark[1] != "B"}
+        # The life ranges leave out barriers, and on sm_87 the reserved UR2.
+        our_marks = {mark for mark in line.split() if mark[1] != "B"} - ({"vUR2", "^UR2"} - marks)
         # nvdisasm marks LDGSTS's predicate as written too, nothing for PR and UPR, and for a call
         # or return what the calling convention passes.
         if "LDGSTS" in text:
