@@ -15,7 +15,7 @@ public:
   }
 
   int run() override {
-    input.withFunction([&](const Selection &selection) {
+    return input.withFunction([&](const Selection &selection) {
       mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
       auto module = sass::liftFunction(&context, selection.cubin(), *selection.function);
       recoverTileProgram(*module, recovery);
@@ -23,8 +23,8 @@ public:
         module->print(llvm::outs(), mlir::OpPrintingFlags().enableDebugInfo());
       else
         llvm::outs() << explain(*module->getOps<tile::KernelOp>().begin());
-    });
     return 0;
+    });
   }
 
 private:
