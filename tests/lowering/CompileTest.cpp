@@ -1,0 +1,207 @@
+// From the example programs to cubins, with the real ptxas and with ones that misbehave.
+
+#include "lowering/Compile.h"
+#include "dialects/tile/Tile.h"
+#include "lifter/support/Error.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Parser/Parser.h"
+
+#include <filesystem>
+#include <fstream>
+#include <gmock/gmock.h>
+
+using namespace resass;
+using namespace resass::lowering;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+namespace {
+
+using Edits = std::vector<std::pair<std::string, std::string>>;
+
+Compiled compileExample(const std::string &name, const CompileOptions &options = {},
+                        const Edits &edits = {}) {
+  std::ifstream file(RESASS_TEST_INPUTS + name + ".mlir");
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  for (const auto &[from, to] : edits) {
+    EXPECT_THAT(text, HasSubstr(from));
+    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+      text.replace(at, from.size(), to);
+  }
+  mlir::MLIRContext context;
+  context.loadDialect<tile::TileDialect, thread::ThreadDialect, mlir::arith::ArithDialect>();
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(text, &context);
+  if (!module)
+    throw std::logic_error("the edited example doesn't parse");
+  return compile(*module, options);
+}
+
+Edits ofWidth(const std::string &width) {
+  return {{"x64x", "x" + width + "x"}, {"view<64", "view<" + width}};
+}
+
+std::string ptxOf(const Edits &edits) {
+  std::string ptx;
+  auto keep = [&](const std::string &name, const std::string &text) {
+    if (name == "all.ptx")
+      ptx = text;
+  };
+  compileExample("attention", {.tileRows = 64, .tileKeys = 32, .dump = keep}, edits);
+  return ptx;
+}
+
+std::vector<std::string> symbolsOf(const Compiled &compiled) {
+  std::vector<std::string> symbols;
+  for (const sidecar::Entry &entry : compiled.sidecar.entries)
+    symbols.push_back(entry.symbol);
+  return symbols;
+}
+
+/// A launch of the examples, with 8 heads of contiguous rows on 132 multiprocessors.
+struct ExampleLaunch {
+  ExampleLaunch(uint32_t batches, uint32_t length) : grid{length / 128, batches, 8} {
+    for (size_t pointer : {0, 1, 2, 14})
+      words[pointer] = 1ULL << 40;
+    for (size_t rowStride : {6, 7, 8, 17})
+      words[rowStride] = 512;
+  }
+
+  sidecar::ExprValues valuesFor(const Compiled &compiled) const {
+    std::span params(reinterpret_cast<const uint8_t *>(words.data()), sizeof(words));
+    return {compiled.sidecar.exprs, {grid, {128, 1, 1}, params, 132}};
+  }
+
+  std::string failedGuard(const Compiled &compiled) const {
+    sidecar::ExprValues values = valuesFor(compiled);
+    for (const sidecar::Guard &guard : compiled.sidecar.guards)
+      if (!values.holds(guard.condition))
+        return guard.name;
+    return "";
+  }
+
+  /// The entry that the launch takes, and its number of blocks.
+  std::string choice(const Compiled &compiled) const {
+    sidecar::ExprValues values = valuesFor(compiled);
+    for (const sidecar::Entry &entry : compiled.sidecar.entries)
+      if (values.holds(entry.when))
+        return entry.symbol + " on " + std::to_string(values[entry.grid[0]].value());
+    return "";
+  }
+
+  std::array<uint32_t, 3> grid;
+  std::array<uint64_t, 59> words{};
+};
+
+/// A script that runs the real ptxas and then `afterwards`.
+class WrappedPtxas {
+public:
+  explicit WrappedPtxas(const std::string &afterwards) {
+    std::ofstream(path) << "#!/bin/sh\n'" << findPtxas("") << "' \"$@\"\n" << afterwards << '\n';
+    std::filesystem::permissions(path, std::filesystem::perms::owner_all);
+  }
+  ~WrappedPtxas() { std::remove(path.c_str()); }
+
+  std::string path = testing::TempDir() + "ptxas-" + std::to_string(getpid());
+};
+
+const Compiled &plainExample() {
+  static const Compiled compiled = compileExample("attention");
+  return compiled;
+}
+
+TEST(Compile, BuildsThreeOverlappedEntries) {
+  EXPECT_THAT(symbolsOf(plainExample()),
+              ElementsAre("tile_64x128", "tile_128x128", "tile_192x128"));
+  for (const EntrySummary &entry : plainExample().entries)
+    EXPECT_TRUE(entry.overlapped && !entry.balanced && entry.registers > 0) << entry.symbol;
+}
+
+TEST(Compile, IsDeterministic) {
+  EXPECT_EQ(compileExample("attention").cubin, plainExample().cubin);
+}
+
+TEST(Compile, ChoosesLargerTilesForLargerLaunches) {
+  EXPECT_EQ(ExampleLaunch(1, 128).choice(plainExample()), "tile_64x128 on 16");
+  EXPECT_EQ(ExampleLaunch(1, 2048).choice(plainExample()), "tile_128x128 on 128");
+  EXPECT_EQ(ExampleLaunch(4, 32768).choice(plainExample()), "tile_192x128 on 132");
+}
+
+TEST(Compile, GuardsWhatTheCopyEngineAndStoresNeed) {
+  auto withWord = [](size_t index, uint64_t value) {
+    ExampleLaunch launch(2, 1024);
+    launch.words[index] = value;
+    return launch.failedGuard(plainExample());
+  };
+  EXPECT_EQ(withWord(7, 64), "");
+  EXPECT_EQ(withWord(7, 68), "input1-alignment");
+  EXPECT_EQ(withWord(7, -64), "input1-range");
+  EXPECT_EQ(withWord(2, 4096), "input2-range");
+  EXPECT_EQ(withWord(14, (1ULL << 40) + 8), "output0-alignment");
+  EXPECT_EQ(ExampleLaunch(65535, 1 << 20).failedGuard(plainExample()), "work-count");
+}
+
+TEST(Compile, FitsWideAndNarrowFeatures) {
+  EXPECT_THAT(symbolsOf(compileExample("causal-attention", {}, ofWidth("256"))),
+              ElementsAre("tile_64x96", "tile_128x80"));
+  Compiled narrow = compileExample("causal-attention", {.warpgroups = 3}, ofWidth("32"));
+  EXPECT_THAT(narrow.entries, ElementsAre(Field(&EntrySummary::balanced, true)));
+  EXPECT_EQ(std::get<sidecar::TensorMap>(narrow.sidecar.entries[0].parameters[0]).swizzleBytes,
+            64U);
+}
+
+TEST(Compile, FollowsTheProgram) {
+  std::string ptx =
+      ptxOf({{"0.693147182", "0.75"}, {"approx rcp", "approx rsqrt"}, {"f16", "bf16"}});
+  EXPECT_THAT(ptx, HasSubstr("0f3F400000"));
+  EXPECT_THAT(ptx, HasSubstr("rsqrt.approx"));
+  EXPECT_THAT(ptx, HasSubstr("f32.bf16.bf16"));
+  EXPECT_THAT(ptx, testing::Not(HasSubstr("rcp.approx")));
+}
+
+TEST(Compile, DeclinesWhatDoesNotFit) {
+  auto cause = [](const char *code) {
+    return testing::Throws<Decline>(Field(&Decline::cause, code));
+  };
+  EXPECT_THAT([] { compileExample("attention", {}, ofWidth("72")); }, cause("tile-shape"));
+  EXPECT_THAT([] { compileExample("attention", {.tileKeys = 256, .stages = 8}); },
+              cause("shared-memory"));
+  EXPECT_THAT([] { compileExample("attention", {.tileRows = 192, .tileKeys = 192}); },
+              cause("slow-code"));
+}
+
+TEST(Compile, RejectsBadOptions) {
+  for (const CompileOptions &options : {CompileOptions{.tileRows = 100},
+                                        {.tileKeys = 0},
+                                        {.stages = -1},
+                                        {.warpgroups = 5},
+                                        {.tileRows = 64, .warpgroups = 2}})
+    EXPECT_THROW(compileExample("attention", options), InputError);
+}
+
+TEST(Ptxas, AFaultedScheduleGivesWayToTheNext) {
+  WrappedPtxas ptxas("echo \"ptxas info : (C7510) Potential Performance Loss: wgmma.mma_async "
+                     "instructions are serialized in the function 'tile_64x128'\"");
+  EXPECT_THAT(symbolsOf(compileExample("attention", {.tileRows = 64, .ptxas = ptxas.path})),
+              ElementsAre("tile_64x96"));
+}
+
+TEST(Ptxas, ANoteAboutNoFunctionFaultsThemAll) {
+  WrappedPtxas ptxas("echo \"ptxas info : (C7508) 'setmaxnreg' ignored\"");
+  EXPECT_THAT(
+      [&] { compileExample("attention", {.tileRows = 128, .tileKeys = 32, .ptxas = ptxas.path}); },
+      ThrowsMessage<Decline>(HasSubstr("'setmaxnreg' ignored")));
+}
+
+TEST(Ptxas, AMissingOrFailingOneIsBadInput) {
+  WrappedPtxas failing("exit 1");
+  EXPECT_THAT([] { findPtxas("/missing/ptxas"); },
+              ThrowsMessage<InputError>(HasSubstr("not found")));
+  EXPECT_THAT([&] { compileExample("attention", {.ptxas = failing.path}); },
+              ThrowsMessage<InputError>(HasSubstr("failed")));
+  EXPECT_THAT([] { compileExample("attention", {.ptxas = "true"}); },
+              ThrowsMessage<InputError>(HasSubstr("is not ptxas")));
+}
+
+} // namespace
