@@ -9,8 +9,8 @@ add_custom_command(OUTPUT ${instructions}
 
 resass_mlir_library(resass-sass
   SOURCES
-    Image.cpp InstructionOp.cpp Instructions.cpp Lift.cpp Parse.cpp ParseFields.cpp
-    Print.cpp Sass.cpp Text.cpp Verify.cpp VerifyRegisters.cpp
+    Assemble.cpp Image.cpp InstructionOp.cpp Instructions.cpp Lift.cpp Parse.cpp
+    ParseFields.cpp Print.cpp Sass.cpp Text.cpp Verify.cpp VerifyRegisters.cpp
   LINK resass-dialect-support resass-flow)
 # These ops only forward to shared code, and optimizing them would take a minute.
 set_source_files_properties(Instructions.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -111,6 +111,8 @@ private:
       state.addAttribute(attribute::relocation, builder.getStringAttr(relocation->second));
     else if (control.returnAddresses.contains(index))
       state.addAttribute(attribute::returnAddress, builder.getUnitAttr());
+    else if (control.instructionAddresses.contains(index))
+      state.addAttribute(attribute::instructionAddress, builder.getUnitAttr());
     if (ended && !ended->successors.empty()) {
       SmallVector<int32_t> segments{static_cast<int32_t>(state.operands.size())};
       for (uint32_t successor : ended->successors) {

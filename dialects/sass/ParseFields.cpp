@@ -69,11 +69,9 @@ ParseResult FieldReader::parseSum(isa::Operand &operand, Values &values) {
     isa::Register reg;
     if (parseRegister(reg, &operand.name) || parseValues(values))
       return failure();
-    bool isUniform = reg.file == RegisterFile::UR &&
-                     (operand.kind == OperandKind::Address || static_cast<bool>(operand.reg));
-    if (operand.uniform || (operand.reg && !isUniform))
+    if (operand.uniform)
       return parser.emitError(location, "expected register + uniform register + offset");
-    (isUniform ? operand.uniform : operand.reg) = reg;
+    (operand.reg ? operand.uniform : operand.reg) = reg;
   } while (succeeded(parser.parseOptionalPlus()));
   return parser.parseRSquare();
 }

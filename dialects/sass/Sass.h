@@ -27,6 +27,8 @@ inline constexpr llvm::StringLiteral segments = "segments";
 inline constexpr llvm::StringLiteral relocation = "relocation";
 /// The immediate is the address at which a subroutine returns.
 inline constexpr llvm::StringLiteral returnAddress = "return_address";
+/// The immediate is the address of an instruction, from which the code computes another.
+inline constexpr llvm::StringLiteral instructionAddress = "instruction_address";
 /// The verifier doesn't ask that this instruction wait for its sources.
 inline constexpr llvm::StringLiteral unchecked = "unchecked";
 } // namespace attribute

@@ -20,15 +20,13 @@ std::string sass::printModule(ModuleOp module) {
   return text;
 }
 
-static std::string describeDiagnostic(const Diagnostic &diagnostic, const std::string &name) {
-  std::string text = name;
-  if (auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
-    text += ":" + std::to_string(place.getLine()) + ":" + std::to_string(place.getColumn());
-  return text + ": " + diagnostic.str();
+static std::string describeDiagnostic(const Diagnostic &diagnostic) {
+  auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  return (place ? "line " + std::to_string(place.getLine()) + ": " : "") + diagnostic.str();
 }
 
 /// MLIR's parser recurses, so nesting without bound could overflow the stack.
-static void checkNesting(std::string_view text, const std::string &name) {
+static void checkNesting(std::string_view text) {
   constexpr int deepest = 256;
   int depth = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -38,7 +36,7 @@ static void checkNesting(std::string_view text, const std::string &name) {
         i += letter == '"' && text[i] == '\\';
     } else if (letter == '(' || letter == '[' || letter == '{' || letter == '<') {
       if (++depth > deepest)
-        throw InputError(name + ": brackets are nested more than 256 deep");
+        throw InputError("brackets are nested more than 256 deep");
     } else if (letter == ')' || letter == ']' || letter == '}' ||
                (letter == '>' && i && text[i - 1] != '-')) {
       depth -= depth > 0;
@@ -46,22 +44,22 @@ static void checkNesting(std::string_view text, const std::string &name) {
   }
 }
 
-OwningOpRef<ModuleOp> sass::parseModule(MLIRContext *context, Bytes text, const std::string &name) {
+OwningOpRef<ModuleOp> sass::parseModule(MLIRContext *context, Bytes text) {
   if (asText(text).find('\0') != std::string_view::npos)
-    throw InputError(name + ": not a text file; `resass lift` writes what `assemble` reads");
-  checkNesting(asText(text), name);
+    throw InputError("not a text file; `resass lift` writes what `assemble` reads");
+  checkNesting(asText(text));
   context->loadDialect<SassDialect>();
   context->printOpOnDiagnostic(false);
   std::string message;
   ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
     if (!message.empty())
       return;
-    message = describeDiagnostic(diagnostic, name);
+    message = describeDiagnostic(diagnostic);
     for (const Diagnostic &note : diagnostic.getNotes())
-      message += "\n  " + describeDiagnostic(note, name);
+      message += "\n  " + describeDiagnostic(note);
   });
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(asText(text), name), SMLoc());
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(asText(text)), SMLoc());
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, context);
   if (!module)
     throw InputError(message);

@@ -9,9 +9,7 @@ namespace resass::sass {
 /// Throws std::logic_error if the module doesn't verify.
 std::string printModule(mlir::ModuleOp module);
 
-/// Parses and verifies. Throws InputError with the diagnostic, which starts with `name`, the line
-/// and the column.
-mlir::OwningOpRef<mlir::ModuleOp> parseModule(mlir::MLIRContext *context, Bytes text,
-                                              const std::string &name);
+/// Parses and verifies. Throws InputError with the first diagnostic and its line.
+mlir::OwningOpRef<mlir::ModuleOp> parseModule(mlir::MLIRContext *context, Bytes text);
 
 } // namespace resass::sass

@@ -4,6 +4,6 @@ find_library(RESASS_LZ4 lz4 REQUIRED)
 find_library(RESASS_ZSTD zstd REQUIRED)
 
 add_library(resass-container STATIC
-  Architecture.cpp Cubin.cpp Elf.cpp Images.cpp Info.cpp Layout.cpp Library.cpp)
+  Architecture.cpp CodeMotion.cpp Cubin.cpp Elf.cpp Images.cpp Info.cpp Layout.cpp Library.cpp)
 target_link_libraries(resass-container PUBLIC resass-support PRIVATE ${RESASS_LZ4} ${RESASS_ZSTD})
 target_include_directories(resass-container SYSTEM PRIVATE ${RESASS_LZ4_INCLUDE} ${RESASS_ZSTD_INCLUDE})

@@ -1,6 +1,5 @@
 #include "lifter/container/Cubin.h"
 
-#include "lifter/container/Info.h"
 #include "lifter/container/Limits.h"
 
 #include <algorithm>
@@ -24,17 +23,6 @@ static Architecture readArchitecture(const elf::File &file) {
   return architecture;
 }
 
-static void readIndirectBranches(const info::Record &record, Function &function) {
-  // Each entry is the branch's address, a word of flags, a count, and that many targets.
-  for (size_t i = 0; i < record.wordCount();) {
-    Function::IndirectBranch branch{record.word(i)};
-    uint32_t count = record.word(i + 2);
-    for (i += 3; count--; ++i)
-      branch.targets.push_back(record.word(i));
-    function.indirectBranches.push_back(std::move(branch));
-  }
-}
-
 static void readFunctionInfo(Bytes section, Function &function) {
   for (const info::Record &record : info::readRecords(section)) {
     switch (record.attribute) {
@@ -55,7 +43,8 @@ static void readFunctionInfo(Bytes section, Function &function) {
       function.parameters.push_back({record.word(1) >> 16, record.word(2) & 0xffff});
       break;
     case info::IndirectBranchTargets:
-      readIndirectBranches(record, function);
+      std::ranges::move(info::readIndirectBranches(record),
+                        std::back_inserter(function.indirectBranches));
       break;
     default:
       break;

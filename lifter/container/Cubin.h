@@ -3,6 +3,7 @@
 
 #include "lifter/container/Architecture.h"
 #include "lifter/container/Elf.h"
+#include "lifter/container/Info.h"
 
 namespace resass {
 
@@ -16,10 +17,6 @@ struct Function {
   struct Subroutine {
     std::string_view name;
     uint32_t address;
-  };
-  struct IndirectBranch {
-    uint32_t address;
-    std::vector<uint32_t> targets;
   };
   using Dimensions = std::array<uint32_t, 3>;
 
@@ -40,7 +37,7 @@ struct Function {
   std::optional<Dimensions> requiredThreads, maxThreads;
 
   std::vector<Subroutine> subroutines;
-  std::vector<IndirectBranch> indirectBranches;
+  std::vector<info::IndirectBranch> indirectBranches;
   /// The fields of `code` that the linker or loader fills in.
   std::vector<elf::Relocation> relocations;
 

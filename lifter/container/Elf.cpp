@@ -10,7 +10,6 @@ static_assert(sizeof(Header) == 64 && sizeof(SectionHeader) == 64 && sizeof(Segm
 
 /// In a 16-bit field: the real section index is stored elsewhere.
 static constexpr uint16_t extendedIndex = 0xffff;
-static constexpr uint16_t firstReservedIndex = 0xff00;
 
 static std::string_view stringAt(Bytes table, uint32_t offset) {
   if (offset == 0 && table.empty())

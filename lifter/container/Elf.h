@@ -11,6 +11,8 @@ namespace resass::elf {
 inline constexpr uint16_t cudaMachine = 190;
 inline constexpr uint64_t executableFlag = 4;
 inline constexpr uint8_t functionSymbol = 2;
+/// From here on, a section index or count no longer fits its 16-bit field.
+inline constexpr uint16_t firstReservedIndex = 0xff00;
 
 enum SectionType : uint32_t {
   Null = 0,

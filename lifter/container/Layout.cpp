@@ -108,9 +108,7 @@ std::vector<uint8_t> Layout::write() const {
   Header written = header;
   written.sectionsOffset = moved.start(header.sectionsOffset);
   written.segmentsOffset = moved.start(header.segmentsOffset);
-  // From this many on, the first section's size holds the count.
-  constexpr size_t manySections = 0xff00;
-  written.sectionCount = sections.size() < manySections ? sections.size() : 0;
+  written.sectionCount = sections.size() < firstReservedIndex ? sections.size() : 0;
   written.segmentCount = segments.size();
 
   for (const Filler &filler : fillers)

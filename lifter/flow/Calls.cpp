@@ -10,11 +10,26 @@ namespace {
 struct Routine {
   Handover effect;
   std::set<uint32_t> callees;
-  std::vector<uint32_t> returns;
-  /// The registers that its returns take their address from.
+  std::vector<uint32_t> returns, moves;
+  /// The registers that its returns take their address from, and those that are copied to them.
   RegisterSet links;
 };
 } // namespace
+
+/// The operand that `instruction` copies, or null if it is no move.
+static const isa::Operand *movedOperand(const isa::Instruction &instruction) {
+  if (instruction.mnemonic->name == "MOV")
+    return instruction.find("b");
+  if (instruction.mnemonic->name == "IMAD" && instruction.find("a")->reg.isZero())
+    return instruction.find("c");
+  return nullptr;
+}
+
+static bool writesAny(const isa::Instruction &instruction, const RegisterSet &registers) {
+  bool found = false;
+  forEachWritten(instruction, [&](RegisterId id) { found |= registers[id]; });
+  return found;
+}
 
 static void addEffects(const isa::Instruction &instruction, Handover &effect) {
   forEachRead(instruction, [&](RegisterId id) { effect.reads.set(id); });
@@ -33,6 +48,8 @@ static Routine exploreRoutine(std::span<const isa::Instruction> code, const Call
     pending.pop_back();
     for (uint32_t i = block.begin; i < block.end; ++i) {
       addEffects(code[i], routine.effect);
+      if (movedOperand(code[i]))
+        routine.moves.push_back(i);
       if (code[i].mnemonic->flow == isa::Flow::Return) {
         routine.returns.push_back(i);
         forEachRead(code[i], [&](RegisterId id) { routine.links.set(id); });
@@ -49,6 +66,10 @@ static Routine exploreRoutine(std::span<const isa::Instruction> code, const Call
       if (seen.insert(successor).second)
         pending.push_back(successor);
   }
+  RegisterSet direct = routine.links;
+  for (uint32_t i : routine.moves)
+    if (writesAny(code[i], direct))
+      forEachRead(*movedOperand(code[i]), [&](RegisterId id) { routine.links.set(id); });
   return routine;
 }
 
@@ -66,28 +87,56 @@ static void includeCallees(std::map<uint32_t, Routine> &routines) {
   }
 }
 
-/// The caller passes the return address as a plain number: `MOV R4, 0x1a0` before the CALL at
-/// 0x190. It has to be found, because it changes when code moves.
-static std::optional<uint32_t> findReturnAddress(std::span<const isa::Instruction> code,
-                                                 uint32_t call, const RegisterSet &links) {
-  constexpr uint32_t reach = 256;
-  auto isAddress = [&](const isa::Operand &operand) {
-    return operand.kind == isa::OperandKind::Integer && !operand.isOmitted &&
-           operand.value == code[call].address + instructionBytes;
-  };
+/// How far before a call its return address is looked for, in instructions.
+static constexpr uint32_t returnAddressReach = 256;
+
+static bool movesNumber(const isa::Instruction &instruction, uint32_t number) {
+  const isa::Operand *source = movedOperand(instruction);
+  return source && source->kind == isa::OperandKind::Integer && source->value == number;
+}
+
+/// The last move of `address` before `call`, by preference into one of `wanted`.
+static std::optional<uint32_t> findAddressMove(std::span<const isa::Instruction> code,
+                                               uint32_t call, uint32_t address,
+                                               const RegisterSet &wanted = {}) {
   std::optional<uint32_t> nearest;
-  for (uint32_t i = call; i-- > call - std::min(call, reach);) {
-    std::string_view name = code[i].mnemonic->name;
-    if ((name != "MOV" && name != "IMAD") || !std::ranges::any_of(code[i].operands, isAddress))
+  for (uint32_t i = call; i-- > call - std::min(call, returnAddressReach);) {
+    if (!movesNumber(code[i], address))
       continue;
-    bool writesLink = false;
-    forEachWritten(code[i], [&](RegisterId id) { writesLink |= links[id]; });
-    if (writesLink)
+    if (writesAny(code[i], wanted))
       return i;
-    // A subroutine may copy the address to another register before it returns.
     nearest = nearest.value_or(i);
   }
   return nearest;
+}
+
+/// A return address is a plain number, which has to change when code moves: `MOV R4, 0x1a0` before
+/// a CALL.REL at 0x190, or inside the callee if that has no other caller. For an absolute call on
+/// sm_8x, the difference of that number and a LEPC's address is added to what the LEPC yields.
+static void findAddressMoves(std::span<const isa::Instruction> code, uint32_t call,
+                             const Routine &callee, ControlFlow &flow) {
+  uint32_t address = code[call].address + instructionBytes;
+  std::optional<uint32_t> move = findAddressMove(code, call, address, callee.links);
+  if (!move) {
+    for (uint32_t i : callee.moves)
+      if (movesNumber(code[i], address) && writesAny(code[i], callee.links))
+        flow.returnAddresses.insert(i);
+    return;
+  }
+  if (findTarget(code[call])) {
+    flow.returnAddresses.insert(*move);
+    return;
+  }
+  for (uint32_t i = call; i-- > call - std::min(call, returnAddressReach);) {
+    if (code[i].mnemonic->name != "LEPC")
+      continue;
+    if (std::optional base = findAddressMove(code, call, code[i].address);
+        base && !findTarget(code[i])) {
+      flow.returnAddresses.insert(*move);
+      flow.instructionAddresses.insert(*base);
+    }
+    return;
+  }
 }
 
 void flow::analyzeCalls(std::span<const isa::Instruction> code, const Callees &callees,
@@ -116,11 +165,10 @@ void flow::analyzeCalls(std::span<const isa::Instruction> code, const Callees &c
   for (const auto &[entry, routine] : routines)
     for (uint32_t index : routine.returns)
       flow.handovers[index].reads |= routine.effect.writes;
+  const Routine unknown{unseen};
   for (auto [call, callee] : callees) {
-    flow.handovers[call] = callee ? routines.at(*callee).effect : unseen;
-    if (findTarget(code[call]))
-      if (std::optional index =
-              findReturnAddress(code, call, callee ? routines.at(*callee).links : RegisterSet()))
-        flow.returnAddresses.insert(*index);
+    const Routine &routine = callee ? routines.at(*callee) : unknown;
+    flow.handovers[call] = routine.effect;
+    findAddressMoves(code, call, routine, flow);
   }
 }

@@ -41,7 +41,7 @@ public:
         isEntry[*index] = true;
     for (const elf::Relocation &relocation : function.relocations)
       relocated.insert(relocation.offset / instructionBytes);
-    for (const Function::IndirectBranch &branch : function.indirectBranches)
+    for (const info::IndirectBranch &branch : function.indirectBranches)
       tables[branch.address] = branch.targets;
   }
 

@@ -39,6 +39,8 @@ struct ControlFlow {
   std::map<uint32_t, Handover> handovers;
   /// The indices of the instructions whose immediate is the address at which a call returns.
   std::set<uint32_t> returnAddresses;
+  /// Those whose immediate is the address of a LEPC.
+  std::set<uint32_t> instructionAddresses;
 };
 
 ControlFlow analyzeControlFlow(const Function &function, std::span<const isa::Instruction> code);

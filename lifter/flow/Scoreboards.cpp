@@ -13,6 +13,7 @@ struct Pending {
   RegisterId id;
   /// Waiting for any one of these scoreboards proves that it has arrived.
   uint8_t scoreboards;
+  std::string_view unit;
   const isa::Instruction *producer;
 };
 
@@ -56,9 +57,25 @@ private:
     return a.guard == b.guard && a.guardInverted != b.guardInverted;
   }
 
-  /// Results that share a unit arrive in order, so ptxas often sets a scoreboard on the last alone.
-  static bool arriveInOrder(const isa::Instruction &a, const isa::Instruction &b) {
-    return a.mnemonic == b.mnemonic;
+  /// Tensor cores, FP64 and R2UR have a fixed latency on some chips, so for them only a scoreboard
+  /// that is there counts. A warpgroup's products are waited for by other means.
+  static bool needsScoreboard(const isa::Mnemonic &mnemonic) {
+    std::string_view name = mnemonic.name;
+    return mnemonic.hasVariableLatency && !name.ends_with("MMA") && !name.starts_with('D') &&
+           name != "R2UR";
+  }
+
+  /// The results of one unit arrive in order, so ptxas often sets a scoreboard on the last alone.
+  /// The groups are those that its code relies on.
+  static std::string_view unitOf(const isa::Mnemonic &mnemonic) {
+    std::string_view name = mnemonic.name;
+    for (std::string_view shared : {"LDSM", "SHFL", "ATOMS", "MOVM"})
+      if (name == shared)
+        return "LDS";
+    for (std::string_view special : {"F2F", "F2I", "I2F", "FRND", "FLO", "POPC", "BREV"})
+      if (name == special)
+        return "MUFU";
+    return name;
   }
 
   /// DEPBAR lets a number of operations stay in flight. Which ones is not tracked.
@@ -97,17 +114,22 @@ private:
         if (ids[id])
           retire([&](const Pending &result) { return result.id == id; });
       });
-    uint8_t barrier = instruction.control.writeBarrier;
-    uint8_t scoreboard = barrier == isa::Control::noBarrier ? 0 : 1 << barrier;
-    // Whether arithmetic needs a scoreboard depends on the chip. A load always does.
-    const isa::Mnemonic &mnemonic = *instruction.mnemonic;
-    if (!scoreboard && !(mnemonic.hasVariableLatency && mnemonic.reads))
+    auto maskOf = [](uint8_t board) { return board == isa::Control::noBarrier ? 0 : 1 << board; };
+    uint8_t scoreboard = maskOf(instruction.control.writeBarrier);
+    if (!scoreboard && !needsScoreboard(*instruction.mnemonic))
       return;
+    std::string_view unit = unitOf(*instruction.mnemonic);
     for (Pending &result : results)
-      if (arriveInOrder(*result.producer, instruction))
+      if (result.unit == unit)
         result.scoreboards |= scoreboard;
     forEachWritten(instruction, [&](RegisterId id) {
-      results.push_back({id, scoreboard, &instruction});
+      isa::RegisterFile file = registerOf(id).file;
+      if (file == isa::RegisterFile::B && !scoreboard)
+        return;
+      // An atomic's predicate is known as soon as its address has been read.
+      bool isEarly = file == isa::RegisterFile::P && instruction.mnemonic->writes;
+      uint8_t scoreboards = scoreboard | (isEarly ? maskOf(instruction.control.readBarrier) : 0);
+      results.push_back({id, scoreboards, unit, &instruction});
       ids.set(id);
     });
     // Only guarded writes that are never read can pile up like this.

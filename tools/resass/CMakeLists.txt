@@ -1,5 +1,7 @@
 resass_mlir_library(resass-commands
   SOURCES
+    Assemble.cpp
+    Convert.cpp
     Disasm.cpp
     Explain.cpp
     Extract.cpp
@@ -7,6 +9,7 @@ resass_mlir_library(resass-commands
     Lift.cpp
     List.cpp
   LINK
+    resass-publish
     resass-recovery
     resass-sass)
 

@@ -35,6 +35,8 @@ std::unique_ptr<Command> createList();
 std::unique_ptr<Command> createExtract();
 std::unique_ptr<Command> createDisasm();
 std::unique_ptr<Command> createLift();
+std::unique_ptr<Command> createAssemble();
 std::unique_ptr<Command> createExplain();
+std::unique_ptr<Command> createConvert();
 
 } // namespace resass::cli

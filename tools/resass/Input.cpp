@@ -41,16 +41,17 @@ Query Input::query() const {
   return query;
 }
 
-int Input::withFunction(const std::function<int(const Selection &)> &action) {
+Selection Input::selectSupportedFunction() {
   Selection selection = reading([&] { return library().selectFunction(query()); });
-  isa::Arch arch = flow::archOf(selection.cubin().architecture);
-  try {
-    return action(selection);
-  } catch (Decline &decline) {
-    if (decline.address && decline.instruction.empty())
-      decline.instruction = flow::instructionText(arch, *selection.function, *decline.address);
-    throw;
-  }
+  if (!selection.cubin().architecture.isSupported())
+    selection.cubin().architecture.decline();
+  return selection;
+}
+
+void Input::addInstructionText(const Selection &selection, Decline &decline) {
+  if (decline.address && decline.instruction.empty())
+    decline.instruction = flow::instructionText(flow::archOf(selection.cubin().architecture),
+                                                *selection.function, *decline.address);
 }
 
 void Input::checkOutput(const std::string &output) const {

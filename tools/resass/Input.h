@@ -16,7 +16,16 @@ public:
 
   /// Calls `action` on the one selected function, after declining an unsupported architecture.
   /// A Decline that passes through gets its instruction's text.
-  int withFunction(const std::function<int(const Selection &)> &action);
+  template <typename Action>
+  auto withFunction(const Action &action) {
+    Selection selection = selectSupportedFunction();
+    try {
+      return action(selection);
+    } catch (Decline &decline) {
+      addInstructionText(selection, decline);
+      throw;
+    }
+  }
 
   /// Calls `action`, and puts the file's name in front of its InputError.
   template <typename Action>
@@ -34,6 +43,9 @@ public:
   std::string path;
 
 private:
+  Selection selectSupportedFunction();
+  static void addInstructionText(const Selection &selection, Decline &decline);
+
   std::string kernel, architecture;
   std::optional<unsigned> image;
   std::optional<Library> opened;

@@ -23,8 +23,12 @@ constexpr CommandEntry commands[] = {
     {"disasm", "Print machine code as text", "disasm softmax.cubin --control", createDisasm},
     {"lift", "Lift machine code to the sass dialect", "lift softmax.cubin -o softmax.mlir",
      createLift},
+    {"assemble", "Turn the sass dialect back into a cubin", "assemble softmax.mlir -o edited.cubin",
+     createAssemble},
     {"explain", "Say what a kernel computes", "explain attention.cubin --kernel forward",
      createExplain},
+    {"convert", "Rebuild an attention kernel for Hopper",
+     "convert attention.cubin --kernel forward -o fast.cubin", createConvert},
 };
 
 class ParserOptions : public Options {
