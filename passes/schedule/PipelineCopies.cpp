@@ -28,7 +28,8 @@ using namespace resass::schedule;
 static constexpr int64_t clipExtent = hopper::maxTileSide;
 /// The map begins this many rows early. Given no keys, some kernels read the tile before the first.
 static constexpr int64_t earlyRows = 256;
-static constexpr int64_t openExtent = INT32_MAX;
+/// The extent of the dimensions that have no bound.
+static constexpr int64_t openExtent = 1 << 30;
 static constexpr int64_t accessAlignment = 16;
 static constexpr int64_t maxMapStride = int64_t(1) << 40;
 /// A map has five dimensions: columns, the two for rows, and these.
@@ -82,11 +83,11 @@ static void startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring, Va
   SmallVector<Value> coordinates = {present.like(clipExtent) - present, first + present};
   llvm::append_range(coordinates, view.getIndices());
 
-  // The copy engine would read zeros at a negative coordinate, where the original read memory.
-  Integer signs = first | coordinates[1];
+  // The copy engine would read zeros outside the map, where the original read memory.
+  Integer bits = first | coordinates[1];
   for (Value index : view.getIndices())
-    signs = signs | index;
-  Integer inside = signs >= 0;
+    bits = bits | index;
+  Integer inside = bits.unsignedBelow(openExtent);
   b.create<hopper::RequireOp>(inside | present.equals(0), "the copy lies within its map");
   b.create<hopper::FillOp>(ring, map, coordinates);
 }

@@ -20,7 +20,7 @@ hopper.kernel @main tile_rows 64 {
   %out = tile.view %base offset %c0 stride %plane rows %rows : !tile.view<32, f32>
   // CHECK: tile.guard "input0-alignment"
   // CHECK: tile.guard "input0-range"
-  // CHECK: %[[Q_MAP:.*]] = hopper.tensor_map {{.*}} extents [256, 2147483647, 2147483647] strides[%[[STRIDE]], %[[STRIDE]], %[[PLANE]]]
+  // CHECK: %[[Q_MAP:.*]] = hopper.tensor_map {{.*}} extents [256, 1073741824, 1073741824] strides[%[[STRIDE]], %[[STRIDE]], %[[PLANE]]]
   // CHECK: %[[Q_RING:.*]] = hopper.ring stages 1
   // CHECK: hopper.require
   // CHECK: hopper.fill %[[Q_RING]], %[[Q_MAP]][%{{.*}}, %{{.*}}, %[[BLOCK]]]
