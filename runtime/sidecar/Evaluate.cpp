@@ -1,16 +1,25 @@
 #include "runtime/sidecar/Expr.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace resass::sidecar {
 namespace {
 
-std::optional<uint64_t> divideSigned(Op op, int64_t lhs, int64_t rhs, unsigned width) {
+/// A value that may have stray bits above its width. GCC passes a std::optional through memory,
+/// which made evaluation several times slower.
+struct Result {
+  Result() = default;
+  Result(uint64_t bits, bool defined = true) : bits(bits), defined(defined) {}
+
+  uint64_t bits = 0;
+  bool defined = false;
+};
+
+Result divideSigned(Op op, int64_t lhs, int64_t rhs, unsigned width) {
   if (rhs == 0)
-    return std::nullopt;
+    return {};
   if (rhs == -1 && lhs == signedValue(uint64_t{1} << (width - 1), width))
-    return op == Op::RemSI ? std::optional<uint64_t>(0) : std::nullopt;
+    return {0, op == Op::RemSI};
   int64_t quotient = lhs / rhs, remainder = lhs % rhs;
   bool negative = (lhs < 0) != (rhs < 0);
   switch (op) {
@@ -25,10 +34,9 @@ std::optional<uint64_t> divideSigned(Op op, int64_t lhs, int64_t rhs, unsigned w
   }
 }
 
-/// The result may have stray bits above `width`.
-std::optional<uint64_t> applyBinary(Op op, uint64_t a, uint64_t b, unsigned width) {
+Result applyBinary(Op op, uint64_t a, uint64_t b, unsigned width) {
   int64_t sa = signedValue(a, width), sb = signedValue(b, width);
-  constexpr std::optional<uint64_t> none;
+  constexpr Result none;
   // clang-format off
   switch (op) {
   case Op::AddI: return a + b;
@@ -68,54 +76,51 @@ std::optional<uint64_t> applyBinary(Op op, uint64_t a, uint64_t b, unsigned widt
   // clang-format on
 }
 
+Result readParam(std::span<const uint8_t> params, uint64_t offset, unsigned bytes) {
+  if (offset + bytes > params.size())
+    return {};
+  uint64_t word = 0;
+  for (unsigned i = 0; i < bytes; ++i)
+    word |= uint64_t{params[offset + i]} << 8 * i;
+  return word;
+}
+
 } // namespace
 
 ExprValues::ExprValues(const ExprPool &pool, const LaunchInputs &inputs) {
-  size_t index = 0;
-  for (const ExprNode &node : pool.nodes()) {
-    std::optional<uint64_t> value = evaluate(pool, node, inputs);
-    bits[index] = truncateTo(value.value_or(0), node.width);
-    defined[index++] = value.has_value();
-  }
-}
-
-std::optional<uint64_t> ExprValues::evaluate(const ExprPool &pool, const ExprNode &node,
-                                             const LaunchInputs &inputs) const {
-  switch (node.op) {
-  case Op::Constant:
-    return node.immediate;
-  case Op::Param: {
-    uint64_t word = 0;
-    if (node.immediate + node.width / 8 > inputs.params.size())
-      return std::nullopt;
-    std::memcpy(&word, &inputs.params[node.immediate], node.width / 8);
-    return word;
-  }
-  case Op::GridDim:
-    return inputs.grid[node.immediate];
-  case Op::BlockDim:
-    return inputs.block[node.immediate];
-  case Op::SmCount:
-    return inputs.smCount;
-  default:
-    break;
-  }
-
-  std::optional<uint64_t> first = (*this)[node.operands[0]];
-  if (!first)
-    return std::nullopt;
-  unsigned width = pool.nodes()[node.operands[0].index].width;
-  switch (node.op) {
-  case Op::ExtSI:
-    return signedValue(*first, width);
-  case Op::ExtUI:
-  case Op::TruncI:
-    return first;
-  case Op::Select:
-    return (*this)[node.operands[*first ? 1 : 2]];
-  default:
-    std::optional<uint64_t> second = (*this)[node.operands[1]];
-    return second ? applyBinary(node.op, *first, *second, width) : std::nullopt;
+  std::span<const ExprNode> nodes = pool.nodes();
+  auto evaluate = [&](const ExprNode &node) -> Result {
+    uint32_t first = node.operands[0].index, second = node.operands[1].index;
+    switch (node.op) {
+    case Op::Constant:
+      return node.immediate;
+    case Op::Param:
+      return readParam(inputs.params, node.immediate, node.width / 8);
+    case Op::GridDim:
+      return inputs.grid[node.immediate];
+    case Op::BlockDim:
+      return inputs.block[node.immediate];
+    case Op::SmCount:
+      return inputs.smCount;
+    case Op::ExtSI:
+      return {static_cast<uint64_t>(signedValue(bits[first], nodes[first].width)), defined[first]};
+    case Op::ExtUI:
+    case Op::TruncI:
+      return {bits[first], defined[first]};
+    case Op::Select: {
+      uint32_t taken = bits[first] ? second : node.operands[2].index;
+      return {bits[taken], defined[first] && defined[taken]};
+    }
+    default:
+      if (!defined[first] || !defined[second])
+        return {};
+      return applyBinary(node.op, bits[first], bits[second], nodes[first].width);
+    }
+  };
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    Result result = evaluate(nodes[index]);
+    bits[index] = truncateTo(result.bits, nodes[index].width);
+    defined[index] = result.defined;
   }
 }
 

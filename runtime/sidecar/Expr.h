@@ -97,9 +97,6 @@ public:
   bool holds(Expr condition) const { return (*this)[condition] == 1; }
 
 private:
-  std::optional<uint64_t> evaluate(const ExprPool &pool, const ExprNode &node,
-                                   const LaunchInputs &inputs) const;
-
   std::array<uint64_t, ExprPool::maxNodes> bits;
   std::array<bool, ExprPool::maxNodes> defined;
 };
