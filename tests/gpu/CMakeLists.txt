@@ -17,3 +17,6 @@ target_compile_options(resass-gpu-check PRIVATE -O0)
 # With libresass_runtime and libcrypto beside it, it runs on a host that lacks the toolchain.
 target_link_options(resass-gpu-check PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 set_target_properties(resass-gpu-check PROPERTIES BUILD_RPATH $ORIGIN)
+
+add_test(NAME gpu COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-conversions ${PROJECT_BINARY_DIR})
+set_tests_properties(gpu PROPERTIES SKIP_RETURN_CODE 77)

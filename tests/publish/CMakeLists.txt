@@ -1,0 +1,1 @@
+resass_unit_test(publish-test SOURCES PublishTest.cpp LINK resass-publish)
