@@ -198,18 +198,22 @@ private:
 };
 } // namespace
 
-static void assembleFunction(FunctionOp function, elf::Layout &layout) {
-  uint32_t index = function.getSection().value_or(0);
+/// Returns the function's number of registers if the edit has raised it, and otherwise 0.
+static uint32_t assembleFunction(FunctionOp function, elf::Layout &layout) {
+  uint32_t index = function.getSection().value_or(0), stated = function.getRegisters();
   if (index >= layout.sections.size() || !(layout.sections[index].flags & elf::executableFlag) ||
       !layout.sections[index].contents.empty())
     rejectOp(function, "the function's 'section' must name a code section that has no other code");
+  if (stated > 255)
+    rejectOp(function, "a function has at most 255 registers");
   FunctionAssembler assembler(function, layout.sections[index].size);
   layout.sections[index].contents = assembler.encode();
   followCode(layout, index, assembler.motion);
-  if (function.getRegisters() > 255)
-    rejectOp(function, "a function has at most 255 registers");
-  if (function.getRegisters())
-    setRegisterCount(layout, index, std::max(function.getRegisters(), assembler.neededRegisters()));
+  if (!stated)
+    return 0;
+  uint32_t needed = assembler.neededRegisters();
+  setRegisterCount(layout, index, std::max(stated, needed));
+  return needed > stated ? needed : 0;
 }
 
 /// These attributes only report what the image says, so an edit of one must not pass unnoticed.
@@ -239,8 +243,10 @@ std::vector<uint8_t> sass::assemble(ModuleOp module) {
     if (!llvm::isa<ImageOp, FunctionOp>(op))
       rejectOp(&op, "expected sass.function or sass.image");
   elf::Layout layout = readImage(*images.begin());
+  uint32_t calleeRegisters = 0;
   for (FunctionOp function : module.getOps<FunctionOp>())
-    assembleFunction(function, layout);
+    if (uint32_t raised = assembleFunction(function, layout); !function.getKernel())
+      calleeRegisters = std::max(calleeRegisters, raised);
   for (const elf::Layout::Section &section : layout.sections)
     if (section.flags & elf::executableFlag && section.size && section.contents.empty())
       throw InputError("no function is given for the section " + section.title.substr(0, 80));
@@ -249,5 +255,11 @@ std::vector<uint8_t> sass::assemble(ModuleOp module) {
   Cubin cubin(bytes);
   for (FunctionOp function : module.getOps<FunctionOp>())
     checkAttributes(function, cubin);
-  return bytes;
+  if (!calleeRegisters)
+    return bytes;
+  // Registers are allocated at launch, and any kernel may call the device function that grew.
+  for (const Function &function : cubin.functions)
+    if (function.isKernel && function.registers < calleeRegisters)
+      setRegisterCount(layout, function.section, calleeRegisters);
+  return layout.write();
 }

@@ -9,12 +9,14 @@
 #include "dialects/sass/Lift.h"
 #include "dialects/sass/Text.h"
 #include "lifter/container/Library.h"
+#include "lifter/support/Sha256.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/CommandLine.h"
 
 #include <iostream>
 #include <map>
 #include <random>
+#include <set>
 
 using namespace resass;
 namespace cl = llvm::cl;
@@ -29,15 +31,26 @@ struct CheckOptions {
 };
 
 struct Counts {
-  size_t images = 0, functions = 0, instructions = 0, unchecked = 0, failures = 0;
+  size_t images = 0, functions = 0, distinct = 0, instructions = 0, unchecked = 0, failures = 0;
 };
 
 } // namespace
 
-static void checkFunction(mlir::MLIRContext &context, const LoadedImage &image,
-                          const Function &function, Counts &counts) {
-  ++counts.functions;
-  counts.instructions += function.instructionCount();
+/// Libraries repeat functions in many images. Those that lift alike get the same fingerprint.
+static std::string fingerprint(const Cubin &cubin, const Function &function) {
+  std::string key = cubin.architecture.name() + sha256(function.code);
+  for (const Function::Subroutine &subroutine : function.subroutines)
+    key += " s" + std::to_string(subroutine.address);
+  for (const elf::Relocation &relocation : function.relocations)
+    key += " r" + std::to_string(relocation.offset);
+  for (const info::IndirectBranch &branch : function.indirectBranches)
+    for (uint32_t target : branch.targets)
+      key += " t" + std::to_string(target);
+  return key;
+}
+
+static void checkFunction(const LoadedImage &image, const Function &function, Counts &counts) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   try {
     mlir::OwningOpRef<mlir::ModuleOp> module = sass::liftFunction(&context, image.cubin, function);
     if (failed(mlir::verify(*module)))
@@ -55,20 +68,27 @@ static size_t liftEverything(const CheckOptions &options) {
   size_t failures = 0;
   for (const std::string &path : options.paths) {
     std::map<Architecture, Counts> counts;
+    std::set<std::string> checked;
     unsigned seen = 0;
     Library(path).forEachImage({}, [&](const LoadedImage &image) {
       if (!image.cubin.architecture.isSupported() || seen++ % std::max(1U, +options.every))
         return;
-      mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-      ++counts[image.cubin.architecture].images;
-      for (const Function &function : image.cubin.functions)
-        checkFunction(context, image, function, counts[image.cubin.architecture]);
+      Counts &count = counts[image.cubin.architecture];
+      ++count.images;
+      for (const Function &function : image.cubin.functions) {
+        ++count.functions;
+        count.instructions += function.instructionCount();
+        if (checked.insert(fingerprint(image.cubin, function)).second) {
+          ++count.distinct;
+          checkFunction(image, function, count);
+        }
+      }
     });
     for (const auto &[architecture, count] : counts) {
       std::cout << path << ' ' << architecture.name() << ": " << count.images << " images, "
-                << count.functions << " functions, " << count.instructions << " instructions, "
-                << count.unchecked << " unchecked reads, " << count.failures << " failures"
-                << std::endl;
+                << count.functions << " functions (" << count.distinct << " distinct), "
+                << count.instructions << " instructions, " << count.unchecked
+                << " unchecked reads, " << count.failures << " failures" << std::endl;
       failures += count.failures;
     }
   }
