@@ -28,19 +28,16 @@ static void recoverWith(func::FuncOp function, unsigned threads) {
   emitKernel(builder, algebra, attention, threads, paramBytes ? paramBytes.getInt() : 0);
 }
 
-/// With too few threads part of a tile is never loaded, and with too many, tiles overlap.
+/// The block is the smallest that loads its tiles whole. A smaller one fails early and cheaply.
 static void recoverInferringThreads(func::FuncOp function) {
-  std::optional<Decline> first;
-  for (unsigned threads : {128, 256, 64, 32}) {
+  for (unsigned threads = warpSize;; threads *= 2) {
     try {
       return recoverWith(function, threads);
     } catch (const Decline &decline) {
-      first = first.value_or(decline);
-      if (!llvm::is_contained({"unwritten-shared", "shared-race"}, StringRef(first->cause)))
-        break;
+      if (decline.cause != "block-size" || !isBlockSize(2 * threads))
+        throw;
     }
   }
-  throw Decline(*first);
 }
 
 namespace {

@@ -39,7 +39,7 @@ public:
 
   Execution exploreAll() {
     State initial;
-    initial.values.resize(size_t{program.slots} * program.threads);
+    initial.values.resize(program.definitions.size() * program.threads);
     advance(std::move(initial), nullptr, false);
     return std::move(execution);
   }

@@ -3,6 +3,7 @@
 #include "passes/recovery/execute/Machine.h"
 
 #include "lifter/support/Error.h"
+#include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 
 #include <map>
@@ -14,6 +15,11 @@ Expr Machine::step() {
   const BasicBlock &block = program.blocks[*state.block];
   run(block, Mask(threads, terms.truth(true)));
   terms.origin = block.address;
+  if (state.shared.lacksWriters())
+    throw Decline("block-size",
+                  "With " + std::to_string(threads) +
+                      " threads in a block, the kernel reads tiles that it hasn't loaded.",
+                  block.address);
   if (block.edges.empty()) {
     state.block.reset();
     return nullptr;
@@ -59,7 +65,7 @@ void Machine::runDivergent(const BasicBlock &branch) {
         for (auto [input, slot] : llvm::zip(program.blocks[edge.target].inputs, edge.values)) {
           Expr &merged = at(input.slot, thread);
           merged = reached[thread] == never ? at(slot, thread)
-                                            : terms.select(taken, at(slot, thread), merged);
+                                            : choose(terms, taken, at(slot, thread), merged);
         }
         reached[thread] = terms.either(reached[thread], taken);
       }
@@ -85,7 +91,9 @@ void Machine::compute(const Statement &statement) {
       if (std::exchange(arg, at(slot, thread)) != at(slot, thread))
         result = nullptr;
     if (!result) {
-      result = terms.make(statement.op, statement.width, args, statement.value);
+      result = statement.op == Op::Select
+                   ? choose(terms, args[0], args[1], args[2])
+                   : terms.make(statement.op, statement.width, args, statement.value);
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;

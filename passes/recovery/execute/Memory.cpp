@@ -3,6 +3,7 @@
 #include "passes/recovery/execute/Machine.h"
 
 #include "lifter/support/Error.h"
+#include "passes/recovery/symbolic/Rewrite.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -46,7 +47,8 @@ static Expr insertPart(Terms &terms, Expr word, uint32_t address, Expr part) {
 }
 
 void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
-  Expr address = operand(statement, 0, thread), zero = terms.constant(0, statement.width);
+  Expr address = assuming(terms, operand(statement, 0, thread), enabled);
+  Expr zero = terms.constant(0, statement.width);
   unsigned bytes = statement.width / 8;
   for (unsigned i = 0; i < statement.resultCount; ++i) {
     Expr &result = at(statement.result + i, thread);
@@ -66,7 +68,7 @@ void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
 void Machine::store(const Statement &statement, unsigned thread, Expr enabled) {
   if (enabled->isConst(0))
     return;
-  Expr address = operand(statement, 0, thread);
+  Expr address = assuming(terms, operand(statement, 0, thread), enabled);
   unsigned count = statement.operands.size() - 2;
   for (unsigned i = 0; i < count; ++i) {
     Expr value = operand(statement, 2 + i, thread);
@@ -91,9 +93,10 @@ void Machine::store(const Statement &statement, unsigned thread, Expr enabled) {
 void Machine::copyAsync(const Statement &statement, unsigned thread, Expr enabled) {
   if (enabled->isConst(0))
     return;
-  uint32_t target = concreteAddress(operand(statement, 0, thread), statement.value);
+  uint32_t target =
+      concreteAddress(assuming(terms, operand(statement, 0, thread), enabled), statement.value);
   Expr reads = terms.both(enabled, operand(statement, 3, thread));
-  Expr source = operand(statement, 1, thread);
+  Expr source = assuming(terms, operand(statement, 1, thread), reads);
   for (unsigned offset = 0; offset < statement.value; offset += 4)
     state.shared.write(terms, target + offset, thread / warpSize, true, [&](Expr old) {
       return terms.select(enabled, terms.make(Op::Load, 32, {source, reads}, offset), old);

@@ -224,7 +224,10 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
     numbers.try_emplace(block, numbers.size());
 
   DenseMap<Value, Slot> slotOf;
-  auto define = [&](Value value) { return slotOf[value] = slots++; };
+  auto define = [&](Value value, Operation *at) {
+    definitions.push_back(addressOf(at));
+    return slotOf[value] = definitions.size() - 1;
+  };
   auto read = [&](ValueRange values) {
     return llvm::map_to_vector(values, [&](Value value) { return slotOf.at(value); });
   };
@@ -233,16 +236,16 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
   for (Block *source : order) {
     BasicBlock &block = blocks.emplace_back();
     for (Value argument : source->getArguments())
-      block.inputs.push_back({define(argument), widthOf(argument)});
+      block.inputs.push_back({define(argument, &source->front()), widthOf(argument)});
     for (Operation &op : source->without_terminator()) {
       Statement &statement = block.statements.emplace_back(Statement{Action::Compute});
       statement.address = addressOf(&op);
       statement.operands = read(op.getOperands());
       translate(&op, threads, statement);
-      statement.result = slots;
+      statement.result = definitions.size();
       statement.resultCount = op.getNumResults();
       for (Value result : op.getResults()) {
-        define(result);
+        define(result, &op);
         statement.width = widthOf(result);
       }
     }

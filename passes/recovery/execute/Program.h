@@ -83,7 +83,8 @@ struct Program {
   Program(mlir::Region &body, unsigned threads);
 
   unsigned threads;
-  unsigned slots = 0;
+  /// For each slot, the address of the instruction that defines it.
+  std::vector<uint32_t> definitions;
   std::vector<BasicBlock> blocks;
 };
 

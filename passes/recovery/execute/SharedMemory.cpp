@@ -21,6 +21,8 @@ size_t SharedMemory::indexOf(Terms &terms, uint32_t address) {
 Expr SharedMemory::read(Terms &terms, uint32_t address, unsigned warp) {
   size_t index = indexOf(terms, address);
   Access &access = accesses[index];
+  ++reads;
+  unwrittenReads += !words[index];
   if (access.age || access.writers & ~(1U << warp))
     return terms.undefined(Undefined::RacingShared);
   access.readers |= 1U << warp;

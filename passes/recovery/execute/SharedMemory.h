@@ -22,6 +22,9 @@ public:
   /// Whether every access that is safe in `other` is safe here.
   bool isAsSettledAs(const SharedMemory &other) const;
 
+  /// Whether so much of what was read had never been written that threads must be missing.
+  bool lacksWriters() const { return 5 * unwrittenReads > reads; }
+
   /// Null where nothing was written.
   std::vector<Expr> words;
 
@@ -35,6 +38,7 @@ private:
   size_t indexOf(Terms &terms, uint32_t address);
 
   std::vector<Access> accesses;
+  size_t reads = 0, unwrittenReads = 0;
 };
 
 } // namespace resass::recovery

@@ -35,6 +35,7 @@ void Machine::multiply(const Statement &statement, unsigned first) {
     std::array<Expr, 2 * quad> words{};
     for (unsigned i = 0; i < 2 * quad; ++i)
       words[i] = operand(statement, i < quad ? lower : upper, first + group * quad + i % quad);
+    terms.origin = program.definitions[statement.operands[lower]];
     return terms.make(Op::List, 0, words);
   };
   std::array<Expr, 16> rows{};
@@ -44,6 +45,7 @@ void Machine::multiply(const Statement &statement, unsigned first) {
     rows[group + 8] = line(group, 1, 3);
     columns[group] = line(group, 4, 5);
   }
+  terms.origin = statement.address;
   for (unsigned lane = 0; lane < warpSize; ++lane)
     for (unsigned i = 0; i < 4; ++i)
       at(statement.result + i, first + lane) =

@@ -153,9 +153,11 @@ void Function::declineOdd(size_t element, Expr usual) {
     expected.insert(part);
     return part->is(Op::Dot) ? Visit::Skip : Visit::Descend;
   });
+  // A wrong operand is not at fault; the instruction that takes it is.
   for (;;) {
     const Expr *inner = llvm::find_if(odd->args(), [&](Expr arg) {
-      return arg->is(Op::Undefined) || (sources.count(arg) && !expected.count(arg));
+      return arg->is(Op::Undefined) ||
+             (arg->uses & UsesArgument && sources.count(arg) && !expected.count(arg));
     });
     if (inner == odd->args().end())
       break;

@@ -112,16 +112,15 @@ static void arrange(Algebra &algebra, ArrayRef<Access> accesses, Placement &plac
                                                row * stride.bytes + column * placement.bytes});
   }
   Displacement origin = origins[mostCommon<Displacement>(origins)];
-  std::vector<bool> taken(accesses.size());
+
   for (auto [i, own] : llvm::enumerate(places)) {
     Displacement rest = own - origin;
     int64_t row = stride.scale ? rest.scale / stride.scale : rest.bytes / stride.bytes;
     rest = rest - Displacement{row * stride.scale, row * stride.bytes};
     int64_t column = rest.bytes / placement.bytes, position = row * width + column;
     if (rest.scale || rest.bytes % placement.bytes || column < 0 || column >= width || row < 0 ||
-        row >= placement.rows || taken[position])
+        row >= placement.rows)
       reject(i);
-    taken[position] = true;
     placement.positions.push_back(position);
   }
   placement.origin = common + Poly(unit, origin.scale) + origin.bytes;
@@ -169,7 +168,8 @@ static void bound(Algebra &algebra, ArrayRef<Access> accesses, Placement &placem
 }
 
 Placement recovery::place(Algebra &algebra, ArrayRef<Access> accesses, unsigned width,
-                          unsigned bytes, const std::string &what) {
+                          unsigned bytes, const std::string &what,
+                          llvm::function_ref<void(const Placement &)> checkOrder) {
   Placement placement{.rows = static_cast<unsigned>((accesses.size() + width - 1) / width),
                       .width = width,
                       .bytes = bytes,
@@ -179,6 +179,14 @@ Placement recovery::place(Algebra &algebra, ArrayRef<Access> accesses, unsigned 
               "This access to " + what + " doesn't fit the rows and columns of the others.");
   };
   arrange(algebra, accesses, placement, reject);
+  if (checkOrder)
+    checkOrder(placement);
+  std::vector<bool> taken(placement.rows * width);
+  for (auto [i, position] : llvm::enumerate(placement.positions)) {
+    if (taken[position])
+      reject(i);
+    taken[position] = true;
+  }
   if (accesses.size() % width)
     declineAt(placement.source, "irregular-address", "Some elements of " + what + " are missing.");
   bound(algebra, accesses, placement, what);

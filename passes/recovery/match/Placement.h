@@ -36,9 +36,11 @@ struct Placement {
   Expr source;
 };
 
-/// Arranges accesses in rows of `width`, each element exactly once, or declines.
+/// Arranges accesses in rows of `width`, each element exactly once, or declines. `checkOrder`
+/// sees the positions first, so that it can name a better culprit for a repeated one.
 Placement place(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned width, unsigned bytes,
-                const std::string &what);
+                const std::string &what,
+                llvm::function_ref<void(const Placement &)> checkOrder = {});
 
 /// A matrix in memory, independent of the tile: see tile.view.
 struct View {

@@ -127,16 +127,18 @@ private:
       for (Expr element : elementsOf(terms, operand))
         reads.push_back(readOf(terms, element, what));
     }
-    placement = place(algebra, reads, areRows ? length : operands.size(), 2, what);
     std::vector<unsigned> order;
-    for (auto [i, position] : llvm::enumerate(placement.positions)) {
-      unsigned row = position / placement.width, column = position % placement.width;
-      if (i < length)
-        order.push_back(areRows ? column : row);
-      if ((areRows ? row : column) != i / length || (areRows ? column : row) != order[i % length])
-        declineAt(operands[i / length]->arg(i % length / 16), "irregular-product",
-                  "A product takes an element of " + what + " from the wrong row or column.");
-    }
+    auto checkOrder = [&](const Placement &found) {
+      for (auto [i, position] : llvm::enumerate(found.positions)) {
+        unsigned row = position / found.width, column = position % found.width;
+        if (i < length)
+          order.push_back(areRows ? column : row);
+        if ((areRows ? row : column) != i / length || (areRows ? column : row) != order[i % length])
+          declineAt(operands[i / length]->arg(i % length / 16), "irregular-product",
+                    "A product takes an element of " + what + " from the wrong row or column.");
+      }
+    };
+    placement = place(algebra, reads, areRows ? length : operands.size(), 2, what, checkOrder);
     return order;
   }
 

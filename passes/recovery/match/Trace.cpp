@@ -45,6 +45,18 @@ static Expr pointerOf(const Poly &address) {
   return nullptr;
 }
 
+/// What a store writes, without the selects that its own condition decides.
+static Expr storedValue(Terms &terms, const GlobalStore &store) {
+  auto isImplied = [&](Expr condition) {
+    return isTautology(terms.either(terms.negation(store.enabled), condition));
+  };
+  Expr value = store.value;
+  while (value->is(Op::Select) &&
+         (isImplied(value->arg(0)) || isImplied(terms.negation(value->arg(0)))))
+    value = value->arg(isImplied(value->arg(0)) ? 1 : 2);
+  return value;
+}
+
 std::vector<Tracer::Written> Tracer::groupStores(const Path &path) {
   std::vector<Written> groups;
   llvm::DenseSet<std::tuple<Expr, uint32_t, Expr, Expr>> seen;
@@ -52,25 +64,25 @@ std::vector<Tracer::Written> Tracer::groupStores(const Path &path) {
     // A term of its own, so that a decline can name the store.
     terms.origin = store.origin;
     Expr source = terms.make(Op::List, 0, terms.constant(store.origin), 1);
-    Expr address = path.settle(terms, assuming(terms, store.address, store.enabled));
-    Expr pointer = pointerOf(algebra.address(address));
+    Expr address = path.settle(terms, store.address);
+    Expr value = storedValue(terms, store), pointer = pointerOf(algebra.address(address));
     if (!pointer)
       declineAt(source, "unexplained-store", "This store is not through a pointer parameter.");
     // Several threads may store the same thing.
-    if (!seen.insert({algebra.toTerm(algebra.address(address), 64), store.offset, store.value,
-                      store.enabled})
+    if (!seen.insert(
+                 {algebra.toTerm(algebra.address(address), 64), store.offset, value, store.enabled})
              .second)
       continue;
     auto group = llvm::find_if(groups, [&](const Written &w) { return w.pointer == pointer; });
     if (group == groups.end())
       group = groups.insert(group, {pointer});
     auto shape = shapes.find(pointer);
-    bool isPair = store.value->width == 32 &&
-                  (shape == shapes.end() ? store.value->is(Op::Pack) : shape->second.second == 2);
+    bool isPair = value->width == 32 &&
+                  (shape == shapes.end() ? value->is(Op::Pack) : shape->second.second == 2);
     for (unsigned i = 0; i < (isPair ? 2 : 1); ++i) {
       group->accesses.push_back(
           {address, store.offset + 2 * i, path.settle(terms, store.enabled), source});
-      group->values.push_back(isPair ? terms.half(store.value, i) : store.value);
+      group->values.push_back(isPair ? terms.half(value, i) : value);
     }
   }
   llvm::stable_sort(
@@ -163,7 +175,7 @@ Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trac
     const Placement &placement = stored.placement;
     std::vector<Expr> values(tile.values.size());
     for (auto [i, position] : llvm::enumerate(placement.positions))
-      values[position] = assuming(terms, tile.values[i], tile.accesses[i].enabled);
+      values[position] = tile.values[i];
     Function function(algebra, "an output");
     for (auto [position, value] : llvm::enumerate(values)) {
       unsigned row = position / placement.width;

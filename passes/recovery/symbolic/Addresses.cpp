@@ -3,7 +3,7 @@
 #include "passes/recovery/symbolic/Algebra.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace resass::recovery;
@@ -78,6 +78,27 @@ Poly Algebra::joinParameters(const Poly &address) {
   return result;
 }
 
+/// `term` with one outcome of the selects on `condition`. Sizes behind a division or a minimum stay
+/// as they are, the same in both outcomes.
+Expr Algebra::withOutcome(Expr term, Expr condition, bool holds) {
+  if (term->is(Op::Select))
+    return term->arg(0) == condition ? withOutcome(term->arg(holds ? 1 : 2), condition, holds)
+                                     : term;
+  bool isShift = term->is(Op::AShr) || term->is(Op::LShr);
+  bool isRing = llvm::is_contained({Op::Add, Op::Sub, Op::Mul, Op::Shl, Op::ZExt, Op::SExt,
+                                    Op::Trunc, Op::Pack, Op::High, Op::And, Op::Or, Op::Xor},
+                                   term->op);
+  if (!(isRing || (isShift && (term->width == 64 || term->arg(1)->isConst(31)))) ||
+      condition->conditions & ~term->conditions)
+    return term;
+  if (Expr known = outcomes[holds].lookup({term, condition}))
+    return known;
+  Expr result = terms.remake(term, llvm::map_to_vector(term->args(), [&](Expr arg) {
+                               return withOutcome(arg, condition, holds);
+                             }));
+  return outcomes[holds][{term, condition}] = result;
+}
+
 /// Where the halves of a value were selected separately, resolves each outcome on its own.
 Poly Algebra::splitOnSelect(Expr term, const Poly &joined, unsigned depth) {
   Expr select = nullptr;
@@ -89,19 +110,7 @@ Poly Algebra::splitOnSelect(Expr term, const Poly &joined, unsigned depth) {
     return joined;
   Expr condition = select->arg(0);
   auto outcome = [&](bool holds) {
-    // Sizes behind a division or a minimum stay as they are, the same in both outcomes.
-    Rewriter choose(terms, [&](Expr part) -> Expr {
-      if (part->is(Op::Select))
-        return part->arg(0) == condition ? choose(part->arg(holds ? 1 : 2)) : part;
-      bool isShift = part->is(Op::AShr) || part->is(Op::LShr);
-      if (isShift && part->width == 32)
-        return part->arg(1)->isConst(31) ? nullptr : part;
-      bool isRing = llvm::is_contained({Op::Add, Op::Sub, Op::Mul, Op::Shl, Op::ZExt, Op::SExt,
-                                        Op::Trunc, Op::Pack, Op::High, Op::And, Op::Or, Op::Xor},
-                                       part->op);
-      return isShift || isRing ? nullptr : part;
-    });
-    return resolve(choose(term), depth + 1);
+    return resolve(withOutcome(term, condition, holds), depth + 1);
   };
   Poly otherwise = outcome(false);
   return otherwise + Poly::atom(condition) * (outcome(true) - otherwise);
@@ -141,4 +150,4 @@ bool Algebra::equal(Expr a, Expr b, unsigned depth) {
   return false;
 }
 
-bool Algebra::equal(Expr a, Expr b) { return a == b || equal(a, b, 0); }
+bool Algebra::equal(Expr a, Expr b) { return congruent(a) == congruent(b) || equal(a, b, 0); }

@@ -21,7 +21,9 @@ struct Range {
 class Algebra {
 public:
   /// Sizes that enter signed arithmetic are at most this in magnitude, so that it can't wrap.
-  static constexpr int64_t sizeLimit = 1 << 26;
+  static constexpr int64_t sizeLimit = 1 << 24;
+  /// The limit on row and key numbers, which is proved.
+  static constexpr int64_t positionLimit = 1 << 28;
   /// The limit on the grid's x axis. The other axes are smaller on every GPU.
   static constexpr int64_t gridLimit = 1 << 20;
   /// The limit on a loop's iterations, which is proved for each loop.
@@ -67,11 +69,13 @@ private:
   Range range(const Poly &poly, std::vector<Expr> *limits);
   Range range(Expr atom, std::vector<Expr> *limits);
   Poly joinParameters(const Poly &address);
+  Expr withOutcome(Expr term, Expr condition, bool holds);
   Poly splitOnSelect(Expr term, const Poly &joined, unsigned depth);
   Poly resolve(Expr term, unsigned depth);
   bool equal(Expr a, Expr b, unsigned depth);
 
   std::unordered_map<Expr, Poly> forms, addresses;
+  std::array<llvm::DenseMap<std::pair<Expr, Expr>, Expr>, 2> outcomes;
   std::set<Expr, ById> limitedAtoms;
   bool noWrap = false;
 };

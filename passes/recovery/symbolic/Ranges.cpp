@@ -47,7 +47,7 @@ Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
   case Op::Iteration:
     return {0, iterationLimit};
   case Op::Argument:
-    return {-4 * sizeLimit, 4 * sizeLimit};
+    return {-positionLimit, positionLimit};
   case Op::Param:
   case Op::Load:
     if (!limits)

@@ -1,7 +1,8 @@
 #include "passes/recovery/symbolic/Rewrite.h"
 
+#include "passes/recovery/symbolic/Conjunction.h"
 #include "llvm/ADT/SmallPtrSet.h"
-#include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -20,7 +21,8 @@ Expr Rewriter::operator()(Expr term) {
 }
 
 static bool mayContain(Expr whole, Expr part) {
-  return whole->id > part->id && !(part->uses & ~whole->uses);
+  return whole->id > part->id && !(part->uses & ~whole->uses) &&
+         !(part->conditions & ~whole->conditions);
 }
 
 Expr recovery::replace(Terms &terms, Expr term, Expr from, Expr to) {
@@ -36,12 +38,14 @@ static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds) {
     return term;
   if (Expr positive = negated(condition))
     return assumingValue(terms, term, positive, !holds);
-  term = Rewriter(terms, [&](Expr part) -> Expr {
-    if (part == condition)
-      return terms.truth(holds);
-    // A load keeps its own condition, since it may be emitted where nothing else guards it.
-    return part->is(Op::Load) || part->is(Op::Dot) || !mayContain(part, condition) ? part : nullptr;
-  })(term);
+  if (term == condition || mayContain(term, condition))
+    term = Rewriter(terms, [&](Expr part) -> Expr {
+      if (part == condition)
+        return terms.truth(holds);
+      // A load keeps its own condition, since it may be emitted where nothing else guards it.
+      return part->is(Op::Load) || part->is(Op::Dot) || !mayContain(part, condition) ? part
+                                                                                     : nullptr;
+    })(term);
   if (condition->is(holds ? Op::And : Op::Or))
     for (Expr part : condition->args())
       term = assumingValue(terms, term, part, holds);
@@ -50,6 +54,31 @@ static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds) {
 
 Expr recovery::assuming(Terms &terms, Expr term, Expr condition) {
   return assumingValue(terms, term, condition, true);
+}
+
+/// Resolves the selects on the way to undefined values that `given` decides.
+static Expr dropUnreachable(Terms &terms, Expr term, Expr given, unsigned &budget) {
+  if (!(term->uses & UsesUndefined) || term->uses & UsesDot || !budget)
+    return term;
+  --budget;
+  auto within = [&](Expr part, Expr known) { return dropUnreachable(terms, part, known, budget); };
+  if (!term->is(Op::Select))
+    return terms.remake(
+        term, llvm::map_to_vector(term->args(), [&](Expr arg) { return within(arg, given); }));
+  Expr condition = within(term->arg(0), given);
+  Expr first = terms.both(given, condition), second = terms.both(given, terms.negation(condition));
+  if (isTautology(terms.negation(second)))
+    return within(term->arg(1), given);
+  if (isTautology(terms.negation(first)))
+    return within(term->arg(2), given);
+  return terms.remake(term, {condition, within(term->arg(1), first), within(term->arg(2), second)});
+}
+
+Expr recovery::choose(Terms &terms, Expr condition, Expr a, Expr b) {
+  a = assumingValue(terms, a, condition, true);
+  b = assumingValue(terms, b, condition, false);
+  unsigned budget = 24;
+  return dropUnreachable(terms, terms.select(condition, a, b), terms.truth(true), budget);
 }
 
 Expr recovery::prune(Terms &terms, Expr term) {

@@ -27,6 +27,11 @@ Expr replace(Terms &terms, Expr term, Expr from, Expr to);
 /// `term`, given that `condition` holds.
 Expr assuming(Terms &terms, Expr term, Expr condition);
 
+/// A select whose arms are each simplified by knowing that it is chosen. A predicated write leaves
+/// the register's old value in one arm, and this keeps it out of what is computed under the same
+/// condition.
+Expr choose(Terms &terms, Expr condition, Expr a, Expr b);
+
 /// Drops what predicated writes leave in a select's arms but can never be chosen.
 Expr prune(Terms &terms, Expr term);
 

@@ -76,6 +76,21 @@ static Expr bitOf(Terms &terms, Expr word, uint64_t index) {
   }
 }
 
+/// The bits that may be set in such a word.
+static uint64_t possibleBits(Expr word) {
+  if (word->is(Op::Const))
+    return word->value;
+  if (word->is(Op::ZExt) && word->arg(0)->width == 1)
+    return 1;
+  if (word->is(Op::Shl) && word->arg(1)->is(Op::Const) && word->arg(1)->value < word->width)
+    return possibleBits(word->arg(0)) << word->arg(1)->value;
+  if (word->is(Op::And) && word->arg(1)->is(Op::Const))
+    return possibleBits(word->arg(0)) & word->arg(1)->value;
+  if (word->is(Op::Or) && word->arg(1)->is(Op::Const))
+    return possibleBits(word->arg(0)) | word->arg(1)->value;
+  return llvm::maskTrailingOnes<uint64_t>(word->width);
+}
+
 static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
   if (width == 1)
     return bitOf(terms, source, 0);
@@ -118,9 +133,8 @@ static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
     return nullptr;
   if (a->is(Op::Select) && a->arg(1)->is(Op::Const) && a->arg(2)->is(Op::Const))
     return terms.select(a->arg(0), terms.equal(a->arg(1), b), terms.equal(a->arg(2), b));
-  if (b->value == 0 && a->is(Op::And) && a->arg(1)->is(Op::Const) &&
-      llvm::isPowerOf2_64(a->arg(1)->value))
-    if (Expr bit = bitOf(terms, a->arg(0), llvm::Log2_64(a->arg(1)->value)))
+  if (uint64_t bits = possibleBits(a); b->value == 0 && llvm::isPowerOf2_64(bits))
+    if (Expr bit = bitOf(terms, a, llvm::Log2_64(bits)))
       return terms.negation(bit);
   return nullptr;
 }

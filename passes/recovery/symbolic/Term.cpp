@@ -53,11 +53,16 @@ Expr Terms::intern(Op op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
     throw Decline("too-large", "The kernel does more work in one pass than recovery can follow.",
                   origin);
   uint16_t uses = ownUses(op, value);
-  for (Expr arg : args)
+  uint64_t conditions = 0;
+  if (width == 1 && op != Op::Const)
+    conditions = uint64_t{1} << mix(size, 0) % 64 | uint64_t{1} << mix(size, 1) % 64;
+  for (Expr arg : args) {
     uses |= arg->uses;
+    conditions |= arg->conditions;
+  }
   void *memory = allocator.Allocate(sizeof(Term) + args.size() * sizeof(void *), alignof(Term));
-  auto *term = new (memory) Term{op,     static_cast<uint8_t>(width),        uses, size++,
-                                 origin, static_cast<uint32_t>(args.size()), value};
+  auto *term = new (memory) Term{op,     static_cast<uint8_t>(width),        uses,  size++,
+                                 origin, static_cast<uint32_t>(args.size()), value, conditions};
   llvm::copy(args, reinterpret_cast<Expr *>(term + 1));
   table[at] = {term, hash};
   if (size > table.size() / 3 * 2)

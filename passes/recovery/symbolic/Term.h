@@ -107,6 +107,8 @@ struct Term {
   uint32_t origin;
   uint32_t count;
   uint64_t value;
+  /// A Bloom filter of the conditions within the term, so that searches for one can stop early.
+  uint64_t conditions;
 
   llvm::ArrayRef<Expr> args() const { return {reinterpret_cast<const Expr *>(this + 1), count}; }
   Expr arg(unsigned i) const { return args()[i]; }
