@@ -15,7 +15,7 @@ struct ResassKernel::Plan {
   std::array<unsigned, 3> grid;
   std::array<void *, sidecar::maxParameters> arguments;
   std::array<uint64_t, sidecar::maxParameters> scalars;
-  alignas(64) std::array<CUtensorMap, sidecar::maxTensorMaps> tensorMaps;
+  std::array<CUtensorMap, sidecar::maxTensorMaps> tensorMaps;
 
   bool empty() const { return std::ranges::count(grid, 0u) > 0; }
 };

@@ -39,7 +39,7 @@ std::string asRanges(const std::set<int> &numbers) {
     if (text.size() > maxLength)
       return text + ", ...";
     int first = *next, last = *next;
-    while (++next != numbers.end() && *next == last + 1)
+    for (++next; next != numbers.end() && *next == last + 1; ++next)
       ++last;
     text += std::format("{}{}", text.empty() ? "" : ", ", first);
     if (last != first)

@@ -82,16 +82,16 @@ TEST(Expr, TellsSignedFromUnsigned) {
 
 TEST(Expr, Compares) {
   // Each string has the results for (-1, 1), (1, 1) and (1, -1).
-  for (auto [name, expected] : std::map<std::string, std::string>{{"eq", "010"},
-                                                                  {"ne", "101"},
-                                                                  {"slt", "100"},
-                                                                  {"sle", "110"},
-                                                                  {"sgt", "001"},
-                                                                  {"sge", "011"},
-                                                                  {"ult", "001"},
-                                                                  {"ule", "011"},
-                                                                  {"ugt", "100"},
-                                                                  {"uge", "110"}}) {
+  for (const auto &[name, expected] : std::map<std::string, std::string>{{"eq", "010"},
+                                                                         {"ne", "101"},
+                                                                         {"slt", "100"},
+                                                                         {"sle", "110"},
+                                                                         {"sgt", "001"},
+                                                                         {"sge", "011"},
+                                                                         {"ult", "001"},
+                                                                         {"ule", "011"},
+                                                                         {"ugt", "100"},
+                                                                         {"uge", "110"}}) {
     std::string results;
     for (const char *operands : {"(-1, 1)", "(1, 1)", "(1, -1)"})
       results += std::to_string(valueOf(name + operands).value_or(9));
