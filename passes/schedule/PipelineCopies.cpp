@@ -11,6 +11,7 @@
 #include "dialects/support/Witness.h"
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_PIPELINECOPIES

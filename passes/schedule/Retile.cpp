@@ -29,6 +29,11 @@ static LogicalResult checkPlacement(Value value) {
   } else if (type.getRank() == 2 && type.getDimSize(1) % hopper::quadColumns != 0) {
     return emitDecline(value.getLoc(), "tile-shape", "a tile's width is not a multiple of 8");
   }
+  // Only the loop promises that the number of keys at a time doesn't matter.
+  Operation *source = value.getDefiningOp();
+  if (llvm::is_contained(tile::axesOf(type), tile::Axis::Key) &&
+      !(source && source->getParentOfType<tile::LoopOp>()))
+    return emitDecline(value.getLoc(), "loop-shape", "a tile with keys outlives one step");
   return success();
 }
 
