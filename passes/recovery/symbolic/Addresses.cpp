@@ -54,18 +54,17 @@ Poly Algebra::joinParameters(const Poly &address) {
     llvm::copy_if(part.monomial, std::inserter(present, present.end()), isOfIndex);
   joined = joined.substitute([&](Expr atom) {
     for (Expr sign : present)
-      if (present.count(atom) && congruent(sign->arg(0)) * 2 == congruent(atom->arg(0))) {
-        noWrap = true;
+      if (const Poly &word = congruent(sign->arg(0));
+          present.count(atom) && indices.count(word) && word * 2 == congruent(atom->arg(0)))
         return Poly::atom(sign);
-      }
     return Poly::atom(atom);
   });
 
   // What is left of an index that was widened without its sign is that sign. It is zero unless
   // the original addresses 2^31 elements or more past its tensor.
   auto isSignOfIndex = [&](Expr atom) {
-    std::vector<Expr> limits;
-    return isOfIndex(atom) && range(atom, &limits).within(-1, 0);
+    return isOfIndex(atom) &&
+           (indices.count(congruent(atom->arg(0))) || fitsWord(congruent(atom->arg(0))));
   };
   Poly result = joined;
   for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))

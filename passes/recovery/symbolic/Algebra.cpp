@@ -73,15 +73,15 @@ Poly Algebra::value(Expr term) {
 
 Poly Algebra::index(Expr term) {
   const Poly &word = congruent(term);
-  if (fitsWord(word))
-    return word;
-  // Pieces of 64-bit arithmetic wrap on purpose. Other indices wrap only in a broken launch.
-  for (const Poly::Part &part : word.parts())
-    for (Expr atom : part.monomial)
-      if (atom->width == 64 || (atom->is(Op::High) && !range(atom).within(-(1 << 30), 1 << 30)))
-        return Poly::atom(term);
-  noWrap = true;
-  return word;
+  if (!fitsWord(word)) {
+    // Pieces of 64-bit arithmetic wrap on purpose. Other indices wrap only in a broken launch.
+    for (const Poly::Part &part : word.parts())
+      for (Expr atom : part.monomial)
+        if (atom->width == 64 || (atom->is(Op::High) && !range(atom).within(-(1 << 30), 1 << 30)))
+          return Poly::atom(term);
+    noWrap = true;
+  }
+  return *indices.insert(word).first;
 }
 
 Poly Algebra::expandCondition(Expr condition) {

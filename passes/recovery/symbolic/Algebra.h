@@ -77,6 +77,8 @@ private:
   std::unordered_map<Expr, Poly> forms, addresses;
   std::array<llvm::DenseMap<std::pair<Expr, Expr>, Expr>, 2> outcomes;
   std::set<Expr, ById> limitedAtoms;
+  /// The words that `index` took as they are.
+  std::set<Poly> indices;
   bool noWrap = false;
 };
 
