@@ -94,7 +94,8 @@ static void matrixProduct(Context &c) {
 void meaning::addWarpMeanings(Meanings &meanings) {
   meanings["S2R"] = meanings["S2UR"] = meanings["CS2R"] = specialRegister;
   meanings["R2UR"] = [](Context &c) {
-    c.write("d", {c.create<thread::UniformOp>(c.integer("a"))});
+    // Where the guard fails, the lanes may hold anything.
+    c.write("d", {c.create<thread::UniformOp>(c.select(c.guard(), c.integer("a"), c.constant(0)))});
   };
   meanings["SHFL"] = shuffle;
   meanings["VOTE"] = meanings["VOTEU"] = vote;

@@ -122,13 +122,15 @@ Expr Function::abstract(Expr element, ArrayRef<Input> inputs, std::vector<int64_
       return part;
     if (part->uses & UsesData)
       witnesses.insert(part->origin);
-    Expr integer = part->arg(0), shape = nullptr;
-    if (part->is(Op::IToF) && !(integer->uses & (UsesData | UsesUndefined)))
+    Expr shape = nullptr;
+    if (part->is(Op::IToF) && !(part->uses & (UsesData | UsesUndefined))) {
+      Expr integer = algebra.canonical(part->arg(0));
       shape =
           terms.remake(part, integer->is(Op::Abs) ? terms.remake(integer, slotted(integer->arg(0)))
                                                   : slotted(integer));
-    else
+    } else {
       shape = terms.remake(part, llvm::map_to_vector(part->args(), std::ref(rewrite)));
+    }
     if (sources)
       sources->try_emplace(shape, part);
     return shape;

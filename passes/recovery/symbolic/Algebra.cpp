@@ -84,6 +84,12 @@ Poly Algebra::index(Expr term) {
   return *indices.insert(word).first;
 }
 
+Poly Algebra::magnitude(const Poly &word) {
+  bool flips = !word.isConstant() && word.parts().front().coefficient < 0;
+  Expr term = terms.make(Op::Abs, 32, toTerm(flips ? word * -1 : word));
+  return term->is(Op::Const) ? Poly(term->signedValue()) : Poly::atom(term);
+}
+
 Poly Algebra::expandCondition(Expr condition) {
   if (condition->is(Op::Const))
     return static_cast<int64_t>(condition->value);
@@ -180,10 +186,17 @@ Poly Algebra::expand(Expr term) {
     if ((a->is(Op::LShr) || a->is(Op::AShr)) && a->arg(1)->is(Op::Const) && a->arg(1)->value <= 32)
       return upperWord(congruent(a->arg(0)) * powerOfTwo(32 - a->arg(1)->value));
     return congruent(a);
+  case Op::Abs:
+    return magnitude(congruent(a));
+  case Op::Select:
+    if (term->width == 32 && !(term->uses & (UsesFloat | UsesData)) && a->is(Op::SLt) &&
+        a->arg(1)->isConst(0) && congruent(b) == congruent(a->arg(0)) &&
+        (congruent(term->arg(1)) + congruent(b)).asWord() == 0)
+      return magnitude(congruent(b));
+    break;
   case Op::SDiv:
   case Op::SMin:
-  case Op::SMax:
-  case Op::Abs: {
+  case Op::SMax: {
     Expr same = terms.remake(
         term, llvm::map_to_vector(term->args(), [&](Expr operand) { return canonical(operand); }));
     return same->op == term->op ? Poly::atom(same) : congruent(same);

@@ -59,6 +59,7 @@ private:
   Poly expandBitwise(Expr term);
   Poly expandShiftRight(Expr term);
   Poly expandCondition(Expr condition);
+  Poly magnitude(const Poly &word);
   Poly upperWord(const Poly &poly);
   Poly unsignedValue(Expr term);
   /// The signed value of an index that is about to be widened.

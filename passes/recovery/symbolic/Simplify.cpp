@@ -39,42 +39,57 @@ static Expr simplifySelect(Terms &terms, Expr condition, Expr a, Expr b) {
   return nullptr;
 }
 
-/// Bit `index` of `word`, where the word was assembled from predicates. Compilers spill
-/// predicates this way.
-static Expr bitOf(Terms &terms, Expr word, uint64_t index) {
-  auto shifted = [&](int sign) {
-    return word->arg(1)->is(Op::Const) ? index + sign * word->arg(1)->value : ~uint64_t{0} / 2;
-  };
-  switch (word->op) {
-  case Op::Const:
-    return terms.truth(word->value >> index & 1);
-  case Op::ZExt:
-    if (index >= word->arg(0)->width)
-      return terms.truth(false);
-    return word->arg(0)->width == 1 ? word->arg(0) : nullptr;
-  case Op::Shl:
-    if (static_cast<int64_t>(shifted(-1)) < 0)
-      return terms.truth(false);
-    return shifted(-1) < word->width ? bitOf(terms, word->arg(0), shifted(-1)) : nullptr;
-  case Op::LShr:
-    return shifted(1) < word->width ? bitOf(terms, word->arg(0), shifted(1)) : nullptr;
-  case Op::And:
-  case Op::Or: {
-    Expr b = bitOf(terms, word->arg(1), index);
-    if (b && b->isConst(word->is(Op::Or)))
-      return b;
-    Expr a = b ? bitOf(terms, word->arg(0), index) : nullptr;
-    return a ? terms.binary(word->op, a, b) : nullptr;
+namespace {
+/// Finds single bits of words that were assembled from predicates. Compilers spill them this way.
+class BitFinder {
+public:
+  explicit BitFinder(Terms &terms) : terms(terms) {}
+
+  /// Null if the bit is not a condition of its own.
+  Expr find(Expr word, uint64_t index) {
+    if (auto known = found.find({word, index}); known != found.end())
+      return known->second;
+    Expr bit = index < word->width ? derive(word, index) : terms.truth(false);
+    return found[{word, index}] = bit;
   }
-  case Op::Select:
-    if (word->arg(1)->is(Op::Const) && word->arg(2)->is(Op::Const))
-      return terms.select(word->arg(0), bitOf(terms, word->arg(1), index),
-                          bitOf(terms, word->arg(2), index));
-    return nullptr;
-  default:
-    return nullptr;
+
+private:
+  Expr derive(Expr word, uint64_t index) {
+    switch (word->op) {
+    case Op::Const:
+      return terms.truth(word->value >> index & 1);
+    case Op::ZExt:
+      return word->arg(0)->width == 1 && index == 0 ? word->arg(0) : find(word->arg(0), index);
+    case Op::Shl:
+    case Op::LShr: {
+      Expr amount = word->arg(1);
+      if (!amount->is(Op::Const) || amount->value >= word->width)
+        return nullptr;
+      if (word->is(Op::LShr))
+        return find(word->arg(0), index + amount->value);
+      return index < amount->value ? terms.truth(false) : find(word->arg(0), index - amount->value);
+    }
+    case Op::And:
+    case Op::Or: {
+      Expr b = find(word->arg(1), index);
+      if (b && b->isConst(word->is(Op::Or)))
+        return b;
+      Expr a = b ? find(word->arg(0), index) : nullptr;
+      return a ? terms.binary(word->op, a, b) : nullptr;
+    }
+    case Op::Select: {
+      Expr a = find(word->arg(1), index), b = a ? find(word->arg(2), index) : nullptr;
+      return b ? terms.select(word->arg(0), a, b) : nullptr;
+    }
+    default:
+      return nullptr;
+    }
   }
-}
+
+  Terms &terms;
+  llvm::SmallDenseMap<std::pair<Expr, uint64_t>, Expr, 8> found;
+};
+} // namespace
 
 /// The bits that may be set in such a word.
 static uint64_t possibleBits(Expr word) {
@@ -93,7 +108,7 @@ static uint64_t possibleBits(Expr word) {
 
 static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
   if (width == 1)
-    return bitOf(terms, source, 0);
+    return BitFinder(terms).find(source, 0);
   if ((source->is(Op::ZExt) || source->is(Op::SExt)) && source->arg(0)->width == width)
     return source->arg(0);
   bool upper = source->is(Op::LShr) && source->arg(1)->isConst(width);
@@ -133,8 +148,10 @@ static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
     return nullptr;
   if (a->is(Op::Select) && a->arg(1)->is(Op::Const) && a->arg(2)->is(Op::Const))
     return terms.select(a->arg(0), terms.equal(a->arg(1), b), terms.equal(a->arg(2), b));
+  if (b->value == 0 && a->is(Op::Or))
+    return terms.both(terms.equal(a->arg(0), b), terms.equal(a->arg(1), b));
   if (uint64_t bits = possibleBits(a); b->value == 0 && llvm::isPowerOf2_64(bits))
-    if (Expr bit = bitOf(terms, a, llvm::Log2_64(bits)))
+    if (Expr bit = BitFinder(terms).find(a, llvm::Log2_64(bits)))
       return terms.negation(bit);
   return nullptr;
 }
