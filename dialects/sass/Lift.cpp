@@ -5,6 +5,7 @@
 #include "dialects/support/Witness.h"
 #include "lifter/flow/Code.h"
 #include "lifter/flow/Ssa.h"
+#include "mlir/IR/Builders.h"
 
 using namespace mlir;
 using namespace resass;

@@ -3,6 +3,8 @@
 #include "dialects/sass/Syntax.h"
 #include "lifter/isa/Isa.h"
 #include "lifter/support/Error.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 
 using namespace mlir;
 using namespace resass;

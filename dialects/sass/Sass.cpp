@@ -6,6 +6,7 @@
 #include "dialects/sass/Syntax.h"
 #include "lifter/isa/Isa.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

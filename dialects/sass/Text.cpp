@@ -32,7 +32,7 @@ static void checkNesting(std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     char letter = text[i];
     if (letter == '"' || (letter == '/' && text.substr(i).starts_with("//"))) {
-      while (++i < text.size() && text[i] != '\n' && (letter != '"' || text[i] != '"'))
+      for (++i; i < text.size() && text[i] != '\n' && (letter != '"' || text[i] != '"'); ++i)
         i += letter == '"' && text[i] == '\\';
     } else if (letter == '(' || letter == '[' || letter == '{' || letter == '<') {
       if (++depth > deepest)

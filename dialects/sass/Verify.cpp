@@ -92,7 +92,7 @@ static LogicalResult verifyLayout(FunctionOp function) {
   DenseSet<uint64_t> addresses;
   for (Block &block : function.getBody()) {
     for (BlockArgument argument : block.getArguments())
-      if (!isa<RegisterType>(argument.getType()))
+      if (!llvm::isa<RegisterType>(argument.getType()))
         return emitError(argument.getLoc(), "a block's arguments must be registers");
     for (Operation &op : block) {
       if (auto instruction = dyn_cast<InstructionOp>(op)) {
@@ -104,7 +104,7 @@ static LogicalResult verifyLayout(FunctionOp function) {
       } else if (auto fallthrough = dyn_cast<FallthroughOp>(op)) {
         if (fallthrough.getNext() != block.getNextNode())
           return op.emitOpError("must name the block that follows");
-      } else if (!isa<EndOp>(op)) {
+      } else if (!llvm::isa<EndOp>(op)) {
         return op.emitOpError("is not an instruction");
       }
     }

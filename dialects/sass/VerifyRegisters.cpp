@@ -4,6 +4,7 @@
 #include "dialects/sass/Syntax.h"
 #include "dialects/sass/Verify.h"
 #include "lifter/flow/ControlFlow.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace resass;
@@ -118,7 +119,7 @@ static LogicalResult verifyCalls(FunctionOp function) {
       const isa::Instruction &instruction = op.getInstruction();
       if (instruction.address != noAddress && std::exchange(isFirst, false))
         blockStarts[instruction.address] = &block;
-      if (instruction.mnemonic->flow == isa::Flow::Call && !isa<JumpOp>(op.getOperation()) &&
+      if (instruction.mnemonic->flow == isa::Flow::Call && !llvm::isa<JumpOp>(op.getOperation()) &&
           !op.isRelocated() && flow::isDirectCall(instruction))
         calls.push_back(op);
     }

@@ -90,7 +90,8 @@ private:
 
   /// Sections that overlap could make a small file cost any amount of work.
   void charge(uint64_t bytes) {
-    if ((charged += bytes) > 2 * cubin.bytes().size())
+    charged += bytes;
+    if (charged > 2 * cubin.bytes().size())
       throw InputError("corrupt: the cubin's sections overlap");
   }
 

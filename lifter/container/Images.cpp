@@ -175,8 +175,8 @@ Bytes Image::unpack(std::vector<uint8_t> &storage) const {
   uint64_t produced =
       compression == Compression::Zstd
           ? ZSTD_decompress(storage.data(), size, stored.data(), stored.size())
-          : LZ4_decompress_safe(asText(stored).data(), reinterpret_cast<char *>(storage.data()),
-                                stored.size(), size);
+          : LZ4_decompress_safe(reinterpret_cast<const char *>(stored.data()),
+                                reinterpret_cast<char *>(storage.data()), stored.size(), size);
   if (produced != size)
     throw InputError("corrupt: an image does not decompress to its stated size");
   return storage;

@@ -26,7 +26,8 @@ Layout::Layout(const File &file)
     covered.emplace_back(header.segmentsOffset, segments.size() * sizeof(Segment));
   uint64_t total = 0;
   for (const elf::Section &section : file.sections) {
-    if ((total += section.contents.size() + section.title.size()) > 4 * size)
+    total += section.contents.size() + section.title.size();
+    if (total > 4 * size)
       throw InputError("corrupt: the cubin's sections overlap");
     sections.push_back(
         {section, std::string(section.title), {section.contents.begin(), section.contents.end()}});

@@ -23,7 +23,7 @@ static FatbinEntry compressed(const File &cubin, Compression compression) {
   File packed(cubin.size() + 1024);
   bool isZstd = compression == Compression::Zstd;
   packed.resize(isZstd ? ZSTD_compress(packed.data(), packed.size(), cubin.data(), cubin.size(), 1)
-                       : LZ4_compress_default(asText(cubin).data(),
+                       : LZ4_compress_default(reinterpret_cast<const char *>(cubin.data()),
                                               reinterpret_cast<char *>(packed.data()), cubin.size(),
                                               packed.size()));
   return {.payload = packed, .flags = isZstd ? 0x8000U : 0x2000U, .unpackedSize = cubin.size()};
