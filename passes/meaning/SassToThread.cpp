@@ -109,7 +109,7 @@ private:
 
   void translateTerminator(Context &context, sass::InstructionOp op) {
     isa::Flow flow = context.instruction.mnemonic->flow;
-    bool isJump = isa<sass::JumpOp>(op.getOperation());
+    bool isJump = llvm::isa<sass::JumpOp>(op.getOperation());
     if (isJump)
       context.takeAll({"REL", "NOINC"});
     else if ((flow != isa::Flow::Branch && flow != isa::Flow::Exit) || context.has("u"))
@@ -165,7 +165,7 @@ struct SassToThread : PassWrapper<SassToThread, OperationPass<ModuleOp>> {
       }
     }
     for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
-      if (isa<sass::SassDialect>(op.getDialect()))
+      if (llvm::isa<sass::SassDialect>(op.getDialect()))
         op.erase();
   }
 

@@ -4,14 +4,16 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 #include "passes/recovery/Recover.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
-using namespace resass;
 using llvm::formatv;
 
+namespace resass {
 namespace {
 
 enum Binding : uint8_t { Choice, Logic, Relation, Shift, Sum, Product, Atom };
@@ -264,4 +266,6 @@ private:
 
 } // namespace
 
-std::string resass::explain(tile::KernelOp kernel) { return Explainer().explain(kernel); }
+std::string explain(tile::KernelOp kernel) { return Explainer().explain(kernel); }
+
+} // namespace resass

@@ -1,7 +1,7 @@
 """Runs clang-tidy on every source of a build.
 
 Nearly all of its time goes into MLIR's and the standard library's headers, so the sources of one
-target are read as one translation unit. Where their file-local names clash, the group is split.
+target are read as one translation unit. Their file-local names must therefore differ.
 """
 
 import json
@@ -51,9 +51,6 @@ def tidy(flags: list[str], sources: list[str]) -> str:
         ]
         command = ["clang-tidy", "--quiet", *options, unit.name, "--", *flags]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if "[clang-diagnostic-error" in result.stdout and len(sources) > 1:
-        middle = len(sources) // 2
-        return tidy(flags, sources[:middle]) + tidy(flags, sources[middle:])
     return (result.stdout or result.stderr) if result.returncode else ""
 
 

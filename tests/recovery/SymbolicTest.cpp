@@ -18,25 +18,27 @@ protected:
   Solver solver{algebra};
 
   Expr number(int64_t value, unsigned width = 32) { return terms.constant(value, width); }
-  Expr param(unsigned offset, unsigned width = 32) { return terms.leaf(Op::Param, offset, width); }
-  Expr add(Expr a, Expr b) { return terms.binary(Op::Add, a, b); }
-  Expr mul(Expr a, Expr b) { return terms.binary(Op::Mul, a, b); }
-  Expr widen(Expr word) { return terms.make(Op::ZExt, 64, word); }
+  Expr param(unsigned offset, unsigned width = 32) {
+    return terms.leaf(Opcode::Param, offset, width);
+  }
+  Expr add(Expr a, Expr b) { return terms.binary(Opcode::Add, a, b); }
+  Expr mul(Expr a, Expr b) { return terms.binary(Opcode::Mul, a, b); }
+  Expr widen(Expr word) { return terms.make(Opcode::ZExt, 64, word); }
 
   /// pointer + index * stride in 32-bit pieces, as IMAD.WIDE.U32, IMAD, IADD3 and IADD3.X do it.
   Expr piecewiseAddress(Expr index, bool carries) {
     Expr product = mul(widen(index), widen(param(8)));
-    Expr sign = terms.binary(Op::AShr, index, number(31));
+    Expr sign = terms.binary(Opcode::AShr, index, number(31));
     Expr upper = add(terms.half(product, 1), add(mul(index, param(12)), mul(sign, param(8))));
     Expr sum = add(widen(terms.half(product, 0)), widen(param(0)));
-    Expr carry = terms.make(Op::Trunc, 1, terms.binary(Op::LShr, sum, number(32, 64)));
-    upper = add(add(upper, param(4)), carries ? terms.make(Op::ZExt, 32, carry) : number(0));
+    Expr carry = terms.make(Opcode::Trunc, 1, terms.binary(Opcode::LShr, sum, number(32, 64)));
+    upper = add(add(upper, param(4)), carries ? terms.make(Opcode::ZExt, 32, carry) : number(0));
     return terms.pack(add(terms.half(product, 0), param(0)), upper);
   }
 
   Expr evaluate(Expr term, const std::vector<int32_t> &params) {
     return Rewriter(terms, [&](Expr part) {
-      return part->is(Op::Param) ? number(params[part->value / 4]) : nullptr;
+      return part->is(Opcode::Param) ? number(params[part->value / 4]) : nullptr;
     })(term);
   }
 
@@ -45,13 +47,14 @@ protected:
       return random() % 3 ? param(random() % 3 * 4)
                           : number(static_cast<int32_t>(random()) >> random() % 32);
     Expr a = randomWord(random, depth - 1), b = randomWord(random, random() % depth);
-    constexpr std::array binary = {Op::Add, Op::Sub, Op::Mul, Op::Or, Op::Xor, Op::SMin, Op::SMax};
-    constexpr std::array shifts = {Op::Shl, Op::LShr, Op::AShr};
+    constexpr std::array binary = {Opcode::Add, Opcode::Sub,  Opcode::Mul, Opcode::Or,
+                                   Opcode::Xor, Opcode::SMin, Opcode::SMax};
+    constexpr std::array shifts = {Opcode::Shl, Opcode::LShr, Opcode::AShr};
     switch (random() % 6) {
     case 0:
       return terms.binary(shifts[random() % shifts.size()], a, number(1 + random() % 30));
     case 1:
-      return terms.binary(Op::And, a, number(((1 << random() % 31) - 1) ^ -(random() % 2)));
+      return terms.binary(Opcode::And, a, number(((1 << random() % 31) - 1) ^ -(random() % 2)));
     case 2:
       return terms.half(add(mul(widen(a), widen(b)), widen(a)), random() % 2);
     case 3:
@@ -70,7 +73,7 @@ TEST_F(Symbolic, CarriesCancelInAnAddress) {
 }
 
 TEST_F(Symbolic, ADroppedCarryShows) {
-  Expr index = terms.leaf(Op::BlockId, 1);
+  Expr index = terms.leaf(Opcode::BlockId, 1);
   EXPECT_NE(algebra.address(piecewiseAddress(index, false)),
             algebra.address(piecewiseAddress(index, true)));
 }
@@ -85,7 +88,7 @@ TEST_F(Symbolic, NormalFormsKeepTheValueWithinTheLimitsThatTheyRecord) {
       auto value = static_cast<int32_t>(random());
       params.push_back(fresh.limited().count(param(offset)) ? value % Algebra::sizeLimit : value);
     }
-    ASSERT_TRUE(evaluate(term, params)->is(Op::Const));
+    ASSERT_TRUE(evaluate(term, params)->is(Opcode::Const));
     ASSERT_EQ(evaluate(normal, params), evaluate(term, params)) << "round " << round;
   }
 }
@@ -100,7 +103,7 @@ TEST_F(Symbolic, SignedArithmeticRecordsTheLimitThatItNeeds) {
 }
 
 TEST_F(Symbolic, TheSolverKnowsDivisionAndAdmitsDoubt) {
-  Expr keys = param(0), tiles = terms.binary(Op::SDiv, add(keys, number(127)), number(128));
+  Expr keys = param(0), tiles = terms.binary(Opcode::SDiv, add(keys, number(127)), number(128));
   Expr covers = terms.negation(terms.less(mul(tiles, number(128)), keys));
   EXPECT_TRUE(solver.proves(terms.less(number(0), keys), covers));
   EXPECT_FALSE(solver.proves(terms.truth(true), terms.less(number(0), tiles)));
@@ -109,7 +112,7 @@ TEST_F(Symbolic, TheSolverKnowsDivisionAndAdmitsDoubt) {
 
 TEST_F(Symbolic, ABoundByAMinimumIsTwoBounds) {
   Poly nothing;
-  Expr condition = terms.less(number(3), terms.binary(Op::SMin, param(0), param(4)));
+  Expr condition = terms.less(number(3), terms.binary(Opcode::SMin, param(0), param(4)));
   std::map<Poly, int64_t> expected = {{Poly::atom(param(0)), -4}, {Poly::atom(param(4)), -4}};
   EXPECT_EQ(toConjunction(algebra, condition, &nothing).inequalities, expected);
 }
@@ -127,9 +130,9 @@ TEST_F(Symbolic, SharedMemoryNeedsAWaitAndABarrier) {
   shared.write(terms, 64, 0, true, write);
   shared.commitGroup();
   shared.barrier();
-  EXPECT_TRUE(shared.read(terms, 64, 1)->is(Op::Undefined));
+  EXPECT_TRUE(shared.read(terms, 64, 1)->is(Opcode::Undefined));
   shared.waitForGroups(0);
-  EXPECT_TRUE(shared.read(terms, 64, 1)->is(Op::Undefined));
+  EXPECT_TRUE(shared.read(terms, 64, 1)->is(Opcode::Undefined));
   shared.barrier();
   EXPECT_EQ(shared.read(terms, 64, 1), param(0));
   EXPECT_THROW(shared.write(terms, 64, 0, false, write), resass::Decline);

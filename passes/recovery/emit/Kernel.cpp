@@ -63,12 +63,12 @@ public:
                                   llvm::formatv("the block is {0} x 1 x 1 threads", threads).str(),
                                   expected);
     guard("grid-size", llvm::formatv("the grid's x axis is at most {0}", Algebra::gridLimit),
-          inRange(terms.leaf(Op::GridDim, 0), 0, Algebra::gridLimit));
+          inRange(terms.leaf(Opcode::GridDim, 0), 0, Algebra::gridLimit));
     emitScaleConditions();
     bool limitsLoads = false;
     for (Expr size : std::set(algebra.limited())) {
-      limitsLoads |= size->is(Op::Load);
-      if (size->is(Op::Param))
+      limitsLoads |= size->is(Opcode::Load);
+      if (size->is(Opcode::Param))
         guard(llvm::formatv("size-{0}", size->value),
               llvm::formatv("the int32 parameter at offset {0} is at most 2^{1} in magnitude",
                             size->value, llvm::Log2_64(Algebra::sizeLimit)),
@@ -114,10 +114,11 @@ private:
   /// `term` with the block's position on the row axis worked out from the row.
   Expr byRow(Expr term) {
     Expr row = terms.argument(Argument::Row);
-    Expr block = llvm::isPowerOf2_32(attention.rows)
-                     ? terms.binary(Op::AShr, row, terms.constant(llvm::Log2_32(attention.rows)))
-                     : terms.binary(Op::SDiv, row, terms.constant(attention.rows));
-    return replace(terms, term, terms.leaf(Op::BlockId, attention.rowAxis), block);
+    Expr block =
+        llvm::isPowerOf2_32(attention.rows)
+            ? terms.binary(Opcode::AShr, row, terms.constant(llvm::Log2_32(attention.rows)))
+            : terms.binary(Opcode::SDiv, row, terms.constant(attention.rows));
+    return replace(terms, term, terms.leaf(Opcode::BlockId, attention.rowAxis), block);
   }
 
   Value view(const Operand &operand, Type element, Expr rows = nullptr) {
@@ -169,7 +170,8 @@ private:
                   [&](Expr part) { return part == placeholder ? Visit::Stop : Visit::Descend; });
     };
     llvm::erase_if(inputs, [&](const Input &input) { return !isUsed(input.stands); });
-    if (function->is(Op::Argument) && inputs.size() == 1 && inputs.front().tile.getType() == type)
+    if (function->is(Opcode::Argument) && inputs.size() == 1 &&
+        inputs.front().tile.getType() == type)
       return inputs.front().tile;
     Type i32 = builder.getI32Type();
     if (isUsed(Argument::Row))
@@ -214,16 +216,16 @@ private:
     Expr x = terms.argument(Argument::Output), y = terms.argument(Argument::Sum);
     auto scale = [&](Value tile, Role role) {
       terms.origin = witnesses[role].empty() ? 0 : *witnesses[role].begin();
-      return map(terms.make(Op::FMul, 32, {x, y}, flushBit),
+      return map(terms.make(Opcode::FMul, 32, {x, y}, flushBit),
                  llvm::cast<RankedTensorType>(tile.getType()),
                  {{Argument::Output, tile}, {Argument::Sum, factor}}, witnesses[role]);
     };
     sum = builder.create<tile::ReduceOp>(at(witnesses[Summing]), tile::Reduction::Add, weights,
                                          scale(sum, Summing));
     terms.origin = *witnesses[Narrowing].begin();
-    weights =
-        map(terms.make(Op::FNarrow, 16, y, static_cast<uint64_t>(attention.type) << variantShift),
-            tileOf({Axis::Row, Axis::Key}, half), {{Argument::Sum, weights}}, witnesses[Narrowing]);
+    weights = map(
+        terms.make(Opcode::FNarrow, 16, y, static_cast<uint64_t>(attention.type) << variantShift),
+        tileOf({Axis::Row, Axis::Key}, half), {{Argument::Sum, weights}}, witnesses[Narrowing]);
     output = scale(output, Scaling);
     Value values = load(attention.valueOperand, valueView, start, Axis::Key);
     output = builder.create<tile::ContractOp>(at(witnesses[OutputProduct]), output.getType(),
@@ -234,7 +236,7 @@ private:
   void emitOutput(const Output &output, mlir::ValueRange results) {
     Type element = f32;
     if (output.view.bytes != 4) {
-      Expr narrowing = findFirst(output.function, Op::FNarrow);
+      Expr narrowing = findFirst(output.function, Opcode::FNarrow);
       if (output.view.bytes != 2 || !narrowing)
         throw Decline("unexplained-store", "An output's elements are not floats.",
                       *output.witnesses.begin());
@@ -268,12 +270,12 @@ private:
   void emitScaleConditions() {
     constexpr int64_t leastNormal = 0x00800000, greatestFinite = 0x7f7fffff;
     for (Expr scale : attention.scales)
-      if (scale->is(Op::Param))
+      if (scale->is(Opcode::Param))
         guard(llvm::formatv("scale-{0}", scale->value),
               llvm::formatv("the fp32 parameter at offset {0}, a scale, is positive and finite",
                             scale->value),
               inRange(scale, leastNormal, greatestFinite));
-    if (!llvm::all_of(attention.scales, [](Expr scale) { return scale->is(Op::Param); }))
+    if (!llvm::all_of(attention.scales, [](Expr scale) { return scale->is(Opcode::Param); }))
       fact(tile::Status::Assumed, "scale", "the scale of the exponents is positive and finite");
   }
 

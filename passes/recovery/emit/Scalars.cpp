@@ -12,7 +12,6 @@ using namespace resass;
 using namespace resass::recovery;
 using mlir::Type;
 using mlir::Value;
-namespace arith = mlir::arith;
 
 void ScalarEmitter::enter(mlir::Block *block, llvm::ArrayRef<Argument> arguments) {
   region.setInsertionPointToEnd(block);
@@ -28,8 +27,8 @@ Type ScalarEmitter::halfType(HalfType type) {
 template <typename Created, typename... Args>
 Value ScalarEmitter::create(Expr term, Args &&...args) {
   mlir::OpBuilder &builder = term->uses & UsesArgument ? region : preamble;
-  mlir::Location location =
-      term->is(Op::Const) ? builder.getUnknownLoc() : witness(builder.getContext(), term->origin);
+  mlir::Location location = term->is(Opcode::Const) ? builder.getUnknownLoc()
+                                                    : witness(builder.getContext(), term->origin);
   return builder.create<Created>(location, std::forward<Args>(args)...);
 }
 
@@ -42,21 +41,21 @@ Value ScalarEmitter::convert(Expr term, Type type) {
   if (Value known = cache.lookup({term, type}))
     return known;
   Value value;
-  if (term->is(Op::Const)) {
+  if (term->is(Opcode::Const)) {
     llvm::APInt bits(term->width, term->value);
     auto real = llvm::dyn_cast<mlir::FloatType>(type);
-    value = create<arith::ConstantOp>(
+    value = create<mlir::arith::ConstantOp>(
         term, real ? mlir::TypedAttr(
                          preamble.getFloatAttr(type, llvm::APFloat(real.getFloatSemantics(), bits)))
                    : preamble.getIntegerAttr(type, bits));
-  } else if (term->is(Op::Select)) {
+  } else if (term->is(Opcode::Select)) {
     Value condition = convert(term->arg(0), preamble.getI1Type());
     Value chosen = convert(term->arg(1), type), other = convert(term->arg(2), type);
-    value = create<arith::SelectOp>(term, condition, chosen, other);
+    value = create<mlir::arith::SelectOp>(term, condition, chosen, other);
   } else {
     value = valueOf(term);
     if (value.getType() != type)
-      value = create<arith::BitcastOp>(term, type, value);
+      value = create<mlir::arith::BitcastOp>(term, type, value);
   }
   return cache[{term, type}] = value;
 }
@@ -81,7 +80,7 @@ Expr ScalarEmitter::spellUpperWord(Expr term) {
     dividend += Poly(part.monomial, part.coefficient >> common);
   Expr word = algebra.toTerm(dividend);
   if (algebra.value(word) == dividend)
-    return terms.binary(Op::AShr, word, terms.constant(std::min(32 - common, 31)));
+    return terms.binary(Opcode::AShr, word, terms.constant(std::min(32 - common, 31)));
   return terms.half(term->arg(0), 1);
 }
 
@@ -90,20 +89,20 @@ Value ScalarEmitter::build(Expr term) {
   terms.origin = term->origin;
   auto as = [&](Expr other) { return convert(other, preamble.getIntegerType(other->width)); };
   switch (term->op) {
-  case Op::Param:
+  case Opcode::Param:
     return create<thread::ParamOp>(term, type, term->value);
-  case Op::BlockId:
+  case Opcode::BlockId:
     return create<tile::BlockIdOp>(term, term->value);
-  case Op::GridDim:
+  case Opcode::GridDim:
     return create<tile::GridDimOp>(term, term->value);
-  case Op::High:
+  case Opcode::High:
     return as(spellUpperWord(term));
-  case Op::Abs:
-    return as(terms.binary(Op::SMax, term->arg(0),
-                           terms.binary(Op::Sub, terms.constant(0), term->arg(0))));
-  case Op::FAbs:
-    return as(terms.binary(Op::And, term->arg(0), terms.constant(INT32_MAX)));
-  case Op::Load: {
+  case Opcode::Abs:
+    return as(terms.binary(Opcode::SMax, term->arg(0),
+                           terms.binary(Opcode::Sub, terms.constant(0), term->arg(0))));
+  case Opcode::FAbs:
+    return as(terms.binary(Opcode::And, term->arg(0), terms.constant(INT32_MAX)));
+  case Opcode::Load: {
     if (term->width != 32 || term->uses & UsesArgument)
       declineAt(term, "not-attention",
                 "Besides queries, keys and values, only words that are the "
@@ -115,10 +114,10 @@ Value ScalarEmitter::build(Expr term) {
   default:
     break;
   }
-  if (term->args().empty() || term->op >= Op::List)
+  if (term->args().empty() || term->op >= Opcode::List)
     declineAt(term, "irregular-element",
               "A value that changes from step to step is used as a size.");
-  return term->op < Op::FAdd ? buildInteger(term) : buildFloat(term);
+  return term->op < Opcode::FAdd ? buildInteger(term) : buildFloat(term);
 }
 
 Value ScalarEmitter::buildInteger(Expr term) {
@@ -126,85 +125,89 @@ Value ScalarEmitter::buildInteger(Expr term) {
   auto operand = [&](Expr arg) { return convert(arg, preamble.getIntegerType(arg->width)); };
   Value a = operand(term->args().front()), b = operand(term->args().back());
   switch (term->op) {
-  case Op::Add:
-    return create<arith::AddIOp>(term, a, b);
-  case Op::Sub:
-    return create<arith::SubIOp>(term, a, b);
-  case Op::Mul:
-    return create<arith::MulIOp>(term, a, b);
-  case Op::And:
-    return create<arith::AndIOp>(term, a, b);
-  case Op::Or:
-    return create<arith::OrIOp>(term, a, b);
-  case Op::Xor:
-    return create<arith::XOrIOp>(term, a, b);
-  case Op::Shl:
-    return create<arith::ShLIOp>(term, a, b);
-  case Op::LShr:
-    return create<arith::ShRUIOp>(term, a, b);
-  case Op::AShr:
-    return create<arith::ShRSIOp>(term, a, b);
-  case Op::SDiv:
-    return create<arith::DivSIOp>(term, a, b);
-  case Op::SMin:
-    return create<arith::MinSIOp>(term, a, b);
-  case Op::SMax:
-    return create<arith::MaxSIOp>(term, a, b);
-  case Op::UMin:
-    return create<arith::MinUIOp>(term, a, b);
-  case Op::UMax:
-    return create<arith::MaxUIOp>(term, a, b);
-  case Op::ZExt:
-    return create<arith::ExtUIOp>(term, type, a);
-  case Op::SExt:
-    return create<arith::ExtSIOp>(term, type, a);
-  case Op::Trunc:
-    return create<arith::TruncIOp>(term, type, a);
-  case Op::Pack: {
+  case Opcode::Add:
+    return create<mlir::arith::AddIOp>(term, a, b);
+  case Opcode::Sub:
+    return create<mlir::arith::SubIOp>(term, a, b);
+  case Opcode::Mul:
+    return create<mlir::arith::MulIOp>(term, a, b);
+  case Opcode::And:
+    return create<mlir::arith::AndIOp>(term, a, b);
+  case Opcode::Or:
+    return create<mlir::arith::OrIOp>(term, a, b);
+  case Opcode::Xor:
+    return create<mlir::arith::XOrIOp>(term, a, b);
+  case Opcode::Shl:
+    return create<mlir::arith::ShLIOp>(term, a, b);
+  case Opcode::LShr:
+    return create<mlir::arith::ShRUIOp>(term, a, b);
+  case Opcode::AShr:
+    return create<mlir::arith::ShRSIOp>(term, a, b);
+  case Opcode::SDiv:
+    return create<mlir::arith::DivSIOp>(term, a, b);
+  case Opcode::SMin:
+    return create<mlir::arith::MinSIOp>(term, a, b);
+  case Opcode::SMax:
+    return create<mlir::arith::MaxSIOp>(term, a, b);
+  case Opcode::UMin:
+    return create<mlir::arith::MinUIOp>(term, a, b);
+  case Opcode::UMax:
+    return create<mlir::arith::MaxUIOp>(term, a, b);
+  case Opcode::ZExt:
+    return create<mlir::arith::ExtUIOp>(term, type, a);
+  case Opcode::SExt:
+    return create<mlir::arith::ExtSIOp>(term, type, a);
+  case Opcode::Trunc:
+    return create<mlir::arith::TruncIOp>(term, type, a);
+  case Opcode::Pack: {
     // In plain arithmetic, which the host can evaluate too.
-    auto widen = [&](unsigned i) { return terms.make(Op::ZExt, term->width, term->arg(i)); };
+    auto widen = [&](unsigned i) { return terms.make(Opcode::ZExt, term->width, term->arg(i)); };
     Expr shift = terms.constant(term->width / 2, term->width);
-    return operand(terms.binary(Op::Or, widen(0), terms.binary(Op::Shl, widen(1), shift)));
+    return operand(terms.binary(Opcode::Or, widen(0), terms.binary(Opcode::Shl, widen(1), shift)));
   }
   default:
-    using enum arith::CmpIPredicate;
-    return create<arith::CmpIOp>(term, term->is(Op::Eq) ? eq : term->is(Op::SLt) ? slt : ult, a, b);
+    using enum mlir::arith::CmpIPredicate;
+    return create<mlir::arith::CmpIOp>(term,
+                                       term->is(Opcode::Eq)    ? eq
+                                       : term->is(Opcode::SLt) ? slt
+                                                               : ult,
+                                       a, b);
   }
 }
 
 Value ScalarEmitter::buildFloat(Expr term) {
   Type f32 = preamble.getF32Type();
-  Type operandType = term->is(Op::IToF)     ? preamble.getI32Type()
-                     : term->is(Op::FWiden) ? halfType(term->variant<HalfType>())
-                                            : f32;
+  Type operandType = term->is(Opcode::IToF)     ? preamble.getI32Type()
+                     : term->is(Opcode::FWiden) ? halfType(term->variant<HalfType>())
+                                                : f32;
   auto operands =
       llvm::map_to_vector(term->args(), [&](Expr arg) { return convert(arg, operandType); });
   Value a = operands.front(), b = operands.back();
   bool ftz = term->value & flushBit, isSigned = term->value & signedBit;
   switch (term->op) {
-  case Op::FAdd:
+  case Opcode::FAdd:
     return create<thread::AddOp>(term, a, b, ftz);
-  case Op::FMul:
+  case Opcode::FMul:
     return create<thread::MulOp>(term, a, b, ftz);
-  case Op::FFma:
+  case Opcode::FFma:
     return create<thread::FmaOp>(term, a, operands[1], b, ftz);
-  case Op::FMin:
+  case Opcode::FMin:
     return create<thread::MinOp>(term, a, b, ftz);
-  case Op::FMax:
+  case Opcode::FMax:
     return create<thread::MaxOp>(term, a, b, ftz);
-  case Op::FNeg:
-    return create<arith::NegFOp>(term, a);
-  case Op::FApprox:
+  case Opcode::FNeg:
+    return create<mlir::arith::NegFOp>(term, a);
+  case Opcode::FApprox:
     return create<thread::ApproxOp>(term, term->variant<thread::Function>(), a);
-  case Op::FCmp:
+  case Opcode::FCmp:
     return create<thread::CompareOp>(term, term->variant<thread::Comparison>(), a, b, ftz);
-  case Op::IToF:
+  case Opcode::IToF:
     return create<thread::IntToFloatOp>(term, term->variant<thread::Rounding>(), a, isSigned);
-  case Op::FToI:
+  case Opcode::FToI:
     return create<thread::FloatToIntOp>(term, term->variant<thread::Rounding>(), a, isSigned, ftz);
-  case Op::FNarrow:
-    return create<arith::TruncFOp>(term, halfType(term->variant<HalfType>()), a);
+  case Opcode::FNarrow:
+    return create<mlir::arith::TruncFOp>(term, halfType(term->variant<HalfType>()), a);
   default:
-    return create<arith::ExtFOp>(term, f32, a);
+    return create<mlir::arith::ExtFOp>(term, f32, a);
   }
 }

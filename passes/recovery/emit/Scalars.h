@@ -30,7 +30,7 @@ private:
   mlir::Value buildInteger(Expr term);
   mlir::Value buildFloat(Expr term);
   Expr spellUpperWord(Expr term);
-  template <typename Op, typename... Args>
+  template <typename Created, typename... Args>
   mlir::Value create(Expr term, Args &&...args);
 
   Algebra &algebra;

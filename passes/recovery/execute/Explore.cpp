@@ -97,8 +97,9 @@ private:
   void branch(State &state, Expr condition, Pass *pass) {
     Expr given = known(state), settled = settleLoops(terms, state.loops, condition);
     for (unsigned edge : {0, 1})
-      if (settled->is(Op::Const) ? settled->value != edge
-                                 : solver.proves(given, edge ? terms.negation(settled) : settled))
+      if (settled->is(Opcode::Const)
+              ? settled->value != edge
+              : solver.proves(given, edge ? terms.negation(settled) : settled))
         return Machine(program, terms, state).follow(edge);
     state.lastBranch = program.blocks[*state.block].address;
     if (++forks > maxForks)
@@ -153,7 +154,7 @@ private:
   }
 
   void runGeneral(std::vector<Expr> before, State &entry) {
-    Expr iteration = terms.leaf(Op::Iteration, loopsRun++);
+    Expr iteration = terms.leaf(Opcode::Iteration, loopsRun++);
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
                           places(entry, entry));
     for (unsigned attempt = 0; attempt < maxGuesses; ++attempt) {
@@ -194,7 +195,7 @@ private:
       limits.push_back(variable + constant);
     // A loop that runs until two values are equal.
     for (Expr other : bounds.others)
-      if (Expr equality = negated(other); equality && equality->is(Op::Eq)) {
+      if (Expr equality = negated(other); equality && equality->is(Opcode::Eq)) {
         Poly gap = algebra.value(equality->arg(0)) - algebra.value(equality->arg(1));
         limits.push_back((gap.coefficient({iteration}) < 0 ? gap : gap * -1) - 1);
       }
@@ -202,13 +203,13 @@ private:
     for (const Poly &limit : limits)
       if (int64_t slope = limit.coefficient({iteration}); slope < 0) {
         Expr count = countWithin(algebra, limit - Poly({iteration}, slope), -slope);
-        last = last ? terms.binary(Op::SMin, last, count) : count;
+        last = last ? terms.binary(Opcode::SMin, last, count) : count;
       }
     if (last && !(last->uses & UsesIteration)) {
       Expr given = known(entry);
-      last = solver.simplify(given, terms.binary(Op::SMax, last, zero));
+      last = solver.simplify(given, terms.binary(Opcode::SMax, last, zero));
       Expr reached = terms.both(given, terms.negation(terms.less(last, iteration)));
-      Expr exact = terms.binary(Op::Xor, repeats, terms.equal(iteration, last));
+      Expr exact = terms.binary(Opcode::Xor, repeats, terms.equal(iteration, last));
       if (solver.proves(reached, exact) &&
           solver.proves(given, terms.less(last, terms.constant(Algebra::iterationLimit))))
         return last;

@@ -15,13 +15,13 @@ Hypothesis::Hypothesis(Algebra &algebra, std::vector<CarriedValue> &carried, Exp
 Expr Hypothesis::symbol(Expr entry) {
   carried.push_back({iteration, entry, nullptr});
   terms.origin = entry->origin;
-  return terms.leaf(Op::Carried, carried.size() - 1, entry->width);
+  return terms.leaf(Opcode::Carried, carried.size() - 1, entry->width);
 }
 
 /// Whether `term` is taken apart, so that the indices within it can advance separately.
 static bool isStructural(Expr term) {
-  return term->width == 1 || term->is(Op::Load) || term->is(Op::Select) ||
-         (term->is(Op::Pack) && term->width == 32);
+  return term->width == 1 || term->is(Opcode::Load) || term->is(Opcode::Select) ||
+         (term->is(Opcode::Pack) && term->width == 32);
 }
 
 static bool isIndex(Expr term) {
@@ -34,22 +34,22 @@ static bool sameOperation(Expr a, Expr b) {
 
 Expr Hypothesis::progression(Expr before, Expr entry) {
   Poly step = algebra.congruent(entry) - algebra.congruent(before);
-  Expr count = entry->width == 64 ? terms.make(Op::SExt, 64, iteration) : iteration;
+  Expr count = entry->width == 64 ? terms.make(Opcode::SExt, 64, iteration) : iteration;
   terms.origin = entry->origin;
-  return terms.binary(Op::Add, entry,
-                      terms.binary(Op::Mul, count, algebra.toTerm(step, entry->width)));
+  return terms.binary(Opcode::Add, entry,
+                      terms.binary(Opcode::Mul, count, algebra.toTerm(step, entry->width)));
 }
 
 /// The upper half of a pointer advances by the carry of the lower half, which is in another place.
 Expr Hypothesis::upperHalfOfPointer(Expr before, Expr entry) {
   auto carries = [](const Poly &step) {
     return llvm::count_if(step.parts(), [](const Poly::Part &part) {
-      return llvm::any_of(part.monomial, [](Expr atom) { return atom->is(Op::High); });
+      return llvm::any_of(part.monomial, [](Expr atom) { return atom->is(Opcode::High); });
     });
   };
   Poly step = (algebra.congruent(entry) - algebra.congruent(before)).asWord();
   for (const Poly::Part &part : step.parts()) {
-    if (part.monomial.size() != 1 || !part.monomial.front()->is(Op::High))
+    if (part.monomial.size() != 1 || !part.monomial.front()->is(Opcode::High))
       continue;
     auto found = lowerHalves.find(algebra.congruent(part.monomial.front()->arg(0)));
     if (found == lowerHalves.end())
@@ -108,7 +108,7 @@ std::vector<Expr> Hypothesis::guess() {
 }
 
 bool Hypothesis::leadsTo(Expr guess, Expr next) {
-  if (guess->is(Op::Carried) && carried[guess->value].iteration == iteration) {
+  if (guess->is(Opcode::Carried) && carried[guess->value].iteration == iteration) {
     Expr &bound = carried[guess->value].next;
     bound = bound ? bound : next;
     return bound == next;
@@ -122,7 +122,7 @@ bool Hypothesis::leadsTo(Expr guess, Expr next) {
   bool holds = false;
   if (isIndex(guess)) {
     Expr advanced =
-        replace(terms, guess, iteration, terms.binary(Op::Add, iteration, terms.constant(1)));
+        replace(terms, guess, iteration, terms.binary(Opcode::Add, iteration, terms.constant(1)));
     holds = !(next->uses & UsesData) && algebra.equal(advanced, next);
   } else if (guess->count && isStructural(guess) && sameOperation(guess, next)) {
     holds = llvm::all_of_zip(guess->args(), next->args(),

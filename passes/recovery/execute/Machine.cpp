@@ -91,7 +91,7 @@ void Machine::compute(const Statement &statement) {
       if (std::exchange(arg, at(slot, thread)) != at(slot, thread))
         result = nullptr;
     if (!result) {
-      result = statement.op == Op::Select
+      result = statement.op == Opcode::Select
                    ? choose(terms, args[0], args[1], args[2])
                    : terms.make(statement.op, statement.width, args, statement.value);
       result = statement.negate ? terms.negation(result) : result;

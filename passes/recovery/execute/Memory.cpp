@@ -11,7 +11,7 @@ using namespace resass::recovery;
 static constexpr uint32_t maxStackBytes = 1 << 16;
 
 uint32_t Machine::concreteAddress(Expr address, unsigned alignment) const {
-  if (!address->is(Op::Const))
+  if (!address->is(Opcode::Const))
     throw Decline("shared-address",
                   "An address in shared or local memory depends on more than the thread's id.",
                   terms.origin);
@@ -53,7 +53,7 @@ void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
   for (unsigned i = 0; i < statement.resultCount; ++i) {
     Expr &result = at(statement.result + i, thread);
     if (statement.action == Action::LoadGlobal || enabled->isConst(0)) {
-      result = terms.make(Op::Load, statement.width, {address, enabled}, i * bytes);
+      result = terms.make(Opcode::Load, statement.width, {address, enabled}, i * bytes);
       continue;
     }
     uint32_t place = concreteAddress(address, bytes * statement.resultCount) + i * bytes;
@@ -99,6 +99,6 @@ void Machine::copyAsync(const Statement &statement, unsigned thread, Expr enable
   Expr source = assuming(terms, operand(statement, 1, thread), reads);
   for (unsigned offset = 0; offset < statement.value; offset += 4)
     state.shared.write(terms, target + offset, thread / warpSize, true, [&](Expr old) {
-      return terms.select(enabled, terms.make(Op::Load, 32, {source, reads}, offset), old);
+      return terms.select(enabled, terms.make(Opcode::Load, 32, {source, reads}, offset), old);
     });
 }

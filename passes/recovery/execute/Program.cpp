@@ -15,7 +15,6 @@
 using namespace mlir;
 using namespace resass;
 using namespace resass::recovery;
-using TermOp = resass::recovery::Op;
 
 static uint32_t addressOf(Operation *op) {
   std::vector<uint32_t> addresses = witnessAddresses(op->getLoc());
@@ -30,40 +29,40 @@ static uint32_t addressOf(Operation *op) {
 }
 
 /// Ops that are a term of their operands and nothing more.
-static std::optional<TermOp> plainTerm(Operation *op) {
-  return llvm::StringSwitch<std::optional<TermOp>>(op->getName().getStringRef())
-      .Case("arith.addi", TermOp::Add)
-      .Case("arith.subi", TermOp::Sub)
-      .Case("arith.muli", TermOp::Mul)
-      .Case("arith.andi", TermOp::And)
-      .Case("arith.ori", TermOp::Or)
-      .Case("arith.xori", TermOp::Xor)
-      .Case("arith.shli", TermOp::Shl)
-      .Case("arith.shrui", TermOp::LShr)
-      .Case("arith.shrsi", TermOp::AShr)
-      .Case("arith.minsi", TermOp::SMin)
-      .Case("arith.maxsi", TermOp::SMax)
-      .Case("arith.minui", TermOp::UMin)
-      .Case("arith.maxui", TermOp::UMax)
-      .Case("arith.extui", TermOp::ZExt)
-      .Case("arith.extsi", TermOp::SExt)
-      .Case("arith.trunci", TermOp::Trunc)
-      .Case("arith.select", TermOp::Select)
-      .Case("arith.negf", TermOp::FNeg)
-      .Case("arith.truncf", TermOp::FNarrow)
-      .Case("arith.extf", TermOp::FWiden)
-      .Case("math.absi", TermOp::Abs)
-      .Case("math.absf", TermOp::FAbs)
-      .Case("thread.pack", TermOp::Pack)
-      .Case("thread.add", TermOp::FAdd)
-      .Case("thread.mul", TermOp::FMul)
-      .Case("thread.fma", TermOp::FFma)
-      .Case("thread.min", TermOp::FMin)
-      .Case("thread.max", TermOp::FMax)
-      .Case("thread.approx", TermOp::FApprox)
-      .Case("thread.compare", TermOp::FCmp)
-      .Case("thread.int_to_float", TermOp::IToF)
-      .Case("thread.float_to_int", TermOp::FToI)
+static std::optional<Opcode> plainTerm(Operation *op) {
+  return llvm::StringSwitch<std::optional<Opcode>>(op->getName().getStringRef())
+      .Case("arith.addi", Opcode::Add)
+      .Case("arith.subi", Opcode::Sub)
+      .Case("arith.muli", Opcode::Mul)
+      .Case("arith.andi", Opcode::And)
+      .Case("arith.ori", Opcode::Or)
+      .Case("arith.xori", Opcode::Xor)
+      .Case("arith.shli", Opcode::Shl)
+      .Case("arith.shrui", Opcode::LShr)
+      .Case("arith.shrsi", Opcode::AShr)
+      .Case("arith.minsi", Opcode::SMin)
+      .Case("arith.maxsi", Opcode::SMax)
+      .Case("arith.minui", Opcode::UMin)
+      .Case("arith.maxui", Opcode::UMax)
+      .Case("arith.extui", Opcode::ZExt)
+      .Case("arith.extsi", Opcode::SExt)
+      .Case("arith.trunci", Opcode::Trunc)
+      .Case("arith.select", Opcode::Select)
+      .Case("arith.negf", Opcode::FNeg)
+      .Case("arith.truncf", Opcode::FNarrow)
+      .Case("arith.extf", Opcode::FWiden)
+      .Case("math.absi", Opcode::Abs)
+      .Case("math.absf", Opcode::FAbs)
+      .Case("thread.pack", Opcode::Pack)
+      .Case("thread.add", Opcode::FAdd)
+      .Case("thread.mul", Opcode::FMul)
+      .Case("thread.fma", Opcode::FFma)
+      .Case("thread.min", Opcode::FMin)
+      .Case("thread.max", Opcode::FMax)
+      .Case("thread.approx", Opcode::FApprox)
+      .Case("thread.compare", Opcode::FCmp)
+      .Case("thread.int_to_float", Opcode::IToF)
+      .Case("thread.float_to_int", Opcode::FToI)
       .Default(std::nullopt);
 }
 
@@ -88,9 +87,9 @@ static void translateComparison(arith::CmpIPredicate predicate, Statement &state
   auto among = [&](std::initializer_list<arith::CmpIPredicate> set) {
     return llvm::is_contained(set, predicate);
   };
-  statement.op = among({eq, ne})               ? TermOp::Eq
-                 : among({slt, sle, sgt, sge}) ? TermOp::SLt
-                                               : TermOp::ULt;
+  statement.op = among({eq, ne})               ? Opcode::Eq
+                 : among({slt, sle, sgt, sge}) ? Opcode::SLt
+                                               : Opcode::ULt;
   statement.negate = among({ne, sle, sge, ule, uge});
   if (among({sgt, sle, ugt, ule}))
     std::swap(statement.operands[0], statement.operands[1]);
@@ -105,7 +104,7 @@ static bool translateRegister(StringRef name, unsigned threads, Statement &state
   if (name == "tid.x" || name == "laneid") {
     statement.action = name == "laneid" ? Action::LaneId : Action::ThreadId;
   } else if (family == "ctaid" || family == "nctaid") {
-    statement.op = family == "ctaid" ? TermOp::BlockId : TermOp::GridDim;
+    statement.op = family == "ctaid" ? Opcode::BlockId : Opcode::GridDim;
     statement.value = axis;
   } else if (family == "ntid") {
     statement.value = axis ? 1 : threads;
@@ -116,7 +115,7 @@ static bool translateRegister(StringRef name, unsigned threads, Statement &state
 }
 
 static void translate(Operation *op, unsigned threads, Statement &statement) {
-  if (std::optional<TermOp> term = plainTerm(op)) {
+  if (std::optional<Opcode> term = plainTerm(op)) {
     statement.op = *term;
     statement.value = termValue(op);
     return;
@@ -137,7 +136,7 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
       })
       .Case([&](arith::CmpIOp compare) { translateComparison(compare.getPredicate(), statement); })
       .Case([&](thread::ParamOp param) {
-        statement.op = TermOp::Param;
+        statement.op = Opcode::Param;
         statement.value = param.getOffset();
       })
       .Case([&](thread::StackOp) { statement.value = stackTop; })

@@ -40,7 +40,7 @@ enum class Action : uint8_t {
 
 struct Statement {
   Action action;
-  Op op = Op::Const;
+  Opcode op = Opcode::Const;
   uint8_t width = 0;
   bool negate = false;
   uint32_t address = 0;

@@ -41,7 +41,7 @@ void SharedMemory::write(Terms &terms, uint32_t address, unsigned warp, bool asy
   Expr value = update(old);
   // Of two unordered writes either may win, but a copy in flight lands later than a store.
   // Conditional ones are let through: a tile's edge is cleared exactly where it isn't copied.
-  bool overtaken = access.age && !value->is(Op::Select);
+  bool overtaken = access.age && !value->is(Opcode::Select);
   words[index] = overtaken ? terms.undefined(Undefined::RacingShared) : value;
   access.writers |= 1U << warp;
   if (async)

@@ -36,7 +36,7 @@ void Machine::multiply(const Statement &statement, unsigned first) {
     for (unsigned i = 0; i < 2 * quad; ++i)
       words[i] = operand(statement, i < quad ? lower : upper, first + group * quad + i % quad);
     terms.origin = program.definitions[statement.operands[lower]];
-    return terms.make(Op::List, 0, words);
+    return terms.make(Opcode::List, 0, words);
   };
   std::array<Expr, 16> rows{};
   std::array<Expr, 8> columns{};
@@ -49,7 +49,7 @@ void Machine::multiply(const Statement &statement, unsigned first) {
   for (unsigned lane = 0; lane < warpSize; ++lane)
     for (unsigned i = 0; i < 4; ++i)
       at(statement.result + i, first + lane) =
-          terms.make(Op::Dot, 32,
+          terms.make(Opcode::Dot, 32,
                      {rows[lane / quad + i / 2 * 8], columns[lane % quad * 2 + i % 2],
                       operand(statement, 6 + i, first + lane)},
                      statement.value);
@@ -71,7 +71,7 @@ void Machine::runWarp(const Statement &statement, unsigned first, const Mask &ac
     Expr bits = terms.constant(0);
     for (auto [number, lane, input] : llvm::enumerate(lanes, inputs))
       bits = terms.binary(
-          Op::Or, bits,
+          Opcode::Or, bits,
           terms.select(terms.both(lane, input), terms.constant(1U << number), terms.constant(0)));
     bool agreed = llvm::all_equal(lanes) && llvm::all_equal(inputs);
     llvm::fill(results, agreed ? terms.select(terms.both(lanes.front(), inputs.front()),
@@ -88,7 +88,7 @@ void Machine::runWarp(const Statement &statement, unsigned first, const Mask &ac
     return loadMatrix(statement, first);
   for (auto [lane, result] : llvm::enumerate(results)) {
     Expr source = operand(statement, 1, first + lane);
-    if (!source->is(Op::Const))
+    if (!source->is(Opcode::Const))
       throw Decline("not-attention",
                     "A shuffle's source lane depends on more than the thread's id.",
                     statement.address);

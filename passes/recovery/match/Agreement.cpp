@@ -10,7 +10,7 @@ using namespace resass::recovery;
 using llvm::ArrayRef;
 
 void recovery::declineAt(Expr term, const std::string &cause, const std::string &sentence) {
-  if (!term->is(Op::Undefined))
+  if (!term->is(Opcode::Undefined))
     throw Decline(cause, sentence, term->origin);
   switch (static_cast<Undefined>(term->value & 0xff)) {
   case Undefined::UnwrittenShared:
@@ -62,7 +62,7 @@ Area recovery::fitArea(Algebra &algebra, ArrayRef<Expr> conditions, size_t colum
                        ArrayRef<Expr> sources, const Poly &whole, const std::string &what) {
   auto reject = [&](size_t i) {
     Expr comparison = negated(conditions[i]) ? negated(conditions[i]) : conditions[i];
-    declineAt(comparison->is(Op::Const) ? sources[i] : comparison, "irregular-condition",
+    declineAt(comparison->is(Opcode::Const) ? sources[i] : comparison, "irregular-condition",
               "One element's condition doesn't fit the rest of " + what + ".");
   };
   // Conditions of one kind differ only in their constants.
@@ -110,24 +110,25 @@ Expr Function::abstract(Expr element, ArrayRef<Input> inputs, std::vector<int64_
   auto slotted = [&](Expr integer) {
     const Poly &poly = algebra.congruent(integer);
     Expr slot =
-        terms.leaf(Op::Argument, static_cast<uint64_t>(Argument::FirstSlot) + constants.size());
+        terms.leaf(Opcode::Argument, static_cast<uint64_t>(Argument::FirstSlot) + constants.size());
     constants.push_back(poly.constant());
-    return terms.binary(Op::Add, algebra.toTerm(poly.withoutConstant()), slot);
+    return terms.binary(Opcode::Add, algebra.toTerm(poly.withoutConstant()), slot);
   };
   Rewriter rewrite(terms, [&](Expr part) -> Expr {
     for (const Input &input : inputs)
       if (input.term == part)
         return terms.argument(input.stands);
-    if (part->is(Op::Dot) || part->is(Op::Load) || part->is(Op::FToI) || part->args().empty())
+    if (part->is(Opcode::Dot) || part->is(Opcode::Load) || part->is(Opcode::FToI) ||
+        part->args().empty())
       return part;
     if (part->uses & UsesData)
       witnesses.insert(part->origin);
     Expr shape = nullptr;
-    if (part->is(Op::IToF) && !(part->uses & (UsesData | UsesUndefined))) {
+    if (part->is(Opcode::IToF) && !(part->uses & (UsesData | UsesUndefined))) {
       Expr integer = algebra.canonical(part->arg(0));
-      shape =
-          terms.remake(part, integer->is(Op::Abs) ? terms.remake(integer, slotted(integer->arg(0)))
-                                                  : slotted(integer));
+      shape = terms.remake(part, integer->is(Opcode::Abs)
+                                     ? terms.remake(integer, slotted(integer->arg(0)))
+                                     : slotted(integer));
     } else {
       shape = terms.remake(part, llvm::map_to_vector(part->args(), std::ref(rewrite)));
     }
@@ -153,19 +154,19 @@ void Function::declineOdd(size_t element, Expr usual) {
   llvm::DenseSet<Expr> expected;
   walk(usual, [&](Expr part) {
     expected.insert(part);
-    return part->is(Op::Dot) ? Visit::Skip : Visit::Descend;
+    return part->is(Opcode::Dot) ? Visit::Skip : Visit::Descend;
   });
   // A wrong operand is not at fault; the instruction that takes it is.
   for (;;) {
     const Expr *inner = llvm::find_if(odd->args(), [&](Expr arg) {
-      return arg->is(Op::Undefined) ||
+      return arg->is(Opcode::Undefined) ||
              (arg->uses & UsesArgument && sources.count(arg) && !expected.count(arg));
     });
     if (inner == odd->args().end())
       break;
     odd = *inner;
   }
-  declineAt(sources.lookup_or(odd, odd->is(Op::Undefined) ? odd : elements[element]),
+  declineAt(sources.lookup_or(odd, odd->is(Opcode::Undefined) ? odd : elements[element]),
             "irregular-element", "One element of " + what + " is computed unlike the rest.");
 }
 
@@ -178,25 +179,26 @@ Expr Function::finish(size_t columns, const Poly &row, const Poly &column) {
       declineOdd(i, shape);
   if (shape->uses & (UsesData | UsesUndefined)) {
     auto isStray = [](Expr part) {
-      return part->is(Op::Dot) || part->is(Op::Carried) || part->is(Op::Undefined);
+      return part->is(Opcode::Dot) || part->is(Opcode::Carried) || part->is(Opcode::Undefined);
     };
     Expr reader = walk(shape, [&](Expr part) {
       return isStray(part) || llvm::any_of(part->args(), isStray) ? Visit::Stop : Visit::Descend;
     });
     const Expr *unwritten =
-        llvm::find_if(reader->args(), [](Expr e) { return e->is(Op::Undefined); });
+        llvm::find_if(reader->args(), [](Expr e) { return e->is(Opcode::Undefined); });
     declineAt(unwritten == reader->args().end() ? reader : *unwritten, "irregular-element",
               "A value from another element or step enters " + what + ".");
   }
   for (size_t slot = 0; slot < constantsOf[usual].size(); ++slot) {
     auto constants = llvm::map_to_vector(constantsOf, [&](const auto &own) { return own[slot]; });
     Affine fit = fitAffine(constants, columns, [&](size_t i) {
-      declineAt(findFirst(elements[i], Op::IToF), "irregular-element",
+      declineAt(findFirst(elements[i], Opcode::IToF), "irregular-element",
                 "One element of " + what + " uses an index unlike the rest.");
     });
-    Expr placeholder = terms.leaf(Op::Argument, static_cast<uint64_t>(Argument::FirstSlot) + slot);
+    Expr placeholder =
+        terms.leaf(Opcode::Argument, static_cast<uint64_t>(Argument::FirstSlot) + slot);
     Expr sum = walk(shape, [&](Expr part) {
-      bool isSum = part->is(Op::Add) && llvm::is_contained(part->args(), placeholder);
+      bool isSum = part->is(Opcode::Add) && llvm::is_contained(part->args(), placeholder);
       return isSum || part == placeholder ? Visit::Stop : Visit::Descend;
     });
     if (sum)

@@ -27,7 +27,7 @@ public:
       addOutput(tile);
     attention.storedRows = attention.outputs.front().rows;
     for (const Output &output : attention.outputs)
-      attention.storedRows = terms.binary(Op::SMax, attention.storedRows, output.rows);
+      attention.storedRows = terms.binary(Opcode::SMax, attention.storedRows, output.rows);
     attention.storedRows = solver.simplify(terms.truth(true), attention.storedRows);
 
     std::vector<Coverage> coverages;
@@ -66,14 +66,14 @@ private:
   void findRowAxis(const Placement &output) {
     attention.rows = output.rows;
     for (unsigned axis = 0; axis < 3; ++axis) {
-      block = terms.leaf(Op::BlockId, axis);
+      block = terms.leaf(Opcode::BlockId, axis);
       if (rowNumber(output).coefficient({block}) != output.rows)
         continue;
       attention.rowAxis = axis;
       firstRow = Poly::atom(block) * output.rows;
       localRow = Poly::atom(row) - firstRow;
       Expr local = algebra.toTerm(localRow);
-      rowInBlock = terms.both(terms.less(block, terms.leaf(Op::GridDim, axis)),
+      rowInBlock = terms.both(terms.less(block, terms.leaf(Opcode::GridDim, axis)),
                               terms.both(terms.less(terms.constant(-1), local),
                                          terms.less(local, terms.constant(output.rows))));
       return;
@@ -92,7 +92,7 @@ private:
 
   /// A guess at the number of rows that `tile` is stored to, over the whole grid.
   Expr guessRows(const StoredTile &tile) {
-    Expr blocks = terms.leaf(Op::GridDim, attention.rowAxis), always = terms.truth(true);
+    Expr blocks = terms.leaf(Opcode::GridDim, attention.rowAxis), always = terms.truth(true);
     for (const Trace &trace : traces) {
       if (!trace.stores.empty() || trace.path->conditions.empty())
         continue;
@@ -103,15 +103,15 @@ private:
         int64_t slope = variable.coefficient({block});
         Poly limit = variable + constant - Poly({block}, slope);
         if (slope < 0)
-          blocks = terms.binary(Op::SMin, blocks, countWithin(algebra, limit, -slope));
+          blocks = terms.binary(Opcode::SMin, blocks, countWithin(algebra, limit, -slope));
         else
           always = terms.both(always, terms.less(terms.constant(-1), algebra.toTerm(limit)));
       }
     }
-    Expr rows = terms.binary(Op::Mul, blocks, terms.constant(attention.rows));
+    Expr rows = terms.binary(Opcode::Mul, blocks, terms.constant(attention.rows));
     for (const Affine &inequality : tile.placement.enabledRows.inequalities)
       if (inequality.perRow == -1)
-        rows = terms.binary(Op::SMin, rows, algebra.toTerm(inequality.rest + firstRow + 1));
+        rows = terms.binary(Opcode::SMin, rows, algebra.toTerm(inequality.rest + firstRow + 1));
     for (Expr other : tile.placement.enabledRows.others)
       always = terms.both(always, other);
     return terms.select(always, rows, terms.constant(0));
@@ -122,7 +122,7 @@ private:
     Rewriter shift(terms, [&](Expr part) -> Expr {
       if (part == row || part == key)
         return algebra.toTerm(part == row ? localRow : Poly::atom(key) - firstKey);
-      if (part->is(Op::IToF))
+      if (part->is(Opcode::IToF))
         return terms.remake(part, algebra.canonical(shift(part->arg(0))));
       return part->uses & UsesArgument ? nullptr : part;
     });
@@ -161,8 +161,7 @@ private:
   void checkOutputs(const Trace &trace) {
     const Trace &main = traces.front();
     for (const StoredTile &tile : trace.stores)
-      if (!llvm::is_contained(llvm::map_range(main.stores, std::mem_fn(&StoredTile::pointer)),
-                              tile.pointer))
+      if (!std::ranges::count(main.stores, tile.pointer, &StoredTile::pointer))
         declineAt(tile.placement.source, "unexplained-store", "Only some blocks make this store.");
     for (auto [model, output] : llvm::zip(main.stores, attention.outputs)) {
       auto tile = llvm::find_if(
@@ -180,7 +179,7 @@ private:
       }
       if (!solver.proves(
               terms.both(trace.condition, rowInBlock),
-              terms.negation(terms.binary(Op::Xor, stored, terms.less(row, output.rows)))))
+              terms.negation(terms.binary(Opcode::Xor, stored, terms.less(row, output.rows)))))
         throw Decline("unexplained-store", "The stored rows are not all those below some limit.",
                       tile == trace.stores.end() ? trace.path->lastBranch
                                                  : tile->placement.source->origin);
@@ -226,7 +225,7 @@ private:
       attention.type = step.type;
     }
     if (score != attention.score || score->uses & UsesIteration || step.type != attention.type)
-      declineAt(score->is(Op::Argument) ? step.weights.elements.front() : score,
+      declineAt(score->is(Opcode::Argument) ? step.weights.elements.front() : score,
                 "irregular-element", "One step computes its scores unlike the rest.");
     for (auto [all, own] : llvm::zip(attention.witnesses, step.witnesses))
       all.insert(own.begin(), own.end());

@@ -11,7 +11,7 @@ using llvm::ArrayRef;
 
 /// When a nest of selects gives a value that `accepts`.
 static Expr whenItGives(Terms &terms, Expr element, llvm::function_ref<bool(Expr)> accepts) {
-  if (!element->is(Op::Select))
+  if (!element->is(Opcode::Select))
     return terms.truth(accepts(element));
   return terms.select(element->arg(0), whenItGives(terms, element->arg(1), accepts),
                       whenItGives(terms, element->arg(2), accepts));
@@ -19,8 +19,8 @@ static Expr whenItGives(Terms &terms, Expr element, llvm::function_ref<bool(Expr
 
 /// The load that was written last, over what shared memory held before.
 static Expr newestLoad(Expr element) {
-  if (!element->is(Op::Select))
-    return element->is(Op::Load) ? element : nullptr;
+  if (!element->is(Opcode::Select))
+    return element->is(Opcode::Load) ? element : nullptr;
   Expr a = newestLoad(element->arg(1)), b = newestLoad(element->arg(2));
   if (!a || !b)
     return a ? a : b;
@@ -32,7 +32,7 @@ static Expr newestLoad(Expr element) {
 Access recovery::readOf(Terms &terms, Expr element, const std::string &what) {
   Expr load = newestLoad(element);
   if (!load) {
-    Expr unwritten = element->uses & UsesData ? nullptr : findFirst(element, Op::Undefined);
+    Expr unwritten = element->uses & UsesData ? nullptr : findFirst(element, Opcode::Undefined);
     declineAt(unwritten ? unwritten : element, "not-attention",
               "An element of " + what + " is not read from global memory.");
   }
@@ -162,8 +162,8 @@ static void bound(Algebra &algebra, ArrayRef<Access> accesses, Placement &placem
       declineAt(placement.source, "irregular-condition",
                 "The accessed part of " + what + " is not a rectangle known at launch.");
     Expr groups = countWithin(algebra, inequality.rest, -inequality.perColumn);
-    placement.columns = terms.binary(Op::SMin, terms.constant(placement.width),
-                                     terms.binary(Op::Mul, groups, terms.constant(group)));
+    placement.columns = terms.binary(Opcode::SMin, terms.constant(placement.width),
+                                     terms.binary(Opcode::Mul, groups, terms.constant(group)));
   }
 }
 

@@ -18,8 +18,8 @@ constexpr size_t maxRealParts = 64;
 
 static RealPoly realSum(RealPoly a, const RealPoly &b) {
   for (const auto &[monomial, coefficient] : b)
-    if ((a[monomial] += coefficient) == 0)
-      a.erase(monomial);
+    a[monomial] += coefficient;
+  std::erase_if(a, [](const auto &part) { return part.second == 0; });
   return a;
 }
 
@@ -35,31 +35,31 @@ static RealPoly realProduct(const RealPoly &a, const RealPoly &b) {
 }
 
 static RealPoly realValue(Expr term) {
-  if (term->is(Op::Const))
+  if (term->is(Opcode::Const))
     return realSum({}, {{{}, std::bit_cast<float>(static_cast<uint32_t>(term->value))}});
   RealPoly value;
   if (!(term->uses & UsesArgument))
     return {{{term}, 1}};
-  if (term->is(Op::FNeg))
+  if (term->is(Opcode::FNeg))
     value = realProduct(realValue(term->arg(0)), {{{}, -1}});
-  else if (term->is(Op::FAdd))
+  else if (term->is(Opcode::FAdd))
     value = realSum(realValue(term->arg(0)), realValue(term->arg(1)));
-  else if (term->is(Op::FMul) || term->is(Op::FFma))
+  else if (term->is(Opcode::FMul) || term->is(Opcode::FFma))
     value = realProduct(realValue(term->arg(0)), realValue(term->arg(1)));
   else
     return {{{term}, 1}};
-  if (term->is(Op::FFma))
+  if (term->is(Opcode::FFma))
     value = realSum(std::move(value), realValue(term->arg(2)));
   return value.size() > maxRealParts ? RealPoly{{{term}, 1}} : value;
 }
 
 /// The exponent of `function` when its comparisons with -inf see a maximum of `maxBits`.
 static RealPoly exponentOf(Terms &terms, Expr function, uint32_t maxBits) {
-  if (!function->is(Op::FApprox) || function->value >> variantShift != ex2Variant)
+  if (!function->is(Opcode::FApprox) || function->value >> variantShift != ex2Variant)
     declineAt(function, "not-online-softmax", "A weight or a rescaling is not a power of two.");
   Expr max = terms.argument(Argument::Max);
   return realValue(Rewriter(terms, [&](Expr part) -> Expr {
-    bool testsMax = part->is(Op::FCmp) && llvm::is_contained(part->args(), max) &&
+    bool testsMax = part->is(Opcode::FCmp) && llvm::is_contained(part->args(), max) &&
                     llvm::is_contained(part->args(), terms.constant(minusInfinity));
     return testsMax ? replace(terms, part, max, terms.constant(maxBits)) : nullptr;
   })(function->arg(0)));
@@ -91,7 +91,7 @@ static Exponential readExponential(Terms &terms, Expr function, Argument operand
 static Expr addGuard(Terms &terms, Expr function) {
   Expr max = terms.argument(Argument::Max);
   terms.origin = function->origin;
-  Expr seen = terms.make(Op::FCmp, 1, {max, terms.constant(minusInfinity)},
+  Expr seen = terms.make(Opcode::FCmp, 1, {max, terms.constant(minusInfinity)},
                          unorderedNotEqual << variantShift);
   return replace(terms, function, max, terms.select(seen, max, terms.constant(0)));
 }

@@ -11,14 +11,14 @@ using llvm::ArrayRef;
 Product recovery::unchain(Terms &terms, Expr dot, Witnesses *witnesses) {
   llvm::SmallVector<Expr, 16> left, right;
   Expr link = dot;
-  for (; link->is(Op::Dot) && link->value == dot->value; link = link->arg(2)) {
+  for (; link->is(Opcode::Dot) && link->value == dot->value; link = link->arg(2)) {
     left.push_back(link->arg(0));
     right.push_back(link->arg(1));
     if (witnesses)
       witnesses->insert(link->origin);
   }
   terms.origin = dot->origin;
-  return {terms.make(Op::List, 0, left), terms.make(Op::List, 0, right), link};
+  return {terms.make(Opcode::List, 0, left), terms.make(Opcode::List, 0, right), link};
 }
 
 static std::vector<Expr> elementsOf(Terms &terms, Expr operand) {
@@ -37,11 +37,11 @@ static Expr findOutside(Expr term, Expr skipped, llvm::function_ref<bool(Expr)> 
   return walk(term, [&](Expr part) {
     if (part == skipped || !(part->uses & UsesData))
       return Visit::Skip;
-    return accepted(part) ? Visit::Stop : part->is(Op::Dot) ? Visit::Skip : Visit::Descend;
+    return accepted(part) ? Visit::Stop : part->is(Opcode::Dot) ? Visit::Skip : Visit::Descend;
   });
 }
 
-static bool isDot(Expr term) { return term->is(Op::Dot); }
+static bool isDot(Expr term) { return term->is(Opcode::Dot); }
 
 namespace {
 
@@ -78,7 +78,7 @@ private:
         continue;
       Expr link = dot;
       for (auto [own, expected] : llvm::zip(operand->args(), usual->args()))
-        if (own != expected || !link->arg(2)->is(Op::Dot))
+        if (own != expected || !link->arg(2)->is(Opcode::Dot))
           break;
         else
           link = link->arg(2);
@@ -151,7 +151,7 @@ private:
                     static_cast<unsigned>(keyOrder.size())};
     for (auto [row, operand] : llvm::enumerate(rows))
       for (auto [key, element] : llvm::zip_equal(keyOrder, elementsOf(terms, operand))) {
-        if (!element->is(Op::FNarrow) || element->variant<HalfType>() != step.type)
+        if (!element->is(Opcode::FNarrow) || element->variant<HalfType>() != step.type)
           declineAt(element, "not-attention",
                     "The left operand of the last product is not a rounded softmax weight.");
         step.witnesses[Narrowing].insert(element->origin);
@@ -171,10 +171,10 @@ private:
       ArrayRef<Expr> scaled = ArrayRef(starts.elements).slice(row * starts.width, starts.width);
       std::vector<Expr> candidates;
       for (Expr element : scaled) {
-        if (!element->is(Op::FMul))
+        if (!element->is(Opcode::FMul))
           declineAt(element, "not-online-softmax", "An accumulator is not rescaled between steps.");
         llvm::copy_if(element->args(), std::back_inserter(candidates),
-                      [](Expr operand) { return operand->is(Op::FApprox); });
+                      [](Expr operand) { return operand->is(Opcode::FApprox); });
       }
       Expr factor = candidates.empty() ? nullptr : candidates[mostCommon<Expr, ById>(candidates)];
       for (Expr element : scaled) {
@@ -192,7 +192,7 @@ private:
   void readMaximum(unsigned row, Matrix &products, Matrix &scores) {
     unsigned keys = step.weights.width;
     ArrayRef<Expr> weights = ArrayRef(step.weights.elements).slice(row * keys, keys);
-    auto isMaximum = [](Expr term) { return term->is(Op::FMax); };
+    auto isMaximum = [](Expr term) { return term->is(Opcode::FMax); };
     std::vector<Expr> candidates;
     for (Expr weight : weights)
       if (Expr candidate = findOutside(weight, nullptr, isMaximum))
@@ -203,7 +203,7 @@ private:
     step.max.push_back(max);
     if (!step.factor.empty()) {
       old = findOutside(step.factor[row], max,
-                        [&](Expr term) { return isMaximum(term) || term->is(Op::Carried); });
+                        [&](Expr term) { return isMaximum(term) || term->is(Opcode::Carried); });
       if (!old)
         declineAt(step.factor[row], "not-online-softmax",
                   "The rescaling doesn't depend on the previous maximum.");
@@ -230,7 +230,7 @@ private:
           continue;
         auto key = keyOf.find(findOutside(operand, nullptr, isDot));
         if (key == keyOf.end() || (found[key->second] && found[key->second] != operand))
-          declineAt(operand->is(Op::FMin) ? operand : node, "not-online-softmax",
+          declineAt(operand->is(Opcode::FMin) ? operand : node, "not-online-softmax",
                     "A row's maximum includes something that is not one of its scores.");
         found[key->second] = operand;
       }
@@ -261,7 +261,7 @@ private:
     std::vector<Expr> visible;
     for (auto [product, masked] : llvm::zip(products.elements, scores.elements)) {
       Expr condition = terms.truth(true), value = masked;
-      while (value->is(Op::Select) && !(value->arg(0)->uses & UsesData) &&
+      while (value->is(Opcode::Select) && !(value->arg(0)->uses & UsesData) &&
              (value->arg(1)->isConst(minusInfinity) || value->arg(2)->isConst(minusInfinity))) {
         bool hides = value->arg(1)->isConst(minusInfinity);
         terms.origin = value->arg(0)->origin;
@@ -322,10 +322,10 @@ std::vector<Expr> Step::previousSum(unsigned row, ArrayRef<Expr> parts) {
     pending.pop_back();
     if (missing.erase(summand) || summand->isConst(0))
       continue;
-    bool isScaled = (summand->is(Op::FMul) || summand->is(Op::FFma)) &&
+    bool isScaled = (summand->is(Opcode::FMul) || summand->is(Opcode::FFma)) &&
                     llvm::is_contained(summand->args().take_front(2), scale);
-    if (!(isScaled || summand->is(Op::FAdd)) || !seen.insert(summand).second)
-      declineAt(summand->op >= Op::FAdd && summand->op <= Op::FMax ? summand : sum,
+    if (!(isScaled || summand->is(Opcode::FAdd)) || !seen.insert(summand).second)
+      declineAt(summand->op >= Opcode::FAdd && summand->op <= Opcode::FMax ? summand : sum,
                 "not-online-softmax", "A row's sum is not that of its weights, each taken once.");
     witnesses[Summing].insert(summand->origin);
     if (isScaled)

@@ -51,7 +51,7 @@ static Expr storedValue(Terms &terms, const GlobalStore &store) {
     return isTautology(terms.either(terms.negation(store.enabled), condition));
   };
   Expr value = store.value;
-  while (value->is(Op::Select) &&
+  while (value->is(Opcode::Select) &&
          (isImplied(value->arg(0)) || isImplied(terms.negation(value->arg(0)))))
     value = value->arg(isImplied(value->arg(0)) ? 1 : 2);
   return value;
@@ -63,7 +63,7 @@ std::vector<Tracer::Written> Tracer::groupStores(const Path &path) {
   for (const GlobalStore &store : path.stores) {
     // A term of its own, so that a decline can name the store.
     terms.origin = store.origin;
-    Expr source = terms.make(Op::List, 0, terms.constant(store.origin), 1);
+    Expr source = terms.make(Opcode::List, 0, terms.constant(store.origin), 1);
     Expr address = path.settle(terms, store.address);
     Expr value = storedValue(terms, store), pointer = pointerOf(algebra.address(address));
     if (!pointer)
@@ -78,7 +78,7 @@ std::vector<Tracer::Written> Tracer::groupStores(const Path &path) {
       group = groups.insert(group, {pointer});
     auto shape = shapes.find(pointer);
     bool isPair = value->width == 32 &&
-                  (shape == shapes.end() ? value->is(Op::Pack) : shape->second.second == 2);
+                  (shape == shapes.end() ? value->is(Opcode::Pack) : shape->second.second == 2);
     for (unsigned i = 0; i < (isPair ? 2 : 1); ++i) {
       group->accesses.push_back(
           {address, store.offset + 2 * i, path.settle(terms, store.enabled), source});
@@ -91,7 +91,7 @@ std::vector<Tracer::Written> Tracer::groupStores(const Path &path) {
 }
 
 Step &Tracer::stepBehind(const Matrix &outputs) {
-  std::unique_ptr<Step> &step = steps[terms.make(Op::List, 0, outputs.elements)];
+  std::unique_ptr<Step> &step = steps[terms.make(Opcode::List, 0, outputs.elements)];
   if (!step)
     step = matchStep(algebra, outputs);
   return *step;
@@ -102,7 +102,7 @@ static Expr nearestProduct(Expr value) {
   llvm::SmallSetVector<Expr, 16> queue;
   queue.insert(value);
   for (size_t i = 0; i < queue.size(); ++i) {
-    if (queue[i]->is(Op::Dot))
+    if (queue[i]->is(Opcode::Dot))
       return queue[i];
     if (queue[i]->uses & UsesDot)
       queue.insert_range(queue[i]->args());
@@ -115,19 +115,19 @@ static Expr findRowSum(Expr value, const Step &step, unsigned row, Expr output) 
   ArrayRef<Expr> weights =
       ArrayRef(step.weights.elements).slice(row * step.weights.width, step.weights.width);
   auto leadsToWeight = [&](Expr summand) {
-    while (summand->is(Op::FAdd) || summand->is(Op::FFma))
+    while (summand->is(Opcode::FAdd) || summand->is(Opcode::FFma))
       summand = summand->args().back();
     return llvm::is_contained(weights, summand);
   };
   return walk(value, [&](Expr part) {
-    if (part == output || part == step.max[row] || part->is(Op::Dot) || !(part->uses & UsesDot))
+    if (part == output || part == step.max[row] || part->is(Opcode::Dot) || !(part->uses & UsesDot))
       return Visit::Skip;
-    bool isScaled = part->is(Op::FFma) && !step.isFirst() &&
+    bool isScaled = part->is(Opcode::FFma) && !step.isFirst() &&
                     llvm::is_contained(part->args().take_front(2), step.factor[row]);
     // An addend from elsewhere, such as an attention sink, belongs to the epilogue.
-    bool isSum = part->is(Op::FAdd) && llvm::all_of(part->args(), [&](Expr operand) {
-                   return leadsToWeight(operand) || operand->is(Op::FAdd) ||
-                          operand->is(Op::FFma) || operand->is(Op::FMul);
+    bool isSum = part->is(Opcode::FAdd) && llvm::all_of(part->args(), [&](Expr operand) {
+                   return leadsToWeight(operand) || operand->is(Opcode::FAdd) ||
+                          operand->is(Opcode::FFma) || operand->is(Opcode::FMul);
                  });
     return isScaled || isSum ? Visit::Stop : Visit::Descend;
   });
@@ -141,7 +141,7 @@ Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trac
   for (auto [value, access] : llvm::zip(main.values, main.accesses)) {
     Expr product = nearestProduct(value);
     if (!product) {
-      Expr unwritten = findFirst(value, Op::Undefined);
+      Expr unwritten = findFirst(value, Opcode::Undefined);
       declineAt(unwritten ? unwritten : access.source, "not-attention",
                 "What this stores is not the result of a matrix product.");
     }
@@ -213,7 +213,7 @@ Tracer::Accumulators Tracer::throughLoop(const Accumulators &head, size_t loop, 
   auto bind = [&](Expr CarriedValue::*value) {
     Accumulators state = head;
     state.forEach([&](Expr &term) {
-      if (!term->is(Op::Carried) || execution.carried[term->value].iteration != run.iteration ||
+      if (!term->is(Opcode::Carried) || execution.carried[term->value].iteration != run.iteration ||
           !execution.carried[term->value].next)
         declineAt(term, "not-online-softmax",
                   "The loop doesn't carry this value to its next step.");
@@ -224,7 +224,7 @@ Tracer::Accumulators Tracer::throughLoop(const Accumulators &head, size_t loop, 
   Accumulators state = bind(&CarriedValue::next);
   do
     state = stepBack(std::move(state), trace.steps.emplace_back(Visited{nullptr, loop, &run}));
-  while (!state.isInitial() && state.outputs.elements.front()->is(Op::Dot));
+  while (!state.isInitial() && state.outputs.elements.front()->is(Opcode::Dot));
   if (state.outputs.elements != head.outputs.elements || state.max != head.max ||
       state.sums != head.sums)
     throw Decline("not-online-softmax", "The loop mixes up the values that it carries.",
@@ -241,7 +241,7 @@ Trace Tracer::trace(const Path &path) {
   if (shapes.empty() || llvm::any_of(written.front().values, isComputed)) {
     Accumulators state = readEpilogue(written, trace);
     for (size_t loopsEnded = path.loops.size(); !state.isInitial();)
-      if (state.outputs.elements.front()->is(Op::Carried) && loopsEnded)
+      if (state.outputs.elements.front()->is(Opcode::Carried) && loopsEnded)
         state = throughLoop(state, --loopsEnded, trace);
       else
         state = stepBack(std::move(state), trace.steps.emplace_back(Visited{nullptr, loopsEnded}));

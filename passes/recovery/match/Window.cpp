@@ -21,7 +21,7 @@ public:
   WindowFinder(Algebra &algebra, Solver &solver, const Attention &attention)
       : algebra(algebra), terms(algebra.terms), solver(solver), key(terms.argument(Argument::Key)),
         localRow(Poly::atom(terms.argument(Argument::Row)) -
-                 Poly::atom(terms.leaf(Op::BlockId, attention.rowAxis)) * attention.rows) {}
+                 Poly::atom(terms.leaf(Opcode::BlockId, attention.rowAxis)) * attention.rows) {}
 
   Interval find(ArrayRef<Coverage> coverages) {
     Interval window = guess(coverages.front());
@@ -63,7 +63,8 @@ private:
 
   /// One end of the window. Neighbouring segments with equal masks are taken together.
   Expr guessEnd(const Coverage &coverage, bool lower) {
-    Op outward = lower ? Op::SMin : Op::SMax, inward = lower ? Op::SMax : Op::SMin;
+    Opcode outward = lower ? Opcode::SMin : Opcode::SMax,
+           inward = lower ? Opcode::SMax : Opcode::SMin;
     std::vector<std::pair<std::set<Poly>, Expr>> groups;
     for (const Segment &segment : coverage.segments) {
       std::set<Poly> bounds = maskBounds(segment, lower);
@@ -110,8 +111,9 @@ private:
                 "The loop's steps don't advance by whole tiles of keys.");
     // The only iteration that can hold the key.
     Poly distance = local + Poly({segment.iteration}, slope);
-    Expr which = terms.binary(Op::SDiv, algebra.toTerm(slope > 0 ? distance : size - 1 - distance),
-                              terms.constant(std::abs(slope)));
+    Expr which =
+        terms.binary(Opcode::SDiv, algebra.toTerm(slope > 0 ? distance : size - 1 - distance),
+                     terms.constant(std::abs(slope)));
     return terms.both(inside(which, {terms.constant(0), segment.count}),
                       replace(terms, found, segment.iteration, which));
   }
@@ -131,7 +133,7 @@ private:
           claim, terms.both(inside(hull(segment).first, all), inside(hull(segment).end, all)));
       seen = terms.either(seen, here);
     }
-    Expr differ = terms.binary(Op::Xor, seen, inside(key, window));
+    Expr differ = terms.binary(Opcode::Xor, seen, inside(key, window));
     return solver.proves(coverage.given, terms.both(claim, terms.negation(differ)));
   }
 

@@ -16,9 +16,9 @@ static bool inUpperWord(const Poly::Part &part) { return part.coefficient % uppe
 /// A select among the atoms of `monomial`, or inside one of its upper words.
 static Expr findSelect(Algebra &algebra, const Monomial &monomial) {
   for (Expr atom : monomial) {
-    if (atom->is(Op::Select))
+    if (atom->is(Opcode::Select))
       return atom;
-    if (atom->is(Op::High))
+    if (atom->is(Opcode::High))
       for (const Poly::Part &part : algebra.congruent(atom->arg(0)).parts())
         if (Expr found = findSelect(algebra, part.monomial))
           return found;
@@ -30,22 +30,22 @@ Poly Algebra::joinParameters(const Poly &address) {
   std::set<Expr, ById> lowWords;
   for (const Poly::Part &part : llvm::make_filter_range(address.parts(), inUpperWord))
     for (Expr atom : part.monomial)
-      if (atom->is(Op::Param) && atom->width == 32 && atom->value % 8 == 4)
-        lowWords.insert(terms.leaf(Op::Param, atom->value - 4));
+      if (atom->is(Opcode::Param) && atom->width == 32 && atom->value % 8 == 4)
+        lowWords.insert(terms.leaf(Opcode::Param, atom->value - 4));
   // whole = low - 2^32 H(low) + 2^32 high, solved for low.
   Poly joined = address.substitute([&](Expr atom) {
     if (!lowWords.count(atom))
       return Poly::atom(atom);
-    Poly high = Poly::atom(terms.leaf(Op::Param, atom->value + 4));
-    return Poly::atom(terms.leaf(Op::Param, atom->value, 64)) +
+    Poly high = Poly::atom(terms.leaf(Opcode::Param, atom->value + 4));
+    return Poly::atom(terms.leaf(Opcode::Param, atom->value, 64)) +
            (upperWord(Poly::atom(atom)) - high) * upperUnit;
   });
 
   auto isOfIndex = [&](Expr atom) {
-    return atom->is(Op::High) && !walk(atom, [&](Expr term) {
-             return lowWords.count(term) ? Visit::Stop
-                    : term->is(Op::Load) ? Visit::Skip
-                                         : Visit::Descend;
+    return atom->is(Opcode::High) && !walk(atom, [&](Expr term) {
+             return lowWords.count(term)     ? Visit::Stop
+                    : term->is(Opcode::Load) ? Visit::Skip
+                                             : Visit::Descend;
            });
   };
   // Twice an index that doesn't wrap has the same upper word as the index, its sign.
@@ -80,12 +80,13 @@ Poly Algebra::joinParameters(const Poly &address) {
 /// `term` with one outcome of the selects on `condition`. Sizes behind a division or a minimum stay
 /// as they are, the same in both outcomes.
 Expr Algebra::withOutcome(Expr term, Expr condition, bool holds) {
-  if (term->is(Op::Select))
+  if (term->is(Opcode::Select))
     return term->arg(0) == condition ? withOutcome(term->arg(holds ? 1 : 2), condition, holds)
                                      : term;
-  bool isShift = term->is(Op::AShr) || term->is(Op::LShr);
-  bool isRing = llvm::is_contained({Op::Add, Op::Sub, Op::Mul, Op::Shl, Op::ZExt, Op::SExt,
-                                    Op::Trunc, Op::Pack, Op::High, Op::And, Op::Or, Op::Xor},
+  bool isShift = term->is(Opcode::AShr) || term->is(Opcode::LShr);
+  bool isRing = llvm::is_contained({Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Shl,
+                                    Opcode::ZExt, Opcode::SExt, Opcode::Trunc, Opcode::Pack,
+                                    Opcode::High, Opcode::And, Opcode::Or, Opcode::Xor},
                                    term->op);
   if (!(isRing || (isShift && (term->width == 64 || term->arg(1)->isConst(31)))) ||
       condition->conditions & ~term->conditions)
@@ -103,7 +104,7 @@ Poly Algebra::splitOnSelect(Expr term, const Poly &joined, unsigned depth) {
   Expr select = nullptr;
   for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))
     for (Expr atom : part.monomial)
-      if (atom->is(Op::Select) && !(atom->uses & UsesFloat))
+      if (atom->is(Opcode::Select) && !(atom->uses & UsesFloat))
         select = atom;
   if (!select)
     return joined;
@@ -140,7 +141,8 @@ bool Algebra::equal(Expr a, Expr b, unsigned depth) {
     if (flag == part.monomial.end() && !select)
       continue;
     Expr condition = flag != part.monomial.end() ? *flag : select->arg(0);
-    while (llvm::is_contained({Op::And, Op::Or, Op::Xor, Op::Select}, condition->op))
+    while (
+        llvm::is_contained({Opcode::And, Opcode::Or, Opcode::Xor, Opcode::Select}, condition->op))
       condition = condition->arg(0);
     return llvm::all_of(std::array{condition, terms.negation(condition)}, [&](Expr outcome) {
       return equal(assuming(terms, a, outcome), assuming(terms, b, outcome), depth + 1);

@@ -19,14 +19,14 @@ static int64_t powerOfTwo(uint64_t exponent) {
 static uint64_t unsignedBound(Expr term) {
   uint64_t all = llvm::maskTrailingOnes<uint64_t>(term->width);
   switch (term->op) {
-  case Op::Const:
+  case Opcode::Const:
     return term->value;
-  case Op::ZExt:
+  case Opcode::ZExt:
     return llvm::maskTrailingOnes<uint64_t>(term->arg(0)->width);
-  case Op::Add:
+  case Opcode::Add:
     return std::min(all,
                     llvm::SaturatingAdd(unsignedBound(term->arg(0)), unsignedBound(term->arg(1))));
-  case Op::LShr:
+  case Opcode::LShr:
     return term->arg(1)->isConst(32) ? unsignedBound(term->arg(0)) >> 32 : all;
   default:
     return all;
@@ -35,10 +35,10 @@ static uint64_t unsignedBound(Expr term) {
 
 /// `x` if `term` is the bias `x < 0 ? 2^bits - 1 : 0`, which makes a shift round toward zero.
 static Expr biasedOperand(Expr term, uint64_t bits) {
-  if (!term->is(Op::LShr) || !term->arg(1)->isConst(32 - bits))
+  if (!term->is(Opcode::LShr) || !term->arg(1)->isConst(32 - bits))
     return nullptr;
   Expr sign = term->arg(0);
-  return sign->is(Op::AShr) && sign->arg(1)->isConst(31) ? sign->arg(0) : nullptr;
+  return sign->is(Opcode::AShr) && sign->arg(1)->isConst(31) ? sign->arg(0) : nullptr;
 }
 
 const Poly &Algebra::congruent(Expr term) {
@@ -58,7 +58,7 @@ Poly Algebra::upperWord(const Poly &poly) {
     return carried + static_cast<int64_t>(values.low >> 32);
   Expr whole = toTerm(low, 64);
   forms.emplace(whole, low);
-  return carried + Poly::atom(terms.make(Op::High, 32, whole));
+  return carried + Poly::atom(terms.make(Opcode::High, 32, whole));
 }
 
 Poly Algebra::unsignedValue(Expr term) {
@@ -77,7 +77,8 @@ Poly Algebra::index(Expr term) {
     // Pieces of 64-bit arithmetic wrap on purpose. Other indices wrap only in a broken launch.
     for (const Poly::Part &part : word.parts())
       for (Expr atom : part.monomial)
-        if (atom->width == 64 || (atom->is(Op::High) && !range(atom).within(-(1 << 30), 1 << 30)))
+        if (atom->width == 64 ||
+            (atom->is(Opcode::High) && !range(atom).within(-(1 << 30), 1 << 30)))
           return Poly::atom(term);
     noWrap = true;
   }
@@ -86,29 +87,29 @@ Poly Algebra::index(Expr term) {
 
 Poly Algebra::magnitude(const Poly &word) {
   bool flips = !word.isConstant() && word.parts().front().coefficient < 0;
-  Expr term = terms.make(Op::Abs, 32, toTerm(flips ? word * -1 : word));
-  return term->is(Op::Const) ? Poly(term->signedValue()) : Poly::atom(term);
+  Expr term = terms.make(Opcode::Abs, 32, toTerm(flips ? word * -1 : word));
+  return term->is(Opcode::Const) ? Poly(term->signedValue()) : Poly::atom(term);
 }
 
 Poly Algebra::expandCondition(Expr condition) {
-  if (condition->is(Op::Const))
+  if (condition->is(Opcode::Const))
     return static_cast<int64_t>(condition->value);
   if (Expr positive = negated(condition))
     return 1 - expandCondition(positive);
-  if (condition->is(Op::Or))
+  if (condition->is(Opcode::Or))
     return expandCondition(condition->arg(0)) + expandCondition(condition->arg(1)) -
            expandCondition(terms.both(condition->arg(0), condition->arg(1)));
-  if (condition->is(Op::Trunc) && unsignedBound(condition->arg(0)) <= 1)
-    return congruent(terms.make(Op::Trunc, 32, condition->arg(0)));
+  if (condition->is(Opcode::Trunc) && unsignedBound(condition->arg(0)) <= 1)
+    return congruent(terms.make(Opcode::Trunc, 32, condition->arg(0)));
   return Poly::atom(condition);
 }
 
 Poly Algebra::expandBitwise(Expr term) {
-  if (term->width != 32 || !term->arg(1)->is(Op::Const))
+  if (term->width != 32 || !term->arg(1)->is(Opcode::Const))
     return Poly::atom(term);
   auto mask = static_cast<uint32_t>(term->arg(1)->value);
   const Poly &word = congruent(term->arg(0));
-  if (term->is(Op::Xor) && mask == ~0U)
+  if (term->is(Opcode::Xor) && mask == ~0U)
     return -1 - word;
   uint32_t varying = 0;
   for (const Poly::Part &part : word.parts())
@@ -117,11 +118,11 @@ Poly Algebra::expandBitwise(Expr term) {
   uint32_t known = llvm::maskTrailingOnes<uint32_t>(std::countr_zero(varying));
   auto lowBits = static_cast<uint32_t>(word.constant()) & known;
   if (!(mask & ~known)) {
-    if (term->is(Op::And))
+    if (term->is(Opcode::And))
       return lowBits & mask;
-    return word - lowBits + (term->is(Op::Or) ? lowBits | mask : lowBits ^ mask);
+    return word - lowBits + (term->is(Opcode::Or) ? lowBits | mask : lowBits ^ mask);
   }
-  if (term->is(Op::And) && (llvm::isMask_32(mask) || llvm::isMask_32(~mask))) {
+  if (term->is(Opcode::And) && (llvm::isMask_32(mask) || llvm::isMask_32(~mask))) {
     int bits = std::popcount(mask & 1 ? mask : ~mask);
     Poly rounded = upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);
     return mask & 1 ? word - rounded : rounded;
@@ -132,71 +133,72 @@ Poly Algebra::expandBitwise(Expr term) {
 Poly Algebra::expandShiftRight(Expr term) {
   Expr operand = term->arg(0);
   uint64_t bits = term->arg(1)->value;
-  if (term->width != 32 || !term->arg(1)->is(Op::Const) || bits > 31)
+  if (term->width != 32 || !term->arg(1)->is(Opcode::Const) || bits > 31)
     return Poly::atom(term);
-  if (term->is(Op::LShr))
+  if (term->is(Opcode::LShr))
     return upperWord(unsignedValue(operand) * powerOfTwo(32 - bits));
   if (bits == 31)
     return upperWord(index(operand));
-  if (operand->is(Op::Add))
+  if (operand->is(Opcode::Add))
     for (unsigned i : {0, 1})
       if (Expr dividend = biasedOperand(operand->arg(i), bits);
           dividend == operand->arg(1 - i) && fitsWord(congruent(dividend)))
-        return congruent(terms.binary(Op::SDiv, dividend, terms.constant(powerOfTwo(bits))));
+        return congruent(terms.binary(Opcode::SDiv, dividend, terms.constant(powerOfTwo(bits))));
   return upperWord(value(operand) * powerOfTwo(32 - bits));
 }
 
 Poly Algebra::expand(Expr term) {
-  if (term->is(Op::Const))
+  if (term->is(Opcode::Const))
     return term->signedValue();
   if (term->width < 32 || term->args().empty())
     return Poly::atom(term);
   Expr a = term->args().front(), b = term->args().back();
   switch (term->op) {
-  case Op::Add:
+  case Opcode::Add:
     return congruent(a) + congruent(b);
-  case Op::Sub:
+  case Opcode::Sub:
     return congruent(a) - congruent(b);
-  case Op::Mul:
+  case Opcode::Mul:
     return congruent(a) * congruent(b);
-  case Op::Shl:
-    if (b->is(Op::Const) && b->value < term->width)
+  case Opcode::Shl:
+    if (b->is(Opcode::Const) && b->value < term->width)
       return congruent(a) * powerOfTwo(b->value);
     break;
-  case Op::And:
-  case Op::Or:
-  case Op::Xor:
+  case Opcode::And:
+  case Opcode::Or:
+  case Opcode::Xor:
     return expandBitwise(term);
-  case Op::LShr:
-  case Op::AShr:
+  case Opcode::LShr:
+  case Opcode::AShr:
     return expandShiftRight(term);
-  case Op::ZExt:
+  case Opcode::ZExt:
     if (a->width == 1 && term->width == 32)
       return expandCondition(a);
     if (a->width == 1)
       return Poly::atom(a);
     return a->width == 32 ? unsignedValue(a) : Poly::atom(term);
-  case Op::SExt:
+  case Opcode::SExt:
     return a->width == 32 ? index(a) : Poly::atom(term);
-  case Op::Pack:
+  case Opcode::Pack:
     return a->width == 32 ? unsignedValue(a) + congruent(b) * wordModulus : Poly::atom(term);
-  case Op::High:
+  case Opcode::High:
     return upperWord(congruent(a));
-  case Op::Trunc:
-    if ((a->is(Op::LShr) || a->is(Op::AShr)) && a->arg(1)->is(Op::Const) && a->arg(1)->value <= 32)
+  case Opcode::Trunc:
+    if ((a->is(Opcode::LShr) || a->is(Opcode::AShr)) && a->arg(1)->is(Opcode::Const) &&
+        a->arg(1)->value <= 32)
       return upperWord(congruent(a->arg(0)) * powerOfTwo(32 - a->arg(1)->value));
     return congruent(a);
-  case Op::Abs:
+  case Opcode::Abs:
     return magnitude(congruent(a));
-  case Op::Select:
-    if (term->width == 32 && !(term->uses & (UsesFloat | UsesData)) && a->is(Op::SLt) &&
+  case Opcode::Select:
+    if (term->width == 32 && !(term->uses & (UsesFloat | UsesData)) && a->is(Opcode::SLt) &&
         a->arg(1)->isConst(0) && congruent(b) == congruent(a->arg(0)) &&
         (congruent(term->arg(1)) + congruent(b)).asWord() == 0)
       return magnitude(congruent(b));
     break;
-  case Op::SDiv:
-  case Op::SMin:
-  case Op::SMax: {
+  case Opcode::SDiv:
+  case Opcode::SMin:
+  case Opcode::SMax: {
     Expr same = terms.remake(
         term, llvm::map_to_vector(term->args(), [&](Expr operand) { return canonical(operand); }));
     return same->op == term->op ? Poly::atom(same) : congruent(same);
@@ -211,7 +213,9 @@ Expr Algebra::toTerm(const Poly &poly, unsigned width) {
   auto resize = [&](Expr atom) {
     if (atom->width == width)
       return atom;
-    Op cast = atom->width > width ? Op::Trunc : atom->width == 1 ? Op::ZExt : Op::SExt;
+    Opcode cast = atom->width > width ? Opcode::Trunc
+                  : atom->width == 1  ? Opcode::ZExt
+                                      : Opcode::SExt;
     return terms.make(cast, width, atom);
   };
   Expr sum = terms.constant(0, width);
@@ -221,10 +225,10 @@ Expr Algebra::toTerm(const Poly &poly, unsigned width) {
         continue;
       Expr product = terms.constant(1, width);
       for (Expr atom : part.monomial)
-        product = terms.binary(Op::Mul, product, resize(atom));
+        product = terms.binary(Opcode::Mul, product, resize(atom));
       uint64_t magnitude = negative ? -static_cast<uint64_t>(part.coefficient) : part.coefficient;
-      product = terms.binary(Op::Mul, product, terms.constant(magnitude, width));
-      sum = terms.binary(negative ? Op::Sub : Op::Add, sum, product);
+      product = terms.binary(Opcode::Mul, product, terms.constant(magnitude, width));
+      sum = terms.binary(negative ? Opcode::Sub : Opcode::Add, sum, product);
     }
-  return terms.binary(Op::Add, sum, terms.constant(poly.constant(), width));
+  return terms.binary(Opcode::Add, sum, terms.constant(poly.constant(), width));
 }

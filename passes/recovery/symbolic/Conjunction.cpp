@@ -9,7 +9,8 @@ static void addInequality(Algebra &algebra, const Poly &poly, const Poly *whole,
   for (const Poly::Part &part : poly.parts()) {
     Expr atom = part.monomial.front();
     if (!whole || part.monomial.size() != 1 ||
-        !atom->is(part.coefficient > 0 ? Op::SMin : Op::SMax) || whole->coefficient(part.monomial))
+        !atom->is(part.coefficient > 0 ? Opcode::SMin : Opcode::SMax) ||
+        whole->coefficient(part.monomial))
       continue;
     for (Expr operand : atom->args())
       addInequality(algebra, poly + (algebra.value(operand) - Poly::atom(atom)) * part.coefficient,
@@ -27,10 +28,10 @@ static void addCondition(Algebra &algebra, Expr condition, bool holds, const Pol
     return;
   if (Expr positive = negated(condition))
     return addCondition(algebra, positive, !holds, whole, out);
-  if (condition->is(holds ? Op::And : Op::Or)) {
+  if (condition->is(holds ? Opcode::And : Opcode::Or)) {
     for (Expr part : condition->args())
       addCondition(algebra, part, holds, whole, out);
-  } else if (condition->is(Op::SLt) && condition->arg(0)->width == 32) {
+  } else if (condition->is(Opcode::SLt) && condition->arg(0)->width == 32) {
     Poly excess = algebra.value(condition->arg(0)) - algebra.value(condition->arg(1));
     addInequality(algebra, holds ? -1 - excess : excess, whole, out);
   } else {
@@ -47,7 +48,7 @@ Conjunction recovery::toConjunction(Algebra &algebra, Expr condition, const Poly
 Expr recovery::countWithin(Algebra &algebra, const Poly &limit, int64_t step) {
   Terms &terms = algebra.terms;
   Expr dividend = algebra.toTerm(limit + step);
-  return step == 1 ? dividend : terms.binary(Op::SDiv, dividend, terms.constant(step));
+  return step == 1 ? dividend : terms.binary(Opcode::SDiv, dividend, terms.constant(step));
 }
 
 /// One bit for each outcome of the comparisons in `variables`, to which it adds new ones.
@@ -55,9 +56,9 @@ static std::optional<uint64_t> truthTable(Expr condition, llvm::SmallVector<Expr
   static constexpr std::array<uint64_t, 6> columns = {0xaaaaaaaaaaaaaaaa, 0xcccccccccccccccc,
                                                       0xf0f0f0f0f0f0f0f0, 0xff00ff00ff00ff00,
                                                       0xffff0000ffff0000, 0xffffffff00000000};
-  if (condition->is(Op::Const))
+  if (condition->is(Opcode::Const))
     return -condition->value;
-  if (!llvm::is_contained({Op::And, Op::Or, Op::Xor, Op::Select}, condition->op)) {
+  if (!llvm::is_contained({Opcode::And, Opcode::Or, Opcode::Xor, Opcode::Select}, condition->op)) {
     size_t index = llvm::find(variables, condition) - variables.begin();
     if (index == variables.size())
       variables.push_back(condition);
@@ -70,11 +71,11 @@ static std::optional<uint64_t> truthTable(Expr condition, llvm::SmallVector<Expr
       return std::nullopt;
     tables.push_back(*table);
   }
-  if (condition->is(Op::Select))
+  if (condition->is(Opcode::Select))
     return (tables[0] & tables[1]) | (~tables[0] & tables[2]);
-  return condition->is(Op::And)  ? tables[0] & tables[1]
-         : condition->is(Op::Or) ? tables[0] | tables[1]
-                                 : tables[0] ^ tables[1];
+  return condition->is(Opcode::And)  ? tables[0] & tables[1]
+         : condition->is(Opcode::Or) ? tables[0] | tables[1]
+                                     : tables[0] ^ tables[1];
 }
 
 bool recovery::isTautology(Expr condition) {

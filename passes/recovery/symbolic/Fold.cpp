@@ -11,54 +11,54 @@
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
-static std::optional<uint64_t> foldInteger(Op op, unsigned width, ArrayRef<Expr> args) {
+static std::optional<uint64_t> foldInteger(Opcode op, unsigned width, ArrayRef<Expr> args) {
   uint64_t a = args.front()->value, b = args.back()->value;
   int64_t signedA = args.front()->signedValue(), signedB = args.back()->signedValue();
   switch (op) {
-  case Op::Add:
+  case Opcode::Add:
     return a + b;
-  case Op::Sub:
+  case Opcode::Sub:
     return a - b;
-  case Op::Mul:
+  case Opcode::Mul:
     return a * b;
-  case Op::And:
+  case Opcode::And:
     return a & b;
-  case Op::Or:
+  case Opcode::Or:
     return a | b;
-  case Op::Xor:
+  case Opcode::Xor:
     return a ^ b;
-  case Op::Shl:
+  case Opcode::Shl:
     return b < width ? a << b : 0;
-  case Op::LShr:
+  case Opcode::LShr:
     return b < width ? a >> b : 0;
-  case Op::AShr:
+  case Opcode::AShr:
     return signedA >> std::min<uint64_t>(b, 63);
-  case Op::SDiv:
+  case Opcode::SDiv:
     return signedB > 0 ? std::optional<uint64_t>(signedA / signedB) : std::nullopt;
-  case Op::SMin:
+  case Opcode::SMin:
     return std::min(signedA, signedB);
-  case Op::SMax:
+  case Opcode::SMax:
     return std::max(signedA, signedB);
-  case Op::UMin:
+  case Opcode::UMin:
     return std::min(a, b);
-  case Op::UMax:
+  case Opcode::UMax:
     return std::max(a, b);
-  case Op::Abs:
+  case Opcode::Abs:
     return signedA < 0 ? -a : a;
-  case Op::ZExt:
-  case Op::Trunc:
+  case Opcode::ZExt:
+  case Opcode::Trunc:
     return a;
-  case Op::SExt:
+  case Opcode::SExt:
     return signedA;
-  case Op::Pack:
+  case Opcode::Pack:
     return a | b << width / 2;
-  case Op::High:
+  case Opcode::High:
     return a >> 32;
-  case Op::Eq:
+  case Opcode::Eq:
     return a == b;
-  case Op::SLt:
+  case Opcode::SLt:
     return signedA < signedB;
-  case Op::ULt:
+  case Opcode::ULt:
     return a < b;
   default:
     return std::nullopt;
@@ -66,7 +66,7 @@ static std::optional<uint64_t> foldInteger(Op op, unsigned width, ArrayRef<Expr>
 }
 
 /// Leaves alone whatever involves a subnormal or a NaN, where the host and the GPU differ.
-static std::optional<uint64_t> foldFloat(Op op, ArrayRef<Expr> args, uint64_t value) {
+static std::optional<uint64_t> foldFloat(Opcode op, ArrayRef<Expr> args, uint64_t value) {
   auto read = [](Expr term) { return std::bit_cast<float>(static_cast<uint32_t>(term->value)); };
   auto plain = [](float x) { return !std::isnan(x) && std::fpclassify(x) != FP_SUBNORMAL; };
   auto result = [&](float x) {
@@ -76,19 +76,19 @@ static std::optional<uint64_t> foldFloat(Op op, ArrayRef<Expr> args, uint64_t va
     return std::nullopt;
   float a = read(args.front()), b = read(args.back());
   switch (op) {
-  case Op::FAdd:
+  case Opcode::FAdd:
     return result(a + b);
-  case Op::FMul:
+  case Opcode::FMul:
     return result(a * b);
-  case Op::FFma:
+  case Opcode::FFma:
     return result(std::fma(a, read(args[1]), b));
-  case Op::FNeg:
+  case Opcode::FNeg:
     return result(-a);
-  case Op::FAbs:
+  case Opcode::FAbs:
     return result(std::fabs(a));
-  case Op::FCmp:
+  case Opcode::FCmp:
     return value >> variantShift >> (a < b ? 0 : a == b ? 1 : 2) & 1;
-  case Op::FNarrow: {
+  case Opcode::FNarrow: {
     llvm::APFloat narrow(a);
     bool inexact = false;
     bool isBrain = static_cast<HalfType>(value >> variantShift) == HalfType::BF16;
@@ -101,7 +101,7 @@ static std::optional<uint64_t> foldFloat(Op op, ArrayRef<Expr> args, uint64_t va
   }
 }
 
-std::optional<uint64_t> resass::recovery::fold(Op op, unsigned width, ArrayRef<Expr> args,
+std::optional<uint64_t> resass::recovery::fold(Opcode op, unsigned width, ArrayRef<Expr> args,
                                                uint64_t value) {
-  return op < Op::FAdd ? foldInteger(op, width, args) : foldFloat(op, args, value);
+  return op < Opcode::FAdd ? foldInteger(op, width, args) : foldFloat(op, args, value);
 }

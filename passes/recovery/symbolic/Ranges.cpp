@@ -40,37 +40,37 @@ Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
     return values.within(INT32_MIN, INT32_MAX) ? values : wordRange;
   };
   switch (atom->op) {
-  case Op::BlockId:
+  case Opcode::BlockId:
     return {0, (atom->value ? UINT16_MAX : gridLimit) - 1};
-  case Op::GridDim:
+  case Opcode::GridDim:
     return {1, atom->value ? UINT16_MAX : gridLimit};
-  case Op::Iteration:
+  case Opcode::Iteration:
     return {0, iterationLimit};
-  case Op::Argument:
+  case Opcode::Argument:
     return {-positionLimit, positionLimit};
-  case Op::Param:
-  case Op::Load:
+  case Opcode::Param:
+  case Opcode::Load:
     if (!limits)
       return wordRange;
     limits->push_back(atom);
     return {-sizeLimit, sizeLimit};
-  case Op::High: {
+  case Opcode::High: {
     Range whole = range(congruent(atom->arg(0)), limits);
     return {whole.low >> 32, whole.high >> 32};
   }
-  case Op::SDiv: {
+  case Opcode::SDiv: {
     Range dividend = operand(0);
     return {dividend.low / atom->arg(1)->value, dividend.high / atom->arg(1)->value};
   }
-  case Op::SMin: {
+  case Opcode::SMin: {
     Range a = operand(0), b = operand(1);
     return {std::min(a.low, b.low), std::min(a.high, b.high)};
   }
-  case Op::SMax: {
+  case Opcode::SMax: {
     Range a = operand(0), b = operand(1);
     return {std::max(a.low, b.low), std::max(a.high, b.high)};
   }
-  case Op::Select: {
+  case Opcode::Select: {
     // A quotient computed through floats is a deep nest of selects, and says nothing here.
     if (atom->uses & UsesFloat)
       return wordRange;

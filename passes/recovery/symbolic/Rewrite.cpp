@@ -29,12 +29,12 @@ Expr recovery::replace(Terms &terms, Expr term, Expr from, Expr to) {
   return Rewriter(terms, [&](Expr part) -> Expr {
     if (part == from)
       return to;
-    return part->is(Op::Dot) || !mayContain(part, from) ? part : nullptr;
+    return part->is(Opcode::Dot) || !mayContain(part, from) ? part : nullptr;
   })(term);
 }
 
 static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds) {
-  if (condition->is(Op::Const))
+  if (condition->is(Opcode::Const))
     return term;
   if (Expr positive = negated(condition))
     return assumingValue(terms, term, positive, !holds);
@@ -43,10 +43,11 @@ static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds) {
       if (part == condition)
         return terms.truth(holds);
       // A load keeps its own condition, since it may be emitted where nothing else guards it.
-      return part->is(Op::Load) || part->is(Op::Dot) || !mayContain(part, condition) ? part
-                                                                                     : nullptr;
+      return part->is(Opcode::Load) || part->is(Opcode::Dot) || !mayContain(part, condition)
+                 ? part
+                 : nullptr;
     })(term);
-  if (condition->is(holds ? Op::And : Op::Or))
+  if (condition->is(holds ? Opcode::And : Opcode::Or))
     for (Expr part : condition->args())
       term = assumingValue(terms, term, part, holds);
   return term;
@@ -62,7 +63,7 @@ static Expr dropUnreachable(Terms &terms, Expr term, Expr given, unsigned &budge
     return term;
   --budget;
   auto within = [&](Expr part, Expr known) { return dropUnreachable(terms, part, known, budget); };
-  if (!term->is(Op::Select))
+  if (!term->is(Opcode::Select))
     return terms.remake(
         term, llvm::map_to_vector(term->args(), [&](Expr arg) { return within(arg, given); }));
   Expr condition = within(term->arg(0), given);
@@ -83,12 +84,12 @@ Expr recovery::choose(Terms &terms, Expr condition, Expr a, Expr b) {
 
 Expr recovery::prune(Terms &terms, Expr term) {
   Rewriter rewrite(terms, [&](Expr part) -> Expr {
-    if (part->is(Op::Dot))
+    if (part->is(Opcode::Dot))
       return part;
-    if (part->is(Op::Load))
+    if (part->is(Opcode::Load))
       return terms.remake(
           part, {rewrite(assuming(terms, part->arg(0), part->arg(1))), rewrite(part->arg(1))});
-    if (!part->is(Op::Select))
+    if (!part->is(Opcode::Select))
       return nullptr;
     auto arm = [&](bool holds) {
       return rewrite(assumingValue(terms, part->arg(holds ? 1 : 2), part->arg(0), holds));
@@ -114,6 +115,6 @@ Expr recovery::walk(Expr root, llvm::function_ref<Visit(Expr)> visit) {
   return nullptr;
 }
 
-Expr recovery::findFirst(Expr root, Op op) {
+Expr recovery::findFirst(Expr root, Opcode op) {
   return walk(root, [&](Expr term) { return term->is(op) ? Visit::Stop : Visit::Descend; });
 }

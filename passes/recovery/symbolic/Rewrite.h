@@ -41,6 +41,6 @@ enum class Visit : uint8_t { Descend, Skip, Stop };
 Expr walk(Expr root, llvm::function_ref<Visit(Expr)> visit);
 
 /// The first subterm that is an `op`, or null.
-Expr findFirst(Expr root, Op op);
+Expr findFirst(Expr root, Opcode op);
 
 } // namespace resass::recovery

@@ -6,14 +6,14 @@
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
-static Expr simplifyLogic(Terms &terms, Op op, Expr a, Expr b) {
+static Expr simplifyLogic(Terms &terms, Opcode op, Expr a, Expr b) {
   uint64_t ones = llvm::maskTrailingOnes<uint64_t>(a->width);
-  if (op == Op::Xor) {
-    if (b->is(Op::Const) && a->is(Op::Xor) && a->arg(1)->is(Op::Const))
+  if (op == Opcode::Xor) {
+    if (b->is(Opcode::Const) && a->is(Opcode::Xor) && a->arg(1)->is(Opcode::Const))
       return terms.binary(op, a->arg(0), terms.binary(op, a->arg(1), b));
     return a == b ? terms.constant(0, a->width) : b->isConst(0) ? a : nullptr;
   }
-  uint64_t neutral = op == Op::And ? ones : 0, absorbing = neutral ^ ones;
+  uint64_t neutral = op == Opcode::And ? ones : 0, absorbing = neutral ^ ones;
   if (a == b || b->isConst(neutral))
     return a;
   if (b->isConst(absorbing) || negated(a) == b || negated(b) == a)
@@ -22,19 +22,19 @@ static Expr simplifyLogic(Terms &terms, Op op, Expr a, Expr b) {
 }
 
 static Expr simplifySelect(Terms &terms, Expr condition, Expr a, Expr b) {
-  if (condition->is(Op::Const))
+  if (condition->is(Opcode::Const))
     return condition->value ? a : b;
   if (a == b)
     return a;
   if (Expr positive = negated(condition))
     return terms.select(positive, b, a);
-  if (a->is(Op::Select) && a->arg(0) == condition)
+  if (a->is(Opcode::Select) && a->arg(0) == condition)
     return terms.select(condition, a->arg(1), b);
-  if (b->is(Op::Select) && b->arg(0) == condition)
+  if (b->is(Opcode::Select) && b->arg(0) == condition)
     return terms.select(condition, a, b->arg(2));
-  if (a->width == 1 && a->is(Op::Const))
+  if (a->width == 1 && a->is(Opcode::Const))
     return a->value ? terms.either(condition, b) : terms.both(terms.negation(condition), b);
-  if (a->width == 1 && b->is(Op::Const))
+  if (a->width == 1 && b->is(Opcode::Const))
     return b->value ? terms.either(terms.negation(condition), a) : terms.both(condition, a);
   return nullptr;
 }
@@ -56,28 +56,28 @@ public:
 private:
   Expr derive(Expr word, uint64_t index) {
     switch (word->op) {
-    case Op::Const:
+    case Opcode::Const:
       return terms.truth(word->value >> index & 1);
-    case Op::ZExt:
+    case Opcode::ZExt:
       return word->arg(0)->width == 1 && index == 0 ? word->arg(0) : find(word->arg(0), index);
-    case Op::Shl:
-    case Op::LShr: {
+    case Opcode::Shl:
+    case Opcode::LShr: {
       Expr amount = word->arg(1);
-      if (!amount->is(Op::Const) || amount->value >= word->width)
+      if (!amount->is(Opcode::Const) || amount->value >= word->width)
         return nullptr;
-      if (word->is(Op::LShr))
+      if (word->is(Opcode::LShr))
         return find(word->arg(0), index + amount->value);
       return index < amount->value ? terms.truth(false) : find(word->arg(0), index - amount->value);
     }
-    case Op::And:
-    case Op::Or: {
+    case Opcode::And:
+    case Opcode::Or: {
       Expr b = find(word->arg(1), index);
-      if (b && b->isConst(word->is(Op::Or)))
+      if (b && b->isConst(word->is(Opcode::Or)))
         return b;
       Expr a = b ? find(word->arg(0), index) : nullptr;
       return a ? terms.binary(word->op, a, b) : nullptr;
     }
-    case Op::Select: {
+    case Opcode::Select: {
       Expr a = find(word->arg(1), index), b = a ? find(word->arg(2), index) : nullptr;
       return b ? terms.select(word->arg(0), a, b) : nullptr;
     }
@@ -93,15 +93,15 @@ private:
 
 /// The bits that may be set in such a word.
 static uint64_t possibleBits(Expr word) {
-  if (word->is(Op::Const))
+  if (word->is(Opcode::Const))
     return word->value;
-  if (word->is(Op::ZExt) && word->arg(0)->width == 1)
+  if (word->is(Opcode::ZExt) && word->arg(0)->width == 1)
     return 1;
-  if (word->is(Op::Shl) && word->arg(1)->is(Op::Const) && word->arg(1)->value < word->width)
+  if (word->is(Opcode::Shl) && word->arg(1)->is(Opcode::Const) && word->arg(1)->value < word->width)
     return possibleBits(word->arg(0)) << word->arg(1)->value;
-  if (word->is(Op::And) && word->arg(1)->is(Op::Const))
+  if (word->is(Opcode::And) && word->arg(1)->is(Opcode::Const))
     return possibleBits(word->arg(0)) & word->arg(1)->value;
-  if (word->is(Op::Or) && word->arg(1)->is(Op::Const))
+  if (word->is(Opcode::Or) && word->arg(1)->is(Opcode::Const))
     return possibleBits(word->arg(0)) | word->arg(1)->value;
   return llvm::maskTrailingOnes<uint64_t>(word->width);
 }
@@ -109,32 +109,32 @@ static uint64_t possibleBits(Expr word) {
 static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
   if (width == 1)
     return BitFinder(terms).find(source, 0);
-  if ((source->is(Op::ZExt) || source->is(Op::SExt)) && source->arg(0)->width == width)
+  if ((source->is(Opcode::ZExt) || source->is(Opcode::SExt)) && source->arg(0)->width == width)
     return source->arg(0);
-  bool upper = source->is(Op::LShr) && source->arg(1)->isConst(width);
+  bool upper = source->is(Opcode::LShr) && source->arg(1)->isConst(width);
   Expr whole = upper ? source->arg(0) : source;
   if (whole->width != 2 * width)
     return nullptr;
-  if (whole->is(Op::Pack))
+  if (whole->is(Opcode::Pack))
     return whole->arg(upper);
   if (width != 16)
     return nullptr;
-  if (whole->is(Op::Load)) {
+  if (whole->is(Opcode::Load)) {
     uint32_t reader = std::exchange(terms.origin, whole->origin);
-    Expr part = terms.make(Op::Load, width, whole->args(), whole->value + (upper ? 2 : 0));
+    Expr part = terms.make(Opcode::Load, width, whole->args(), whole->value + (upper ? 2 : 0));
     terms.origin = reader;
     return part;
   }
-  if (whole->is(Op::Select))
+  if (whole->is(Opcode::Select))
     return terms.select(whole->arg(0), terms.half(whole->arg(1), upper),
                         terms.half(whole->arg(2), upper));
   return nullptr;
 }
 
 static Expr simplifyPack(Terms &terms, Expr low, Expr high) {
-  if (low->is(Op::Trunc) && high->is(Op::Trunc)) {
+  if (low->is(Opcode::Trunc) && high->is(Opcode::Trunc)) {
     Expr whole = low->arg(0), shifted = high->arg(0);
-    if (whole->width == 2 * low->width && shifted->is(Op::LShr) && shifted->arg(0) == whole &&
+    if (whole->width == 2 * low->width && shifted->is(Opcode::LShr) && shifted->arg(0) == whole &&
         shifted->arg(1)->isConst(low->width))
       return whole;
   }
@@ -144,11 +144,11 @@ static Expr simplifyPack(Terms &terms, Expr low, Expr high) {
 static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
   if (a == b)
     return terms.truth(true);
-  if (!b->is(Op::Const))
+  if (!b->is(Opcode::Const))
     return nullptr;
-  if (a->is(Op::Select) && a->arg(1)->is(Op::Const) && a->arg(2)->is(Op::Const))
+  if (a->is(Opcode::Select) && a->arg(1)->is(Opcode::Const) && a->arg(2)->is(Opcode::Const))
     return terms.select(a->arg(0), terms.equal(a->arg(1), b), terms.equal(a->arg(2), b));
-  if (b->value == 0 && a->is(Op::Or))
+  if (b->value == 0 && a->is(Opcode::Or))
     return terms.both(terms.equal(a->arg(0), b), terms.equal(a->arg(1), b));
   if (uint64_t bits = possibleBits(a); b->value == 0 && llvm::isPowerOf2_64(bits))
     if (Expr bit = BitFinder(terms).find(a, llvm::Log2_64(bits)))
@@ -156,46 +156,46 @@ static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
   return nullptr;
 }
 
-Expr resass::recovery::simplify(Terms &terms, Op op, unsigned width, ArrayRef<Expr> args,
+Expr resass::recovery::simplify(Terms &terms, Opcode op, unsigned width, ArrayRef<Expr> args,
                                 uint64_t value) {
   Expr a = args.front(), b = args.back();
   switch (op) {
-  case Op::Add:
-    if (b->is(Op::Const) && a->is(Op::Add) && a->arg(1)->is(Op::Const))
+  case Opcode::Add:
+    if (b->is(Opcode::Const) && a->is(Opcode::Add) && a->arg(1)->is(Opcode::Const))
       return terms.binary(op, a->arg(0), terms.binary(op, a->arg(1), b));
     for (auto [kept, other] : {std::pair(a, b), std::pair(b, a)})
-      if (other->is(Op::Sub) && other->arg(0)->isConst(0) && !kept->is(Op::Const))
-        return terms.binary(Op::Sub, kept, other->arg(1));
+      if (other->is(Opcode::Sub) && other->arg(0)->isConst(0) && !kept->is(Opcode::Const))
+        return terms.binary(Opcode::Sub, kept, other->arg(1));
     [[fallthrough]];
-  case Op::Sub:
-  case Op::Shl:
-  case Op::LShr:
-  case Op::AShr:
+  case Opcode::Sub:
+  case Opcode::Shl:
+  case Opcode::LShr:
+  case Opcode::AShr:
     return b->isConst(0) ? a : nullptr;
-  case Op::Mul:
+  case Opcode::Mul:
     return b->isConst(0) ? b : b->isConst(1) ? a : nullptr;
-  case Op::And:
-  case Op::Or:
-  case Op::Xor:
+  case Opcode::And:
+  case Opcode::Or:
+  case Opcode::Xor:
     return simplifyLogic(terms, op, a, b);
-  case Op::SMin:
-  case Op::SMax:
+  case Opcode::SMin:
+  case Opcode::SMax:
     return a == b ? a : nullptr;
-  case Op::SLt:
-  case Op::ULt:
+  case Opcode::SLt:
+  case Opcode::ULt:
     return a == b ? terms.truth(false) : nullptr;
-  case Op::Eq:
+  case Opcode::Eq:
     return simplifyEquality(terms, a, b);
-  case Op::Select:
+  case Opcode::Select:
     return simplifySelect(terms, a, args[1], b);
-  case Op::Trunc:
+  case Opcode::Trunc:
     return simplifyTrunc(terms, width, a);
-  case Op::Pack:
+  case Opcode::Pack:
     return simplifyPack(terms, a, b);
-  case Op::Load:
+  case Opcode::Load:
     return b->isConst(0) ? terms.constant(0, width) : nullptr;
-  case Op::FNeg:
-    return a->is(Op::FNeg) ? a->arg(0) : nullptr;
+  case Opcode::FNeg:
+    return a->is(Opcode::FNeg) ? a->arg(0) : nullptr;
   default:
     return nullptr;
   }

@@ -47,24 +47,24 @@ private:
     auto operand = [&](unsigned i) { return condition(term->arg(i)); };
     bool onWords = !term->args().empty() && term->arg(0)->width == 32;
     switch (term->op) {
-    case Op::Const:
+    case Opcode::Const:
       return context.bool_val(term->value != 0);
-    case Op::And:
+    case Opcode::And:
       return operand(0) && operand(1);
-    case Op::Or:
+    case Opcode::Or:
       return operand(0) || operand(1);
-    case Op::Xor:
+    case Opcode::Xor:
       return operand(0) != operand(1);
-    case Op::Select:
+    case Opcode::Select:
       return z3::ite(operand(0), operand(1), operand(2));
     default:
       break;
     }
-    if (onWords && term->is(Op::Eq))
+    if (onWords && term->is(Opcode::Eq))
       return value(term->arg(0)) == value(term->arg(1));
-    if (onWords && term->is(Op::SLt))
+    if (onWords && term->is(Opcode::SLt))
       return value(term->arg(0)) < value(term->arg(1));
-    if (onWords && term->is(Op::ULt))
+    if (onWords && term->is(Opcode::ULt))
       return unsignedValue(term->arg(0)) < unsignedValue(term->arg(1));
     return fresh(context.bool_sort());
   }
@@ -101,17 +101,17 @@ private:
   z3::expr atom(Expr term) {
     auto operand = [&](unsigned i) { return value(term->arg(i)); };
     if (term->width == 32 && !(term->uses & UsesFloat)) {
-      if (term->is(Op::SMin))
+      if (term->is(Opcode::SMin))
         return z3::min(operand(0), operand(1));
-      if (term->is(Op::SMax))
+      if (term->is(Opcode::SMax))
         return z3::max(operand(0), operand(1));
-      if (term->is(Op::Select))
+      if (term->is(Opcode::Select))
         return z3::ite(condition(term->arg(0)), operand(1), operand(2));
-      if (term->is(Op::SDiv)) {
+      if (term->is(Opcode::SDiv)) {
         z3::expr dividend = operand(0), divisor = operand(1);
         return z3::ite(dividend >= 0, dividend / divisor, -(-dividend / divisor));
       }
-      if (term->is(Op::High) && algebra.range(term).within(-(1 << 30), 1 << 30)) {
+      if (term->is(Opcode::High) && algebra.range(term).within(-(1 << 30), 1 << 30)) {
         const Poly &whole = algebra.congruent(term->arg(0));
         int64_t common = std::gcd(int64_t{1} << 32, whole.constant());
         for (const Poly::Part &part : whole.parts())
@@ -144,13 +144,13 @@ Expr Solver::simplify(Expr given, Expr term) {
   if (Expr zero = terms.constant(0); proves(given, terms.equal(term, zero)))
     return zero;
   Rewriter rewrite(terms, [&](Expr part) -> Expr {
-    if (part->is(Op::Load) || part->uses & UsesFloat)
+    if (part->is(Opcode::Load) || part->uses & UsesFloat)
       return part;
-    if (!part->is(Op::SMin) && !part->is(Op::SMax))
+    if (!part->is(Opcode::SMin) && !part->is(Opcode::SMax))
       return nullptr;
     for (unsigned i : {0, 1}) {
       Expr kept = part->arg(i), other = part->arg(1 - i);
-      Expr loses = part->is(Op::SMin) ? terms.less(other, kept) : terms.less(kept, other);
+      Expr loses = part->is(Opcode::SMin) ? terms.less(other, kept) : terms.less(kept, other);
       if (proves(given, terms.negation(loses)))
         return rewrite(kept);
     }

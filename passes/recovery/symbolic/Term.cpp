@@ -12,24 +12,24 @@ static constexpr uint32_t maxTerms = 1U << 24;
 
 Terms::Terms() : table(1U << 16) {}
 
-static uint16_t ownUses(Op op, uint64_t value) {
+static uint16_t ownUses(Opcode op, uint64_t value) {
   switch (op) {
-  case Op::BlockId:
+  case Opcode::BlockId:
     return UsesBlockX << value;
-  case Op::Iteration:
+  case Opcode::Iteration:
     return UsesIteration;
-  case Op::Carried:
+  case Opcode::Carried:
     return UsesCarried;
-  case Op::Argument:
+  case Opcode::Argument:
     return UsesArgument;
-  case Op::Undefined:
+  case Opcode::Undefined:
     return UsesUndefined;
-  case Op::Load:
+  case Opcode::Load:
     return UsesLoad;
-  case Op::Dot:
+  case Opcode::Dot:
     return UsesDot;
   default:
-    return op >= Op::FAdd ? UsesFloat : 0;
+    return op >= Opcode::FAdd ? UsesFloat : 0;
   }
 }
 
@@ -38,7 +38,7 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 29;
 }
 
-Expr Terms::intern(Op op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
+Expr Terms::intern(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
   uint64_t hash = mix(mix(static_cast<uint64_t>(op) << 8 | width, 0), value);
   for (Expr arg : args)
     hash = mix(hash, reinterpret_cast<uintptr_t>(arg));
@@ -54,7 +54,7 @@ Expr Terms::intern(Op op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
                   origin);
   uint16_t uses = ownUses(op, value);
   uint64_t conditions = 0;
-  if (width == 1 && op != Op::Const)
+  if (width == 1 && op != Opcode::Const)
     conditions = uint64_t{1} << mix(size, 0) % 64 | uint64_t{1} << mix(size, 1) % 64;
   for (Expr arg : args) {
     uses |= arg->uses;
@@ -85,22 +85,22 @@ void Terms::grow() {
 }
 
 /// Whether the first two arguments can be exchanged.
-static bool commutes(Op op) {
-  return llvm::is_contained({Op::Add, Op::Mul, Op::And, Op::Or, Op::Xor, Op::SMin, Op::SMax,
-                             Op::UMin, Op::UMax, Op::Eq, Op::FAdd, Op::FMul, Op::FFma, Op::FMin,
-                             Op::FMax},
+static bool commutes(Opcode op) {
+  return llvm::is_contained({Opcode::Add, Opcode::Mul, Opcode::And, Opcode::Or, Opcode::Xor,
+                             Opcode::SMin, Opcode::SMax, Opcode::UMin, Opcode::UMax, Opcode::Eq,
+                             Opcode::FAdd, Opcode::FMul, Opcode::FFma, Opcode::FMin, Opcode::FMax},
                             op);
 }
 
-Expr Terms::make(Op op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
-  if (args.empty() || op == Op::List || op == Op::Dot)
+Expr Terms::make(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
+  if (args.empty() || op == Opcode::List || op == Opcode::Dot)
     return intern(op, width, args, value);
-  if (llvm::all_of(args, [](Expr arg) { return arg->is(Op::Const); }))
+  if (llvm::all_of(args, [](Expr arg) { return arg->is(Opcode::Const); }))
     if (std::optional<uint64_t> bits = fold(op, width, args, value))
       return constant(*bits, width);
 
   // Constants go second. The order also makes the lanes of a butterfly reduction equal.
-  auto rank = [](Expr term) { return std::pair(term->is(Op::Const), term->id); };
+  auto rank = [](Expr term) { return std::pair(term->is(Opcode::Const), term->id); };
   std::array<Expr, 3> ordered{};
   if (commutes(op) && rank(args[1]) < rank(args[0])) {
     llvm::copy(args, ordered.begin());
@@ -114,7 +114,8 @@ Expr Terms::make(Op op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
 
 Expr Terms::half(Expr whole, unsigned which) {
   unsigned width = whole->width / 2;
-  return make(Op::Trunc, width, binary(Op::LShr, whole, constant(which * width, whole->width)));
+  return make(Opcode::Trunc, width,
+              binary(Opcode::LShr, whole, constant(which * width, whole->width)));
 }
 
 Expr Terms::remake(Expr term, ArrayRef<Expr> args) {

@@ -12,7 +12,7 @@
 namespace resass::recovery {
 
 /// Terms are untyped bits, like registers. A comment says what the term's `value` holds.
-enum class Op : uint8_t {
+enum class Opcode : uint8_t {
   // Leaves.
   Const,
   Undefined, ///< An Undefined enumerator, and the instruction's address above bit 8.
@@ -98,7 +98,7 @@ struct Term;
 using Expr = const Term *;
 
 struct Term {
-  Op op;
+  Opcode op;
   uint8_t width;
   uint16_t uses;
   /// Order of creation. Sorting by it, never by pointer, keeps results reproducible.
@@ -112,8 +112,8 @@ struct Term {
 
   llvm::ArrayRef<Expr> args() const { return {reinterpret_cast<const Expr *>(this + 1), count}; }
   Expr arg(unsigned i) const { return args()[i]; }
-  bool is(Op other) const { return op == other; }
-  bool isConst(uint64_t bits) const { return op == Op::Const && value == bits; }
+  bool is(Opcode other) const { return op == other; }
+  bool isConst(uint64_t bits) const { return op == Opcode::Const && value == bits; }
   int64_t signedValue() const { return llvm::SignExtend64(value, width); }
   template <typename Enum>
   Enum variant() const {
@@ -132,28 +132,28 @@ class Terms {
 public:
   Terms();
 
-  Expr make(Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value = 0);
+  Expr make(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value = 0);
 
   Expr constant(uint64_t bits, unsigned width = 32) {
-    return intern(Op::Const, width, {}, bits & llvm::maskTrailingOnes<uint64_t>(width));
+    return intern(Opcode::Const, width, {}, bits & llvm::maskTrailingOnes<uint64_t>(width));
   }
   Expr truth(bool value) { return constant(value, 1); }
-  Expr leaf(Op op, uint64_t value, unsigned width = 32) { return intern(op, width, {}, value); }
-  Expr argument(Argument which) { return leaf(Op::Argument, static_cast<uint64_t>(which)); }
+  Expr leaf(Opcode op, uint64_t value, unsigned width = 32) { return intern(op, width, {}, value); }
+  Expr argument(Argument which) { return leaf(Opcode::Argument, static_cast<uint64_t>(which)); }
   Expr undefined(Undefined why, unsigned width = 32) {
-    return leaf(Op::Undefined, static_cast<uint64_t>(why) | uint64_t{origin} << variantShift,
+    return leaf(Opcode::Undefined, static_cast<uint64_t>(why) | uint64_t{origin} << variantShift,
                 width);
   }
-  Expr binary(Op op, Expr a, Expr b) { return make(op, a->width, {a, b}); }
-  Expr less(Expr a, Expr b) { return make(Op::SLt, 1, {a, b}); }
-  Expr equal(Expr a, Expr b) { return make(Op::Eq, 1, {a, b}); }
-  Expr negation(Expr condition) { return binary(Op::Xor, condition, truth(true)); }
-  Expr both(Expr a, Expr b) { return binary(Op::And, a, b); }
-  Expr either(Expr a, Expr b) { return binary(Op::Or, a, b); }
+  Expr binary(Opcode op, Expr a, Expr b) { return make(op, a->width, {a, b}); }
+  Expr less(Expr a, Expr b) { return make(Opcode::SLt, 1, {a, b}); }
+  Expr equal(Expr a, Expr b) { return make(Opcode::Eq, 1, {a, b}); }
+  Expr negation(Expr condition) { return binary(Opcode::Xor, condition, truth(true)); }
+  Expr both(Expr a, Expr b) { return binary(Opcode::And, a, b); }
+  Expr either(Expr a, Expr b) { return binary(Opcode::Or, a, b); }
   Expr select(Expr condition, Expr a, Expr b) {
-    return make(Op::Select, a->width, {condition, a, b});
+    return make(Opcode::Select, a->width, {condition, a, b});
   }
-  Expr pack(Expr low, Expr high) { return make(Op::Pack, 2 * low->width, {low, high}); }
+  Expr pack(Expr low, Expr high) { return make(Opcode::Pack, 2 * low->width, {low, high}); }
   /// The lower (0) or upper (1) half of `whole`.
   Expr half(Expr whole, unsigned which);
 
@@ -164,7 +164,7 @@ public:
   uint32_t origin = 0;
 
 private:
-  Expr intern(Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+  Expr intern(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
   void grow();
 
   llvm::BumpPtrAllocator allocator;
@@ -178,13 +178,14 @@ private:
 
 /// The operand of a logical negation, or null.
 inline Expr negated(Expr term) {
-  return term->is(Op::Xor) && term->width == 1 && term->arg(1)->isConst(1) ? term->arg(0) : nullptr;
+  return term->is(Opcode::Xor) && term->width == 1 && term->arg(1)->isConst(1) ? term->arg(0)
+                                                                               : nullptr;
 }
 
 /// A term equal to the given one and simpler, or null. Implemented in Simplify.cpp.
-Expr simplify(Terms &terms, Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+Expr simplify(Terms &terms, Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
 
 /// The value of an op on constants, if it is computed here. Implemented in Fold.cpp.
-std::optional<uint64_t> fold(Op op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+std::optional<uint64_t> fold(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
 
 } // namespace resass::recovery
