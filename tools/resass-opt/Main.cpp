@@ -3,7 +3,6 @@
 #include "dialects/sass/Sass.h"
 #include "dialects/tile/Tile.h"
 #include "lowering/Passes.h"
-#include "passes/schedule/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -15,6 +14,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "passes/meaning/Meaning.h"
 #include "passes/recovery/Recover.h"
+#include "passes/schedule/Passes.h"
 
 using namespace mlir;
 using namespace resass;

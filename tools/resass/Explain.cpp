@@ -23,7 +23,7 @@ public:
         module->print(llvm::outs(), mlir::OpPrintingFlags().enableDebugInfo());
       else
         llvm::outs() << explain(*module->getOps<tile::KernelOp>().begin());
-    return 0;
+      return 0;
     });
   }
 
