@@ -13,6 +13,9 @@ Context::Context(Translation &translation, sass::InstructionOp op, OpBuilder &bu
     : ImplicitLocOpBuilder(op.getLoc(), builder), translation(translation),
       instruction(op.getInstruction()), op(op),
       untaken(instruction.modifiers.begin(), instruction.modifiers.end()) {
+  if (op->hasAttr(sass::attribute::unchecked))
+    throw Decline("undefined-value", "This uses a register without waiting for its value.",
+                  instruction.address);
   if (op.isRelocated())
     decline("an operand that the loader fills in");
   if (!instruction.hidden.empty())

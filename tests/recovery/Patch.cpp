@@ -8,6 +8,7 @@
 //   address+0x10       adds to an operand's value or offset
 //   0x3f317218>0x0     replaces an immediate, given by its bits
 //   guard!  NOP        inverts the guard; removes the instruction
+//   nowait             waits for no scoreboard
 // Each changed instruction is printed before and after.
 
 #include "lifter/container/Library.h"
@@ -57,6 +58,10 @@ static void replaceToken(isa::Arch arch, isa::Instruction &instruction, const st
 static void applyChange(isa::Arch arch, isa::Instruction &instruction, const std::string &change) {
   if (change == "guard!") {
     instruction.guardInverted = !instruction.guardInverted;
+    return;
+  }
+  if (change == "nowait") {
+    instruction.control.waitMask = 0;
     return;
   }
   if (change == "NOP") {

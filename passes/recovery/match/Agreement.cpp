@@ -170,8 +170,10 @@ void Function::declineOdd(size_t element, Expr usual) {
             "irregular-element", "One element of " + what + " is computed unlike the rest.");
 }
 
-Expr Function::finish(size_t columns, const Poly &row, const Poly &column) {
+Expr Function::finish(size_t columns) {
   Terms &terms = algebra.terms;
+  Poly row = Poly::atom(terms.argument(Argument::Row)),
+       column = Poly::atom(terms.argument(Argument::Key));
   size_t usual = mostCommon<Expr, ById>(shapes);
   Expr shape = shapes[usual];
   for (auto [i, own] : llvm::enumerate(shapes))

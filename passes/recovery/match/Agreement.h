@@ -69,8 +69,8 @@ public:
   void add(Expr element, llvm::ArrayRef<Input> inputs);
 
   /// The function as a term over arguments. Integers that vary with the element are given in
-  /// terms of `row` and `column`, the element's place in the tile.
-  Expr finish(size_t columns, const Poly &row = 0, const Poly &column = 0);
+  /// terms of Argument::Row and Key, the element's place in the tile.
+  Expr finish(size_t columns);
 
   Witnesses witnesses;
 

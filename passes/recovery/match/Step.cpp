@@ -272,8 +272,7 @@ private:
       visible.push_back(condition);
       score.add(value, {{product, Argument::Product}});
     }
-    step.score = score.finish(scores.width, Poly::atom(terms.argument(Argument::Row)),
-                              Poly::atom(terms.argument(Argument::Key)));
+    step.score = score.finish(scores.width);
     step.witnesses[Scoring] = score.witnesses;
     step.mask =
         fitArea(algebra, visible, scores.width, scores.elements, rowNumber(step.keys), "the mask");

@@ -187,9 +187,7 @@ Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trac
           value,
           {{output, Argument::Output}, {sum, Argument::Sum}, {last.max[row], Argument::Max}});
     }
-    stored.function = trace.path->settle(
-        terms, function.finish(placement.width, Poly::atom(terms.argument(Argument::Row)),
-                               Poly::atom(terms.argument(Argument::Key))));
+    stored.function = trace.path->settle(terms, function.finish(placement.width));
     stored.witnesses = function.witnesses;
   }
   return state;
