@@ -28,6 +28,7 @@ add_subdirectory(dialects)
 add_subdirectory(passes)
 add_subdirectory(lowering)
 add_subdirectory(publish)
+add_subdirectory(verify)
 add_subdirectory(tools)
 
 enable_testing()

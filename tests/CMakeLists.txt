@@ -17,6 +17,7 @@ add_subdirectory(recovery)
 add_subdirectory(lowering)
 add_subdirectory(runtime)
 add_subdirectory(publish)
+add_subdirectory(cases)
 add_subdirectory(gpu)
 
 add_test(NAME lit

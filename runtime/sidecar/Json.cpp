@@ -1,19 +1,17 @@
 // The sidecar's file format.
 
-#include "lifter/support/Error.h"
+#include "lifter/support/JsonField.h"
 #include "lifter/support/Sha256.h"
 #include "runtime/sidecar/ExprText.h"
 #include "runtime/sidecar/Sidecar.h"
 
-#include <nlohmann/json.hpp>
-
 namespace resass::sidecar {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using json::Field;
+using json::Json;
 
 constexpr const char *formatName = "resass-launch";
-constexpr int maxJsonDepth = 16;
 constexpr auto elementTypeNames =
     std::to_array<std::string_view>({"u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"});
 
@@ -93,65 +91,6 @@ struct JsonWriter {
   }
 };
 
-/// A value of the document, with its path for errors.
-struct Field {
-  const Json &json;
-  std::string path;
-
-  void require(bool condition, const std::string &problem) const {
-    if (!condition)
-      throw InputError((path.empty() ? "the document" : path) + " " + problem);
-  }
-
-  Field operator[](const std::string &key) const {
-    require(json.is_object(), "is not an object");
-    require(json.contains(key), "lacks '" + key + "'");
-    return {json[key], path.empty() ? key : path + "." + key};
-  }
-
-  /// A field that this version doesn't know might change what a launch should do.
-  void allowOnly(std::initializer_list<std::string_view> keys) const {
-    require(json.is_object(), "is not an object");
-    for (const auto &item : json.items())
-      require(std::ranges::find(keys, item.key()) != keys.end(),
-              "has the unknown field '" + item.key() + "'");
-  }
-
-  std::string text() const {
-    require(json.is_string(), "is not a string");
-    return json.get<std::string>();
-  }
-
-  bool flag() const {
-    require(json.is_boolean(), "is not true or false");
-    return json.get<bool>();
-  }
-
-  uint32_t number() const {
-    require(json.is_number_unsigned() && json.get<uint64_t>() <= UINT32_MAX,
-            "is not an unsigned integer of 32 bits");
-    return json.get<uint32_t>();
-  }
-
-  std::vector<Field> items() const {
-    require(json.is_array(), "is not an array");
-    std::vector<Field> fields;
-    for (const Json &item : json)
-      fields.push_back({item, path + "[" + std::to_string(fields.size()) + "]"});
-    return fields;
-  }
-
-  std::vector<Field> triple() const {
-    require(json.size() == 3, "does not have three items");
-    return items();
-  }
-
-  std::array<uint32_t, 3> sizes() const {
-    std::vector<Field> axes = triple();
-    return {axes[0].number(), axes[1].number(), axes[2].number()};
-  }
-};
-
 struct JsonReader {
   ExprParser parser;
 
@@ -215,20 +154,6 @@ struct JsonReader {
   }
 };
 
-Json parseDocument(std::string_view text) {
-  try {
-    return Json::parse(text, [](int depth, Json::parse_event_t, Json &) {
-      if (depth > maxJsonDepth)
-        throw InputError("the document is nested too deeply");
-      return true;
-    });
-  } catch (const Json::parse_error &error) {
-    throw InputError("it is not valid JSON (at byte " + std::to_string(error.byte) + ")");
-  } catch (const Json::exception &) {
-    throw InputError("it is not valid JSON");
-  }
-}
-
 } // namespace
 
 std::string toJson(const Sidecar &sidecar) {
@@ -256,7 +181,7 @@ std::string toJson(const Sidecar &sidecar) {
 }
 
 Sidecar fromJson(std::string_view text) {
-  Json document = parseDocument(text);
+  Json document = json::parse(text);
   Field root{document, ""};
   if (!document.contains("format") || document["format"] != formatName)
     throw InputError("it is not a resass launch sidecar");

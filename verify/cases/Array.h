@@ -32,6 +32,9 @@ inline constexpr uint64_t maxArrayBytes = 16ULL << 30;
 /// Throws InputError beyond `maxArrayBytes`.
 uint64_t arrayBytes(ElementType type, const Shape &shape);
 
+/// Such as "4, 128".
+std::string listText(const Shape &numbers);
+
 struct Array {
   ElementType type = ElementType::U8;
   Shape shape;

@@ -60,7 +60,8 @@ struct Buffer {
   std::optional<Tolerance> tolerance;
   /// Of an output: what it should hold after the launch.
   std::optional<Contents> expected;
-  /// If not empty, the buffer is this `__device__` or `__constant__` variable of the kernel's image.
+  /// If not empty, the buffer is this `__device__` or `__constant__` variable of the kernel's
+  /// image.
   std::string variable;
 
   uint64_t bytes() const { return arrayBytes(type, shape); }

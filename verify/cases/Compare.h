@@ -21,7 +21,8 @@ struct Difference {
 
 Results initialContents(const Case &launch);
 
-/// The first buffer in which the results differ: an output beyond its tolerance, or an input at all.
+/// The first buffer in which the results differ: an output beyond its tolerance, or an input at
+/// all.
 std::optional<Difference> compareResults(const Case &launch, const Results &first,
                                          const Results &second);
 
