@@ -1,2 +1,3 @@
 add_subdirectory(resass)
 add_subdirectory(resass-opt)
+add_subdirectory(resass-replay)

@@ -1,1 +1,2 @@
 add_subdirectory(cases)
+add_subdirectory(gpu)

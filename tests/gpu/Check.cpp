@@ -1,7 +1,7 @@
 #include "tests/gpu/Check.h"
 
 #include "tests/gpu/Differences.h"
-#include "tests/gpu/Isolation.h"
+#include "verify/gpu/Isolation.h"
 
 #include <cmath>
 #include <format>

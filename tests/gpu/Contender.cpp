@@ -2,7 +2,6 @@
 
 #include "lifter/support/Error.h"
 #include "lifter/support/Sha256.h"
-#include "runtime/sidecar/Sidecar.h"
 
 #include <filesystem>
 #include <fstream>
@@ -16,19 +15,6 @@ std::string contentsOf(const std::string &path) {
   if (!file)
     throw InputError("cannot read " + path);
   return (std::ostringstream() << file.rdbuf()).str();
-}
-
-/// The runtime examines the files before it needs a context, so this works without a GPU.
-void requireLoadable(const std::string &path) {
-  ResassKernel *kernel = nullptr;
-  if (resass_load(path.c_str(), &kernel) == RESASS_BAD_FILE)
-    throw InputError(resass_last_error());
-  resass_unload(kernel);
-}
-
-void requireSuccess(ResassStatus status) {
-  if (status != RESASS_OK)
-    throw runtime::DriverError(resass_last_error());
 }
 
 } // namespace
@@ -53,8 +39,7 @@ std::vector<Pairing> makePairings(const KernelTraits &traits, const std::string 
   std::string hash = sha256({reinterpret_cast<const uint8_t *>(image.data()), image.size()});
   std::vector<Pairing> pairings;
   for (const std::string &cubin : converted) {
-    requireLoadable(cubin);
-    auto sidecar = sidecar::fromJson(contentsOf(cubin + std::string(sidecar::fileSuffix)));
+    sidecar::Sidecar sidecar = examineConversion(cubin);
     if (symbol.empty() && sidecar.original.imageSha256 != hash)
       throw InputError(cubin + " was not converted from " + path +
                        "; to compare them anyway, give the original as PATH:SYMBOL");
@@ -82,9 +67,7 @@ Contender Contender::converted(const Pairing &pairing) {
   if (pairing.convertedPath.empty())
     return original(pairing);
   Contender contender;
-  ResassKernel *kernel = nullptr;
-  requireSuccess(resass_load(pairing.convertedPath.c_str(), &kernel));
-  contender.kernel.reset(kernel);
+  contender.kernel = loadConversion(pairing.convertedPath);
   contender.forcedEntry = pairing.forcedEntry;
   return contender;
 }

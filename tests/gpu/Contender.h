@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/gpu/Problem.h"
+#include "verify/gpu/Conversion.h"
 
 namespace resass::gpu {
 
@@ -39,7 +40,7 @@ public:
 private:
   Owned<CUmodule> module{nullptr, nullptr};
   CUfunction function = nullptr;
-  std::unique_ptr<ResassKernel, decltype(&resass_unload)> kernel{nullptr, resass_unload};
+  LoadedConversion kernel{nullptr, resass_unload};
   std::optional<unsigned> forcedEntry;
 };
 

@@ -2,8 +2,8 @@
 
 #include "lifter/support/Error.h"
 #include "tests/gpu/Check.h"
-#include "tests/gpu/Isolation.h"
 #include "tests/gpu/Timing.h"
+#include "verify/gpu/Isolation.h"
 
 #include <CLI/CLI.hpp>
 #include <fnmatch.h>

@@ -3,8 +3,9 @@
 
 #include "runtime/resass.h"
 #include "tests/gpu/Cases.h"
-#include "tests/gpu/Device.h"
 #include "tests/gpu/KernelArguments.h"
+#include "tests/gpu/TestKernels.h"
+#include "verify/gpu/Device.h"
 
 namespace resass::gpu {
 

@@ -1,9 +1,9 @@
 #include "tests/gpu/Timing.h"
 
-#include "tests/gpu/Isolation.h"
+#include "verify/gpu/Isolation.h"
+#include "verify/gpu/Stopwatch.h"
 
 #include <algorithm>
-#include <cmath>
 #include <format>
 #include <fstream>
 #include <iostream>
@@ -24,48 +24,6 @@ int launchesPerGraph(double operations) {
   return std::max(1.0, 1000 / (shortestLaunch + operations / operationsPerMicrosecond));
 }
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
-
-/// Microseconds a launch for each contender. The order rotates, so that none always follows the
-/// same neighbour or meets the same clock speed.
-std::vector<double> timeCell(const std::vector<Contender> &contenders, const Launch &launch,
-                             int launches, unsigned rounds) {
-  Owned<CUstream> owner = createStream();
-  CUstream stream = owner.get();
-  std::vector<Owned<CUgraphExec>> graphs;
-  for (const Contender &contender : contenders)
-    graphs.push_back(captureGraph(stream, [&] {
-      for (int i = 0; i < launches; ++i)
-        contender.enqueue(launch, stream);
-    }));
-
-  // The warm-up also keeps the GPU busy while the timed replays are enqueued.
-  for (const auto &graph : graphs)
-    RESASS_DRIVER_CALL(cuGraphLaunch, graph.get(), stream);
-  size_t count = graphs.size();
-  auto contenderAt = [&](size_t turn) { return (turn + turn / count) % count; };
-  std::vector<Owned<CUevent>> marks;
-  for (size_t turn = 0; turn <= rounds * count; ++turn) {
-    RESASS_DRIVER_CALL(cuEventRecord, marks.emplace_back(createEvent()).get(), stream);
-    if (turn < rounds * count)
-      RESASS_DRIVER_CALL(cuGraphLaunch, graphs[contenderAt(turn)].get(), stream);
-  }
-  synchronize();
-
-  std::vector<std::vector<double>> samples(count);
-  for (size_t turn = 0; turn < rounds * count; ++turn) {
-    float milliseconds = 0;
-    RESASS_DRIVER_CALL(cuEventElapsedTime, &milliseconds, marks[turn].get(), marks[turn + 1].get());
-    samples[contenderAt(turn)].push_back(1000.0 * milliseconds / launches);
-  }
-  std::vector<double> medians(count);
-  std::ranges::transform(samples, medians.begin(), median);
-  return medians;
-}
-
 class SpeedUps {
 public:
   void add(const Case &cell, double speedUp) {
@@ -75,22 +33,15 @@ public:
   }
 
   void print(const std::string &label) const {
-    std::cout << std::format("{}: geometric mean {:.3f} x over {} cells", label, mean(all),
+    std::cout << std::format("{}: geometric mean {:.3f} x over {} cells", label, geometricMean(all),
                              all.size());
     if (!longCells.empty())
-      std::cout << std::format(", {:.3f} x over {} of length >= {}", mean(longCells),
+      std::cout << std::format(", {:.3f} x over {} of length >= {}", geometricMean(longCells),
                                longCells.size(), longLength);
     std::cout << std::format(", worst {:.3f} x", std::ranges::min(all)) << std::endl;
   }
 
 private:
-  static double mean(const std::vector<double> &values) {
-    double logarithms = 0;
-    for (double value : values)
-      logarithms += std::log(value);
-    return std::exp(logarithms / values.size());
-  }
-
   std::vector<double> all, longCells;
 };
 
@@ -116,7 +67,10 @@ void timeField(const Field &field, const std::vector<Case> &cells, uint64_t seed
     Outputs outputs = problem.newOutputs();
     Launch launch = problem.launch(outputs.results());
     double operations = operationsOf(cell, traits);
-    std::vector<double> times = timeCell(contenders, launch, launchesPerGraph(operations), rounds);
+    std::vector<Enqueue> launches;
+    for (const Contender &contender : contenders)
+      launches.emplace_back([&](CUstream stream) { contender.enqueue(launch, stream); });
+    std::vector<double> times = timeLaunches(launches, launchesPerGraph(operations), rounds);
 
     std::cout << std::format("{:14} {:9.2f}", cell.name, times[0]);
     for (size_t i = 0; i < field.size(); ++i) {

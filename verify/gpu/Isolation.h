@@ -22,6 +22,14 @@ struct IsolationOptions {
 std::vector<Verdict> runIsolated(size_t count, const std::function<bool(size_t)> &job,
                                  const IsolationOptions &options);
 
+void *mapSharedBytes(size_t bytes);
+
+/// Zeroed memory in which jobs can leave results for their parent. It lasts as long as the program.
+template <typename T>
+T *mapShared(size_t count) {
+  return static_cast<T *>(mapSharedBytes(count * sizeof(T)));
+}
+
 /// Within a job: restarts the watchdog, and says what to blame for a fault or a hang.
 void beginActivity(const std::string &activity);
 

@@ -1,11 +1,6 @@
-#include "tests/gpu/Device.h"
+#include "verify/gpu/Device.h"
 
-#include "tests/gpu/KernelArguments.h"
-
-// The compiled Kernels.cu is part of the program, so that there is one file to copy to a GPU host.
-asm(".pushsection .rodata\n.balign 64\ntestKernelImage: .incbin \"" RESASS_TEST_KERNELS
-    "\"\n.popsection");
-extern "C" const char testKernelImage[];
+#include "verify/cases/Case.h"
 
 namespace resass::gpu {
 
@@ -40,7 +35,7 @@ Buffer::Buffer(size_t bytes) : bytes(bytes) {
   poison();
 }
 
-void Buffer::poison() const { RESASS_DRIVER_CALL(cuMemsetD8, address, poisonByte, bytes); }
+void Buffer::poison() const { RESASS_DRIVER_CALL(cuMemsetD8, address, cases::poisonByte, bytes); }
 
 Owned<CUstream> createStream() {
   CUstream stream = nullptr;
@@ -74,17 +69,6 @@ Owned<CUgraphExec> captureGraph(CUstream stream, const std::function<void()> &en
 
 void synchronize() {
   runtime::checkDriverCall(RESASS_DRIVER_FUNCTION(cuCtxSynchronize)(), "a kernel");
-}
-
-void launchTestKernel(const char *name, std::array<unsigned, 3> grid, unsigned threads,
-                      void *arguments) {
-  static CUmodule module = nullptr;
-  if (!module)
-    RESASS_DRIVER_CALL(cuModuleLoadData, &module, testKernelImage);
-  CUfunction function = nullptr;
-  RESASS_DRIVER_CALL(cuModuleGetFunction, &function, module, name);
-  RESASS_DRIVER_CALL(cuLaunchKernel, function, grid[0], grid[1], grid[2], threads, 1, 1, 0, nullptr,
-                     &arguments, nullptr);
 }
 
 } // namespace resass::gpu

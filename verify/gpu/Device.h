@@ -1,4 +1,4 @@
-// Owning wrappers for what the test needs from the driver. Errors throw DriverError.
+// Owning wrappers for what checks on a GPU need from the driver. Errors throw DriverError.
 #pragma once
 
 #include "runtime/Driver.h"
@@ -46,16 +46,12 @@ private:
 template <typename Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, CUresult (*)(Handle)>;
 
-/// The stream waits for the default stream, where the test prepares and examines data.
+/// The stream waits for the default stream, where data is prepared and examined.
 Owned<CUstream> createStream();
 Owned<CUevent> createEvent();
 Owned<CUmodule> loadModule(const std::string &path);
 /// Makes a graph of what `enqueue` puts on `stream`.
 Owned<CUgraphExec> captureGraph(CUstream stream, const std::function<void()> &enqueue);
 void synchronize();
-
-/// Launches the kernel `name` of Kernels.cu on the default stream.
-void launchTestKernel(const char *name, std::array<unsigned, 3> grid, unsigned threads,
-                      void *arguments);
 
 } // namespace resass::gpu

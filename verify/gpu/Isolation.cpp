@@ -1,6 +1,6 @@
-#include "tests/gpu/Isolation.h"
+#include "verify/gpu/Isolation.h"
 
-#include "tests/gpu/Device.h"
+#include "verify/gpu/Device.h"
 
 #include <csignal>
 #include <cstdio>
@@ -15,15 +15,6 @@ namespace {
 
 /// Starting the driver on a cold machine takes longer than any kernel.
 constexpr unsigned startSeconds = 120;
-
-template <typename T>
-T *mapShared(size_t count) {
-  void *memory = mmap(nullptr, count * sizeof(T) + 1, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED)
-    throw std::system_error(errno, std::generic_category(), "mmap");
-  return static_cast<T *>(memory);
-}
 
 /// What a child tells its parent, even as it dies.
 struct Progress {
@@ -76,6 +67,14 @@ void runJobsInChild(std::span<Verdict> verdicts, const std::function<bool(size_t
 }
 
 } // namespace
+
+void *mapSharedBytes(size_t bytes) {
+  void *memory =
+      mmap(nullptr, bytes + 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED)
+    throw std::system_error(errno, std::generic_category(), "mmap");
+  return memory;
+}
 
 std::vector<Verdict> runIsolated(size_t count, const std::function<bool(size_t)> &job,
                                  const IsolationOptions &options) {

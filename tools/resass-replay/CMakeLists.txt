@@ -1,0 +1,3 @@
+add_executable(resass-replay Main.cpp Replay.cpp Side.cpp Trial.cpp)
+target_link_libraries(resass-replay PRIVATE resass-cases resass-gpu CLI11::CLI11)
+resass_gpu_host_program(resass-replay)
