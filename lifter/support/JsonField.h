@@ -26,17 +26,26 @@ struct Field {
     return {json[key], path.empty() ? key : path + "." + key};
   }
 
+  std::optional<Field> find(std::string_view key) const {
+    return json.contains(key) ? std::optional((*this)[std::string(key)]) : std::nullopt;
+  }
+
   /// A field that this version doesn't know might change what a launch should do.
   void allowOnly(std::initializer_list<std::string_view> keys) const {
     require(json.is_object(), "is not an object");
     for (const auto &item : json.items())
-      require(std::ranges::find(keys, item.key()) != keys.end(),
+      require(!item.key().empty() && std::ranges::find(keys, item.key()) != keys.end(),
               "has the unknown field '" + item.key() + "'");
   }
 
   std::string text() const {
     require(json.is_string(), "is not a string");
     return json.get<std::string>();
+  }
+
+  /// Empty if the object lacks `key`.
+  std::string optionalText(std::string_view key) const {
+    return json.contains(key) ? find(key)->text() : "";
   }
 
   bool flag() const {
@@ -48,6 +57,11 @@ struct Field {
     require(json.is_number_unsigned() && json.get<uint64_t>() <= UINT32_MAX,
             "is not an unsigned integer of 32 bits");
     return json.get<uint32_t>();
+  }
+
+  uint64_t wideNumber() const {
+    require(json.is_number_unsigned(), "is not an unsigned integer");
+    return json.get<uint64_t>();
   }
 
   std::vector<Field> items() const {

@@ -3,9 +3,9 @@
 #include "lifter/support/Error.h"
 #include "tests/gpu/Check.h"
 #include "tests/gpu/Timing.h"
+#include "verify/gpu/CommandLine.h"
 #include "verify/gpu/Isolation.h"
 
-#include <CLI/CLI.hpp>
 #include <fnmatch.h>
 #include <random>
 
@@ -13,8 +13,6 @@ using namespace resass;
 using namespace resass::gpu;
 
 namespace {
-
-constexpr int exitFailed = 1, exitBadInput = 2, exitSkipped = 77;
 
 struct Options {
   std::vector<std::string> plain, causal;
@@ -168,12 +166,8 @@ int main(int argc, char **argv) try {
                "and times them.");
   Options options;
   declareOptions(app, options);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError &error) {
-    return app.exit(error) == 0 ? 0 : exitBadInput;
-  }
-  return options.probe ? probe(options) : checkAndTime(options);
+  return runCommandLine(app, argc, argv,
+                        [&] { return options.probe ? probe(options) : checkAndTime(options); });
 } catch (const std::exception &error) {
   std::cerr << "error: " << error.what() << '\n';
   return exitBadInput;

@@ -2,26 +2,24 @@
 
 #include "lifter/support/OutputFiles.h"
 #include "tools/resass-replay/Replay.h"
+#include "verify/gpu/CommandLine.h"
 #include "verify/gpu/Isolation.h"
 #include "verify/gpu/Stopwatch.h"
 
-#include <CLI/CLI.hpp>
 #include <format>
 
 using namespace resass;
 using namespace resass::replay;
-using gpu::Verdict;
+using namespace resass::gpu;
 
 namespace {
-
-constexpr int exitFailed = 1, exitBadInput = 2, exitSkipped = 77;
 
 struct Options {
   std::string original, second, listPath, csvPath;
   std::vector<std::string> casePaths;
   Query query;
   ReplayOptions replay;
-  gpu::IsolationOptions isolation;
+  IsolationOptions isolation;
 };
 
 void declareOptions(CLI::App &app, Options &options) {
@@ -65,7 +63,7 @@ void reportTimes(const std::vector<Trial> &trials, const Times *times, const std
     const std::string &name = trials[index].launch.name;
     if (original == 0)
       continue;
-    csv += std::format("{},{},{:.3f},", csvField(gpu::gpuName()), csvField(name), original);
+    csv += std::format("{},{},{:.3f},", csvField(gpuName()), csvField(name), original);
     csv += second == 0 ? ",\n" : std::format("{:.3f},{:.4f}\n", second, original / second);
     if (second == 0)
       continue;
@@ -76,8 +74,8 @@ void reportTimes(const std::vector<Trial> &trials, const Times *times, const std
   if (!speedUps.empty())
     std::cout << std::format("Speed of the second kernel: geometric mean {:.3f} x over {} cases, "
                              "worst {:.3f} x ({})\n",
-                             gpu::geometricMean(speedUps), speedUps.size(),
-                             std::ranges::min(speedUps), slowest)
+                             geometricMean(speedUps), speedUps.size(), std::ranges::min(speedUps),
+                             slowest)
               << std::flush;
   if (!csvPath.empty())
     writeFiles({{csvPath, asBytes(csv)}});
@@ -99,15 +97,15 @@ int replayAll(const Options &options) {
     if (!options.replay.saveFolder.empty() && !names.insert(trial.launch.name).second)
       throw InputError("--save would write two cases as " + trial.launch.name + ".json");
 
-  auto *times = gpu::mapShared<Times>(trials.size());
+  auto *times = mapShared<Times>(trials.size());
   auto job = [&](size_t index) { return replayTrial(trials[index], options.replay, times[index]); };
-  std::vector<Verdict> verdicts = gpu::runIsolated(trials.size(), job, options.isolation);
+  std::vector<Verdict> verdicts = runIsolated(trials.size(), job, options.isolation);
   if (verdicts.front() == Verdict::NoGpu) {
     std::cout << "skipped: no Hopper GPU was found\n";
     return exitSkipped;
   }
   size_t passed = std::ranges::count(verdicts, Verdict::Passed);
-  std::cout << std::format("{} of {} cases passed on {}\n", passed, trials.size(), gpu::gpuName());
+  std::cout << std::format("{} of {} cases passed on {}\n", passed, trials.size(), gpuName());
   reportTimes(trials, times, options.csvPath);
   return passed == trials.size() ? 0 : exitFailed;
 }
@@ -118,12 +116,7 @@ int main(int argc, char **argv) try {
   CLI::App app("Runs saved cases on a GPU, and compares and times two kernels on them.");
   Options options;
   declareOptions(app, options);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError &error) {
-    return app.exit(error) == 0 ? 0 : exitBadInput;
-  }
-  return replayAll(options);
+  return runCommandLine(app, argc, argv, [&] { return replayAll(options); });
 } catch (const std::exception &error) {
   std::cerr << "resass-replay: error: " << error.what() << '\n';
   return exitBadInput;

@@ -1,11 +1,9 @@
 // Reads case files. People write them, so each error says where it is.
 
 #include "lifter/support/InputFile.h"
-#include "lifter/support/JsonField.h"
-#include "verify/cases/Case.h"
+#include "verify/cases/ReadParameter.h"
 #include "verify/cases/Spelling.h"
 
-#include <charconv>
 #include <filesystem>
 
 namespace resass::cases {
@@ -14,24 +12,8 @@ namespace {
 using json::Field;
 namespace fs = std::filesystem;
 
-std::optional<Field> optionalField(const Field &object, std::string_view key) {
-  if (key.empty() || !object.json.contains(key))
-    return std::nullopt;
-  return object[std::string(key)];
-}
-
-std::string optionalText(const Field &object, std::string_view key) {
-  std::optional<Field> field = optionalField(object, key);
-  return field ? field->text() : "";
-}
-
-uint64_t readUnsigned(const Field &field) {
-  field.require(field.json.is_number_unsigned(), "is not an unsigned integer");
-  return field.json.get<uint64_t>();
-}
-
 double readReal(const Field &object, std::string_view key, double otherwise) {
-  std::optional<Field> field = optionalField(object, key);
+  std::optional<Field> field = object.find(key);
   if (!field)
     return otherwise;
   field->require(field->json.is_number(), "is not a number");
@@ -42,7 +24,7 @@ double readReal(const Field &object, std::string_view key, double otherwise) {
 Shape readSizes(const Field &field) {
   Shape sizes;
   for (const Field &item : field.json.is_array() ? field.items() : std::vector{field})
-    sizes.push_back(readUnsigned(item));
+    sizes.push_back(item.wideNumber());
   return sizes;
 }
 
@@ -56,96 +38,6 @@ std::array<uint32_t, 3> readExtent(const Field &field, const Shape &limits) {
     extent[axis] = sizes[axis];
   }
   return extent;
-}
-
-std::optional<uint64_t> parseHex(std::string_view digits) {
-  uint64_t value = 0;
-  auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, 16);
-  return error == std::errc() && end == digits.end() ? std::optional(value) : std::nullopt;
-}
-
-Scalar readScalar(const Field &field, ElementType type) {
-  const json::Json &value = field.json;
-  uint64_t allBits = ~0ULL >> (64 - 8 * elementBytes(type));
-  std::string outOfRange = "does not fit " + std::string(typeName(type));
-  if (value.is_string() && field.text().starts_with("0x")) {
-    std::optional<uint64_t> bits = parseHex(field.text().substr(2));
-    field.require(bits && *bits <= allBits, outOfRange);
-    return {type, *bits};
-  }
-  if (isFloat(type)) {
-    if (value == "inf" || value == "-inf" || value == "nan")
-      return {type, floatBits(type, std::stod(field.text()))};
-    field.require(value.is_number(), R"(is not a number, "inf", "-inf", "nan" or "0x" and bits)");
-    uint64_t bits = floatBits(type, value.get<double>());
-    field.require(std::isfinite(elementValue(type, bits)), outOfRange);
-    return {type, bits};
-  }
-  if (value.is_boolean())
-    return {type, field.flag()};
-  field.require(value.is_number_integer(), R"(is not an integer or "0x" and bits)");
-  auto bits = value.get<uint64_t>();
-  uint64_t highest = isSignedInteger(type) ? allBits / 2 : allBits;
-  field.require(value.is_number_unsigned() || bits == 0 ? bits <= highest
-                                                        : isSignedInteger(type) && ~bits <= highest,
-                outOfRange);
-  return {type, bits & allBits};
-}
-
-Contents readRawBytes(const Field &field) {
-  std::string digits = field.text();
-  std::erase(digits, ' ');
-  Contents bytes;
-  for (size_t index = 0; index < digits.size(); index += 2) {
-    std::optional<uint64_t> byte = parseHex(digits.substr(index, 2));
-    field.require(byte && digits.size() % 2 == 0, "is not pairs of hexadecimal digits");
-    bytes.push_back(*byte);
-  }
-  return bytes;
-}
-
-Pointer readPointer(const Field &field, const std::vector<Buffer> &buffers) {
-  Field target = field["pointer"];
-  Pointer pointer;
-  uint64_t size = 0;
-  if (!target.json.is_null()) {
-    auto buffer = std::ranges::find(buffers, target.text(), &Buffer::name);
-    target.require(buffer != buffers.end(), "names no buffer: '" + target.text() + "'");
-    pointer.buffer = buffer - buffers.begin();
-    size = buffer->bytes();
-  }
-  if (std::optional<Field> offset = optionalField(field, "plus_bytes")) {
-    offset->require(readUnsigned(*offset) <= size, "lies past the end of the buffer");
-    pointer.byteOffset = readUnsigned(*offset);
-  }
-  return pointer;
-}
-
-Parameter readParameter(const Field &field, const std::vector<Buffer> &buffers) {
-  field.require(field.json.is_object(), R"(is not an object such as {"i32": 7})");
-  std::vector<std::string> kinds;
-  for (const auto &item : field.json.items())
-    if (item.key() != "name" && item.key() != "offset" && item.key() != "plus_bytes")
-      kinds.push_back(item.key());
-  for (const std::string &kind : kinds)
-    field.require(kind == "pointer" || kind == "bytes" || typeNamed(kind),
-                  "has the unknown field '" + kind + "'");
-  field.require(kinds.size() == 1, "does not have exactly one value");
-  const std::string &kind = kinds.front();
-
-  Parameter parameter{.name = optionalText(field, "name")};
-  if (std::optional<Field> offset = optionalField(field, "offset"))
-    parameter.offset = offset->number();
-  if (kind == "pointer") {
-    parameter.value = readPointer(field, buffers);
-    return parameter;
-  }
-  field.allowOnly({"name", "offset", kind});
-  if (kind == "bytes")
-    parameter.value = readRawBytes(field[kind]);
-  else
-    parameter.value = readScalar(field[kind], *typeNamed(kind));
-  return parameter;
 }
 
 template <typename Choices, typename NameOf = std::identity>
@@ -166,7 +58,7 @@ Generator readGenerator(const Field &field) {
                       readReal(field, spelling.second, spelling.defaultSecond)};
   // It has no default, which would give two buffers the same contents unnoticed.
   if (!spelling.seed.empty())
-    generator.seed = readUnsigned(field["seed"]);
+    generator.seed = field["seed"].wideNumber();
   field.require(generator.kind != Generator::Kind::Uniform || generator.first < generator.second,
                 "does not have 'low' below 'high'");
   return generator;
@@ -201,10 +93,10 @@ void requireFit(const Field &field, const Array &array, const Buffer &buffer) {
 Buffer readBuffer(const Field &field, const fs::path &folder) {
   field.allowOnly(
       {"name", "type", "shape", "file", "generate", "role", "tolerance", "expected", "variable"});
-  Buffer buffer{.name = field["name"].text(), .variable = optionalText(field, "variable")};
+  Buffer buffer{.name = field["name"].text(), .variable = field.optionalText("variable")};
   field["name"].require(isBufferName(buffer.name), "is not letters, digits and underscores");
   std::optional<Array> stored;
-  if (std::optional<Field> file = optionalField(field, "file")) {
+  if (std::optional<Field> file = field.find("file")) {
     field.require(!field.json.contains("generate"), "has both 'file' and 'generate'");
     stored = readArray(*file, folder);
     buffer.type = stored->type;
@@ -225,15 +117,15 @@ Buffer readBuffer(const Field &field, const fs::path &folder) {
   if (stored) {
     requireFit(field["file"], *stored, buffer);
     buffer.initial = std::move(stored->contents);
-  } else if (std::optional<Field> generator = optionalField(field, "generate")) {
+  } else if (std::optional<Field> generator = field.find("generate")) {
     buffer.initial = readGenerator(*generator);
   }
 
-  if (std::optional<Field> role = optionalField(field, "role"))
+  if (std::optional<Field> role = field.find("role"))
     buffer.role = static_cast<Buffer::Role>(readChoice(*role, roleNames));
-  if (std::optional<Field> tolerance = optionalField(field, "tolerance"))
+  if (std::optional<Field> tolerance = field.find("tolerance"))
     buffer.tolerance = readTolerance(*tolerance);
-  if (std::optional<Field> file = optionalField(field, "expected")) {
+  if (std::optional<Field> file = field.find("expected")) {
     Array expected = readArray(*file, folder);
     requireFit(*file, expected, buffer);
     buffer.expected = std::move(expected.contents);
@@ -252,12 +144,12 @@ Case readDocument(const json::Json &document, const fs::path &path) {
                      std::to_string(formatVersion));
   root.allowOnly({"format", "version", "note", "kernel", "grid", "block", "dynamic_shared_bytes",
                   "parameters", "buffers"});
-  Case launch{path.stem(), optionalText(root, "note"), optionalText(root, "kernel"),
+  Case launch{path.stem(), root.optionalText("note"), root.optionalText("kernel"),
               readExtent(root["grid"], {INT32_MAX, 65535, 65535}),
               readExtent(root["block"], {1024, 1024, 64})};
   root["block"].require(launch.block[0] * launch.block[1] * launch.block[2] <= 1024,
                         "has more than 1024 threads");
-  if (std::optional<Field> shared = optionalField(root, "dynamic_shared_bytes")) {
+  if (std::optional<Field> shared = root.find("dynamic_shared_bytes")) {
     launch.dynamicSharedBytes = shared->number();
     shared->require(shared->number() <= 227 * 1024, "exceeds 227 KiB, the most that a block gets");
   }

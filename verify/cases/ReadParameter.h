@@ -1,0 +1,11 @@
+#pragma once
+
+#include "lifter/support/JsonField.h"
+#include "verify/cases/Case.h"
+
+namespace resass::cases {
+
+/// An item of a case's `parameters`, whose pointers name `buffers`. Throws InputError.
+Parameter readParameter(const json::Field &field, const std::vector<Buffer> &buffers);
+
+} // namespace resass::cases
