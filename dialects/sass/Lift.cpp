@@ -186,3 +186,15 @@ OwningOpRef<ModuleOp> sass::liftImage(MLIRContext *context, const Cubin &cubin,
   appendImage(*module, layout);
   return module;
 }
+
+OwningOpRef<ModuleOp> sass::liftWithData(MLIRContext *context, const Cubin &cubin,
+                                         ArrayRef<const Function *> functions) {
+  OwningOpRef<ModuleOp> module = createModule(context, cubin);
+  for (const Function *function : functions)
+    appendFunction(*module, cubin, *function);
+  elf::Layout layout(cubin.elf);
+  for (const Function &function : cubin.functions)
+    layout.sections[function.section].contents.clear();
+  appendImage(*module, layout);
+  return module;
+}

@@ -17,4 +17,8 @@ mlir::OwningOpRef<mlir::ModuleOp> liftFunction(mlir::MLIRContext *context, const
 mlir::OwningOpRef<mlir::ModuleOp> liftImage(mlir::MLIRContext *context, const Cubin &cubin,
                                             const Function *only = nullptr);
 
+/// A module that holds `functions`, and the image without the code of the others.
+mlir::OwningOpRef<mlir::ModuleOp> liftWithData(mlir::MLIRContext *context, const Cubin &cubin,
+                                               llvm::ArrayRef<const Function *> functions);
+
 } // namespace resass::sass

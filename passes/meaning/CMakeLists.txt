@@ -1,3 +1,22 @@
 resass_mlir_library(resass-meaning
-  SOURCES Context.cpp Float.cpp Integer.cpp Logic.cpp Memory.cpp SassToThread.cpp Warp.cpp
+  SOURCES
+    Atomic.cpp
+    Bits.cpp
+    Body.cpp
+    Constants.cpp
+    Context.cpp
+    Convert.cpp
+    Float.cpp
+    Half.cpp
+    ImageData.cpp
+    Integer.cpp
+    Logic.cpp
+    Matrix.cpp
+    Memory.cpp
+    Operands.cpp
+    Routines.cpp
+    SassToThread.cpp
+    Synchronization.cpp
+    Warp.cpp
+    WideSums.cpp
   LINK resass-dialect-support resass-sass resass-thread)

@@ -1,13 +1,12 @@
 #include "passes/meaning/Context.h"
 
 #include "lifter/support/Error.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace resass;
 using namespace resass::meaning;
-using isa::OperandKind;
 
 Context::Context(Translation &translation, sass::InstructionOp op, OpBuilder &builder)
     : ImplicitLocOpBuilder(op.getLoc(), builder), translation(translation),
@@ -16,10 +15,10 @@ Context::Context(Translation &translation, sass::InstructionOp op, OpBuilder &bu
   if (op->hasAttr(sass::attribute::unchecked))
     throw Decline("undefined-value", "This uses a register without waiting for its value.",
                   instruction.address);
-  if (op.isRelocated())
-    decline("an operand that the loader fills in");
-  if (!instruction.hidden.empty())
-    decline("the field " + StringRef(instruction.hidden.front().name));
+  // These two only steer caches.
+  for (const isa::HiddenField &field : instruction.hidden)
+    if (field.name != "explicitPolicy" && field.name != "reuseSparsity")
+      decline("the field " + StringRef(field.name));
 }
 
 void Context::decline(const Twine &what) const {
@@ -45,6 +44,20 @@ std::optional<unsigned> Context::takeOneOf(ArrayRef<StringRef> modifiers) {
   return std::nullopt;
 }
 
+std::optional<unsigned> Context::takeNextOf(ArrayRef<StringRef> modifiers) {
+  for (StringRef modifier : untaken)
+    if (const auto *found = llvm::find(modifiers, modifier); found != modifiers.end()) {
+      take(modifier);
+      return found - modifiers.begin();
+    }
+  return std::nullopt;
+}
+
+thread::Rounding Context::takeRounding(ArrayRef<StringRef> names) {
+  std::optional<unsigned> directed = takeOneOf(names);
+  return static_cast<thread::Rounding>(directed ? *directed + 1 : 0);
+}
+
 void Context::takeAll(ArrayRef<StringRef> modifiers) {
   for (StringRef modifier : modifiers)
     take(modifier);
@@ -53,159 +66,53 @@ void Context::takeAll(ArrayRef<StringRef> modifiers) {
 void Context::finish() {
   if (!untaken.empty())
     decline("the modifier ." + untaken.front());
+  if (op.isRelocated() && !relocationIsUsed && instruction.mnemonic->flow != isa::Flow::Call)
+    decline("an operand that the loader fills in");
   for (Value result : op->getResults()) {
     if (translation.values.count(result))
       continue;
-    // Convergence barriers only schedule threads.
+    // The sets of lanes belong to the warp, and are no values.
     auto type = cast<sass::RegisterType>(result.getType());
     if (!result.use_empty() && type.getRegister().file != isa::RegisterFile::B)
       decline("this result");
-    translation.values[result] = create<thread::UndefinedOp>(getI32Type());
+    translation.values[result] =
+        create<thread::UndefinedOp>(getIntegerType(type.isPredicate() ? 1 : 32));
   }
+  if (beforeBranch)
+    closeBranch();
 }
 
-const isa::Operand &Context::operand(Slot slot) const { return *instruction.find(slot); }
-
-bool Context::has(Slot slot) const {
-  const isa::Operand *found = instruction.find(slot);
-  return found && found->kind != OperandKind::None;
-}
-
-std::optional<uint32_t> Context::immediate(Slot slot) const {
-  if (!has(slot) || operand(slot).kind != OperandKind::Integer)
-    return std::nullopt;
-  return operand(slot).value;
-}
-
-bool Context::isUsed(Slot slot) {
-  return has(slot) && !op.getWritten(op.getSlot(slot)).use_empty();
-}
-
-Value Context::lookUp(Value source) {
-  auto found = translation.guarded.find(source);
-  if (found != translation.guarded.end() && found->second.guard == op.getGuard() &&
-      found->second.inverted == instruction.guardInverted)
-    return found->second.written;
-  return translation.values.at(source);
-}
-
-/// Constant bank 0 holds the block's and the grid's size, then the driver's data, then parameters.
-Value Context::constantWord(int64_t offset) {
-  constexpr int64_t stackWord = 0x28;
-  int64_t base = translation.source.getParameterBase();
-  int64_t descriptor = translation.source.getArch() >= isa::Arch::Sm90 ? 0x208 : 0x118;
-  Type i32 = getI32Type();
-  if (offset % 4 == 0 && offset >= base && offset < base + translation.source.getParameterBytes())
-    return create<thread::ParamOp>(i32, offset - base);
-  // The default cache policy, which changes no result.
-  if (offset == descriptor || offset == descriptor + 4)
-    return create<thread::UndefinedOp>(i32);
-  switch (offset) {
-  case 0:
-    return create<NVVM::BlockDimXOp>(i32);
-  case 4:
-    return create<NVVM::BlockDimYOp>(i32);
-  case 8:
-    return create<NVVM::BlockDimZOp>(i32);
-  case 12:
-    return create<NVVM::GridDimXOp>(i32);
-  case 16:
-    return create<NVVM::GridDimYOp>(i32);
-  case 20:
-    return create<NVVM::GridDimZOp>(i32);
-  case stackWord:
-    return create<thread::StackOp>();
-  default:
-    decline("a constant that is not a parameter");
-  }
-}
-
-SmallVector<Value, 4> Context::rawWords(Slot slot, unsigned count) {
-  if (!has(slot))
-    return SmallVector<Value, 4>(count, constant(0));
-  const isa::Operand &source = operand(slot);
-  if (source.kind == OperandKind::Register || source.kind == OperandKind::Predicates) {
-    if (source.reg.isZero())
-      return SmallVector<Value, 4>(count, constant(0));
-    OperandRange registers = op.getSources(op.getSlot(slot));
-    if (registers.size() == count)
-      return llvm::map_to_vector<4>(registers, [&](Value value) { return lookUp(value); });
-  }
-  bool isImmediate = source.kind == OperandKind::Integer ||
-                     (source.kind == OperandKind::Float && source.format == isa::FloatFormat::F32);
-  if (isImmediate && count == 1)
-    return {constant(static_cast<int32_t>(source.value))};
-  if (source.kind != OperandKind::Constant || source.bank || source.descriptor ||
-      (source.reg && !source.reg.isZero()))
-    decline("this kind of operand");
-  return llvm::map_to_vector<4>(llvm::seq(count),
-                                [&](unsigned i) { return constantWord(source.value + 4 * i); });
-}
-
-void Context::requirePlain(Slot slot, bool allowsSign, bool allowsAbsolute) const {
-  if (!has(slot))
+void Context::branchOnGuard(Value condition) {
+  branchCondition = condition ? both(guard(), condition) : guard();
+  if (matchPattern(branchCondition, m_One()))
     return;
-  const isa::Operand &source = operand(slot);
-  if (!source.name.empty())
-    decline("the selector ." + StringRef(source.name));
-  if ((!allowsSign && (source.negate || source.invert)) || (!allowsAbsolute && source.absolute))
-    decline("a sign or absolute value on this operand");
+  create<thread::SplitOp>(thread::laneSets - 1, constant(1, 1));
+  beforeBranch = getInsertionBlock();
+  branchTarget = createBlock(beforeBranch->getParent(), std::next(beforeBranch->getIterator()));
 }
 
-SmallVector<Value, 4> Context::words(Slot slot, unsigned count) {
-  requirePlain(slot, false, false);
-  return rawWords(slot, count);
-}
-
-Value Context::integer(Slot slot, unsigned width) {
-  requirePlain(slot, true, false);
-  SmallVector<Value, 4> parts = rawWords(slot, width / 32);
-  Value value = width == 64 ? pack(parts[0], parts[1]) : parts[0];
-  if (has(slot) && operand(slot).negate)
-    return create<arith::SubIOp>(constant(0, width), value);
-  return has(slot) && operand(slot).invert ? invert(value) : value;
-}
-
-Value Context::real(Slot slot) {
-  requirePlain(slot, true, true);
-  Value value = create<arith::BitcastOp>(getF32Type(), rawWords(slot, 1).front());
-  if (operand(slot).absolute)
-    value = create<math::AbsFOp>(value);
-  return operand(slot).negate ? create<arith::NegFOp>(value) : value;
-}
-
-Value Context::predicate(Slot slot, bool otherwise) {
-  if (!has(slot))
-    return constant(otherwise, 1);
-  requirePlain(slot, true, false);
-  const isa::Operand &source = operand(slot);
-  if (source.reg.isZero())
-    return constant(!source.invert, 1);
-  Value value = rawWords(slot, 1).front();
-  if (!value.getType().isInteger(1))
-    decline("a register in place of a predicate");
-  return source.invert ? invert(value) : value;
-}
-
-Value Context::address(Slot slot, thread::Space space) {
-  const isa::Operand &source = operand(slot);
-  unsigned width = space == thread::Space::Global ? 64 : 32, scale = 1;
-  StringRef suffix = source.name;
-  if (!llvm::is_contained({"", "64", "U32"}, suffix) &&
-      !(suffix.consume_front("X") && !suffix.getAsInteger(10, scale)))
-    decline("this kind of address");
-  auto join = [&](OperandRange registers) {
-    if (registers.size() == 2 && width == 64)
-      return pack(lookUp(registers[0]), lookUp(registers[1]));
-    if (registers.size() > 1)
-      decline("this kind of address");
-    return registers.empty() ? constant(0, width) : resize(lookUp(registers[0]), width);
-  };
-  unsigned index = op.getSlot(slot);
-  Value sum = shiftLeft(join(op.getSources(index)), llvm::Log2_32(scale));
-  if (OperandRange uniform = op.getUniformSources(index); !uniform.empty())
-    sum = add(sum, join(uniform));
-  return source.value ? add(sum, constant(source.value, width)) : sum;
+void Context::closeBranch() {
+  SmallVector<Value> written, kept;
+  for (Value result : op->getResults()) {
+    // The old value is the last source in the same register.
+    auto sources = llvm::reverse(op->getOperands());
+    auto old = llvm::find_if(sources, [&](Value it) { return it.getType() == result.getType(); });
+    if (old == sources.end())
+      decline("a condition");
+    written.push_back(translation.values.at(result));
+    kept.push_back(translation.values.at(*old));
+    translation.guarded.erase(result);
+  }
+  Block *last = getInsertionBlock();
+  Block *after = createBlock(last->getParent(), std::next(last->getIterator()));
+  for (auto [result, value] : llvm::zip(op->getResults(), written))
+    translation.values[result] = after->addArgument(value.getType(), getLoc());
+  setInsertionPointToEnd(last);
+  create<cf::BranchOp>(after, written);
+  setInsertionPointToEnd(beforeBranch);
+  create<cf::CondBranchOp>(branchCondition, branchTarget, ValueRange(), after, kept);
+  setInsertionPointToEnd(after);
+  create<thread::JoinOp>(thread::laneSets - 1, constant(1, 1));
 }
 
 Value Context::guard() {
@@ -215,16 +122,24 @@ Value Context::guard() {
   return instruction.guardInverted ? invert(value) : value;
 }
 
+void Context::writeWhere(Value condition, Slot slot, Value result) {
+  unsigned index = op.getSlot(slot);
+  for (auto [target, old] : llvm::zip(op.getWritten(index), op.getOldValues(index)))
+    translation.values[target] = select(condition, result, translation.values.at(old));
+  if (!op.getGuard())
+    write(slot, result);
+}
+
 void Context::write(Slot slot, ValueRange results) {
   if (!has(slot))
     return;
   SmallVector<Value> parts;
   for (Value result : results) {
-    if (result.getType().isInteger(64))
-      parts.append({resize(result, 32), upperWord(result)});
+    Value bits = bitsOf(result);
+    if (bits.getType().isInteger(64))
+      parts.append({resize(bits, 32), upperWord(bits)});
     else
-      parts.push_back(result.getType().isF32() ? create<arith::BitcastOp>(getI32Type(), result)
-                                               : result);
+      parts.push_back(bits.getType().isInteger(1) ? bits : resize(bits, 32));
   }
   unsigned index = op.getSlot(slot);
   ResultRange targets = op.getWritten(index);
@@ -278,4 +193,24 @@ Value Context::resize(Value value, unsigned width, bool isSigned) {
 
 Value Context::pack(Value low, Value high) {
   return create<thread::PackOp>(getIntegerType(2 * widthOf(low)), low, high);
+}
+
+Value Context::reinterpret(Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  if (llvm::isa<VectorType>(type) || llvm::isa<VectorType>(value.getType()))
+    return create<thread::CastOp>(type, value);
+  return create<arith::BitcastOp>(type, value);
+}
+
+Value Context::bitsOf(Value value) {
+  return reinterpret(value,
+                     getIntegerType(llvm::isa<VectorType>(value.getType()) ? 32 : widthOf(value)));
+}
+
+Value Context::apply(const Addend &addend) {
+  Value value = shiftLeft(addend.word, addend.shift);
+  if (addend.negate)
+    return create<arith::SubIOp>(constant(0), value);
+  return addend.invert ? invert(value) : value;
 }

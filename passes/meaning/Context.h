@@ -2,18 +2,31 @@
 #pragma once
 
 #include "dialects/sass/Sass.h"
-#include "dialects/thread/Thread.h"
+#include "dialects/thread/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "passes/meaning/ImageData.h"
 #include "llvm/ADT/StringMap.h"
 
 namespace resass::meaning {
 
-/// The function being translated. Registers become i32 values and predicates i1 values.
+/// One of the words that an instruction adds up: `word << shift`, negated or inverted.
+struct Addend {
+  mlir::Value word;
+  bool negate = false, invert = false;
+  unsigned shift = 0;
+};
+
+/// A kernel or subroutine being translated. Registers become i32 values and predicates i1 values.
 struct Translation {
-  explicit Translation(sass::FunctionOp source) : source(source) {}
+  Translation(sass::FunctionOp source, ImageData *image, bool wholeValues)
+      : source(source), image(image), wholeValues(wholeValues) {}
 
   sass::FunctionOp source;
+  /// Null if the module holds nothing of the image.
+  ImageData *image;
+  /// See `Options::wholeValues`.
+  bool wholeValues;
   llvm::DenseMap<mlir::Value, mlir::Value> values;
 
   struct Guarded {
@@ -26,6 +39,23 @@ struct Translation {
 
   /// A bit for each scoreboard that counts groups of asynchronous copies.
   unsigned copyScoreboards = 0;
+  /// Whether the function has an ELECT.
+  bool electsLanes = false;
+
+  struct LowSum {
+    llvm::SmallVector<Addend, 3> addends;
+    mlir::Value result, secondCarry;
+  };
+  /// With `wholeValues`, the sum behind each first carry.
+  llvm::DenseMap<mlir::Value, LowSum> carries;
+  /// Pairs of equal values, of which the second is better wherever it is available.
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> betterValues;
+
+  /// What the last reducing barrier found, and the block of that instruction.
+  struct BarrierResult {
+    mlir::Block *block = nullptr;
+    mlir::Value count, outcome;
+  } barrierResult;
 };
 
 /// One instruction. A modifier that its meaning doesn't `take`, an operand decoration that it
@@ -41,7 +71,11 @@ public:
   bool take(llvm::StringRef modifier);
   /// The position of the first of `modifiers` that it has.
   std::optional<unsigned> takeOneOf(llvm::ArrayRef<llvm::StringRef> modifiers);
+  /// The same, but first in the instruction's own order, as the types of a conversion stand.
+  std::optional<unsigned> takeNextOf(llvm::ArrayRef<llvm::StringRef> modifiers);
   void takeAll(llvm::ArrayRef<llvm::StringRef> modifiers);
+  /// `names` are those of the directed modes, in the order of thread::Rounding.
+  thread::Rounding takeRounding(llvm::ArrayRef<llvm::StringRef> names = {"RM", "RP", "RZ"});
   void finish();
   [[noreturn]] void decline(const llvm::Twine &what) const;
 
@@ -59,23 +93,35 @@ public:
   llvm::SmallVector<Value, 4> words(Slot slot, unsigned count);
   /// An integer of 32 or 64 bits, negated or inverted as the operand says.
   Value integer(Slot slot, unsigned width = 32);
-  Value real(Slot slot);
+  Addend addend(Slot slot);
+  /// A number of `type`, by default f32, with the operand's half, sign and absolute value.
+  Value real(Slot slot, mlir::Type type = {});
+  /// Two numbers of 16 bits, with the operand's swizzle, sign and absolute value.
+  Value pair(Slot slot, mlir::Type element);
+  /// The `width` bits that the operand's selector (B1, H1 and the like) picks.
+  Value part(Slot slot, unsigned width);
   /// `otherwise` is the value of an operand that this form lacks.
   Value predicate(Slot slot, bool otherwise = true);
-  /// An i64 for global memory and an i32 for the rest.
+  /// An i64 for global and generic memory, and an i32 for the rest.
   Value address(Slot slot, thread::Space space);
-  Value constantWord(int64_t offset);
+  /// `count` values of `width` bits from an operand in a constant bank.
+  llvm::SmallVector<Value, 4> constants(Slot slot, unsigned count, unsigned width = 32);
   /// Whether the instruction executes.
   Value guard();
+  /// Makes the rest of the meaning run only where the guard and `condition` hold. It is for ops
+  /// that take no guard of their own.
+  void branchOnGuard(Value condition = {});
 
-  /// Takes i1, i32, f32 or i64 values, the last for two registers.
+  /// A 64-bit value fills two registers, and a narrow one the low bits of a zeroed register.
   void write(Slot slot, mlir::ValueRange results);
+  /// Writes as `write` does, but in the lanes in which `condition` holds, whatever their guard.
+  void writeWhere(Value condition, Slot slot, Value result);
 
   Value constant(int64_t value, unsigned width = 32);
   Value compare(mlir::arith::CmpIPredicate predicate, Value a, Value b);
   Value invert(Value value);
   Value add(Value a, Value b) { return create<mlir::arith::AddIOp>(a, b); }
-  Value both(Value a, Value b) { return create<mlir::arith::AndIOp>(a, b); }
+  Value both(Value a, Value b) { return createOrFold<mlir::arith::AndIOp>(a, b); }
   Value either(Value a, Value b) { return create<mlir::arith::OrIOp>(a, b); }
   Value select(Value condition, Value a, Value b) {
     return create<mlir::arith::SelectOp>(condition, a, b);
@@ -85,16 +131,29 @@ public:
   Value resize(Value value, unsigned width, bool isSigned = false);
   Value pack(Value low, Value high);
   Value upperWord(Value wide) { return resize(shiftRight(wide, 32), 32); }
+  /// The same bits as another type.
+  Value reinterpret(Value value, mlir::Type type);
+  Value bitsOf(Value value);
+  /// The value of an addend in 32 bits.
+  Value apply(const Addend &addend);
 
   Translation &translation;
   const isa::Instruction &instruction;
+  sass::InstructionOp op;
+
+  /// What this instruction sees in a register.
+  Value lookUp(Value source);
 
 private:
-  Value lookUp(Value source);
   void requirePlain(Slot slot, bool allowsSign, bool allowsAbsolute) const;
+  Value applySigns(Slot slot, Value number);
+  void closeBranch();
 
-  sass::InstructionOp op;
   llvm::SmallVector<llvm::StringRef> untaken;
+  /// Set by `branchOnGuard`: the block that has yet to branch, and on what.
+  mlir::Block *beforeBranch = nullptr, *branchTarget = nullptr;
+  Value branchCondition;
+  bool relocationIsUsed = false;
 };
 
 /// By mnemonic. The uniform twin of an instruction means the same.
@@ -102,11 +161,33 @@ using Meanings = llvm::StringMap<void (*)(Context &)>;
 
 void addIntegerMeanings(Meanings &meanings);
 void addLogicMeanings(Meanings &meanings);
+void addBitMeanings(Meanings &meanings);
 void addFloatMeanings(Meanings &meanings);
+void addHalfMeanings(Meanings &meanings);
+void addConversionMeanings(Meanings &meanings);
+void addMatrixMeanings(Meanings &meanings);
 void addMemoryMeanings(Meanings &meanings);
+void addAtomicMeanings(Meanings &meanings);
 void addWarpMeanings(Meanings &meanings);
+void addSynchronizationMeanings(Meanings &meanings);
 
+/// `outcome` combined with `pp`, as the modifier AND, OR or XOR that `combiner` counts.
+mlir::Value combineWithPredicate(Context &context, std::optional<unsigned> combiner,
+                                 mlir::Value outcome);
 /// Writes `pu` and `pv` of a comparison: the outcome and its negation, each combined with `pp`.
 void writeComparison(Context &context, mlir::Value outcome);
+thread::Comparison takeComparison(Context &context);
+
+/// Takes the modifiers that say with whom an access is coherent, and its hints to caches.
+thread::Scope takeScope(Context &context);
+thread::Eviction takeEviction(Context &context);
+
+/// Notes that `carry` and `secondCarry` come from adding `addends` to `result`.
+void noteLowSum(Context &context, llvm::ArrayRef<Addend> addends, mlir::Value result,
+                mlir::Value carry, mlir::Value secondCarry = {});
+/// If the instruction's carries come from one noted sum, the upper word of that sum continued in
+/// 64 bits with `uppers`. `shifted` is the 64-bit value of which that sum has a shifted word.
+mlir::Value continueSum(Context &context, llvm::SmallVector<Addend, 3> uppers,
+                        std::optional<std::pair<Addend, mlir::Value>> shifted = {});
 
 } // namespace resass::meaning

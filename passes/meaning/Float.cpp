@@ -1,99 +1,121 @@
-// Single-precision arithmetic and conversions.
+// Single- and double-precision arithmetic.
 
 #include "passes/meaning/Context.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace resass;
 using namespace resass::meaning;
 
-template <typename Op>
-static void floatBinary(Context &c) {
-  c.write("d", {c.create<Op>(c.real("a"), c.real("b"), c.take("FTZ"))});
+/// The instructions on doubles begin with a D.
+static Value floatOperand(Context &c, StringRef slot) {
+  return c.real(slot, c.instruction.mnemonic->name[0] == 'D' ? c.getF64Type() : c.getF32Type());
+}
+
+template <typename Op, typename... Operands>
+static void writeRounded(Context &c, Operands... operands) {
+  bool ftz = c.take("FTZ");
+  thread::Clamp clamp = c.take("SAT") ? thread::Clamp::Saturate : thread::Clamp::None;
+  c.write("d", {c.create<Op>(operands..., ftz, c.takeRounding(), clamp)});
+}
+
+static void floatSum(Context &c) {
+  Value a = floatOperand(c, "a"), b = floatOperand(c, "b");
+  writeRounded<thread::AddOp>(c, a, b);
+}
+
+static void floatProduct(Context &c) {
+  Value a = floatOperand(c, "a"), b = floatOperand(c, "b");
+  if (std::optional<unsigned> scale = c.takeOneOf({"D8", "D4", "D2", "", "M2", "M4", "M8"})) {
+    Value factor = c.create<arith::ConstantOp>(
+        c.getF32FloatAttr(std::ldexp(1.0F, static_cast<int>(*scale) - 3)));
+    a = c.create<thread::MulOp>(a, factor, c.instruction.has("FTZ"));
+  }
+  writeRounded<thread::MulOp>(c, a, b);
+}
+
+static void floatFused(Context &c) {
+  Value a = floatOperand(c, "a"), b = floatOperand(c, "b"), addend = floatOperand(c, "c");
+  writeRounded<thread::FmaOp>(c, a, b, addend);
 }
 
 static void floatExtremum(Context &c) {
-  bool ftz = c.take("FTZ");
+  bool ftz = c.take("FTZ"), nan = c.take("NAN");
   Value a = c.real("a"), b = c.real("b");
-  c.write("d",
-          c.createOrFold<arith::SelectOp>(c.predicate("pp"), c.create<thread::MinOp>(a, b, ftz),
-                                          c.create<thread::MaxOp>(a, b, ftz)));
+  c.write("d", c.createOrFold<arith::SelectOp>(c.predicate("pp"),
+                                               c.create<thread::MinOp>(a, b, ftz, nan),
+                                               c.create<thread::MaxOp>(a, b, ftz, nan)));
 }
 
-static void compareFloats(Context &c) {
+thread::Comparison meaning::takeComparison(Context &c) {
   // In the order of thread::Comparison.
-  std::optional<unsigned> relation =
+  return static_cast<thread::Comparison>(
       c.takeOneOf({"F", "LT", "EQ", "LE", "GT", "NE", "GE", "NUM", "NAN", "LTU", "EQU", "LEU",
-                   "GTU", "NEU", "GEU", "T"});
-  writeComparison(c,
-                  c.create<thread::CompareOp>(static_cast<thread::Comparison>(relation.value_or(0)),
-                                              c.real("a"), c.real("b"), c.take("FTZ")));
+                   "GTU", "NEU", "GEU", "T"})
+          .value_or(0));
+}
+
+static Value compareFloats(Context &c) {
+  Value a = floatOperand(c, "a"), b = floatOperand(c, "b");
+  return c.create<thread::CompareOp>(takeComparison(c), a, b, c.take("FTZ"));
+}
+
+/// With .MIN or .MAX, `pu` says that a is the one to choose, and `pv` that both are NaNs.
+static void compareDoubles(Context &c) {
+  using enum thread::Comparison;
+  std::optional<unsigned> extremum = c.takeOneOf({"MIN", "MAX"});
+  if (!extremum)
+    return writeComparison(c, compareFloats(c));
+  Value a = floatOperand(c, "a"), b = floatOperand(c, "b");
+  auto test = [&](thread::Comparison how, Value x, Value y) -> Value {
+    return c.create<thread::CompareOp>(how, x, y, false);
+  };
+  // Equal numbers differ only as zeros, where the sign decides.
+  Value tie = c.both(test(Eq, a, b),
+                     c.compare(*extremum ? arith::CmpIPredicate::sge : arith::CmpIPredicate::sle,
+                               c.upperWord(c.bitsOf(a)), c.upperWord(c.bitsOf(b))));
+  Value onlyA = c.both(test(Num, a, a), test(Nan, b, b));
+  std::optional<unsigned> combiner = c.takeOneOf({"AND", "OR", "XOR"});
+  c.write("pu", combineWithPredicate(
+                    c, combiner, c.either(c.either(test(*extremum ? Gt : Lt, a, b), tie), onlyA)));
+  c.write("pv", combineWithPredicate(c, combiner, c.both(test(Nan, a, a), test(Nan, b, b))));
 }
 
 static void specialFunction(Context &c) {
+  if (std::optional<unsigned> root = c.takeOneOf({"RCP64H", "RSQ64H"})) {
+    Value wide = c.reinterpret(c.pack(c.constant(0), c.bitsOf(c.real("b"))), c.getF64Type());
+    Value result =
+        c.create<thread::ApproxOp>(*root ? thread::Function::Rsqrt : thread::Function::Rcp, wide);
+    return c.write("d", c.upperWord(c.bitsOf(result)));
+  }
   // In the order of thread::Function.
-  std::optional<unsigned> function = c.takeOneOf({"EX2", "LG2", "RCP", "RSQ", "SQRT", "TANH"});
+  std::optional<unsigned> function =
+      c.takeOneOf({"EX2", "LG2", "RCP", "RSQ", "SQRT", "TANH", "SIN", "COS"});
   if (!function)
     c.decline("this function");
-  c.write("d", {c.create<thread::ApproxOp>(static_cast<thread::Function>(*function), c.real("b"))});
-}
-
-/// `names` are those of the directed modes, in the order of thread::Rounding.
-static thread::Rounding takeRounding(Context &c, ArrayRef<StringRef> names) {
-  std::optional<unsigned> directed = c.takeOneOf(names);
-  return static_cast<thread::Rounding>(directed ? *directed + 1 : 0);
-}
-
-static void integerToFloat(Context &c) {
-  c.takeAll({"F32", "S32"});
-  c.write("d", {c.create<thread::IntToFloatOp>(takeRounding(c, {"RM", "RP", "RZ"}),
-                                               c.words("b", 1).front(), !c.take("U32"))});
-}
-
-static void floatToInteger(Context &c) {
-  if (!c.take("NTZ"))
-    c.decline("a NaN that doesn't give zero");
-  c.write("d", {c.create<thread::FloatToIntOp>(takeRounding(c, {"FLOOR", "CEIL", "TRUNC"}),
-                                               c.real("b"), !c.take("U32"), c.take("FTZ"))});
-}
-
-static void narrowAndPack(Context &c) {
-  Type type = c.take("BF16") ? c.getBF16Type() : c.getF16Type();
-  c.takeAll({"F16", "F32"});
-  if (!c.take("PACK_AB"))
-    c.decline("this packing");
-  auto narrow = [&](StringRef slot) -> Value {
-    return c.create<arith::BitcastOp>(c.getI16Type(),
-                                      c.create<arith::TruncFOp>(type, c.real(slot)));
-  };
-  c.write("d", c.pack(narrow("b"), narrow("a")));
-}
-
-/// Compilers load a constant through the half-precision pipe as -0 * 0 + constant.
-static void halfConstant(Context &c) {
-  c.take("MMA");
-  const isa::Operand &addend = c.operand("c");
-  auto isNumber = [](uint32_t half) { return (half & 0x7fff) <= 0x7c00; };
-  if (!c.isZero("a") || !c.operand("a").negate || !c.isZero("b") || c.operand("b").negate ||
-      addend.kind != isa::OperandKind::Float || addend.format != isa::FloatFormat::F16x2 ||
-      !isNumber(addend.value) || !isNumber(addend.value >> 16))
-    c.decline("operands other than constants");
-  c.write("d", c.constant(addend.value));
+  Type type = c.take("F16") ? c.getF16Type() : c.take("BF16") ? c.getBF16Type() : c.getF32Type();
+  c.write("d", {c.create<thread::ApproxOp>(static_cast<thread::Function>(*function),
+                                           c.real("b", type))});
 }
 
 void meaning::addFloatMeanings(Meanings &meanings) {
-  meanings["FADD"] = floatBinary<thread::AddOp>;
-  meanings["FMUL"] = floatBinary<thread::MulOp>;
-  meanings["FFMA"] = [](Context &c) {
-    c.write("d", {c.create<thread::FmaOp>(c.real("a"), c.real("b"), c.real("c"), c.take("FTZ"))});
-  };
+  meanings["FADD"] = meanings["DADD"] = floatSum;
+  meanings["FMUL"] = meanings["DMUL"] = floatProduct;
+  meanings["FFMA"] = meanings["DFMA"] = floatFused;
   meanings["FMNMX"] = floatExtremum;
   meanings["FSEL"] = [](Context &c) {
     c.write("d", c.select(c.predicate("pp"), c.real("a"), c.real("b")));
   };
-  meanings["FSETP"] = compareFloats;
+  meanings["FSETP"] = [](Context &c) { writeComparison(c, compareFloats(c)); };
+  meanings["DSETP"] = compareDoubles;
+  meanings["FSET"] = [](Context &c) {
+    c.take("BF");
+    Value outcome = combineWithPredicate(c, c.takeOneOf({"AND", "OR", "XOR"}), compareFloats(c));
+    c.write("d", c.select(outcome, c.constant(0x3f800000), c.constant(0)));
+  };
+  meanings["FCHK"] = [](Context &c) {
+    c.write("pu", {c.create<thread::DivisionCheckOp>(c.real("a"), c.real("b"))});
+  };
   meanings["MUFU"] = specialFunction;
-  meanings["I2F"] = meanings["I2FP"] = integerToFloat;
-  meanings["F2I"] = floatToInteger;
-  meanings["F2FP"] = narrowAndPack;
-  meanings["HFMA2"] = halfConstant;
 }

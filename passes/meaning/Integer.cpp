@@ -4,13 +4,14 @@
 #include "passes/meaning/Context.h"
 
 using namespace mlir;
+using namespace resass;
 using namespace resass::meaning;
 
 /// An addend as the carry chain sees it: negation is inversion plus one, in 33 bits.
-static Value wideAddend(Context &c, StringRef slot) {
-  if (!c.has(slot) || !c.operand(slot).negate)
-    return c.resize(c.integer(slot), 64);
-  return c.add(c.resize(c.invert(c.rawWords(slot, 1).front()), 64), c.constant(1, 64));
+static Value wideAddend(Context &c, const Addend &addend) {
+  if (!addend.negate)
+    return c.resize(c.apply(addend), 64);
+  return c.add(c.resize(c.invert(c.shiftLeft(addend.word, addend.shift)), 64), c.constant(1, 64));
 }
 
 static Value carryOf(Context &c, Value wideSum) { return c.resize(c.shiftRight(wideSum, 32), 1); }
@@ -23,25 +24,37 @@ static Value carryIn(Context &c, bool extended, StringRef slot, unsigned width =
 /// The two carry predicates say that the sum reached 2^32 and 2^33.
 static void addThree(Context &c) {
   bool extended = c.take("X");
-  Value sum = c.add(c.add(c.integer("a"), c.integer("b")), c.integer("c"));
-  c.write("d", extended ? c.add(c.add(sum, carryIn(c, true, "pp")), carryIn(c, true, "pq")) : sum);
+  SmallVector<Addend, 3> addends = {c.addend("a"), c.addend("b"), c.addend("c")};
+  Value sum = extended ? continueSum(c, addends) : Value();
+  if (!sum) {
+    sum = c.add(c.add(c.integer("a"), c.integer("b")), c.integer("c"));
+    if (extended)
+      sum = c.add(c.add(sum, carryIn(c, true, "pp")), carryIn(c, true, "pq"));
+  }
+  c.write("d", sum);
   if (!c.isUsed("pu") && !c.isUsed("pv"))
     return;
-  Value partial =
-      c.add(c.add(wideAddend(c, "a"), wideAddend(c, "b")), carryIn(c, extended, "pp", 64));
+  Value partial = c.add(c.add(wideAddend(c, addends[0]), wideAddend(c, addends[1])),
+                        carryIn(c, extended, "pp", 64));
   Value first = carryOf(c, partial), second = c.constant(0, 1);
   if (extended || !c.isZero("c") || c.operand("c").negate)
-    second = carryOf(c, c.add(c.add(c.resize(c.resize(partial, 32), 64), wideAddend(c, "c")),
+    second = carryOf(c, c.add(c.add(c.resize(c.resize(partial, 32), 64), wideAddend(c, addends[2])),
                               carryIn(c, extended, "pq", 64)));
-  c.write("pu", c.either(first, second));
-  c.write("pv", c.both(first, second));
+  Value once = c.either(first, second), twice = c.both(first, second);
+  c.write("pu", once);
+  c.write("pv", twice);
+  if (!extended)
+    noteLowSum(c, addends, sum, once, twice);
 }
 
 static void multiplyAdd(Context &c) {
   bool isSigned = !c.take("U32"), extended = c.take("X"), wide = c.take("WIDE"),
        high = c.take("HI");
   if (!wide && !high) {
-    Value sum = c.add(c.create<arith::MulIOp>(c.integer("a"), c.integer("b")), c.integer("c"));
+    Value product = c.createOrFold<arith::MulIOp>(c.integer("a"), c.integer("b"));
+    if (Value upper = extended ? continueSum(c, {{product}, c.addend("c")}) : Value())
+      return c.write("d", upper);
+    Value sum = c.add(product, c.integer("c"));
     return c.write("d", extended ? c.add(sum, carryIn(c, true, "pp")) : sum);
   }
   auto factor = [&](StringRef slot) { return c.resize(c.words(slot, 1).front(), 64, isSigned); };
@@ -56,23 +69,32 @@ static void multiplyAdd(Context &c) {
   c.write("d", wide ? sum : c.upperWord(sum));
 }
 
+/// The sign of `a` applies to the shifted word.
 static void shiftAdd(Context &c) {
   bool high = c.take("HI"), extended = c.take("X"), widensSign = c.take("SX32");
-  unsigned bits = c.immediate("shift").value_or(0);
-  Value shifted;
-  if (!high) {
-    shifted = c.shiftLeft(c.integer("a"), bits);
-  } else if (Value low = c.words("a", 1).front(); widensSign) {
-    shifted = extended ? c.upperWord(c.shiftLeft(c.resize(low, 64, true), bits))
-                       : c.shiftRight(low, 32 - bits, true);
-  } else {
-    shifted = c.isZero("c") ? c.shiftRight(low, 32 - bits)
-                            : c.upperWord(c.shiftLeft(c.pack(low, c.words("c", 1).front()), bits));
+  Addend shifted = c.addend("a");
+  shifted.shift = c.immediate("shift").value_or(0);
+  Addend word = shifted;
+  if (high) {
+    Value low = shifted.word;
+    Value wide = widensSign ? c.resize(low, 64, true) : c.pack(low, c.words("c", 1).front());
+    word.shift = 0;
+    word.word = (widensSign ? extended : !c.isZero("c"))
+                    ? c.upperWord(c.shiftLeft(wide, shifted.shift))
+                    : c.shiftRight(low, 32 - shifted.shift, widensSign);
+    if (extended && !c.isUsed("pu"))
+      if (Value upper = continueSum(c, {word, c.addend("b")}, std::pair(shifted, wide)))
+        return c.write("d", upper);
   }
-  c.write("d", c.add(c.add(shifted, c.integer("b")), carryIn(c, extended, "pp")));
-  if (c.isUsed("pu") && !c.operand("a").negate)
-    c.write("pu", carryOf(c, c.add(c.add(c.resize(shifted, 64), wideAddend(c, "b")),
-                                   carryIn(c, extended, "pp", 64))));
+  Value sum = c.add(c.add(c.apply(word), c.integer("b")), carryIn(c, extended, "pp"));
+  c.write("d", sum);
+  if (!c.isUsed("pu"))
+    return;
+  Value carry = carryOf(c, c.add(c.add(wideAddend(c, word), wideAddend(c, c.addend("b"))),
+                                 carryIn(c, extended, "pp", 64)));
+  c.write("pu", carry);
+  if (!extended)
+    noteLowSum(c, {word, c.addend("b")}, sum, carry);
 }
 
 static void funnelShift(Context &c) {
@@ -93,6 +115,15 @@ static void funnelShift(Context &c) {
   Value amount = c.words("b", 1).front();
   amount = wraps ? c.both(amount, c.constant(limit - 1))
                  : c.create<arith::MinUIOp>(amount, c.constant(limit));
+  if (c.translation.wholeValues && limit == 32) {
+    // Where the other word can't matter, leaving it out gives the back end a plain shift.
+    Value bits = c.resize(amount, 64);
+    if (left)
+      return c.write("d", high ? c.upperWord(c.create<arith::ShLIOp>(pair, bits))
+                               : c.resize(c.create<arith::ShLIOp>(c.resize(low, 64), bits), 32));
+    Value source = high ? c.resize(upper, 64, isSigned) : pair;
+    return c.write("d", c.resize(c.create<arith::ShRUIOp>(source, bits), 32));
+  }
   // A shift by the whole width is poison upstream, so it is done in two.
   Value once = c.resize(c.shiftRight(amount, 1), 64);
   Value again = c.create<arith::SubIOp>(c.resize(amount, 64), once), shifted = pair;
@@ -103,14 +134,67 @@ static void funnelShift(Context &c) {
   c.write("d", high ? c.upperWord(shifted) : c.resize(shifted, 32));
 }
 
-/// The minimum if `pp` holds, else the maximum.
-static void writeExtremum(Context &c, Value a, Value b) {
-  bool isUnsigned = c.take("U32");
-  Value least =
-      isUnsigned ? c.create<arith::MinUIOp>(a, b).getResult() : c.create<arith::MinSIOp>(a, b);
-  Value most =
-      isUnsigned ? c.create<arith::MaxUIOp>(a, b).getResult() : c.create<arith::MaxSIOp>(a, b);
-  c.write("d", c.createOrFold<arith::SelectOp>(c.predicate("pp"), least, most));
+/// The minimum if `pp` holds, else the maximum: of whole words, or of each half. With `adds`,
+/// a and b stand for their sum.
+template <bool adds>
+static void integerExtremum(Context &c) {
+  std::optional<unsigned> type = c.takeOneOf({"U32", "U16x2", "S16x2"});
+  bool isUnsigned = type && *type < 2, relu = c.take("RELU");
+  unsigned width = type > 0U ? 16 : 32;
+  auto pick = [&](Value a, Value b) -> Value {
+    Value least =
+        isUnsigned ? c.create<arith::MinUIOp>(a, b).getResult() : c.create<arith::MinSIOp>(a, b);
+    Value most =
+        isUnsigned ? c.create<arith::MaxUIOp>(a, b).getResult() : c.create<arith::MaxSIOp>(a, b);
+    return c.createOrFold<arith::SelectOp>(c.predicate("pp"), least, most);
+  };
+  auto lane = [&](unsigned first) {
+    auto read = [&](StringRef slot) {
+      Value word = width == 32 ? c.integer(slot) : c.words(slot, 1).front();
+      return c.resize(c.shiftRight(word, first), width);
+    };
+    Value result = adds ? c.add(read("a"), read("b")) : pick(read("a"), read("b"));
+    if (c.has("c"))
+      result = pick(result, read("c"));
+    return relu && !isUnsigned ? c.create<arith::MaxSIOp>(result, c.constant(0, width)) : result;
+  };
+  c.write("d", width == 32 ? lane(0) : c.pack(lane(0), lane(16)));
+}
+
+static void addLanes(Context &c) {
+  if (!c.take("16x2"))
+    return c.write("d", c.add(c.integer("a"), c.integer("b")));
+  auto lane = [&](unsigned first) {
+    return c.resize(c.add(c.shiftRight(c.words("a", 1).front(), first),
+                          c.shiftRight(c.words("b", 1).front(), first)),
+                    16);
+  };
+  c.write("d", c.pack(lane(0), lane(16)));
+}
+
+static void dotProduct(Context &c) {
+  bool halves = c.takeOneOf({"4A", "2A"}) == 1U, high = c.takeOneOf({"LO", "HI"}) == 1U;
+  auto takeSign = [&] { return c.takeNextOf({"U8", "S8", "U16", "S16"}).value_or(0) % 2 == 1; };
+  bool signedA = takeSign(), signedB = takeSign();
+  c.write("d", {c.create<thread::DotOp>(c.words("a", 1).front(),
+                                        c.shiftRight(c.words("b", 1).front(), high ? 16 : 0),
+                                        c.integer("c"), signedA, signedB, halves)});
+}
+
+static Value distance(Context &c, Value a, Value b, bool isSigned) {
+  return c.select(c.compare(isSigned ? arith::CmpIPredicate::slt : arith::CmpIPredicate::ult, a, b),
+                  c.create<arith::SubIOp>(b, a), c.create<arith::SubIOp>(a, b));
+}
+
+static void distanceOfBytes(Context &c) {
+  bool isSigned = !c.take("U8"), accumulates = c.take("ACC");
+  Value result = accumulates ? c.integer("c") : c.constant(0);
+  for (unsigned first = 0; first < 32; first += 8) {
+    auto byte = [&](StringRef slot) { return c.resize(c.shiftRight(c.integer(slot), first), 8); };
+    Value apart = c.resize(distance(c, byte("a"), byte("b"), isSigned), 32);
+    result = c.add(result, c.shiftLeft(apart, accumulates ? 0 : first));
+  }
+  c.write("d", result);
 }
 
 void resass::meaning::addIntegerMeanings(Meanings &meanings) {
@@ -118,11 +202,14 @@ void resass::meaning::addIntegerMeanings(Meanings &meanings) {
   meanings["IMAD"] = multiplyAdd;
   meanings["LEA"] = shiftAdd;
   meanings["SHF"] = funnelShift;
-  meanings["VIADD"] = [](Context &c) { c.write("d", c.add(c.integer("a"), c.integer("b"))); };
+  meanings["VIADD"] = addLanes;
   meanings["IABS"] = [](Context &c) { c.write("d", {c.create<math::AbsIOp>(c.integer("b"))}); };
-  meanings["IMNMX"] =
-      meanings["VIMNMX"] = [](Context &c) { writeExtremum(c, c.integer("a"), c.integer("b")); };
-  meanings["VIADDMNMX"] = [](Context &c) {
-    writeExtremum(c, c.add(c.integer("a"), c.integer("b")), c.integer("c"));
+  meanings["IMNMX"] = meanings["VIMNMX"] = meanings["VIMNMX3"] = integerExtremum<false>;
+  meanings["VIADDMNMX"] = integerExtremum<true>;
+  meanings["IDP"] = dotProduct;
+  meanings["VABSDIFF"] = [](Context &c) {
+    c.write("d",
+            c.add(distance(c, c.integer("a"), c.integer("b"), !c.take("U32")), c.integer("c")));
   };
+  meanings["VABSDIFF4"] = distanceOfBytes;
 }

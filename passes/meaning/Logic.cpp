@@ -1,4 +1,4 @@
-// Moves, bit operations, comparisons and predicates.
+// Moves, logic, comparisons and predicates.
 
 #include "passes/meaning/Context.h"
 
@@ -42,30 +42,37 @@ static void logicOfPredicates(Context &c) {
   c.write("pv", applyTable(c, c.immediate("lutv").value_or(0), inputs, 1));
 }
 
+Value meaning::combineWithPredicate(Context &c, std::optional<unsigned> combiner, Value outcome) {
+  Value other = c.predicate("pp");
+  if (combiner == 2U)
+    return c.create<arith::XOrIOp>(outcome, other);
+  return combiner == 1U ? c.either(outcome, other) : c.both(outcome, other);
+}
+
 void meaning::writeComparison(Context &c, Value outcome) {
   std::optional<unsigned> combiner = c.takeOneOf({"AND", "OR", "XOR"});
-  Value other = c.predicate("pp");
-  auto combine = [&](Value value) -> Value {
-    if (combiner == 2U)
-      return c.create<arith::XOrIOp>(value, other);
-    return combiner == 1U ? c.either(value, other) : c.both(value, other);
-  };
-  c.write("pu", combine(outcome));
-  c.write("pv", combine(c.invert(outcome)));
+  c.write("pu", combineWithPredicate(c, combiner, outcome));
+  c.write("pv", combineWithPredicate(c, combiner, c.invert(outcome)));
 }
 
 static void compareIntegers(Context &c) {
   using enum arith::CmpIPredicate;
   std::optional<unsigned> relation = c.takeOneOf({"EQ", "NE", "LT", "LE", "GT", "GE"});
   if (!relation)
-    c.decline("a constant outcome");
+    return writeComparison(c, c.constant(c.takeOneOf({"F", "T"}) == 1U, 1));
   constexpr std::array bySign = {std::array{eq, ne, slt, sle, sgt, sge},
                                  std::array{eq, ne, ult, ule, ugt, uge}};
   Value a = c.integer("a"), b = c.integer("b");
-  Value outcome = c.compare(bySign[c.take("U32")][*relation], a, b);
+  arith::CmpIPredicate predicate = bySign[c.take("U32")][*relation];
+  Value outcome = c.compare(predicate, a, b);
   // These are upper words. If they are equal, the comparison of the lower ones decides.
   if (c.take("EX")) {
     Value lower = c.predicate("pq");
+    if (auto low = lower.getDefiningOp<arith::CmpIOp>();
+        c.translation.wholeValues && low && low.getPredicate() == bySign[1][*relation] &&
+        low.getLhs().getType() == a.getType())
+      return writeComparison(
+          c, c.compare(predicate, c.pack(low.getLhs(), a), c.pack(low.getRhs(), b)));
     outcome = *relation == 0   ? c.both(outcome, lower)
               : *relation == 1 ? c.either(outcome, lower)
                                : c.select(c.compare(eq, a, b), lower, outcome);
@@ -98,33 +105,12 @@ static void wordToPredicates(Context &c) {
           }));
 }
 
-/// Only selectors that move whole halves, or pick bytes at fixed places.
-static void permuteBytes(Context &c) {
-  std::optional<uint32_t> selector = c.immediate("b");
-  if (!selector)
-    c.decline("a selector in a register");
-  std::array sources = {c.words("a", 1).front(), c.words("c", 1).front()};
-  auto piece = [&](unsigned byte, unsigned width) {
-    return c.resize(c.shiftRight(sources[byte / 4 % 2], byte % 4 * 8), width);
-  };
-  auto byteOf = [&](unsigned nibble) {
-    return nibble & 8 ? c.shiftRight(piece(nibble, 8), 7, true) : piece(nibble, 8);
-  };
-  auto halfOf = [&](unsigned nibbles) {
-    unsigned low = nibbles & 15, high = nibbles >> 4 & 15;
-    return low < 8 && low % 2 == 0 && high == low + 1 ? piece(low, 16)
-                                                      : c.pack(byteOf(low), byteOf(high));
-  };
-  c.write("d", c.pack(halfOf(*selector), halfOf(*selector >> 8)));
-}
-
 void meaning::addLogicMeanings(Meanings &meanings) {
   meanings["LOP3"] = logicOfWords;
   meanings["PLOP3"] = logicOfPredicates;
   meanings["ISETP"] = compareIntegers;
   meanings["P2R"] = meanings["UP2UR"] = predicatesToWord;
   meanings["R2P"] = meanings["UR2UP"] = wordToPredicates;
-  meanings["PRMT"] = permuteBytes;
   meanings["MOV"] = [](Context &c) {
     if (c.immediate("mask").value_or(0xf) != 0xf)
       c.decline("a lane mask");

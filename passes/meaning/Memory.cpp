@@ -1,4 +1,4 @@
-// Loads, stores, asynchronous copies and barriers.
+// Loads, stores, asynchronous copies and fences.
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "passes/meaning/Context.h"
@@ -6,6 +6,7 @@
 using namespace mlir;
 using namespace resass;
 using namespace resass::meaning;
+using thread::Scope;
 using thread::Space;
 
 namespace {
@@ -15,10 +16,8 @@ struct AccessSize {
 };
 } // namespace
 
-/// Also takes the hints to caches, which change no result.
 static AccessSize takeAccessSize(Context &c) {
-  c.takeAll(
-      {"E", "CONSTANT", "BYPASS", "EF", "EL", "EU", "LU", "NA", "LTC64B", "LTC128B", "LTC256B"});
+  c.take("E");
   constexpr std::array<AccessSize, 7> sizes = {{{1, 8, false},
                                                 {1, 8, true},
                                                 {1, 16, false},
@@ -29,20 +28,41 @@ static AccessSize takeAccessSize(Context &c) {
   return sizes[c.takeOneOf({"U8", "S8", "U16", "S16", "64", "128"}).value_or(6)];
 }
 
-static void requireNoCondition(Context &c) {
-  if (c.has("pp") && (!c.isZero("pp") || c.operand("pp").invert))
-    c.decline("a second predicate");
+Scope meaning::takeScope(Context &c) {
+  if (c.take("CONSTANT"))
+    return Scope::ReadOnly;
+  if (!c.take("STRONG"))
+    return Scope::Weak;
+  return c.take("SM")    ? Scope::Block
+         : c.take("GPU") ? Scope::Device
+                         : (c.take("SYS"), Scope::System);
+}
+
+thread::Eviction meaning::takeEviction(Context &c) {
+  // "Last use" only lets the cache drop the line.
+  c.take("LU");
+  std::optional<unsigned> hint = c.takeOneOf({"EF", "EL", "EU", "NA"});
+  return static_cast<thread::Eviction>(hint ? *hint + 1 : 0);
+}
+
+static unsigned takePrefetch(Context &c) {
+  std::optional<unsigned> size = c.takeOneOf({"LTC64B", "LTC128B", "LTC256B"});
+  return size ? 64 << *size : 0;
+}
+
+static void writeLoaded(Context &c, ValueRange values, AccessSize size) {
+  c.write("d", llvm::map_to_vector(
+                   values, [&](Value value) { return c.resize(value, 32, size.isSigned); }));
 }
 
 template <Space space>
 static void loadFrom(Context &c) {
-  requireNoCondition(c);
   AccessSize size = takeAccessSize(c);
-  auto load = c.create<thread::LoadOp>(SmallVector<Type>(size.count, c.getIntegerType(size.width)),
-                                       space, c.address("address", space), c.guard());
-  c.write("d", llvm::map_to_vector(load.getValues(), [&](Value value) {
-            return c.resize(value, 32, size.isSigned);
-          }));
+  Value enabled = c.both(c.guard(), c.predicate("pp")), address = c.address("address", space);
+  auto load =
+      c.create<thread::LoadOp>(SmallVector<Type>(size.count, c.getIntegerType(size.width)), space,
+                               address, enabled, takeScope(c), takeEviction(c), takePrefetch(c));
+  writeLoaded(c, load.getValues(), size);
 }
 
 template <Space space>
@@ -50,69 +70,96 @@ static void storeTo(Context &c) {
   AccessSize size = takeAccessSize(c);
   auto values = llvm::map_to_vector(c.words("b", size.count),
                                     [&](Value word) { return c.resize(word, size.width); });
-  c.create<thread::StoreOp>(space, c.address("address", space), c.guard(), values);
+  Value enabled = c.guard(), address = c.address("address", space);
+  c.create<thread::StoreOp>(space, address, enabled, values, takeScope(c), takeEviction(c));
 }
 
 static void loadConstant(Context &c) {
-  requireNoCondition(c);
   AccessSize size = takeAccessSize(c);
-  if (size.width == 32)
-    return c.write("d", c.words("address", size.count));
-  const isa::Operand &source = c.operand("address");
-  if (source.kind != isa::OperandKind::Constant || source.bank || source.descriptor ||
-      (source.reg && !source.reg.isZero()) || source.value % (size.width / 8))
-    c.decline("this kind of operand");
-  Value word = c.constantWord(source.value & ~3);
-  unsigned first = source.value % 4 * 8;
-  c.write("d", size.isSigned
-                   ? c.shiftRight(c.shiftLeft(word, 32 - size.width - first), 32 - size.width, true)
-                   : c.both(c.shiftRight(word, first), c.constant((1 << size.width) - 1)));
+  if (size.width == 32 || c.translation.wholeValues)
+    return writeLoaded(c, c.constants("address", size.count, size.width), size);
+  // Recovery follows masks and shifts of whole words best.
+  Value value = c.constants("address", 1, size.width).front();
+  auto narrowing = value.getDefiningOp<arith::TruncIOp>();
+  if (!narrowing)
+    return writeLoaded(c, value, size);
+  Value word = narrowing.getIn();
+  unsigned spare = 32 - size.width;
+  c.write("d", size.isSigned ? c.shiftRight(c.shiftLeft(word, spare), spare, true)
+                             : c.both(word, c.constant((1 << size.width) - 1)));
 }
 
 static void copyToShared(Context &c) {
   AccessSize size = takeAccessSize(c);
-  c.create<thread::CopyAsyncOp>(c.address("shared", Space::Shared),
-                                c.address("address", Space::Global), c.guard(), c.predicate("pp"),
-                                4 * size.count);
+  c.take("CONSTANT");
+  takeEviction(c);
+  Value valid = c.predicate("pp"), enabled = c.guard();
+  Value source = c.address("address", Space::Global), target = c.address("shared", Space::Shared);
+  c.create<thread::CopyAsyncOp>(target, source, enabled, valid, 4 * size.count, c.take("ZFILL"),
+                                c.take("BYPASS"), takePrefetch(c));
 }
 
-static void requireUnconditional(Context &c) {
-  requireNoCondition(c);
-  if (c.instruction.isGuarded())
-    c.decline("a guard");
-}
-
+/// The scoreboards that count no copies order registers, which SSA already does.
 static void waitForScoreboard(Context &c) {
   c.take("LE");
-  // The other scoreboards order registers, which SSA already does.
-  if (!c.has("scoreboard") ||
-      !(c.translation.copyScoreboards >> (c.operand("scoreboard").name.back() - '0') & 1))
+  unsigned copies = c.translation.copyScoreboards;
+  bool waitsForAll = c.immediate("others").value_or(0) & copies;
+  if (!waitsForAll &&
+      !(c.has("scoreboard") && copies >> (c.operand("scoreboard").name.back() - '0') & 1))
     return;
-  requireUnconditional(c);
-  c.create<NVVM::CpAsyncWaitGroupOp>(c.immediate("count").value_or(0));
+  std::optional<uint32_t> count = waitsForAll ? 0 : c.immediate("count");
+  if (!count)
+    c.decline("a count in a register");
+  c.branchOnGuard();
+  c.create<NVVM::CpAsyncWaitGroupOp>(*count);
 }
 
-static void blockBarrier(Context &c) {
-  requireUnconditional(c);
-  c.take("DEFER_BLOCKING");
-  if (!c.take("SYNC") || c.immediate("a") != 0U || c.immediate("b").value_or(!c.isZero("b")))
-    c.decline("anything but all threads waiting at barrier 0");
-  c.create<NVVM::Barrier0Op>();
+/// A fence that runs although its guard fails does no harm.
+static void memoryBarrier(Context &c) {
+  thread::Order order =
+      c.takeOneOf({"SC", "ALL"}) == 0U ? thread::Order::Sequential : thread::Order::AcquireRelease;
+  constexpr std::array scopes = {Scope::Block, Scope::Device, Scope::Device, Scope::System,
+                                 Scope::System};
+  c.create<thread::FenceOp>(order,
+                            scopes[c.takeOneOf({"CTA", "SM", "GPU", "SYS", "VC"}).value_or(3)]);
+}
+
+/// Emptying the L1 cache is how a thread acquires. Prefetches change no result.
+static void controlCache(Context &c) {
+  c.take("E");
+  if (c.take("IVALL"))
+    c.create<thread::FenceOp>(thread::Order::Acquire, Scope::System);
+  else
+    c.takeAll({"PF1", "PF2", "PML2", "DML2"});
+}
+
+static void querySpace(Context &c) {
+  c.take("E");
+  constexpr std::array spaces = {Space::Global, Space::Local, Space::Shared};
+  Value inside = c.create<thread::InSpaceOp>(spaces[c.takeOneOf({"G", "L", "S"}).value_or(0)],
+                                             c.address("address", Space::Generic));
+  c.write("pu", inside);
 }
 
 void meaning::addMemoryMeanings(Meanings &meanings) {
   meanings["LDG"] = loadFrom<Space::Global>;
   meanings["LDS"] = loadFrom<Space::Shared>;
   meanings["LDL"] = loadFrom<Space::Local>;
+  meanings["LD"] = loadFrom<Space::Generic>;
   meanings["STG"] = storeTo<Space::Global>;
   meanings["STS"] = storeTo<Space::Shared>;
   meanings["STL"] = storeTo<Space::Local>;
+  meanings["ST"] = storeTo<Space::Generic>;
   meanings["LDC"] = loadConstant;
   meanings["LDGSTS"] = copyToShared;
   meanings["LDGDEPBAR"] = [](Context &c) {
-    requireUnconditional(c);
+    c.branchOnGuard();
     c.create<NVVM::CpAsyncCommitGroupOp>();
   };
   meanings["DEPBAR"] = waitForScoreboard;
-  meanings["BAR"] = blockBarrier;
+  meanings["MEMBAR"] = memoryBarrier;
+  meanings["CCTL"] = meanings["CCTLL"] = controlCache;
+  meanings["QSPC"] = querySpace;
+  // These only make a fault show earlier.
+  meanings["ERRBAR"] = meanings["CGAERRBAR"] = [](Context &) {};
 }

@@ -1,7 +1,9 @@
 // Special registers, and what the lanes of a warp do together.
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "passes/meaning/Context.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 using namespace resass;
@@ -27,10 +29,27 @@ static void specialRegister(Context &c) {
     c.take("32");
     return c.write("d", SmallVector<Value>(c.operand("d").reg.count, c.constant(0)));
   }
-  auto reader = readers.lookup(name);
-  if (!reader)
+  bool isPair = c.operand("d").reg.count == 2;
+  c.take("32");
+  if (auto reader = readers.lookup(name); reader && !isPair)
+    return c.write("d", reader(c));
+  if (name == "SR_SWINHI" && !isPair)
+    return c.write("d", c.upperWord(c.create<thread::WindowOp>(thread::Space::Shared)));
+  StringRef special = llvm::StringSwitch<StringRef>(name)
+                          .Case("SR_CLOCKLO", isPair ? "clock64" : "clock")
+                          .Case("SR_GLOBALTIMERLO", isPair ? "globaltimer" : "globaltimer_lo")
+                          .Case("SR_CLOCKHI", "clock_hi")
+                          .Case("SR_GLOBALTIMERHI", "globaltimer_hi")
+                          .Case("SR_EQMASK", "lanemask_eq")
+                          .Case("SR_LTMASK", "lanemask_lt")
+                          .Case("SR_LEMASK", "lanemask_le")
+                          .Case("SR_GTMASK", "lanemask_gt")
+                          .Case("SR_GEMASK", "lanemask_ge")
+                          .Case("SR_VIRTUALSMID", "smid")
+                          .Default("");
+  if (special.empty() || (isPair && special != "clock64" && special != "globaltimer"))
     c.decline("the register " + name);
-  c.write("d", reader(c));
+  c.write("d", {c.create<thread::SpecialOp>(c.getIntegerType(isPair ? 64 : 32), special)});
 }
 
 /// Operand c holds the last lane of a segment, and above bit 8 the lane bits that segments fix.
@@ -47,7 +66,10 @@ static void shuffle(Context &c) {
                  : mode == Down ? c.add(lane, amount)
                                 : c.create<arith::XOrIOp>(lane, amount);
   Value inRange = c.compare(mode == Up ? sge : sle, source, last);
-  c.write("d", {c.create<thread::ShuffleOp>(c.integer("a"), c.select(inRange, source, lane))});
+  Value value = c.integer("a");
+  c.write("d", {c.create<thread::ShuffleOp>(value, c.select(inRange, source, lane),
+                                            ValueRange{amount, limits},
+                                            static_cast<thread::ShuffleMode>(mode))});
   c.write("pu", inRange);
 }
 
@@ -67,41 +89,56 @@ static void vote(Context &c) {
                              : c.either(all, none(condition)));
 }
 
-static void loadMatrices(Context &c) {
-  c.take("16");
-  std::optional<unsigned> layout = c.takeOneOf({"M88", "MT88"});
-  if (!layout)
-    c.decline("this layout");
-  unsigned count = c.take("4") ? 4 : c.take("2") ? 2 : 1;
-  c.write("d",
-          c.create<thread::LoadMatrixOp>(SmallVector<Type>(count, c.getI32Type()),
-                                         c.address("address", thread::Space::Shared), *layout == 1)
-              .getValues());
+static Value activeLanes(Context &c) { return c.create<thread::BallotOp>(c.constant(1, 1)); }
+
+static void matchLanes(Context &c) {
+  c.branchOnGuard();
+  Value same = c.create<thread::MatchOp>(c.integer("a", c.take("U64") ? 64 : 32));
+  if (c.takeOneOf({"ALL", "ANY"}) == 1U)
+    return c.write("d", same);
+  Value all = c.compare(arith::CmpIPredicate::eq, same, activeLanes(c));
+  c.write("d", c.select(all, same, c.constant(0)));
+  c.write("pu", all);
 }
 
-static void matrixProduct(Context &c) {
-  if (!c.take("16816") || !c.take("F32") || !c.isZero("up") ||
-      (c.has("up") && c.operand("up").invert))
-    c.decline("anything but 16x8x16 into fp32");
-  Type element = c.take("BF16") ? c.getBF16Type() : c.getF16Type();
-  SmallVector<Value> registers(c.words("a", 4));
-  registers.append(c.words("b", 2));
-  registers.append(c.words("c", 4));
-  c.write("d", c.create<thread::MmaOp>(SmallVector<Type>(4, c.getI32Type()), element, registers)
-                   .getResults());
+static void reduceLanes(Context &c) {
+  using enum thread::Update;
+  constexpr std::array updates = {Or, Xor, Add, Min, Max, And};
+  c.branchOnGuard();
+  thread::Update update = updates[c.takeOneOf({"OR", "XOR", "SUM", "MIN", "MAX"}).value_or(5)];
+  c.write("d", {c.create<thread::ReduceOp>(update, c.integer("a"), c.take("S32"))});
+}
+
+/// Compilers copy a value that they know to be the same wherever the guard holds. Around the
+/// asynchronous units they copy it from one elected lane, for the whole warp.
+static void moveToUniform(Context &c) {
+  using enum arith::CmpIPredicate;
+  Value value = c.integer("a");
+  if (c.isZero("pu") && !(c.op.getGuard() && c.translation.electsLanes))
+    return c.write("d", {c.create<thread::UniformOp>(c.select(c.guard(), value, c.constant(0)))});
+  Value lanes = c.create<thread::BallotOp>(c.guard());
+  Value first = c.both(c.create<math::CountLeadingZerosOp>(c.create<thread::ReverseOp>(lanes)),
+                       c.constant(31));
+  Value common = c.create<thread::ShuffleOp>(value, first, ValueRange());
+  c.writeWhere(c.compare(ne, lanes, c.constant(0)), "d", common);
+  Value differs = c.compare(ne, value, common);
+  if (c.take("OR") && c.isUsed("pu")) {
+    if (!c.op.getGuard())
+      c.decline("no guard");
+    differs = c.either(differs, c.lookUp(c.op.getOldValues(c.op.getSlot("pu")).front()));
+  }
+  c.write("pu", differs);
 }
 
 void meaning::addWarpMeanings(Meanings &meanings) {
   meanings["S2R"] = meanings["S2UR"] = meanings["CS2R"] = specialRegister;
-  meanings["R2UR"] = [](Context &c) {
-    // Where the guard fails, the lanes may hold anything.
-    c.write("d", {c.create<thread::UniformOp>(c.select(c.guard(), c.integer("a"), c.constant(0)))});
-  };
+  meanings["R2UR"] = moveToUniform;
   meanings["SHFL"] = shuffle;
   meanings["VOTE"] = meanings["VOTEU"] = vote;
-  meanings["LDSM"] = loadMatrices;
-  meanings["HMMA"] = matrixProduct;
-  // These decide when threads run, not what they compute.
-  for (StringRef name : {"NOP", "BSSY", "BSYNC", "YIELD", "WARPSYNC"})
-    meanings[name] = [](Context &c) { c.take("ALL"); };
+  meanings["MATCH"] = matchLanes;
+  meanings["REDUX"] = reduceLanes;
+  // Only return addresses are computed from it, and a `func.return` needs none.
+  meanings["LEPC"] = [](Context &c) {
+    c.write("d", {c.create<thread::UndefinedOp>(c.getI64Type())});
+  };
 }

@@ -1,11 +1,12 @@
 #include "passes/recovery/execute/Program.h"
 
 #include "dialects/support/Witness.h"
-#include "dialects/thread/Thread.h"
+#include "dialects/thread/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "llvm/ADT/PostOrderIterator.h"
@@ -114,7 +115,43 @@ static bool translateRegister(StringRef name, unsigned threads, Statement &state
   return true;
 }
 
+/// Whether a term or an action says all that the op's types and attributes do.
+static bool isPlainForm(Operation *op) {
+  auto isUsual = [&](StringRef name) {
+    auto variant = op->getAttrOfType<IntegerAttr>(name);
+    return !variant || variant.getInt() == 0;
+  };
+  auto allTypes = [&](auto accepts) {
+    return llvm::all_of(op->getOperandTypes(), accepts) &&
+           llvm::all_of(op->getResultTypes(), accepts);
+  };
+  auto isWord = [](Type type) { return type.isF32() || type.isInteger(32) || type.isInteger(1); };
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case<thread::AddOp, thread::MulOp, thread::FmaOp, thread::MinOp, thread::MaxOp>([&](auto) {
+        return allTypes(isWord) && isUsual("rounding") && isUsual("clamp") && !op->hasAttr("nan");
+      })
+      .Case<thread::CompareOp, thread::IntToFloatOp, thread::FloatToIntOp, arith::NegFOp,
+            math::AbsFOp>([&](auto) { return allTypes(isWord); })
+      .Case([&](thread::ApproxOp approx) {
+        return allTypes(isWord) && approx.getFunction() < thread::Function::Sin;
+      })
+      .Case<thread::LoadOp, thread::StoreOp>([](auto access) {
+        return access.getSpace() < thread::Space::Generic &&
+               access.getScope() <= thread::Scope::ReadOnly;
+      })
+      .Case([](thread::CopyAsyncOp copy) { return !copy.getPartial(); })
+      .Case([](thread::MmaOp mma) {
+        return mma.getK() == 16 && mma.getAccumulator().isF32() && !mma.getMetadata() &&
+               (mma.getElement().isF16() || mma.getElement().isBF16());
+      })
+      .Default([&](Operation *) {
+        return allTypes([](Type type) { return type.isIntOrFloat() && !type.isF64(); });
+      });
+}
+
 static void translate(Operation *op, unsigned threads, Statement &statement) {
+  if (!isPlainForm(op))
+    declineOp(op);
   if (std::optional<Opcode> term = plainTerm(op)) {
     statement.op = *term;
     statement.value = termValue(op);
@@ -237,6 +274,9 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
     for (Value argument : source->getArguments())
       block.inputs.push_back({define(argument, &source->front()), widthOf(argument)});
     for (Operation &op : source->without_terminator()) {
+      // These decide when threads run, not what they compute.
+      if (llvm::isa<thread::SplitOp, thread::JoinOp, thread::LeaveOp, thread::SyncWarpOp>(op))
+        continue;
       Statement &statement = block.statements.emplace_back(Statement{Action::Compute});
       statement.address = addressOf(&op);
       statement.operands = read(op.getOperands());

@@ -1,0 +1,147 @@
+#include "passes/meaning/Routines.h"
+
+#include "dialects/support/Witness.h"
+#include "lifter/flow/ControlFlow.h"
+#include "mlir/IR/RegionGraphTraits.h"
+#include "llvm/ADT/DepthFirstIterator.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::meaning;
+
+Type meaning::typeOfRegister(Type sassType) {
+  return IntegerType::get(sassType.getContext(),
+                          cast<sass::RegisterType>(sassType).isPredicate() ? 1 : 32);
+}
+
+/// The registers that every return hands over.
+static SmallVector<Type> findResults(Block *entry) {
+  std::optional<SmallVector<Type>> results;
+  for (Block *block : llvm::depth_first(entry)) {
+    auto last = dyn_cast<sass::InstructionOp>(block->back());
+    if (!last || last.getInstruction().mnemonic->flow != isa::Flow::Return)
+      continue;
+    SmallVector<Type> handed(last.getImplicitSources().getTypes());
+    if (results)
+      llvm::erase_if(*results, [&](Type type) { return !llvm::is_contained(handed, type); });
+    else
+      results = handed;
+  }
+  return results.value_or(SmallVector<Type>());
+}
+
+const Routine &Routines::get(Block *entry) {
+  auto [place, isNew] = routines.try_emplace(entry);
+  Routine &routine = place->second;
+  if (!isNew)
+    return routine;
+  auto source = cast<sass::FunctionOp>(entry->getParentOp());
+  bool isKernel = entry->isEntryBlock() && source.getKernel();
+  std::string name = source.getSymbol().str();
+  if (!entry->isEntryBlock())
+    name += "$" + llvm::utohexstr(witnessAddresses(entry->front().getLoc()).front(), true);
+  if (!isKernel) {
+    llvm::append_range(routine.arguments, entry->getArgumentTypes());
+    routine.results = findResults(entry);
+  }
+  auto builder = OpBuilder::atBlockEnd(module.getBody());
+  routine.function = builder.create<func::FuncOp>(
+      isKernel ? source.getLoc() : entry->front().getLoc(), name,
+      builder.getFunctionType(llvm::map_to_vector(routine.arguments, typeOfRegister),
+                              llvm::map_to_vector(routine.results, typeOfRegister)));
+  if (!isKernel)
+    routine.function.setPrivate();
+  translateBody(*this, entry, routine);
+  return routine;
+}
+
+/// What a register holds at a call. One that the caller never mentions is undefined.
+static Value handedOver(Context &c, Type reg) {
+  for (Value source : c.op.getImplicitSources())
+    if (source.getType() == reg)
+      return c.lookUp(source);
+  return c.create<thread::UndefinedOp>(typeOfRegister(reg));
+}
+
+/// The registers that are not among `written` keep their values.
+static void takeBack(Context &c, ArrayRef<Type> written, ValueRange values) {
+  for (Value result : c.op.getImplicitResults()) {
+    const auto *found = llvm::find(written, result.getType());
+    c.translation.values[result] =
+        found == written.end() ? handedOver(c, result.getType()) : values[found - written.begin()];
+  }
+}
+
+/// Arguments begin in R4, with those of 64 bits in even registers. So does the result.
+void Routines::callDriver(Context &c, StringRef name) {
+  static const llvm::StringMap<std::pair<SmallVector<unsigned>, unsigned>> signatures = {
+      {"vprintf", {{64, 64}, 32}},
+      {"__assertfail", {{64, 64, 32, 64, 64}, 0}},
+      {"malloc", {{64}, 64}},
+      {"free", {{64}, 0}}};
+  auto found = signatures.find(name);
+  if (found == signatures.end())
+    throw Decline("external-function", "This calls " + name.str() + ", which the cubin lacks.",
+                  c.instruction.address);
+  auto [widths, resultWidth] = found->second;
+  auto general = [&](unsigned index) -> Type {
+    return c.getType<sass::RegisterType>(flow::firstId(isa::RegisterFile::R) + index);
+  };
+  SmallVector<Value> arguments;
+  unsigned next = 4;
+  for (unsigned width : widths) {
+    next = llvm::alignTo(next, width / 32);
+    Value low = handedOver(c, general(next++));
+    arguments.push_back(width == 32 ? low : c.pack(low, handedOver(c, general(next++))));
+  }
+  auto callee = module.lookupSymbol<func::FuncOp>(name);
+  if (!callee) {
+    SmallVector<Type> results(resultWidth != 0, c.getIntegerType(resultWidth));
+    callee =
+        OpBuilder::atBlockEnd(module.getBody())
+            .create<func::FuncOp>(c.getUnknownLoc(), name,
+                                  c.getFunctionType(ValueRange(arguments).getTypes(), results));
+    callee.setPrivate();
+  }
+  auto call = c.create<func::CallOp>(callee, arguments);
+  if (!resultWidth)
+    return takeBack(c, {}, {});
+  Value wide = c.resize(call.getResult(0), 64);
+  takeBack(c, {general(4), general(5)}, {c.resize(wide, 32), c.upperWord(wide)});
+}
+
+void Routines::call(Context &c) {
+  c.takeAll({"ABS", "REL", "NOINC"});
+  c.branchOnGuard(c.predicate("pp"));
+  sass::FunctionOp caller = c.translation.source;
+  StringRef name;
+  Block *entry = nullptr;
+  if (auto symbol = c.op->getAttrOfType<StringAttr>(sass::attribute::relocation)) {
+    name = symbol;
+  } else if (flow::isDirectCall(c.instruction)) {
+    Location target = witness(c.getContext(), flow::findTarget(c.instruction)->value);
+    for (Block &block : caller.getBody())
+      if (!entry && block.front().getLoc() == target && block.hasNoPredecessors())
+        entry = &block;
+  } else if (image && c.operand("a").reg.count == 2) {
+    name = image->functionAt(c.rawWords("a", 2).front());
+  }
+  for (auto function : module.getOps<sass::FunctionOp>())
+    if (!name.empty() && function.getSymbol() == name && !function.getKernel())
+      entry = &function.getBody().front();
+  if (!entry && name.empty())
+    throw Decline("function-pointer", "This calls a function through a pointer.",
+                  c.instruction.address);
+  if (!entry)
+    return callDriver(c, name);
+  // Such a call hands over only the registers that its section mentions, and one that a device
+  // function merely passes on would be lost.
+  if (!caller.getKernel() && entry->getParentOp() != caller)
+    throw Decline("external-function",
+                  "A separately compiled device function calls another, " + name.str() + ".",
+                  c.instruction.address);
+  const Routine &callee = get(entry);
+  auto arguments =
+      llvm::map_to_vector(callee.arguments, [&](Type reg) { return handedOver(c, reg); });
+  takeBack(c, callee.results, c.create<func::CallOp>(callee.function, arguments).getResults());
+}
