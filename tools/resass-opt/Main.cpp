@@ -33,7 +33,7 @@ static void registerPasses() {
   registerCSE();
   schedule::registerPasses();
   lowering::registerPasses();
-  registerPass(meaning::createSassToThread);
+  registerPass([] { return meaning::createSassToThread(); });
   registerPass([] { return createRecoverTiles(); });
 }
 
