@@ -1,2 +1,3 @@
 add_subdirectory(cases)
 add_subdirectory(gpu)
+add_subdirectory(model)

@@ -12,7 +12,7 @@ class Operation;
 namespace resass::model {
 
 /// One result of an op, for a whole warp. The operands are in the op's order, and those that it
-/// lacks are not read. `result` may be one of them. All 32 lanes are computed, and no value traps:
+/// lacks don't matter. `result` may be one of them. All 32 lanes are computed, and no value traps:
 /// what upstream calls poison, such as a quotient by zero, is some number.
 struct Scalar {
   using Function = void (*)(Lanes &result, const Lanes &a, const Lanes &b, const Lanes &c,
@@ -28,7 +28,8 @@ struct Scalar {
 };
 
 /// The model of an op of `arith`, `math` or `thread` whose result depends only on its operands in
-/// the same lane. That includes `arith.constant`. Nothing for any other op.
+/// the same lane, `arith.constant` included. Nothing for any other op, or for upstream's
+/// floating-point arithmetic, which no instruction means.
 std::optional<Scalar> findScalar(mlir::Operation *op, unsigned result = 0);
 
 } // namespace resass::model

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace resass::model {
 
@@ -19,10 +20,13 @@ struct Product {
   bool negatesA = false, negatesB = false;
   /// For S32: clamp instead of wrapping.
   bool saturates = false;
+  /// If A is sparse: which lanes of each four hold its metadata. `k` counts the zeros too.
+  std::optional<unsigned> selector;
 };
 
 /// sums[i * n + j] += the dot product of a[i * k ...] and b[j * k ...]. All three hold the bits of
-/// one element in each entry, zero-extended. `n` is a multiple of 8. To drop the addend, pass zeros.
+/// one element in each entry, zero-extended. `n` is a multiple of 8. To drop the addend, pass
+/// zeros.
 void multiplyAdd(const Product &product, const uint64_t *a, const uint64_t *b, uint64_t *sums);
 
 } // namespace resass::model
