@@ -19,6 +19,7 @@ add_subdirectory(runtime)
 add_subdirectory(publish)
 add_subdirectory(cases)
 add_subdirectory(gpu)
+add_subdirectory(models)
 
 add_test(NAME lit
   COMMAND ${RESASS_LIT} -v --param build=${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,0 +1,11 @@
+// A probe's results by the product's own path: lift, give meaning, run on the CPU.
+#pragma once
+
+#include "tests/models/Probe.h"
+
+namespace resass::probe {
+
+/// Throws Decline if resass has no meaning or no model for the instruction.
+std::vector<uint32_t> evaluate(const Probe &probe, unsigned blocks);
+
+} // namespace resass::probe
