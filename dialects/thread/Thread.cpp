@@ -38,4 +38,5 @@ void resass::thread::ThreadDialect::initialize() {
 #include "dialects/thread/ThreadOps.cpp.inc"
       >();
   registerMachineOps();
+  registerAsyncOps();
 }

@@ -3,6 +3,7 @@
 #include "dialects/support/Witness.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/RegionGraphTraits.h"
+#include "passes/meaning/Async.h"
 #include "passes/meaning/Routines.h"
 #include "llvm/ADT/PostOrderIterator.h"
 
@@ -15,7 +16,8 @@ static void applyMeaning(Context &context) {
     Meanings all;
     for (auto add : {addIntegerMeanings, addLogicMeanings, addBitMeanings, addFloatMeanings,
                      addHalfMeanings, addConversionMeanings, addMatrixMeanings, addMemoryMeanings,
-                     addAtomicMeanings, addWarpMeanings, addSynchronizationMeanings})
+                     addAtomicMeanings, addWarpMeanings, addSynchronizationMeanings,
+                     addAsyncBarrierMeanings, addAsyncCopyMeanings, addAsyncProductMeanings})
       add(all);
     return all;
   }();

@@ -1,5 +1,8 @@
 resass_mlir_library(resass-meaning
   SOURCES
+    AsyncBarriers.cpp
+    AsyncCopies.cpp
+    AsyncProducts.cpp
     Atomic.cpp
     Bits.cpp
     Body.cpp

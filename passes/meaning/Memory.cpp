@@ -1,7 +1,7 @@
 // Loads, stores, asynchronous copies and fences.
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "passes/meaning/Context.h"
+#include "passes/meaning/Async.h"
 
 using namespace mlir;
 using namespace resass;
@@ -99,19 +99,26 @@ static void copyToShared(Context &c) {
                                 c.take("BYPASS"), takePrefetch(c));
 }
 
+/// How many groups a DEPBAR leaves in flight, if it waits for one of `scoreboards` at all.
+static std::optional<uint32_t> groupsLeft(Context &c, unsigned scoreboards) {
+  if (c.immediate("others").value_or(0) & scoreboards)
+    return 0;
+  if (!c.has("scoreboard") || !(scoreboards >> (c.operand("scoreboard").name.back() - '0') & 1))
+    return std::nullopt;
+  if (!c.immediate("count"))
+    c.decline("a count in a register");
+  return c.immediate("count");
+}
+
 /// The scoreboards that count no copies order registers, which SSA already does.
 static void waitForScoreboard(Context &c) {
   c.take("LE");
-  unsigned copies = c.translation.copyScoreboards;
-  bool waitsForAll = c.immediate("others").value_or(0) & copies;
-  if (!waitsForAll &&
-      !(c.has("scoreboard") && copies >> (c.operand("scoreboard").name.back() - '0') & 1))
-    return;
-  std::optional<uint32_t> count = waitsForAll ? 0 : c.immediate("count");
-  if (!count)
-    c.decline("a count in a register");
-  c.branchOnGuard();
-  c.create<NVVM::CpAsyncWaitGroupOp>(*count);
+  if (std::optional<uint32_t> left = groupsLeft(c, bulkStoreScoreboards(c)))
+    c.create<thread::AwaitOp>(thread::Queue::Stores, *left, c.guard());
+  if (std::optional<uint32_t> left = groupsLeft(c, c.translation.copyScoreboards)) {
+    c.branchOnGuard();
+    c.create<NVVM::CpAsyncWaitGroupOp>(*left);
+  }
 }
 
 /// A fence that runs although its guard fails does no harm.

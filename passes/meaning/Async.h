@@ -1,0 +1,25 @@
+// The meanings of Hopper's asynchronous instructions.
+#pragma once
+
+#include "dialects/thread/Async.h"
+#include "passes/meaning/Context.h"
+
+namespace resass::meaning {
+
+void addAsyncBarrierMeanings(Meanings &meanings);
+void addAsyncCopyMeanings(Meanings &meanings);
+void addAsyncProductMeanings(Meanings &meanings);
+
+/// A bit for each scoreboard that counts the function's groups of bulk stores.
+unsigned bulkStoreScoreboards(Context &context);
+
+/// The `count` registers in which an address or a matrix descriptor holds its arguments.
+llvm::SmallVector<mlir::Value, 8> argumentRun(Context &context, llvm::StringRef slot,
+                                              unsigned count);
+
+template <thread::Signal signal>
+void sendSignal(Context &c) {
+  c.create<thread::SignalOp>(signal, c.guard());
+}
+
+} // namespace resass::meaning
