@@ -17,6 +17,10 @@ static std::string registerClass(Type type) {
     return "f";
   if (type.isInteger(1))
     return "b";
+  if (type.isInteger(16))
+    return "h";
+  if (type.isF64())
+    return "d";
   return type.isInteger(32) ? "r" : "l";
 }
 

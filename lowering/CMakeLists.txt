@@ -1,9 +1,12 @@
 resass_mlir_library(resass-lowering
   SOURCES Assembly.cpp Compile.cpp DistributeTiles.cpp Entries.cpp GlobalMemory.cpp Launch.cpp
-          LowerScalars.cpp LowerThread.cpp Products.cpp Ptx.cpp Ptxas.cpp Rings.cpp Tiles.cpp
+          LowerScalars.cpp LowerThread.cpp Products.cpp Ptx.cpp Ptxas.cpp Rings.cpp
+          ScalarAssembly.cpp Tiles.cpp
   LINK resass-schedule resass-sidecar)
 resass_tablegen(resass-lowering Passes.td Passes.h.inc "-gen-pass-decls -name Lowering")
 
 find_program(RESASS_TOOLCHAIN_PTXAS ptxas)
 set_source_files_properties(Ptxas.cpp PROPERTIES
   COMPILE_DEFINITIONS RESASS_BUILD_PTXAS="${RESASS_TOOLCHAIN_PTXAS}")
+
+add_subdirectory(recompile)

@@ -2,6 +2,7 @@
 
 #include "lowering/Assembly.h"
 #include "lowering/Passes.h"
+#include "lowering/ScalarAssembly.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace resass::lowering {
@@ -15,30 +16,19 @@ using namespace resass::lowering;
 
 static StringRef ftzSuffix(Operation *op) { return op->hasAttr("ftz") ? ".ftz" : ""; }
 
-static Value lowerApprox(ImplicitLocOpBuilder &b, thread::ApproxOp op) {
-  if (op.getFunction() == thread::Function::Tanh)
-    return Assembly{.text = "tanh.approx.f32 $0, $1;",
-                    .inputs = {op.getOperand()},
-                    .results = {op.getType()},
-                    .pure = true}
-        .emit(b)
-        .front();
-  return callNvvm(b, stringifyFunction(op.getFunction()) + ".approx.ftz.f", op.getType(),
-                  op.getOperand());
-}
-
-/// LLVM flushes subnormals in all of a function's comparisons or in none, so this is PTX.
-static Value lowerCompare(ImplicitLocOpBuilder &b, thread::CompareOp op) {
-  thread::Comparison comparison = op.getComparison();
-  if (comparison == thread::Comparison::Never || comparison == thread::Comparison::Always)
-    return b.create<arith::ConstantIntOp>(comparison == thread::Comparison::Always, 1);
-  Assembly compare{
-      .text =
-          ("setp." + stringifyComparison(comparison) + ftzSuffix(op) + ".f32 $0, $1, $2;").str(),
-      .inputs = {op.getLhs(), op.getRhs()},
-      .results = {op.getType()},
-      .pure = true};
-  return compare.emit(b).front();
+/// Whether LLVM has an intrinsic for the op, which it can then fold and move.
+static bool hasIntrinsic(Operation *op) {
+  auto isWord = [](Type type) { return type.isF32() || type.isInteger(32); };
+  auto isUsual = [&](StringRef name) {
+    auto variant = op->getAttrOfType<IntegerAttr>(name);
+    return !variant || variant.getInt() == 0;
+  };
+  if (auto approx = dyn_cast<thread::ApproxOp>(op);
+      approx && approx.getFunction() >= thread::Function::Tanh)
+    return false;
+  return llvm::all_of(op->getOperandTypes(), isWord) &&
+         llvm::all_of(op->getResultTypes(), isWord) && isUsual("clamp") && !op->hasAttr("nan") &&
+         (isUsual("rounding") || llvm::isa<thread::IntToFloatOp, thread::FloatToIntOp>(op));
 }
 
 static Value lowerPack(ImplicitLocOpBuilder &b, thread::PackOp op) {
@@ -50,10 +40,30 @@ static Value lowerPack(ImplicitLocOpBuilder &b, thread::PackOp op) {
   return b.create<arith::OrIOp>(low, b.create<arith::ShLIOp>(high, half));
 }
 
+/// PTX has no such test, so it is made on the exponents.
+static Value lowerDivisionCheck(ImplicitLocOpBuilder &b, thread::DivisionCheckOp op) {
+  auto number = [&](int value) -> Value { return b.create<arith::ConstantIntOp>(value, 32); };
+  auto exponent = [&](Value real) -> Value {
+    Value bits = b.create<arith::BitcastOp>(b.getI32Type(), real);
+    return b.create<arith::AndIOp>(b.create<arith::ShRUIOp>(bits, number(23)), number(255));
+  };
+  auto outside = [&](Value value, int least, int most) -> Value {
+    return b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt,
+                                   b.create<arith::SubIOp>(value, number(least)),
+                                   number(most - least));
+  };
+  Value dividend = exponent(op.getDividend()), divisor = exponent(op.getDivisor());
+  return b.create<arith::OrIOp>(
+      b.create<arith::OrIOp>(outside(dividend, 25, 254), outside(divisor, 1, 251)),
+      outside(b.create<arith::SubIOp>(dividend, divisor), -124, 126));
+}
+
 /// The value that replaces `op`, or none if it isn't a scalar thread op.
 static Value lowerThreadOp(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   auto call = [&](const Twine &name) {
+    if (!hasIntrinsic(op))
+      return scalarAssembly(b, op);
     return callNvvm(b, name, op->getResult(0).getType(), op->getOperands());
   };
   return TypeSwitch<Operation *, Value>(op)
@@ -69,9 +79,21 @@ static Value lowerThreadOp(Operation *op) {
         return call((convert.getIsSigned() ? "f2i." : "f2ui.") +
                     stringifyRounding(convert.getRounding()) + ftzSuffix(op));
       })
-      .Case([&](thread::ApproxOp approx) { return lowerApprox(b, approx); })
-      .Case([&](thread::CompareOp compare) { return lowerCompare(b, compare); })
-      .Case([&](thread::PackOp pack) { return lowerPack(b, pack); })
+      .Case([&](thread::ApproxOp approx) {
+        return call(stringifyFunction(approx.getFunction()) + ".approx.ftz.f");
+      })
+      .Case<thread::CompareOp, thread::RoundOp, thread::ConvertOp, thread::PermuteOp,
+            thread::DotOp>([&](auto) { return scalarAssembly(b, op); })
+      .Case([&](thread::PackOp pack) {
+        return packsConversions(pack) ? scalarAssembly(b, op) : lowerPack(b, pack);
+      })
+      .Case([&](thread::CastOp cast) -> Value {
+        return b.create<LLVM::BitcastOp>(cast.getType(), cast.getOperand());
+      })
+      .Case([&](thread::ReverseOp reverse) -> Value {
+        return b.create<LLVM::BitReverseOp>(reverse.getOperand());
+      })
+      .Case([&](thread::DivisionCheckOp check) { return lowerDivisionCheck(b, check); })
       .Case([&](thread::UndefinedOp undefined) -> Value {
         return b.create<LLVM::ZeroOp>(undefined.getType());
       })
@@ -81,12 +103,20 @@ static Value lowerThreadOp(Operation *op) {
 namespace {
 struct LowerThreadPass : lowering::impl::LowerThreadBase<LowerThreadPass> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      if (Value lowered = lowerThreadOp(op)) {
-        op->getResult(0).replaceAllUsesWith(lowered);
-        op->erase();
-      }
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](Operation *op) {
+      if (llvm::isa<thread::ThreadDialect>(op->getDialect()))
+        ops.push_back(op);
     });
+    // All are built first, so that each still finds the thread ops that make its operands.
+    SmallVector<std::pair<Operation *, Value>> replacements;
+    for (Operation *op : ops)
+      if (Value lowered = lowerThreadOp(op))
+        replacements.emplace_back(op, lowered);
+    for (auto [op, lowered] : replacements) {
+      op->getResult(0).replaceAllUsesWith(lowered);
+      op->erase();
+    }
   }
 };
 } // namespace

@@ -6,6 +6,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -14,12 +15,15 @@
 #include <mutex>
 #include <stdexcept>
 
+using resass::lowering::PtxModule;
+
 /// Clean-up only. The schedule is already chosen: unrolling or threading jumps would undo it.
 static constexpr llvm::StringLiteral cleanUpPipeline =
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
     "loop-mssa(loop-rotate,licm),gvn,simplifycfg,instcombine<no-verify-fixpoint>,adce)";
 
-static std::unique_ptr<llvm::TargetMachine> createHopperMachine() {
+static std::unique_ptr<llvm::TargetMachine> createMachine(llvm::StringRef name,
+                                                          llvm::StringRef features) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     LLVMInitializeNVPTXTargetInfo();
@@ -36,47 +40,58 @@ static std::unique_ptr<llvm::TargetMachine> createHopperMachine() {
   // The original's roundings are kept: only what it fused is fused.
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(triple, "sm_90a", "+ptx80", options, std::nullopt));
+      target->createTargetMachine(triple, name, features, options, std::nullopt));
 }
 
-static void cleanUp(llvm::Module &module, llvm::TargetMachine &machine) {
+bool PtxModule::knowsTarget(llvm::StringRef target) {
+  return createMachine("sm_80", "")->getMCSubtargetInfo()->isCPUStringValid(target);
+}
+
+void PtxModule::optimize(llvm::StringRef pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
+  llvm::PassBuilder builder(machine.get());
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
   llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, cleanUpPipeline))
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
     throw std::logic_error(llvm::toString(std::move(error)));
-  passes.run(module, modules);
+  passes.run(*module, modules);
 }
 
-std::string resass::lowering::emitPtx(mlir::ModuleOp module) {
-  mlir::registerBuiltinDialectTranslation(*module.getContext());
-  mlir::registerLLVMDialectTranslation(*module.getContext());
-  mlir::registerNVVMDialectTranslation(*module.getContext());
-  llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> translated = mlir::translateModuleToLLVMIR(module, context);
-  if (!translated)
+PtxModule::PtxModule(mlir::ModuleOp source, llvm::StringRef target, llvm::StringRef features)
+    : context(std::make_unique<llvm::LLVMContext>()), machine(createMachine(target, features)) {
+  mlir::registerBuiltinDialectTranslation(*source.getContext());
+  mlir::registerLLVMDialectTranslation(*source.getContext());
+  mlir::registerNVVMDialectTranslation(*source.getContext());
+  module = mlir::translateModuleToLLVMIR(source, *context);
+  if (!module)
     throw std::logic_error("the lowered program is not valid LLVM IR");
+  module->setTargetTriple(machine->getTargetTriple());
+  module->setDataLayout(machine->createDataLayout());
+}
 
-  std::unique_ptr<llvm::TargetMachine> machine = createHopperMachine();
-  translated->setTargetTriple(machine->getTargetTriple());
-  translated->setDataLayout(machine->createDataLayout());
-  cleanUp(*translated, *machine);
+PtxModule::~PtxModule() = default;
 
+std::string PtxModule::print() {
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
   {
     llvm::legacy::PassManager printer;
     if (machine->addPassesToEmitFile(printer, stream, nullptr, llvm::CodeGenFileType::AssemblyFile))
       throw std::logic_error("LLVM can't print PTX");
-    printer.run(*translated);
+    printer.run(*module);
   }
   return std::string(ptx);
+}
+
+std::string resass::lowering::emitPtx(mlir::ModuleOp module) {
+  PtxModule translated(module, "sm_90a", "+ptx80");
+  translated.optimize(cleanUpPipeline);
+  return translated.print();
 }

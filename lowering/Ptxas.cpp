@@ -81,6 +81,7 @@ static std::map<std::string, FunctionReport> readPtxasLog(StringRef log) {
       (named.empty() ? sharedFlaw : reports[named].flaw) = line.split(": ").second.trim();
     } else if (std::string bytes = firstMatch("([1-9][0-9]*) bytes spill stores", line);
                !bytes.empty()) {
+      llvm::to_integer(bytes, reports[current].spillBytes);
       reports[current].flaw = bytes + " bytes of registers are spilled";
     } else if (std::string count = firstMatch("Used ([0-9]+) registers", line); !count.empty()) {
       llvm::to_integer(count, reports[current].registers);
@@ -92,11 +93,12 @@ static std::map<std::string, FunctionReport> readPtxasLog(StringRef log) {
   return reports;
 }
 
-Assembled lowering::assemblePtx(const std::string &ptxas, const std::string &ptx) {
+Assembled lowering::assemblePtx(const std::string &ptxas, const std::string &ptx,
+                                const std::string &target) {
   ScratchFile input("ptx"), output("cubin");
   input.write(ptx);
   Assembled result;
-  result.log = runPtxas({ptxas, "-arch=sm_90a", "-v", input.path(), "-o", output.path()});
+  result.log = runPtxas({ptxas, "-arch=" + target, "-v", input.path(), "-o", output.path()});
   std::string cubin = output.read();
   if (!StringRef(cubin).starts_with("\177ELF"))
     throw InputError(ptxas + " wrote no cubin");

@@ -10,6 +10,7 @@ namespace resass::lowering {
 
 struct FunctionReport {
   int registers = 0;
+  unsigned spillBytes = 0;
   /// Why the code would be slow or wouldn't run; empty if nothing is wrong.
   std::string flaw;
 };
@@ -21,7 +22,8 @@ struct Assembled {
 };
 
 /// Throws InputError if `ptxas` can't be run or rejects the code.
-Assembled assemblePtx(const std::string &ptxas, const std::string &ptx);
+Assembled assemblePtx(const std::string &ptxas, const std::string &ptx,
+                      const std::string &target = "sm_90a");
 
 /// As in "13.0.88". Throws InputError if the program isn't ptxas.
 std::string ptxasVersion(const std::string &ptxas);

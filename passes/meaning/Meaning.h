@@ -18,6 +18,8 @@ inline constexpr llvm::StringLiteral threadsName = "resass.threads";
 inline constexpr llvm::StringLiteral sharedEndName = "resass.shared_end";
 inline constexpr llvm::StringLiteral sharedBeginName = "resass.shared_begin";
 inline constexpr llvm::StringLiteral stackBytesName = "resass.stack_bytes";
+/// Set if the kernel takes more stack than that, as `alloca` does.
+inline constexpr llvm::StringLiteral dynamicStackName = "resass.dynamic_stack";
 /// Arrays of i32, where known: the offset and size of each parameter, and limits on the block.
 inline constexpr llvm::StringLiteral parametersName = "resass.parameters";
 inline constexpr llvm::StringLiteral maxThreadsName = "resass.max_threads";

@@ -12,6 +12,24 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::meaning;
 
+/// Whether some instruction moves the stack pointer, R1, by another register.
+static bool hasDynamicStack(sass::FunctionOp source) {
+  auto isStackPointer = [](Type type) {
+    return cast<sass::RegisterType>(type).getId() == flow::idOf({isa::RegisterFile::R, 1});
+  };
+  return source
+      .walk([&](sass::InstructionOp op) {
+        bool moves =
+            op.getInstruction().mnemonic->flow == isa::Flow::Next &&
+            llvm::any_of(op->getResultTypes(), isStackPointer) &&
+            llvm::any_of(op->getOperandTypes(), [&](Type type) {
+              return !isStackPointer(type) && !cast<sass::RegisterType>(type).isPredicate();
+            });
+        return moves ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 static void describeLaunch(sass::FunctionOp source, func::FuncOp target, const ImageData *image) {
   Builder builder(source.getContext());
   auto set = [&](StringRef name, uint32_t value) {
@@ -22,6 +40,8 @@ static void describeLaunch(sass::FunctionOp source, func::FuncOp target, const I
   set(sharedBeginName, sharedBegin);
   set(sharedEndName, std::max(sharedBegin, source.getSharedBytes()));
   set(stackBytesName, source.getStackBytes());
+  if (hasDynamicStack(source))
+    target->setAttr(dynamicStackName, builder.getUnitAttr());
   if (DenseI32ArrayAttr most = source.getMaxThreadsAttr())
     target->setAttr(maxThreadsName, most);
   if (DenseI32ArrayAttr required = source.getRequiredThreadsAttr())

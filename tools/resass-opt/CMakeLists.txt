@@ -6,5 +6,6 @@ target_link_libraries(resass-opt PRIVATE
   resass-sass
   resass-recovery
   resass-lowering
+  resass-recompile
   resass-thread
   resass-tile)

@@ -3,6 +3,7 @@
 #include "dialects/sass/Sass.h"
 #include "dialects/tile/Tile.h"
 #include "lowering/Passes.h"
+#include "lowering/recompile/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -33,6 +34,7 @@ static void registerPasses() {
   registerCSE();
   schedule::registerPasses();
   lowering::registerPasses();
+  recompile::registerPasses();
   registerPass([] { return meaning::createSassToThread(); });
   registerPass([] { return createRecoverTiles(); });
 }

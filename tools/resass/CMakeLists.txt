@@ -8,8 +8,10 @@ resass_mlir_library(resass-commands
     Input.cpp
     Lift.cpp
     List.cpp
+    Recompile.cpp
   LINK
     resass-publish
+    resass-recompile
     resass-recovery
     resass-sass)
 

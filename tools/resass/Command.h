@@ -36,6 +36,7 @@ std::unique_ptr<Command> createExtract();
 std::unique_ptr<Command> createDisasm();
 std::unique_ptr<Command> createLift();
 std::unique_ptr<Command> createAssemble();
+std::unique_ptr<Command> createRecompile();
 std::unique_ptr<Command> createExplain();
 std::unique_ptr<Command> createConvert();
 

@@ -40,11 +40,12 @@ public:
   /// Throws InputError if `output` can't be written or is the input itself.
   void checkOutput(const std::string &output) const;
 
+  static void addInstructionText(const Selection &selection, Decline &decline);
+
   std::string path;
 
 private:
   Selection selectSupportedFunction();
-  static void addInstructionText(const Selection &selection, Decline &decline);
 
   std::string kernel, architecture;
   std::optional<unsigned> image;

@@ -25,6 +25,8 @@ constexpr CommandEntry commands[] = {
      createLift},
     {"assemble", "Turn the sass dialect back into a cubin", "assemble softmax.mlir -o edited.cubin",
      createAssemble},
+    {"recompile", "Compile the same program for another architecture",
+     "recompile ampere.cubin --target sm_90 -o hopper.cubin", createRecompile},
     {"explain", "Say what a kernel computes", "explain attention.cubin --kernel forward",
      createExplain},
     {"convert", "Rebuild an attention kernel for Hopper",

@@ -1,0 +1,82 @@
+#include "lowering/recompile/Interface.h"
+
+#include <algorithm>
+
+using namespace resass;
+
+void recompile::requirePlainLaunch(const Cubin &cubin, std::span<const Function *const> kernels) {
+  constexpr uint8_t managedFlag = 4, explicitCluster = 0x3e;
+  for (const elf::Symbol &symbol : cubin.symbols)
+    if (symbol.type != elf::functionSymbol && symbol.other & managedFlag)
+      throw Decline("managed-variable",
+                    "The variable " + std::string(symbol.name) + " is __managed__.");
+  for (const elf::Section &section : cubin.elf.sections)
+    if (section.type == elf::CudaInfo &&
+        std::ranges::find(kernels, section.info, &Function::section) != kernels.end())
+      for (const info::Record &record : info::readRecords(section.contents))
+        if (record.attribute == info::ClusterSize || record.attribute == explicitCluster)
+          throw Decline("no-lowering", "The kernel runs in clusters.");
+}
+
+static uint32_t staticSharedBytes(const Cubin &cubin, const Function &kernel) {
+  uint32_t reserved = cubin.architecture.sm >= 90 ? 1024 : 0;
+  return std::max(kernel.sharedBytes, reserved) - reserved;
+}
+
+static std::map<std::string_view, uint64_t> constantPlaces(const Cubin &cubin) {
+  std::map<std::string_view, uint64_t> places;
+  const elf::Section *bank = cubin.elf.find(".nv.constant3");
+  for (const elf::Symbol &symbol : cubin.symbols)
+    if (bank && symbol.section == bank - cubin.elf.sections.data() && symbol.size)
+      places[symbol.name] = symbol.value;
+  return places;
+}
+
+void recompile::requireSameInterface(const Cubin &original,
+                                     std::span<const Function *const> kernels,
+                                     const Cubin &result) {
+  auto require = [](bool holds, const char *what) {
+    if (!holds)
+      throw Decline("launch-abi",
+                    std::string("ptxas did not lay out ") + what + " as the original has them.");
+  };
+  require(constantPlaces(original) == constantPlaces(result), "the constants");
+  for (const Function *kernel : kernels) {
+    auto twin = std::ranges::find(result.functions, kernel->name, &Function::name);
+    require(twin != result.functions.end(), "the kernels");
+    require(
+        std::ranges::equal(kernel->parameters, twin->parameters,
+                           [](auto a, auto b) { return a.offset == b.offset && a.size == b.size; }),
+        "the parameters");
+    // A kernel that never touches its shared memory may lose it.
+    uint32_t before = staticSharedBytes(original, *kernel),
+             after = staticSharedBytes(result, *twin);
+    require(!after || (after >= before && after < before + 16), "the shared variables");
+  }
+}
+
+/// A quarter of a multiprocessor has 512 registers for each lane, given out in eights.
+static unsigned registersForWarps(unsigned warps) { return std::min(512 / warps / 8 * 8, 255U); }
+
+static unsigned warpsOfQuarter(const Function &kernel) {
+  return 512 / ((std::clamp(kernel.registers, 32U, 255U) + 7) / 8 * 8);
+}
+
+unsigned recompile::registersForOccupancy(const Function &kernel) {
+  return registersForWarps(warpsOfQuarter(kernel));
+}
+
+unsigned recompile::registersForLaunch(const Function &kernel) {
+  unsigned threads = 1024;
+  if (auto block = kernel.requiredThreads ? kernel.requiredThreads : kernel.maxThreads)
+    threads = std::clamp((*block)[0] * (*block)[1] * (*block)[2], 1U, threads);
+  return registersForWarps(std::min(warpsOfQuarter(kernel), (threads + 127) / 128));
+}
+
+std::string recompile::withRegisterLimits(std::string ptx,
+                                          const std::map<std::string, unsigned> &limits) {
+  for (const auto &[name, limit] : limits)
+    ptx.insert(ptx.find("\n{", ptx.find(".entry " + name + "(")),
+               "\n.maxnreg " + std::to_string(limit));
+  return ptx;
+}

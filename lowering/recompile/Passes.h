@@ -1,0 +1,13 @@
+// The passes from per-thread IR to the LLVM dialect. See docs/recompile.md.
+#pragma once
+
+#include "mlir/Pass/Pass.h"
+
+namespace resass::recompile {
+
+#define GEN_PASS_DECL
+#include "lowering/recompile/Passes.h.inc"
+
+void registerPasses();
+
+} // namespace resass::recompile

@@ -1,0 +1,20 @@
+// The passes from per-thread IR to the LLVM dialect. See docs/recompile.md.
+
+include "mlir/Pass/PassBase.td"
+
+class RecompilePass<string name, string text> : Pass<name, "::mlir::ModuleOp"> {
+  let summary = text;
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect",
+                           "::resass::thread::ThreadDialect"];
+}
+
+def InlineCalls : RecompilePass<"inline-calls", "Put each device function in its callers' place">;
+
+def SimplifyThread : RecompilePass<"simplify-thread",
+    "Undo the cutting of values into registers, and drop the code for diverged warps">;
+
+def LowerKernels : RecompilePass<"lower-kernels",
+    "Turn kernels, variables, and the ops on memory and warps into the LLVM dialect"> {
+  let options = [Option<"architecture", "architecture", "unsigned", "90", "The target, as 90">];
+}

@@ -1,0 +1,133 @@
+#include "lowering/recompile/Recompile.h"
+
+#include "dialects/support/Witness.h"
+#include "lowering/Passes.h"
+#include "lowering/Ptx.h"
+#include "lowering/Ptxas.h"
+#include "lowering/recompile/Interface.h"
+#include "lowering/recompile/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "passes/meaning/Meaning.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Instructions.h"
+
+using namespace resass;
+using namespace resass::recompile;
+
+/// The loops were unrolled and their invariants hoisted as far as the original's compiler saw fit.
+static constexpr llvm::StringLiteral optimizations =
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,correlated-propagation,"
+    "bdce,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+
+static unsigned parseTarget(llvm::StringRef target) {
+  llvm::StringRef digits = target;
+  unsigned number = 0;
+  digits.consume_back("a");
+  if (!digits.consume_front("sm_") || digits.getAsInteger(10, number) || number < 80 ||
+      !lowering::PtxModule::knowsTarget(target))
+    throw InputError("no target '" + target.str() + "'; give one from sm_80 on, such as sm_90");
+  return number;
+}
+
+/// MLIR can't say that inline assembly touches no memory, or that lanes must reach it together.
+static void describeAssembly(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    for (llvm::Instruction &instruction : llvm::instructions(function)) {
+      auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+      if (!call || !call->isInlineAsm())
+        continue;
+      call->setDoesNotThrow();
+      if (llvm::cast<llvm::InlineAsm>(call->getCalledOperand())->hasSideEffects()) {
+        call->setConvergent();
+      } else {
+        call->setDoesNotAccessMemory();
+        call->addFnAttr(llvm::Attribute::WillReturn);
+      }
+    }
+  module.appendModuleInlineAsm(".pragma \"nounroll\";");
+}
+
+static std::vector<uint8_t> assembleFor(const Options &options, const std::string &ptx,
+                                        RegisterUse &use) {
+  try {
+    lowering::Assembled result = lowering::assemblePtx(options.ptxas, ptx, options.target);
+    for (const auto &[name, report] : result.functions)
+      use[name] = {static_cast<unsigned>(report.registers), report.spillBytes};
+    return std::move(result.cubin);
+  } catch (const InputError &error) {
+    llvm::StringRef message = error.what();
+    size_t complaint = message.find("error   : ");
+    if (complaint == llvm::StringRef::npos)
+      throw;
+    throw Decline("no-lowering",
+                  "ptxas has no code for " + options.target + ": " +
+                      message.substr(complaint).split(": ").second.split('\n').first.str());
+  }
+}
+
+/// ptxas knows nothing of the launches that the original served. Where it takes more registers, so
+/// that fewer warps fit, it runs again with a limit.
+static std::vector<uint8_t> assembleWithinRegisters(std::span<const Function *const> kernels,
+                                                    const Options &options,
+                                                    const std::string &ptx) {
+  RegisterUse free, limited;
+  std::vector<uint8_t> cubin = assembleFor(options, ptx, free);
+  std::map<std::string, unsigned> limits, kept;
+  for (const Function *kernel : kernels)
+    if (free[kernel->name].registers > registersForOccupancy(*kernel))
+      limits[kernel->name] = registersForOccupancy(*kernel);
+  if (limits.empty())
+    return cubin;
+  std::vector<uint8_t> second = assembleFor(options, withRegisterLimits(ptx, limits), limited);
+  // Spills cost more than occupancy gains, so then only the largest block has to fit.
+  for (const Function *kernel : kernels) {
+    const std::string &name = kernel->name;
+    if (limits.contains(name) && limited[name].spillBytes <= free[name].spillBytes)
+      kept[name] = limits[name];
+    else if (free[name].registers > registersForLaunch(*kernel))
+      kept[name] = registersForLaunch(*kernel);
+  }
+  if (kept == limits)
+    return second;
+  return kept.empty() ? cubin : assembleFor(options, withRegisterLimits(ptx, kept), limited);
+}
+
+std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
+                                          std::span<const Function *const> kernels,
+                                          const Options &options) {
+  unsigned architecture = parseTarget(options.target);
+  requirePlainLaunch(cubin, kernels);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  mlir::OwningOpRef<mlir::ModuleOp> module = meaning::translateKernels(
+      &context, cubin, {kernels.data(), kernels.size()}, {.wholeValues = true});
+  auto run = [&](auto... passes) {
+    mlir::PassManager manager(&context);
+    (manager.addPass(std::move(passes)), ...);
+    runOrThrow(&context, [&] { return manager.run(*module); });
+  };
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  auto printed = [&] { return std::vector<uint8_t>(text.begin(), text.end()); };
+
+  run(createInlineCalls(), createSimplifyThread());
+  if (options.form == Form::Mlir) {
+    module->print(stream);
+    return printed();
+  }
+  run(createLowerKernels({architecture}), lowering::createLowerThread(),
+      lowering::createLowerScalars());
+  lowering::PtxModule ptx(*module, options.target, "+ptx88");
+  describeAssembly(ptx.get());
+  ptx.optimize(optimizations);
+  if (options.form == Form::Llvm) {
+    stream << ptx.get();
+    return printed();
+  }
+  text = ptx.print();
+  if (options.form == Form::Ptx)
+    return printed();
+  std::vector<uint8_t> result = assembleWithinRegisters(kernels, options, text);
+  requireSameInterface(cubin, kernels, Cubin(result));
+  return result;
+}

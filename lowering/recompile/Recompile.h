@@ -1,0 +1,25 @@
+// From a kernel's machine code to the same program for another architecture.
+#pragma once
+
+#include "lifter/container/Cubin.h"
+
+#include <span>
+
+namespace resass::recompile {
+
+/// How far to go.
+enum class Form : uint8_t { Mlir, Llvm, Ptx, Cubin };
+
+struct Options {
+  /// As in "sm_90".
+  std::string target;
+  Form form = Form::Cubin;
+  /// Needed for a cubin only.
+  std::string ptxas;
+};
+
+/// One module with `kernels` and all of the cubin's variables. Throws InputError and Decline.
+std::vector<uint8_t> recompile(const Cubin &cubin, std::span<const Function *const> kernels,
+                               const Options &options);
+
+} // namespace resass::recompile
