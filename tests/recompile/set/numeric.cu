@@ -78,7 +78,7 @@ KERNEL conversions(uint4 *out, const float2 *in) {
       __float_as_uint(__int2float_rz(__float_as_int(a))) ^ __float_as_uint(floorf(b)),
       __half_as_ushort(__float2half_rz(a)) | unsigned(__bfloat16_as_ushort(__float2bfloat16(b)))
                                                  << 16,
-      __float_as_uint(__double2float_ru(double(a) * b)) ^ __float_as_uint(__saturatef(a)) ^
+      __float_as_uint(__double2float_ru(double(a) * 0.1)) ^ __float_as_uint(__saturatef(a)) ^
           __float_as_uint(fminf(a, __fadd_rz(a, b)))};
 }
 
