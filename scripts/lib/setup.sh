@@ -41,6 +41,13 @@ use_toolchain() {
   export PATH=$toolchain/bin:$toolchain/libexec/llvm:$PATH
 }
 
+# Puts clang-tidy-22 on PATH. From version 22 on it skips the system's headers, which took nine
+# tenths of its time. It has an environment of its own, because the toolchain's LLVM is older.
+use_linter() {
+  create_environment "$cache/linter-22" clang-tools=22.1 clang-22=22.1
+  export PATH=$PATH:$cache/linter-22/bin
+}
+
 # fetch_package SPEC SHA256: unpacks one package without its dependencies and prints its folder.
 fetch_package() {
   local spec=$1 sha256=$2 prefix=$cache/inputs/${1//=/-} url
@@ -67,12 +74,22 @@ fetch_flash_attn() {
   ln -sfn "$prefix"/lib/python3.11/site-packages/flash_attn_2_cuda*.so "$build/inputs/flash_attn.so"
 }
 
+is_configured_with() { grep -qsxF "$1" "$build/CMakeCache.txt" && [[ -e $build/build.ninja ]]; }
+
+# A unity build compiles a target's sources together. That is much faster from nothing, and slower
+# after an edit. A build folder keeps its kind until $RESASS_UNITY, ON or OFF, asks for the other.
+unity_when_new=ON
+
 configure_project() {
-  grep -qsxF "CMAKE_PREFIX_PATH:PATH=$toolchain" "$build/CMakeCache.txt" &&
-    [[ -e $build/build.ninja ]] && return
+  local unity=${RESASS_UNITY:-}
+  [[ $unity =~ ^(ON|OFF|)$ ]] || die "RESASS_UNITY is ON or OFF, not '$unity'"
+  if is_configured_with "CMAKE_PREFIX_PATH:PATH=$toolchain"; then
+    [[ -z $unity ]] || is_configured_with "CMAKE_UNITY_BUILD:BOOL=$unity" && return
+  fi
   step "Configuring"
   cmake --fresh -S "$root" -B "$build" -G Ninja --log-level=WARNING \
     -DCMAKE_PREFIX_PATH:PATH="$toolchain" \
+    -DCMAKE_UNITY_BUILD:BOOL="${unity:-$unity_when_new}" \
     -DCMAKE_C_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-gcc" \
     -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$toolchain/bin/ccache"
