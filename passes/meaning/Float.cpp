@@ -1,5 +1,6 @@
 // Single- and double-precision arithmetic.
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "passes/meaning/Context.h"
 
 #include <cmath>
@@ -25,14 +26,34 @@ static void floatSum(Context &c) {
   writeRounded<thread::AddOp>(c, a, b);
 }
 
+/// A scaled product is rounded once. So the scale goes to the factor that can take it exactly, or
+/// where neither can, the product is far out of range anyway.
 static void floatProduct(Context &c) {
   Value a = floatOperand(c, "a"), b = floatOperand(c, "b");
   if (std::optional<unsigned> scale = c.takeOneOf({"D8", "D4", "D2", "", "M2", "M4", "M8"})) {
-    Value factor = c.create<arith::ConstantOp>(
-        c.getF32FloatAttr(std::ldexp(1.0F, static_cast<int>(*scale) - 3)));
-    a = c.create<thread::MulOp>(a, factor, c.instruction.has("FTZ"));
+    int exponent = static_cast<int>(*scale) - 3;
+    if (exponent < 0 && (c.instruction.has("RM") || c.instruction.has("RP")))
+      c.decline("a divisor and this rounding");
+    Value sizeA = c.create<math::AbsFOp>(a), sizeB = c.create<math::AbsFOp>(b);
+    Value scalesA = c.create<thread::CompareOp>(
+        exponent < 0 ? thread::Comparison::Gt : thread::Comparison::Lt, sizeA, sizeB, false);
+    Value scaled = c.select(scalesA, a, b);
+    b = c.select(scalesA, b, a);
+    Value factor = c.create<arith::ConstantOp>(c.getF32FloatAttr(std::ldexp(1.0F, exponent)));
+    a = c.create<thread::MulOp>(scaled, factor, c.instruction.has("FTZ"), thread::Rounding::Zero);
   }
   writeRounded<thread::MulOp>(c, a, b);
+}
+
+/// Compilers also use it for bits that are no numbers.
+static void selectFloat(Context &c) {
+  auto hasSigns = [&](StringRef slot) {
+    return c.operand(slot).negate || c.operand(slot).absolute;
+  };
+  bool isPlain = c.translation.wholeValues && !hasSigns("a") && !hasSigns("b");
+  auto read = [&](StringRef slot) { return isPlain ? c.integer(slot) : c.real(slot); };
+  Value a = read("a"), b = read("b");
+  c.write("d", c.select(c.predicate("pp"), a, b));
 }
 
 static void floatFused(Context &c) {
@@ -104,9 +125,7 @@ void meaning::addFloatMeanings(Meanings &meanings) {
   meanings["FMUL"] = meanings["DMUL"] = floatProduct;
   meanings["FFMA"] = meanings["DFMA"] = floatFused;
   meanings["FMNMX"] = floatExtremum;
-  meanings["FSEL"] = [](Context &c) {
-    c.write("d", c.select(c.predicate("pp"), c.real("a"), c.real("b")));
-  };
+  meanings["FSEL"] = selectFloat;
   meanings["FSETP"] = [](Context &c) { writeComparison(c, compareFloats(c)); };
   meanings["DSETP"] = compareDoubles;
   meanings["FSET"] = [](Context &c) {

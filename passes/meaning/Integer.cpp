@@ -23,6 +23,8 @@ static Value carryIn(Context &c, bool extended, StringRef slot, unsigned width =
 
 /// The two carry predicates say that the sum reached 2^32 and 2^33.
 static void addThree(Context &c) {
+  if (c.take("64"))
+    return c.write("d", c.add(c.add(c.integer("a", 64), c.integer("b", 64)), c.integer("c", 64)));
   bool extended = c.take("X");
   SmallVector<Addend, 3> addends = {c.addend("a"), c.addend("b"), c.addend("c")};
   Value sum = extended ? continueSum(c, addends) : Value();
@@ -60,12 +62,16 @@ static void multiplyAdd(Context &c) {
   auto factor = [&](StringRef slot) { return c.resize(c.words(slot, 1).front(), 64, isSigned); };
   Value addend = c.integer("c", 64);
   Value sum = c.add(c.create<arith::MulIOp>(factor("a"), factor("b")), addend);
-  if (!extended && !c.operand("c").negate)
-    c.write("pu", c.compare(arith::CmpIPredicate::ult, sum, addend));
-  if (extended && high)
-    c.decline("a carry into its upper half");
-  if (extended)
-    sum = c.add(sum, carryIn(c, true, "pp", 64));
+  using enum arith::CmpIPredicate;
+  Value carry = c.compare(ult, sum, addend);
+  // Negation is inversion plus one, which itself carries if the addend is zero.
+  if (c.operand("c").negate)
+    carry = c.either(carry, c.compare(eq, addend, c.constant(0, 64)));
+  if (extended) {
+    Value before = std::exchange(sum, c.add(sum, carryIn(c, true, "pp", 64)));
+    carry = c.either(carry, c.compare(ult, sum, before));
+  }
+  c.write("pu", carry);
   c.write("d", wide ? sum : c.upperWord(sum));
 }
 
@@ -135,7 +141,7 @@ static void funnelShift(Context &c) {
 }
 
 /// The minimum if `pp` holds, else the maximum: of whole words, or of each half. With `adds`,
-/// a and b stand for their sum.
+/// a and b stand for their sum. `pu` and `pv` say that a is the result, in the low and high half.
 template <bool adds>
 static void integerExtremum(Context &c) {
   std::optional<unsigned> type = c.takeOneOf({"U32", "U16x2", "S16x2"});
@@ -156,6 +162,9 @@ static void integerExtremum(Context &c) {
     Value result = adds ? c.add(read("a"), read("b")) : pick(read("a"), read("b"));
     if (c.has("c"))
       result = pick(result, read("c"));
+    for (StringRef slot : {"pu", "pv"})
+      if (c.isUsed(slot) && (width == 32 || (slot == "pv") == (first > 0)))
+        c.write(slot, c.compare(arith::CmpIPredicate::eq, result, read("a")));
     return relu && !isUnsigned ? c.create<arith::MaxSIOp>(result, c.constant(0, width)) : result;
   };
   c.write("d", width == 32 ? lane(0) : c.pack(lane(0), lane(16)));

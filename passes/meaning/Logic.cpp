@@ -58,8 +58,10 @@ void meaning::writeComparison(Context &c, Value outcome) {
 static void compareIntegers(Context &c) {
   using enum arith::CmpIPredicate;
   std::optional<unsigned> relation = c.takeOneOf({"EQ", "NE", "LT", "LE", "GT", "GE"});
-  if (!relation)
+  if (!relation) {
+    c.takeAll({"U32", "EX"});
     return writeComparison(c, c.constant(c.takeOneOf({"F", "T"}) == 1U, 1));
+  }
   constexpr std::array bySign = {std::array{eq, ne, slt, sle, sgt, sge},
                                  std::array{eq, ne, ult, ule, ugt, uge}};
   Value a = c.integer("a"), b = c.integer("b");

@@ -55,6 +55,8 @@ SmallVector<Value, 4> Context::rawWords(Slot slot, unsigned count) {
   if (isDouble)
     return count == 1 ? SmallVector<Value, 4>{constant(source.value >> 32)}
                       : SmallVector<Value, 4>{constant(source.value), constant(source.value >> 32)};
+  if (source.kind == OperandKind::Integer && count == 2 && !op.isRelocated())
+    return {constant(source.value), constant(source.value >> 32)};
   if ((source.kind != OperandKind::Integer && source.kind != OperandKind::Float) || count != 1)
     decline("this kind of operand");
   return {constant(static_cast<int32_t>(source.value))};

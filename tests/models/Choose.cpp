@@ -32,6 +32,21 @@ bool isProbed(const isa::Mnemonic &mnemonic) {
 bool isMeaningful(const Instruction &instruction) {
   auto has = [&](std::string_view modifier) { return instruction.has(modifier); };
   std::string_view name = instruction.mnemonic->name;
+  auto isNegated = [&](std::string_view slot) {
+    const isa::Operand *operand = instruction.find(slot);
+    return operand && (operand->negate || operand->invert);
+  };
+  auto isWidened = [](const isa::Operand &operand) { return operand.name == "F32"; };
+  if ((name.ends_with("IADD3") || name.ends_with("LEA")) && isNegated("a") && isNegated("b"))
+    return false;
+  if (has("BF16_V2") && (has("FTZ") || has("FMZ") || has("SAT")))
+    return false;
+  if ((has("RELU") || has("SATRELU")) && instruction.modifiers.front().starts_with('U'))
+    return false;
+  if (name == "UF2FP" || std::ranges::any_of(instruction.operands, isWidened))
+    return false;
+  if (has("F32") && (name == "HADD2" || name == "HFMA2"))
+    return name == "HADD2" && isNegated("a") && instruction.find("a")->reg.isZero();
   if (name == "F2FP") {
     std::string_view type = instruction.modifiers[has("SATFINITE") + has("RELU")];
     bool isByte = type.starts_with('E');

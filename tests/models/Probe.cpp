@@ -34,6 +34,9 @@ std::optional<isa::Word> standardize(isa::Instruction instruction) {
       operand.reg.index = standardIndex(R, slot), operand.value = 0, operand.uniform = {};
     } else if (operand.kind != OperandKind::Predicates && operand.reg && !operand.reg.isZero()) {
       operand.reg.index = standardIndex(operand.reg.file, sumsInPlace && slot == "c" ? "d" : slot);
+      // Sixteen registers must start at a multiple of 16.
+      if (slot == "a" && operand.reg.count == 16)
+        operand.reg.index = 80;
     }
   }
   try {

@@ -22,8 +22,12 @@ static uint64_t finish(Mode mode, const Real &exact) {
   uint64_t bits = exact.pack(format, mode.rounding);
   if (exact.kind == Real::Nan)
     return mode.clamp == Clamp::Saturate ? 0 : format == f64 ? invalidDouble : bits;
-  if (mode.ftz)
-    bits = format.flush(bits);
+  // What counts is whether the result is subnormal when it is rounded to full precision.
+  if (mode.ftz && exact.kind == Real::Finite && format.magnitude(bits) <= format.leastNormal()) {
+    int unit = -format.bias() - static_cast<int>(format.fractionBits);
+    if (exact.multiplesOf(unit, mode.rounding) < 2 * format.leastNormal())
+      bits &= format.sign();
+  }
   if (mode.isFinite)
     bits = (bits & format.sign()) | std::min(format.magnitude(bits), format.largest());
   if (mode.clamp != Clamp::None && exact.isNegative)

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "verify/model/Lookup.h"
+#include "verify/model/Real.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <bit>
@@ -83,8 +84,11 @@ Scalar comparisonOf(arith::CmpIOp op) {
       flags.at(op.getPredicate()));
 }
 
-/// The sign bit of each float in a value. The flags tell whether it is a pair.
-uint64_t signsOf(Integers x) { return uint64_t{1} << (x.width - 1) | x.flags << 15; }
+/// The sign bit of each float in a value, where the flags tell whether it is a pair. An F64 NaN,
+/// which results pass on, keeps its sign.
+uint64_t signsOf(Integers x) {
+  return x.width == 64 && f64.isNan(x.a) ? 0 : uint64_t{1} << (x.width - 1) | x.flags << 15;
+}
 
 uint64_t permute(Integers x) {
   uint64_t bytes = x.b << 32 | x.a, result = 0;

@@ -109,7 +109,8 @@ uint64_t roundSum(Format format, int64_t units, int unit, unsigned keptBits) {
   if (format == f32 && field >= 255)
     return sign | f32.infinity();
   Real exact = {Real::Finite, units < 0, unit, static_cast<uint64_t>(std::abs(units))};
-  return format == f32 ? exact.pack(f32, Rounding::Zero) & mask : exact.pack(format);
+  bits = format == f32 ? exact.pack(f32, Rounding::Zero) & mask : exact.pack(format);
+  return format.magnitude(bits) ? bits : 0;
 }
 
 /// The format is a constant here so that splitting and rounding are compiled for it.
