@@ -1,3 +1,4 @@
 add_subdirectory(cases)
 add_subdirectory(gpu)
 add_subdirectory(model)
+add_subdirectory(machine)

@@ -1,0 +1,57 @@
+#include "verify/machine/GlobalMemory.h"
+
+#include <algorithm>
+#include <format>
+
+using namespace resass::machine;
+
+static constexpr unsigned regionBits = 40;
+/// A buffer begins in the middle of its region, and just below a multiple of 2^32, so that its
+/// addresses need their carries.
+static constexpr uint64_t bufferStart = (1ULL << (regionBits - 1)) - 4096;
+
+uint64_t GlobalMemory::addressOf(size_t buffer) {
+  return ((buffer + 1) << regionBits) + bufferStart;
+}
+
+uint64_t GlobalMemory::add(std::string name, std::vector<uint8_t> bytes, std::string variable) {
+  buffers.push_back({std::move(name), std::move(bytes), std::move(variable)});
+  return addressOf(buffers.size() - 1);
+}
+
+GlobalMemory::Buffer *GlobalMemory::find(uint64_t address, uint64_t bytes, uint64_t &offset) {
+  uint64_t index = (address >> regionBits) - 1;
+  if (index >= buffers.size())
+    return nullptr;
+  Buffer &buffer = buffers[index];
+  offset = address - addressOf(index);
+  if (offset > buffer.bytes.size() || bytes > buffer.bytes.size() - offset)
+    return nullptr;
+  if (!buffer.touched.empty())
+    std::fill_n(buffer.touched.begin() + offset, bytes, true);
+  return &buffer;
+}
+
+const uint8_t *GlobalMemory::read(uint64_t address, uint64_t bytes) {
+  uint64_t offset = 0;
+  Buffer *buffer = find(address, bytes, offset);
+  return buffer ? buffer->bytes.data() + offset : nullptr;
+}
+
+uint8_t *GlobalMemory::write(uint64_t address, uint64_t bytes, uint32_t instruction) {
+  uint64_t offset = 0;
+  Buffer *buffer = find(address, bytes, offset);
+  if (!buffer)
+    return nullptr;
+  buffer->writers.resize(buffer->bytes.size(), noInstruction);
+  std::fill_n(buffer->writers.begin() + offset, bytes, instruction);
+  return buffer->bytes.data() + offset;
+}
+
+std::string GlobalMemory::describe(uint64_t address) const {
+  uint64_t index = (address >> regionBits) - 1;
+  if (index >= buffers.size())
+    return std::format("address {:#x}, which is in no buffer", address);
+  return std::format("byte {} of `{}`, which has {}", int64_t(address - addressOf(index)),
+                     buffers[index].name, buffers[index].bytes.size());
+}

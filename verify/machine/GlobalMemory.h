@@ -1,0 +1,42 @@
+// The buffers of a launch, far apart in a 64-bit address space.
+#pragma once
+
+#include "verify/machine/Fault.h"
+
+#include <deque>
+#include <vector>
+
+namespace resass::machine {
+
+class GlobalMemory {
+public:
+  struct Buffer {
+    std::string name;
+    std::vector<uint8_t> bytes;
+    /// The module's variable that this is, if any.
+    std::string variable;
+    /// For each byte, whether it was read or written. Kept up only if the caller sizes it.
+    std::vector<bool> touched;
+    /// For each byte, the instruction that wrote it last. Empty until the first write.
+    std::vector<uint32_t> writers;
+  };
+
+  /// Returns the new buffer's address.
+  uint64_t add(std::string name, std::vector<uint8_t> bytes, std::string variable = {});
+  static uint64_t addressOf(size_t buffer);
+
+  /// Null unless all the bytes lie in one buffer.
+  const uint8_t *read(uint64_t address, uint64_t bytes);
+  uint8_t *write(uint64_t address, uint64_t bytes, uint32_t instruction);
+
+  /// Such as "byte 4096 of `q`, which has 4096".
+  std::string describe(uint64_t address) const;
+
+  std::deque<Buffer> buffers;
+
+private:
+  /// Also marks the bytes as touched.
+  Buffer *find(uint64_t address, uint64_t bytes, uint64_t &offset);
+};
+
+} // namespace resass::machine

@@ -1,0 +1,60 @@
+// Runs per-thread IR on the CPU, a warp at a time. See docs/verify.md.
+#pragma once
+
+#include "verify/machine/GlobalMemory.h"
+
+#include <memory>
+
+namespace mlir {
+class Operation;
+}
+
+namespace resass::machine {
+
+struct Code;
+
+/// A kernel in the form that the machine runs. It refers to the IR, which must outlive it.
+class Program {
+public:
+  /// `kernel` is a `func.func`. Its callees and variables are looked up in its module, if it has
+  /// one. Throws Decline for an op that the machine doesn't know.
+  explicit Program(mlir::Operation *kernel);
+  Program(Program &&) noexcept;
+  ~Program();
+
+  std::unique_ptr<const Code> code;
+};
+
+struct Launch {
+  Dimensions grid{1, 1, 1}, block{1, 1, 1};
+  std::optional<Dimensions> cluster;
+  std::vector<uint8_t> params;
+  /// Of a block: all of it, and the part that is dynamic.
+  uint32_t sharedBytes = 0, dynamicSharedBytes = 0;
+  /// Of a thread at the start, for kernels that hand registers over.
+  uint32_t registers = 0;
+  uint32_t multiprocessors = 1;
+  /// The stream's previous kernel may still be running.
+  bool programmatic = false;
+  /// Decides the order of warps, and when asynchronous operations end.
+  uint64_t seed = 0;
+  /// A step is one op of one warp.
+  uint64_t maxSteps = 1ULL << 32;
+};
+
+struct Outcome {
+  /// The first of each kind. Only the last may have ended the run.
+  std::vector<Fault> faults;
+  uint64_t steps = 0;
+  /// The end of the shared memory that was accessed.
+  uint32_t sharedBytesUsed = 0;
+};
+
+/// Runs one cluster after the other. Adds a buffer for each variable that `memory` lacks.
+Outcome run(const Program &program, const Launch &launch, GlobalMemory &memory);
+
+/// Looks in a `sass.function` for an instruction that, on some path, reads or writes a register of
+/// a warpgroup product in flight. Per-thread IR has no registers, so running it can't tell.
+std::optional<Fault> findUnawaitedRegister(mlir::Operation *function);
+
+} // namespace resass::machine

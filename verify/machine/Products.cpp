@@ -1,0 +1,130 @@
+// Matrix products of a warp and of a warpgroup.
+
+#include "verify/machine/Executor.h"
+#include "verify/machine/TensorMap.h"
+#include "verify/model/Fragments.h"
+
+#include <cstring>
+
+using namespace resass;
+using namespace resass::machine;
+
+static llvm::SmallVector<const Lanes *, 16> registersOf(Executor &e, mlir::ValueRange values) {
+  return llvm::map_to_vector<16>(values, [&](mlir::Value value) { return &e[value]; });
+}
+
+static llvm::SmallVector<Lanes *, 16> resultsOf(Executor &e, mlir::Operation *op) {
+  return llvm::map_to_vector<16>(op->getResults(), [&](mlir::Value x) { return &e.slot(x); });
+}
+
+static void multiplyInWarp(Executor &e, thread::MmaOp op) {
+  e.requireWholeWarp();
+  std::optional<model::Product> product = model::findProduct(op);
+  if (!product)
+    e.fail(Fault::Kind::Unmodelled, "The CPU machine has no model of this product.");
+  model::multiplyFragments(*product, registersOf(e, op->getOperands()), resultsOf(e, op));
+}
+
+namespace {
+
+/// A factor in shared memory, as its descriptor gives it. It consists of lines that are as long as
+/// the swizzle, in groups of eight. A line runs along the depth, unless the factor is transposed.
+class SharedFactor {
+public:
+  SharedFactor(Executor &e, mlir::Value descriptor, unsigned elementBytes, bool isTransposed)
+      : e(e), elementBytes(elementBytes), isTransposed(isTransposed) {
+    uint64_t bits = e.first(descriptor, e.path->lanes);
+    auto field = [&](unsigned shift) -> uint32_t { return (bits >> shift & 0x3fff) * chunk; };
+    start = field(0);
+    leadingStride = field(16);
+    groupStride = field(32);
+    swizzleBytes = std::array{0, 128, 64, 32}[bits >> 62];
+    if (bits >> 49 & 7)
+      e.fail(Fault::Kind::Unmodelled, "The CPU machine takes no descriptor with a base offset.");
+  }
+
+  /// `rows` rows from `firstRow` on, each of `depth` elements.
+  void read(unsigned firstRow, unsigned rows, unsigned depth, const Stamp &stamp, uint64_t *out) {
+    unsigned perChunk = chunk / elementBytes;
+    for (unsigned row = 0; row < rows; row += isTransposed ? perChunk : 1)
+      for (unsigned k = 0; k < depth; k += isTransposed ? 1 : perChunk) {
+        uint32_t offset = isTransposed ? offsetOf(k, (firstRow + row) * elementBytes)
+                                       : offsetOf(firstRow + row, k * elementBytes);
+        uint32_t address = e.warp->block->rank << 24 | swizzled(start + offset, swizzleBytes);
+        const uint8_t *data = e.readShared(e.locateShared(address, chunk, 1), chunk, stamp);
+        spread(data, out + row * depth + k, isTransposed ? depth : 1);
+      }
+  }
+
+private:
+  static constexpr uint32_t chunk = 16, groupLines = 8;
+
+  uint32_t offsetOf(uint32_t line, uint32_t byte) const {
+    uint32_t lineBytes = std::max(swizzleBytes, chunk);
+    // Without a swizzle, transposing also swaps the two strides.
+    bool swaps = isTransposed && !swizzleBytes;
+    return line / groupLines * (swaps ? leadingStride : groupStride) +
+           line % groupLines * lineBytes +
+           byte / lineBytes * (swaps ? groupStride : leadingStride) + byte % lineBytes;
+  }
+
+  template <typename Element>
+  static void spreadAs(const uint8_t *data, uint64_t *out, unsigned stride) {
+    std::array<Element, chunk / sizeof(Element)> elements;
+    std::memcpy(elements.data(), data, chunk);
+    for (size_t i = 0; i < elements.size(); ++i)
+      out[i * stride] = elements[i];
+  }
+
+  void spread(const uint8_t *data, uint64_t *out, unsigned stride) const {
+    if (elementBytes == 2)
+      spreadAs<uint16_t>(data, out, stride);
+    else if (elementBytes == 1)
+      spreadAs<uint8_t>(data, out, stride);
+    else
+      spreadAs<uint32_t>(data, out, stride);
+  }
+
+  Executor &e;
+  unsigned elementBytes;
+  bool isTransposed;
+  uint32_t start, leadingStride, groupStride, swizzleBytes;
+};
+
+} // namespace
+
+/// The results are there at once: `findUnawaitedRegister` shows that nothing looks at them early.
+static void multiplyInGroup(Executor &e, thread::GroupProductOp op) {
+  constexpr unsigned rows = 16, groupWarps = 4, maxN = 256, maxK = 32;
+  e.requireWholeWarp();
+  auto aType = model::findElement(op.getAType()), bType = model::findElement(op.getBType()),
+       sumType = model::findElement(op.getSumType());
+  if (!aType || !bType || !sumType || op.getMetadata() || op.getN() > maxN || op.getK() > maxK)
+    e.fail(Fault::Kind::Unmodelled, "The CPU machine has no model of this product.");
+  model::Product product{rows,     op.getN(),        op.getK(),        *aType,           *bType,
+                         *sumType, op.getNegatesA(), op.getNegatesB(), op.getSaturates()};
+  Stamp stamp = e.warp->products.start(e.step->instruction);
+  unsigned elementBytes = model::bitsOf(product.a) / 8;
+
+  std::array<uint64_t, rows * maxK> a;
+  std::array<uint64_t, maxN * maxK> b;
+  std::array<uint64_t, rows * maxN> sums;
+  if (op.getA().size() == 1)
+    SharedFactor(e, op.getA().front(), elementBytes, op.getTransposesA())
+        .read(e.warp->index % groupWarps * rows, rows, product.k, stamp, a.data());
+  else
+    model::unpackA(product, registersOf(e, op.getA()), a.data());
+  SharedFactor(e, op.getB(), elementBytes, op.getTransposesB())
+      .read(0, product.n, product.k, stamp, b.data());
+  if (e.where(op.getAccumulates()))
+    model::unpackSums(product, registersOf(e, op.getSums()), sums.data());
+  else
+    std::fill_n(sums.begin(), rows * product.n, 0);
+  model::multiplyAdd(product, a.data(), b.data(), sums.data());
+  model::packSums(product, sums.data(), resultsOf(e, op));
+}
+
+void machine::addProductHandlers(Handlers &handlers) {
+  handlers.add(multiplyInWarp);
+  handlers.add(multiplyInGroup);
+}
