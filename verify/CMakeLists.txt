@@ -2,3 +2,16 @@ add_subdirectory(cases)
 add_subdirectory(gpu)
 add_subdirectory(model)
 add_subdirectory(machine)
+
+resass_mlir_library(resass-verify
+  SOURCES
+    Comparison.cpp
+    Relaunch.cpp
+    Runnable.cpp
+    Verify.cpp
+    launches/Evaluator.cpp
+    launches/Footprint.cpp
+    launches/MadeCase.cpp
+    launches/Roles.cpp
+    launches/Search.cpp
+  LINK resass-cases resass-machine resass-meaning resass-recovery resass-sidecar)

@@ -9,11 +9,13 @@ resass_mlir_library(resass-commands
     Lift.cpp
     List.cpp
     Recompile.cpp
+    Verify.cpp
   LINK
     resass-publish
     resass-recompile
     resass-recovery
-    resass-sass)
+    resass-sass
+    resass-verify)
 
 add_executable(resass Main.cpp)
 target_compile_definitions(resass PRIVATE RESASS_VERSION="${PROJECT_VERSION}")

@@ -39,5 +39,6 @@ std::unique_ptr<Command> createAssemble();
 std::unique_ptr<Command> createRecompile();
 std::unique_ptr<Command> createExplain();
 std::unique_ptr<Command> createConvert();
+std::unique_ptr<Command> createVerify();
 
 } // namespace resass::cli

@@ -17,8 +17,8 @@ static std::string demangleSymbol(std::string_view symbol) {
                                                               : std::string(symbol);
 }
 
-void Input::declare(Options &options) {
-  options.required("FILE", path,
+void Input::declare(Options &options, const char *name) {
+  options.required(name, path,
                    "A cubin, a fatbin, or a host object, archive, library or executable; "
                    "- is standard input");
   options.option("-k,--kernel", kernel,

@@ -8,7 +8,7 @@ namespace resass::cli {
 /// The arguments that choose code: FILE, --kernel, --arch and --image.
 class Input {
 public:
-  void declare(Options &options);
+  void declare(Options &options, const char *name = "FILE");
 
   /// Opens the file on first use.
   const Library &library();

@@ -31,6 +31,8 @@ constexpr CommandEntry commands[] = {
      createExplain},
     {"convert", "Rebuild an attention kernel for Hopper",
      "convert attention.cubin --kernel forward -o fast.cubin", createConvert},
+    {"verify", "Run a kernel and its conversion on the CPU, and compare them",
+     "verify attention.cubin fast.cubin", createVerify},
 };
 
 class ParserOptions : public Options {

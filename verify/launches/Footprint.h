@@ -1,0 +1,48 @@
+// What a drafted launch would read and write.
+#pragma once
+
+#include "verify/launches/Evaluator.h"
+
+namespace resass::launches {
+
+/// The rows of a view that one work item uses.
+struct Rows {
+  int64_t addressOf(int64_t row) const { return start.offset + row * stride; }
+
+  /// Of row 0.
+  Pointee start{};
+  int64_t stride = 0, first = 0, end = 0;
+  /// The bytes of a row that lie within its columns.
+  int64_t bytes = 0;
+};
+
+/// All the blocks along the axis of the rows, at one point of the other two.
+struct Item {
+  Dimensions block{};
+  /// The rows that are computed, and the fewest that an output stores.
+  int64_t rows = 0, storedRows = 0;
+  /// The keys that any row sees.
+  int64_t firstKey = 0, endKey = 0;
+  /// For each row that was looked at, the first and the end of its keys.
+  std::vector<std::pair<int64_t, int64_t>> windows;
+  /// For each of the program's views.
+  std::vector<Rows> views;
+};
+
+struct Footprint {
+  /// With `everyRow` false it looks at a few rows of each item, which is enough to search by.
+  Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draft, bool everyRow);
+
+  bool outputsOverlap(const Roles &roles) const;
+
+  std::vector<Item> items;
+  /// How many of the program's guards and assumptions the launch breaks.
+  unsigned violations = 0;
+  /// See `Evaluator::addBranches`.
+  llvm::BitVector branches;
+};
+
+/// Sets the draft's strides, so that each view's dimensions nest in an order that `seed` picks.
+void chooseStrides(const Roles &roles, Evaluator &evaluator, Draft &draft, uint64_t seed);
+
+} // namespace resass::launches

@@ -1,0 +1,190 @@
+#include "verify/launches/MadeCase.h"
+
+#include "dialects/support/Witness.h"
+
+#include <cmath>
+#include <cstring>
+#include <format>
+#include <ranges>
+
+using namespace resass;
+using namespace resass::launches;
+using cases::ElementType;
+using Role = cases::Buffer::Role;
+
+static ElementType elementTypeOf(View view) {
+  mlir::Type type = view.op.getType().getElementType();
+  return type.isF16()    ? ElementType::F16
+         : type.isBF16() ? ElementType::BF16
+         : type.isF32()  ? ElementType::F32
+                         : throw Decline("no-launch", "resass makes tensors only of floats.");
+}
+
+/// Half the distance from 1 to the next number.
+static double roundingError(ElementType type) {
+  return std::ldexp(1, type == ElementType::F16 ? -11 : type == ElementType::BF16 ? -8 : -24);
+}
+
+template <typename Action>
+void MadeCase::forEachUse(size_t buffer, const Action &action) const {
+  for (const Item &item : footprint.items)
+    for (auto [view, rows] : llvm::zip(roles.views, item.views))
+      if (rows.start.parameter == pointers[buffer])
+        action(view, item, rows);
+}
+
+cases::Buffer MadeCase::makeTensor(size_t index, double deviation, uint64_t seed) const {
+  int64_t spareRows = 2 * std::max(roles.step, tile::KernelOp(roles.kernel).getBlockRows());
+  cases::Buffer buffer;
+  uint64_t bytes = 0;
+  forEachUse(index, [&](View view, const Item &, const Rows &rows) {
+    buffer.type = elementTypeOf(view);
+    if (view.store)
+      buffer.role = Role::Output;
+    else
+      buffer.initial = cases::Generator{cases::Generator::Kind::Normal, 0, deviation, seed};
+    bytes = std::max<uint64_t>(bytes, rows.addressOf(rows.end + spareRows) +
+                                          view.op.getType().getWidth() * view.elementBytes());
+  });
+  buffer.shape = {bytes / cases::elementBytes(buffer.type)};
+  // Most of a buffer is room to spare, so a prime number of elements is drawn and repeated.
+  if (buffer.role == Role::Input && bytes) {
+    constexpr uint64_t poolElements = 65521;
+    cases::Buffer pool = buffer;
+    pool.shape = {poolElements};
+    cases::Contents numbers = pool.initialContents(), contents(bytes);
+    for (uint64_t at = 0; at < bytes; at += numbers.size())
+      std::memcpy(&contents[at], numbers.data(), std::min<uint64_t>(numbers.size(), bytes - at));
+    buffer.initial = std::move(contents);
+  }
+  return buffer;
+}
+
+static std::string describeSizes(const Footprint &footprint) {
+  auto range = [&](int64_t Item::*size) {
+    auto [least, most] = std::ranges::minmax(footprint.items | std::views::transform(size));
+    return least == most ? std::to_string(most) : std::format("{}..{}", least, most);
+  };
+  return std::format("{} x {} rows, {} keys", footprint.items.size(), range(&Item::storedRows),
+                     range(&Item::endKey));
+}
+
+MadeCase::MadeCase(const Roles &roles, const Draft &draft, Footprint measured, double deviation,
+                   uint64_t seed)
+    : roles(roles), footprint(std::move(measured)) {
+  launch.grid = draft.grid;
+  launch.block = draft.block;
+  launch.note = describeSizes(footprint);
+  uint32_t paramBytes = tile::KernelOp(roles.kernel).getParamBytes();
+  for (auto [i, parameter] : llvm::enumerate(roles.parameters)) {
+    cases::Parameter &made = launch.parameters.emplace_back();
+    made.offset = parameter.offset;
+    if (!parameter.isPointer()) {
+      uint32_t bytes = std::bit_floor(std::min(parameter.bytes, paramBytes - parameter.offset));
+      ElementType type = parameter.kind == Parameter::Kind::Real ? ElementType::F32
+                         : bytes == 8                            ? ElementType::I64
+                         : bytes == 4                            ? ElementType::I32
+                         : bytes == 2                            ? ElementType::I16
+                                                                 : ElementType::I8;
+      made.value = cases::Scalar{type, draft.values[i] & ~0ULL >> (64 - 8 * bytes)};
+      continue;
+    }
+    made.value = cases::Pointer{draft.values[i] ? std::optional(pointers.size()) : std::nullopt};
+    if (!draft.values[i])
+      continue;
+    pointers.push_back(i);
+    cases::Buffer buffer;
+    if (parameter.kind == Parameter::Kind::Tensor) {
+      buffer = makeTensor(pointers.size() - 1, deviation, seed << 8 | i);
+    } else {
+      auto *words = reinterpret_cast<const uint8_t *>(draft.words[i].data());
+      buffer.type = parameter.kind == Parameter::Kind::Reals ? ElementType::F32 : ElementType::I32;
+      buffer.shape = {draft.words[i].size()};
+      buffer.initial = cases::Contents(words, words + buffer.bytes());
+    }
+    buffer.name = std::format("{}{}", buffer.role == Role::Output ? "out" : "in", parameter.offset);
+    launch.buffers.push_back(std::move(buffer));
+  }
+}
+
+/// Both kernels round each weight to the factors' type, but relative to different maxima, and then
+/// round the result. A row's own values, such as its log-sum-exp, see no such weights.
+static cases::Tolerance toleranceOf(const cases::Buffer &output, bool isWide, ElementType factors) {
+  double relative = 2 * roundingError(output.type);
+  if (!isWide)
+    return {0x1p-11, std::max(relative, 0x1p-16)};
+  unsigned size = cases::elementBytes(output.type);
+  double largest = 0;
+  for (size_t at = 0; at < output.expected->size(); at += size) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &(*output.expected)[at], size);
+    if (double value = cases::elementValue(output.type, bits); std::isfinite(value))
+      largest = std::max(largest, std::abs(value));
+  }
+  return {2 * roundingError(factors) * largest, relative};
+}
+
+void MadeCase::fit(const machine::GlobalMemory &memory) {
+  auto keys = llvm::find_if(roles.views, [](const View &view) { return view.followsKeys; });
+  for (auto [index, buffer] : llvm::enumerate(launch.buffers)) {
+    if (roles.parameters[pointers[index]].kind != Parameter::Kind::Tensor)
+      continue;
+    std::vector<bool> isUsed = memory.buffers[index].touched;
+    bool isWide = false;
+    forEachUse(index, [&](View view, const Item &, const Rows &rows) {
+      isWide |= view.op.getType().getWidth() > 1;
+      for (int64_t row = rows.first; row < rows.end; ++row)
+        std::fill_n(isUsed.begin() + rows.addressOf(row), rows.bytes, true);
+    });
+    size_t bytes = isUsed.rend() - std::find(isUsed.rbegin(), isUsed.rend(), true);
+    buffer.shape = {
+        std::max<uint64_t>(llvm::divideCeil(bytes, cases::elementBytes(buffer.type)), 1)};
+    cases::Contents contents = memory.buffers[index].bytes;
+    contents.resize(buffer.bytes(), cases::poisonByte);
+    if (buffer.role == Role::Output) {
+      buffer.expected = std::move(contents);
+      buffer.tolerance = toleranceOf(buffer, isWide, elementTypeOf(*keys));
+      continue;
+    }
+    for (size_t at = 0; at < bytes; ++at)
+      contents[at] = isUsed[at] ? contents[at] : cases::poisonByte;
+    buffer.initial = std::move(contents);
+  }
+}
+
+static std::string describeWitnesses(llvm::StringRef role, mlir::Operation *op) {
+  constexpr size_t shown = 6;
+  std::vector<uint32_t> addresses = witnessAddresses(op->getLoc());
+  if (addresses.empty())
+    return {};
+  std::string text = std::format("\n  {:<9}", role.str());
+  for (uint32_t address : llvm::ArrayRef(addresses).take_front(shown))
+    text += std::format(" {:04x}", address);
+  if (addresses.size() > shown)
+    text += std::format(" ... {:04x} ({} instructions)", addresses.back(), addresses.size());
+  return text;
+}
+
+std::string MadeCase::explain(size_t buffer, uint64_t element) const {
+  int64_t byte = element * cases::elementBytes(launch.buffers[buffer].type);
+  std::string text = "No row of an output lies there.";
+  forEachUse(buffer, [&](View view, const Item &item, const Rows &rows) {
+    int64_t row = rows.stride ? (byte - rows.start.offset) / rows.stride : 0;
+    int64_t column = byte - rows.addressOf(row);
+    if (!view.store || row < 0 || row >= rows.end || column < 0 || column >= rows.bytes)
+      return;
+    text = std::format("It is column {} of row {}", column / view.elementBytes(), row);
+    for (unsigned axis : roles.outerAxes)
+      text += std::format(", {} = {}", "xyz"[axis], item.block[axis]);
+    if (row < std::ssize(item.windows))
+      text += std::format(". The row sees the keys in [{}, {})", item.windows[row].first,
+                          item.windows[row].second);
+    text += ".\nThe original's instructions behind it:";
+    tile::KernelOp(roles.kernel).walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation *op) {
+      bool isOwn = op == view.store || op == view.store.getValue().getDefiningOp();
+      if (isOwn || llvm::isa<tile::WindowOp, tile::LoadOp, tile::ContractOp, tile::ReduceOp>(op))
+        text += describeWitnesses(op->getName().stripDialect(), op);
+    });
+  });
+  return text;
+}

@@ -1,0 +1,135 @@
+#include "verify/launches/Roles.h"
+
+#include "dialects/thread/Thread.h"
+#include "lifter/support/Error.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <map>
+
+using namespace resass;
+using namespace resass::launches;
+namespace arith = mlir::arith;
+using Kind = Parameter::Kind;
+using mlir::Value;
+using Offsets = llvm::SmallVector<uint32_t, 2>;
+
+/// The parameters that `address` is an offset from: several where it selects among them.
+static Offsets pointersOf(Value address) {
+  mlir::Operation *op = address.getDefiningOp();
+  if (auto param = llvm::dyn_cast_or_null<thread::ParamOp>(op))
+    return {param.getOffset()};
+  if (auto pack = llvm::dyn_cast_or_null<thread::PackOp>(op)) {
+    auto low = pack.getLow().getDefiningOp<thread::ParamOp>(),
+         high = pack.getHigh().getDefiningOp<thread::ParamOp>();
+    return low && high && high.getOffset() == low.getOffset() + 4 ? Offsets{low.getOffset()}
+                                                                  : Offsets{};
+  }
+  if (auto select = llvm::dyn_cast_or_null<arith::SelectOp>(op)) {
+    Offsets both = pointersOf(select.getTrueValue());
+    both.append(pointersOf(select.getFalseValue()));
+    return both;
+  }
+  if (!llvm::isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))
+    return {};
+  Offsets left = pointersOf(op->getOperand(0));
+  return left.empty() && llvm::isa<arith::AddIOp>(op) ? pointersOf(op->getOperand(1)) : left;
+}
+
+static bool isUsedAsReal(Value word) {
+  return llvm::any_of(word.getUsers(), [](mlir::Operation *user) {
+    return llvm::isa<arith::BitcastOp>(user) ||
+           (llvm::isa<arith::SelectOp>(user) && isUsedAsReal(user->getResult(0)));
+  });
+}
+
+/// The offsets of the parameters that `roots` depend on.
+static Offsets parametersIn(mlir::ValueRange roots) {
+  llvm::SetVector<Value> seen(roots.begin(), roots.end());
+  Offsets offsets;
+  for (size_t i = 0; i < seen.size(); ++i) {
+    mlir::Operation *op = seen[i].getDefiningOp();
+    if (auto param = llvm::dyn_cast_or_null<thread::ParamOp>(op))
+      offsets.push_back(param.getOffset());
+    else if (op)
+      seen.insert(op->operand_begin(), op->operand_end());
+  }
+  return offsets;
+}
+
+static std::vector<View> findViews(tile::KernelOp kernel) {
+  std::vector<View> views;
+  for (tile::ViewOp op : kernel.getOps<tile::ViewOp>()) {
+    View view{op};
+    for (mlir::Operation *user : op->getUsers()) {
+      if (auto store = llvm::dyn_cast<tile::StoreOp>(user))
+        view.store = store;
+      else if (auto load = llvm::dyn_cast<tile::LoadOp>(user))
+        view.followsKeys |= llvm::isa<mlir::BlockArgument>(load.getStart());
+    }
+    views.push_back(view);
+  }
+  std::ranges::stable_partition(views, [](const View &view) { return bool(view.store); });
+  return views;
+}
+
+static std::vector<Parameter> findParameters(const Roles &roles) {
+  std::map<uint32_t, Parameter> found;
+  auto note = [&](uint32_t offset, uint32_t bytes, Kind kind) {
+    Parameter &known = found[offset];
+    known = {offset, std::max(known.bytes, bytes), std::max(known.kind, kind)};
+  };
+  tile::KernelOp kernel = roles.kernel;
+  kernel.walk([&](thread::ParamOp op) {
+    note(op.getOffset(), op.getType().getIntOrFloatBitWidth() / 8,
+         isUsedAsReal(op) ? Kind::Real : Kind::Integer);
+  });
+  kernel.walk([&](tile::ScalarLoadOp op) {
+    for (uint32_t offset : pointersOf(op.getAddress()))
+      note(offset, 8, isUsedAsReal(op) ? Kind::Reals : Kind::Integers);
+  });
+
+  tile::WindowOp window = roles.window;
+  llvm::SmallVector<Value> strides, extents(window.getBody()->getTerminator()->getOperands());
+  extents.push_back(window.getRows());
+  for (View view : roles.views) {
+    for (uint32_t offset : pointersOf(view.op.getBase()))
+      note(offset, 8, Kind::Tensor);
+    for (Value operand : view.op->getOperands().drop_front())
+      (operand.getType().isInteger(64) ? strides : extents).push_back(operand);
+  }
+  Offsets sizes = parametersIn(extents);
+  for (uint32_t offset : parametersIn(strides))
+    if (!llvm::is_contained(sizes, offset))
+      note(offset, 0, Kind::Stride);
+
+  // The upper word of a wide parameter is no parameter of its own.
+  std::vector<Parameter> parameters;
+  for (const auto &[offset, parameter] : found)
+    if (parameters.empty() || offset >= parameters.back().offset + parameters.back().bytes)
+      parameters.push_back(parameter);
+  return parameters;
+}
+
+Roles::Roles(tile::KernelOp kernel) : kernel(kernel), views(findViews(kernel)) {
+  auto loops = kernel.getOps<tile::LoopOp>();
+  if (!llvm::hasSingleElement(loops))
+    throw Decline("no-launch", "resass makes launches only for a program with one loop.");
+  tile::LoopOp loop = *loops.begin();
+  window = loop.getWindow().getDefiningOp<tile::WindowOp>();
+  step = loop.getStep();
+  parameters = findParameters(*this);
+  for (View &view : views)
+    for (size_t dimension = 0; dimension <= view.op.getStrides().size(); ++dimension) {
+      Offsets offsets = parametersIn(view.stride(dimension));
+      auto &factors = view.strideParameters.emplace_back();
+      for (auto [index, parameter] : llvm::enumerate(parameters))
+        if (parameter.kind == Kind::Stride && llvm::is_contained(offsets, parameter.offset))
+          factors.push_back(index);
+    }
+  kernel.walk([&](tile::BlockIdOp op) {
+    if (!op.use_empty() && !llvm::is_contained(outerAxes, op.getAxis()))
+      outerAxes.push_back(op.getAxis());
+  });
+  llvm::sort(outerAxes);
+}

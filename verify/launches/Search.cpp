@@ -1,0 +1,171 @@
+#include "verify/launches/Search.h"
+
+#include <bit>
+#include <cmath>
+#include <random>
+
+using namespace resass;
+using namespace resass::launches;
+using Kind = Parameter::Kind;
+
+namespace {
+
+/// Draws the values that a parameter plausibly has in a launch of some shape.
+class Dice {
+public:
+  Dice(const Roles &roles, const Shape &shape, uint64_t seed)
+      : roles(roles), shape(shape), random(seed) {}
+
+  uint64_t below(uint64_t limit) { return random() % limit; }
+
+  void redraw(Draft &draft, size_t index) {
+    Kind kind = roles.parameters[index].kind;
+    draft.values[index] = kind == Kind::Integer ? integer()
+                          : kind == Kind::Real  ? real()
+                                                : kind == Kind::Tensor || below(2);
+    if (kind == Kind::Integers || kind == Kind::Reals)
+      draft.words[index] = words(kind);
+  }
+
+private:
+  int64_t length() { return std::array<int64_t, 3>{shape.rows, shape.keys, few()}[below(3)]; }
+  int64_t few() { return below(48); }
+
+  int64_t integer() {
+    int64_t items = shape.inner * shape.outer;
+    View view = roles.views[below(roles.views.size())];
+    int64_t width = view.op.getType().getWidth();
+    switch (below(10)) {
+    case 0:
+      return static_cast<int64_t>(below(4)) - 1;
+    case 1:
+      // Flags of a byte each.
+      return random() & 0x01010101;
+    case 2:
+      return std::array<int64_t, 3>{shape.inner, shape.outer, items}[below(3)];
+    case 3:
+      return length() * std::array<int64_t, 3>{shape.inner, shape.outer, items}[below(3)];
+    case 4:
+      return width - 8 * below(2);
+    case 5:
+      return below(shape.keys + 1);
+    case 6:
+      return 0;
+    default:
+      return length();
+    }
+  }
+
+  /// A scale at which neither one key nor all keys alike get the weight.
+  uint32_t real() { return std::bit_cast<uint32_t>((16 + below(80)) / 256.0F); }
+
+  /// Lengths or their running sums. One sequence is as long as can be, and some are empty.
+  std::vector<uint32_t> words(Kind kind) {
+    constexpr size_t count = 64;
+    std::vector<uint32_t> drawn(count);
+    uint32_t longest = length(), sum = 0;
+    size_t whole = below(2);
+    bool sums = below(2);
+    for (auto [i, word] : llvm::enumerate(drawn)) {
+      uint32_t each = i == whole ? longest : below(8) ? below(longest + 1) : 0;
+      word = kind == Kind::Reals ? real() : sums ? std::exchange(sum, sum + each) : each;
+    }
+    return drawn;
+  }
+
+  const Roles &roles;
+  Shape shape;
+  std::mt19937_64 random;
+};
+
+} // namespace
+
+/// Counts whole tiles first, since a kernel may round the size up.
+static double distance(int64_t size, int64_t wanted, int64_t tile) {
+  auto tiles = [&](int64_t x) { return llvm::divideCeilSigned(x, tile); };
+  return std::log2(1 + std::abs(tiles(size) - tiles(wanted))) + (size != wanted ? 0.25 : 0);
+}
+
+/// Higher for a launch that has the shape, in which all items have work and masks cut into tiles.
+static double merit(const Roles &roles, const Shape &shape, const Footprint &footprint) {
+  int64_t rows = 0, keys = 0;
+  double busy = 0, wide = 0;
+  bool endsVary = false, startsVary = false;
+  for (const Item &item : footprint.items) {
+    rows = std::max(rows, item.storedRows);
+    keys = std::max(keys, item.endKey);
+    for (auto [first, end] : item.windows) {
+      busy += (first < end) / double(item.windows.size() * footprint.items.size());
+      endsVary |= first < end && end != item.endKey;
+      startsVary |= first < end && first != item.firstKey;
+    }
+  }
+  for (auto [view, used] : llvm::zip(roles.views, footprint.items.front().views))
+    wide +=
+        used.bytes + 16 >= tile::ViewOp(view.op).getType().getWidth() * View(view).elementBytes();
+  return 8 * std::min(busy, 0.75) + 4 * endsVary + 2 * startsVary + wide -
+         40 * (distance(rows, shape.rows, tile::KernelOp(roles.kernel).getBlockRows()) +
+               distance(keys, shape.keys, roles.step));
+}
+
+Search::Search(const Roles &roles, Dimensions block, Objections objections)
+    : roles(roles), evaluator(roles), block(block), objections(std::move(objections)) {}
+
+static constexpr double violationCost = 1000;
+
+double Search::rate(const Shape &shape, Draft &draft, uint64_t layoutSeed, double toBeat) {
+  constexpr double mostForNovelty = 3;
+  chooseStrides(roles, evaluator, draft, layoutSeed);
+  Footprint footprint(roles, evaluator, draft, /*everyRow=*/false);
+  double novelty = footprint.branches.reset(taken).count();
+  double rating = merit(roles, shape, footprint) + mostForNovelty * novelty / (novelty + 4) -
+                  violationCost * footprint.violations;
+  if (rating >= toBeat)
+    rating -= violationCost * objections(draft, draft.params(roles));
+  if (rating >= toBeat)
+    rating -= violationCost * footprint.outputsOverlap(roles);
+  return rating;
+}
+
+std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint64_t seed) {
+  constexpr unsigned attempts = 4, changes = 1200;
+  tile::KernelOp kernel = roles.kernel;
+  Draft draft{.block = block};
+  draft.grid[kernel.getRowAxis()] = llvm::divideCeil(shape.rows, kernel.getBlockRows());
+  if (!roles.outerAxes.empty()) {
+    draft.grid[roles.outerAxes.front()] = shape.outer;
+    draft.grid[roles.outerAxes.back()] *= shape.inner;
+  }
+  draft.values.resize(roles.parameters.size());
+  draft.words.resize(roles.parameters.size());
+  auto searched = llvm::filter_to_vector(llvm::seq(roles.parameters.size()), [&](size_t i) {
+    return !llvm::is_contained({Kind::Stride, Kind::Tensor}, roles.parameters[i].kind);
+  });
+
+  Dice dice(roles, shape, seed);
+  for (unsigned attempt = 0; attempt < attempts; ++attempt) {
+    for (size_t i = 0; i < roles.parameters.size(); ++i)
+      dice.redraw(draft, i);
+    uint64_t layoutSeed = dice.below(UINT32_MAX);
+    double best = rate(shape, draft, layoutSeed, -INFINITY);
+    for (unsigned change = 0; change < changes && !searched.empty(); ++change) {
+      Draft changed = draft;
+      // Some changes help only together.
+      do
+        dice.redraw(changed, searched[dice.below(searched.size())]);
+      while (dice.below(2));
+      if (double rating = rate(shape, changed, layoutSeed, best); rating >= best) {
+        best = rating;
+        draft = std::move(changed);
+      }
+    }
+    Footprint footprint(roles, evaluator, draft, /*everyRow=*/true);
+    bool works = llvm::any_of(footprint.items, [](const Item &item) { return item.endKey > 0; });
+    if (!works || footprint.violations || objections(draft, draft.params(roles)) ||
+        footprint.outputsOverlap(roles))
+      continue;
+    taken |= footprint.branches;
+    return std::pair(std::move(draft), std::move(footprint));
+  }
+  return std::nullopt;
+}

@@ -1,0 +1,38 @@
+// Finds values for a kernel's parameters that make a launch of a given shape.
+#pragma once
+
+#include "verify/launches/Footprint.h"
+
+namespace resass::launches {
+
+/// What a launch should come to. Where the kernel rounds a size, it comes to the rounded one.
+struct Shape {
+  uint32_t rows, keys;
+  /// The grid's size on the two axes besides that of the rows.
+  uint32_t inner, outer;
+};
+
+/// How many conditions that the tile program doesn't know the launch breaks.
+using Objections = std::function<unsigned(const Draft &, llvm::ArrayRef<uint8_t> params)>;
+
+/// Nobody says which integer is a length and which a flag. So this changes one value at a time, and
+/// keeps what comes closer to the shape and takes the scalar code down ways not yet taken.
+class Search {
+public:
+  Search(const Roles &roles, Dimensions block, Objections objections);
+
+  /// Nothing if every draft broke a guard or an assumption.
+  std::optional<std::pair<Draft, Footprint>> find(const Shape &shape, uint64_t seed);
+
+private:
+  /// Also chooses the draft's strides. Gives up on a draft that can't reach `toBeat`.
+  double rate(const Shape &shape, Draft &draft, uint64_t layoutSeed, double toBeat);
+
+  const Roles &roles;
+  Evaluator evaluator;
+  Dimensions block;
+  Objections objections;
+  llvm::BitVector taken;
+};
+
+} // namespace resass::launches
