@@ -39,10 +39,19 @@ static thread::Rounding takeIntegerRounding(Context &c) {
   return c.takeRounding({"FLOOR", "CEIL", "TRUNC"});
 }
 
+static Value isNan(Context &c, Value number) {
+  return c.create<thread::CompareOp>(thread::Comparison::Nan, number, number, false);
+}
+
 static void floatToFloat(Context &c) {
   Type to = takeFloatType(c, {}), from = takeFloatType(c, {});
   bool ftz = c.take("FTZ");
-  c.write("d", {c.create<thread::ConvertOp>(to, c.real("b", from), ftz, c.takeRounding())});
+  Value number = c.real("b", from);
+  // A double shows a NaN's sign, which the operand's sign and absolute value leave alone.
+  if (to.isF64() && (c.operand("b").negate || c.operand("b").absolute))
+    number = c.select(isNan(c, number),
+                      c.reinterpret(c.part("b", from.getIntOrFloatBitWidth()), from), number);
+  c.write("d", {c.create<thread::ConvertOp>(to, number, ftz, c.takeRounding())});
 }
 
 static void roundToIntegral(Context &c) {
@@ -53,21 +62,25 @@ static void roundToIntegral(Context &c) {
 static void integerToFloat(Context &c) {
   Type type = takeFloatType(c, c.getF32Type());
   IntegerFormat from = takeIntegerFormat(c);
-  c.write("d", {c.create<thread::IntToFloatOp>(type, c.takeRounding(), c.part("b", from.width),
-                                               from.isSigned)});
+  // Of 64 bits, an immediate is the upper word.
+  Value integer = from.width == 64 && c.immediate("b") ? c.pack(c.constant(0), c.integer("b"))
+                                                       : c.part("b", from.width);
+  c.write("d", {c.create<thread::IntToFloatOp>(type, c.takeRounding(), integer, from.isSigned)});
 }
 
-/// A NaN gives 0 with .NTZ, and otherwise just the top bit.
+/// A NaN gives 0 with .NTZ, and otherwise just the top bit, which is not extended.
 static void floatToInteger(Context &c) {
   IntegerFormat to = takeIntegerFormat(c);
   Value number = c.real("b", takeFloatType(c, c.getF32Type()));
   Value result = c.create<thread::FloatToIntOp>(c.getIntegerType(to.width), takeIntegerRounding(c),
                                                 number, to.isSigned, c.take("FTZ"));
   bool givesZero = c.take("NTZ");
-  if (givesZero == (to.width == 64 || number.getType().isF64()))
-    result = c.select(c.create<thread::CompareOp>(thread::Comparison::Nan, number, number, false),
-                      c.shiftLeft(c.constant(!givesZero, to.width), to.width - 1), result);
-  c.write("d", c.resize(result, std::max(to.width, 32U), to.isSigned));
+  unsigned width = std::max(to.width, 32U);
+  result = c.resize(result, width, to.isSigned);
+  if (givesZero == (to.width == 64 || number.getType().isF64()) || (!givesZero && to.width < 32))
+    result = c.select(isNan(c, number), c.shiftLeft(c.constant(!givesZero, width), to.width - 1),
+                      result);
+  c.write("d", result);
 }
 
 static Value saturateInteger(Context &c, Value value, IntegerFormat to, bool relu = false) {

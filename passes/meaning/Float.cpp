@@ -92,15 +92,15 @@ static void compareDoubles(Context &c) {
   auto test = [&](thread::Comparison how, Value x, Value y) -> Value {
     return c.create<thread::CompareOp>(how, x, y, false);
   };
-  // Equal numbers differ only as zeros, where the sign decides.
+  // Equal numbers differ only as zeros, where the sign decides. Otherwise a is the lesser.
   Value tie = c.both(test(Eq, a, b),
-                     c.compare(*extremum ? arith::CmpIPredicate::sge : arith::CmpIPredicate::sle,
+                     c.compare(*extremum ? arith::CmpIPredicate::sgt : arith::CmpIPredicate::sle,
                                c.upperWord(c.bitsOf(a)), c.upperWord(c.bitsOf(b))));
   Value onlyA = c.both(test(Num, a, a), test(Nan, b, b));
   std::optional<unsigned> combiner = c.takeOneOf({"AND", "OR", "XOR"});
   c.write("pu", combineWithPredicate(
                     c, combiner, c.either(c.either(test(*extremum ? Gt : Lt, a, b), tie), onlyA)));
-  c.write("pv", combineWithPredicate(c, combiner, c.both(test(Nan, a, a), test(Nan, b, b))));
+  c.write("pv", c.both(test(Nan, a, a), test(Nan, b, b)));
 }
 
 static void specialFunction(Context &c) {

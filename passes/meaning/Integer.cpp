@@ -163,7 +163,7 @@ static void integerExtremum(Context &c) {
     if (c.has("c"))
       result = pick(result, read("c"));
     for (StringRef slot : {"pu", "pv"})
-      if (c.isUsed(slot) && (width == 32 || (slot == "pv") == (first > 0)))
+      if (c.isUsed(slot) && !relu && (width == 32 || (slot == "pv") == (first > 0)))
         c.write(slot, c.compare(arith::CmpIPredicate::eq, result, read("a")));
     return relu && !isUnsigned ? c.create<arith::MaxSIOp>(result, c.constant(0, width)) : result;
   };

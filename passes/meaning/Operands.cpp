@@ -123,7 +123,9 @@ Value Context::pair(Slot slot, Type element) {
     Value half = part(slot, 16);
     word = pack(half, half);
   } else if (swizzle == "H0_NH1") {
-    word = create<arith::XOrIOp>(word, constant(0x80000000));
+    // The name gives the high half first.
+    Value negated = create<arith::XOrIOp>(resize(shiftRight(word, 16), 16), constant(0x8000, 16));
+    word = pack(negated, resize(word, 16));
   } else if (!swizzle.empty()) {
     decline("the selector ." + swizzle);
   }

@@ -104,9 +104,18 @@ static void matchLanes(Context &c) {
 static void reduceLanes(Context &c) {
   using enum thread::Update;
   constexpr std::array updates = {Or, Xor, Add, Min, Max, And};
-  c.branchOnGuard();
   thread::Update update = updates[c.takeOneOf({"OR", "XOR", "SUM", "MIN", "MAX"}).value_or(5)];
-  c.write("d", {c.create<thread::ReduceOp>(update, c.integer("a"), c.take("S32"))});
+  bool isSigned = c.take("S32");
+  if (!c.op.getGuard())
+    return c.write("d", {c.create<thread::ReduceOp>(update, c.integer("a"), isSigned)});
+  // The lanes whose guard fails add nothing, but the uniform result is theirs too.
+  uint32_t neutral = update == And || update == Min ? UINT32_MAX : 0;
+  if (isSigned && (update == Min || update == Max))
+    neutral ^= 1U << 31;
+  Value lanes = c.create<thread::BallotOp>(c.guard());
+  Value result = c.create<thread::ReduceOp>(
+      update, c.select(c.guard(), c.integer("a"), c.constant(neutral)), isSigned);
+  c.writeWhere(c.compare(arith::CmpIPredicate::ne, lanes, c.constant(0)), "d", result);
 }
 
 /// Compilers copy a value that they know to be the same wherever the guard holds. Around the

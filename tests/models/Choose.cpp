@@ -120,8 +120,9 @@ private:
         // A matrix is always in registers, and its product usually has no predicate.
         std::string_view slot = form.mnemonic->slots[field.slot].name;
         bool isNeeded = slot == "d" || (form.countRule == isa::CountRule::Matrix && slot != "c");
-        bool isZero =
-            slot == "up" ? !isVaried || random() % 2 : isVaried && !isNeeded && random() % 8 == 0;
+        bool isZero = slot == "up" ? !isVaried || random() % 2
+                                   : isVaried && !isNeeded &&
+                                         random() % (slot == "pu" || slot == "pv" ? 2 : 8) == 0;
         value = (isZero ? field.bits.largest() : 0) ^ field.flip;
       } else if (field.role == Reuse ||
                  (field.role != Modifier && field.role != Unsigned && !isVaried &&

@@ -278,6 +278,9 @@ std::vector<uint32_t> makeInputs(const Probe &probe, unsigned blocks) {
     }
     for (const Port &port : probe.sources) {
       spread(values, probe, port, first);
+      // The four warps of a product must agree on whether it accumulates.
+      if (probe.isGroupProduct() && port.isUniform)
+        std::fill_n(first, 32, *(first - warp % 4 * 32));
       first += port.words() * blockThreads;
     }
   }

@@ -32,6 +32,9 @@ static uint64_t finish(Mode mode, const Real &exact) {
     bits = (bits & format.sign()) | std::min(format.magnitude(bits), format.largest());
   if (mode.clamp != Clamp::None && exact.isNegative)
     return 0;
+  // What overflows E4M3 becomes its NaN.
+  if (format.isNan(bits))
+    return format.nan();
   return mode.clamp == Clamp::Saturate ? std::min(bits, format.one()) : bits;
 }
 

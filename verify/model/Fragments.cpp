@@ -105,7 +105,7 @@ void expandSparse(const Product &product, const uint64_t *kept, const Lanes &met
                   uint64_t *a) {
   // A place is that of one element, of half a TF32, or of two elements of four bits.
   unsigned bits = bitsOf(product.a), span = bits == 32 ? 2 : bits == 4 ? 8 : 4;
-  std::fill_n(a, product.m * product.k, 0);
+  std::fill_n(a, product.m * product.k, omitted);
   for (unsigned row = 0; row < product.m; ++row)
     for (unsigned group = 0; group < product.k / span; ++group, a += span) {
       unsigned places = placesOf(product, metadata, row, group);

@@ -28,7 +28,7 @@ void multiplyFragments(const Product &product, std::span<const Lanes *const> ope
 // sums. `product.m` is 8 or 16 here, and the matrices are as `multiplyAdd` takes them.
 
 void unpackA(const Product &product, std::span<const Lanes *const> registers, uint64_t *a);
-/// Gives all `k` columns, with zeros where `metadata` puts no element. The registers hold half.
+/// Gives all `k` columns, with `omitted` where `metadata` puts no element. The registers hold half.
 void unpackSparseA(const Product &product, std::span<const Lanes *const> registers,
                    const Lanes &metadata, uint64_t *a);
 /// The same from the `m` by `k` / 2 elements themselves.

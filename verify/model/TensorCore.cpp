@@ -21,7 +21,8 @@ using Ints = int32_t __attribute__((vector_size(4 * columnsAtOnce)));
 using Floats = float __attribute__((vector_size(4 * columnsAtOnce)));
 
 /// The exponents of what is no ordinary number. They stay apart from the others in a sum of two.
-constexpr int32_t zeroExponent = -2000, specialExponent = 8000;
+constexpr int32_t zeroExponent = -2000, omittedExponent = -20000;
+constexpr int32_t infinityExponent = 8000, nanExponent = 8001;
 
 Format formatOf(Element element) {
   constexpr Format byElement[] = {f16, bf16, tf32, e4m3, e5m2, f32, f64};
@@ -35,6 +36,8 @@ struct Factor {
 };
 
 [[gnu::always_inline]] inline Factor split(Format format, uint64_t bits, bool negates) {
+  if (bits == omitted)
+    return {0, omittedExponent};
   if (format == tf32)
     bits >>= f32.width() - tf32.width();
   auto magnitude = static_cast<uint32_t>(format.magnitude(bits));
@@ -43,7 +46,7 @@ struct Factor {
                        std::bit_cast<float>((127 - format.fractionBits) << 23),
                    magnitude ? field - format.bias() : zeroExponent};
   if (magnitude >= format.infinity())
-    factor = {format.isNan(bits) ? NAN : INFINITY, specialExponent};
+    factor = {1, format.isNan(bits) ? nanExponent : infinityExponent};
   factor.significand = std::bit_cast<float>(std::bit_cast<uint32_t>(factor.significand) ^
                                             uint32_t{bool(bits & format.sign()) != negates} << 31);
   return factor;
@@ -66,8 +69,8 @@ struct alignas(32) FixedPoint {
 [[gnu::target_clones("avx2", "default")]]
 #endif
 void sumColumns(const Factor *row, const Factors *columns, unsigned k, const Factors &addend,
-                int32_t keptBits, FixedPoint &result) {
-  Ints greatest = addend.exponent;
+                int32_t keptBits, int32_t least, FixedPoint &result) {
+  Ints greatest = addend.exponent > least ? addend.exponent : least;
   for (unsigned i = 0; i < k; ++i) {
     Ints exponent = columns[i].exponent + row[i].exponent;
     greatest = exponent > greatest ? exponent : greatest;
@@ -89,9 +92,17 @@ void sumColumns(const Factor *row, const Factors *columns, unsigned k, const Fac
 
 /// With an infinity or NaN among the terms, the finite ones don't matter.
 uint64_t sumSpecials(Format format, const Factor *row, const Factors *columns, unsigned k,
-                     unsigned column, float sum) {
+                     unsigned column, const Factors &addend) {
+  auto valueOf = [](float significand, int32_t exponent) {
+    return exponent == nanExponent        ? NAN
+           : exponent == infinityExponent ? significand * INFINITY
+                                          : significand;
+  };
+  float sum = valueOf(addend.significand[column], addend.exponent[column]);
   for (unsigned i = 0; i < k; ++i)
-    sum += row[i].significand * columns[i].significand[column];
+    if (row[i].exponent != omittedExponent)
+      sum += valueOf(row[i].significand, row[i].exponent) *
+             valueOf(columns[i].significand[column], columns[i].exponent[column]);
   return std::isnan(sum) ? format.nan() : format.infinity() | (sum < 0 ? format.sign() : 0);
 }
 
@@ -117,6 +128,8 @@ uint64_t roundSum(Format format, int64_t units, int unit, unsigned keptBits) {
 template <const Format &sumFormat>
 void addFloats(const Product &product, const uint64_t *a, const uint64_t *b, uint64_t *sums) {
   unsigned k = product.k, keptBits = bitsOf(product.a) == 8 ? 13 : 25;
+  // The unit can't go far below the sums' subnormals.
+  int32_t least = -6 - sumFormat.bias();
   Format formatA = formatOf(product.a), formatB = formatOf(product.b);
   thread_local std::vector<Factor> rows;
   thread_local std::vector<Factors> storage;
@@ -138,11 +151,11 @@ void addFloats(const Product &product, const uint64_t *a, const uint64_t *b, uin
       for (unsigned column = 0; column < columnsAtOnce; ++column)
         put(addend, column, split(sumFormat, target[column], false));
       FixedPoint fixed;
-      sumColumns(row, columns, k, addend, keptBits, fixed);
+      sumColumns(row, columns, k, addend, keptBits, least, fixed);
       for (unsigned column = 0; column < columnsAtOnce; ++column)
         target[column] =
-            fixed.greatest[column] > specialExponent / 2
-                ? sumSpecials(sumFormat, row, columns, k, column, addend.significand[column])
+            fixed.greatest[column] > infinityExponent / 2
+                ? sumSpecials(sumFormat, row, columns, k, column, addend)
                 : roundSum(sumFormat, int64_t{fixed.halves[0][column]} + fixed.halves[1][column],
                            fixed.greatest[column] - static_cast<int>(keptBits), keptBits);
     }

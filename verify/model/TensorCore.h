@@ -24,6 +24,9 @@ struct Product {
   std::optional<unsigned> selector;
 };
 
+/// An element that a sparse matrix omits. Unlike a zero, it makes no NaN of an infinity.
+inline constexpr uint64_t omitted = uint64_t{1} << 63;
+
 /// sums[i * n + j] += the dot product of a[i * k ...] and b[j * k ...]. All three hold the bits of
 /// one element in each entry, zero-extended. `n` is a multiple of 8. To drop the addend, pass
 /// zeros.
