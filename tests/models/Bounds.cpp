@@ -11,7 +11,7 @@ namespace resass::probe {
 std::optional<Distance> boundOf(const Probe &probe) {
   // The results of these three are fixed-point numbers first, so near zero they have few bits.
   static const std::map<std::string_view, Distance> single = {
-      {"SIN", {0, 0x1p-20}}, {"COS", {0, 0x1p-20}}, {"LG2", {2, 0x1p-22}}, {"EX2", {2}},
+      {"SIN", {0, 0x1p-21}}, {"COS", {0, 0x1p-21}}, {"LG2", {2, 0x1p-21}}, {"EX2", {2}},
       {"RCP", {1}},          {"RSQ", {2}},          {"SQRT", {1}},         {"TANH", {256}},
       {"RCP64H", {1}},       {"RSQ64H", {1}}};
   if (probe.name() != "MUFU")

@@ -14,3 +14,16 @@ add_executable(resass-probe ProbeMain.cpp)
 target_link_libraries(resass-probe PRIVATE resass-probes)
 target_link_options(resass-probe PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
 set_target_properties(resass-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+resass_mlir_library(resass-probe-check SOURCES Bounds.cpp Evaluate.cpp
+  LINK resass-machine resass-meaning resass-probes)
+add_executable(resass-check-models CheckMain.cpp)
+target_link_libraries(resass-check-models PRIVATE resass-probe-check)
+set_target_properties(resass-check-models PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+add_test(NAME models-gpu COMMAND sh -c
+  "$0 record $2 1 > recording && $1 full $2 recording"
+  $<TARGET_FILE:resass-probe> $<TARGET_FILE:resass-check-models>
+  ${CMAKE_CURRENT_SOURCE_DIR}/hopper.txt)
+set_tests_properties(models-gpu PROPERTIES SKIP_RETURN_CODE 77)

@@ -39,6 +39,10 @@ public:
   void check(const Sample::Entry &entry, const Probe &probe, const std::vector<uint32_t> *full) {
     const std::vector<uint32_t> &gpu = full ? *full : entry.results;
     Outcome outcome = gpu.empty() ? Illegal : compare(entry, probe, gpu, full);
+    if (outcome == Illegal && !entry.results.empty()) {
+      std::printf("faults, although it ran before: %s\n", probe.text.c_str());
+      outcome = Differs;
+    }
     for (Counts *counts : {&byMnemonic[probe.name()], &all, entry.isInCorpus ? &corpus : nullptr})
       if (counts)
         ++(*counts)[outcome];
@@ -102,7 +106,7 @@ private:
 
   static void showCases(const Probe &probe, unsigned blocks, std::span<const size_t> wrong,
                         std::span<const uint32_t> model, std::span<const uint32_t> gpu) {
-    constexpr size_t shown = 6, shownWords = 8;
+    constexpr size_t shown = 4, shownWords = 8;
     std::vector<uint32_t> inputs = makeInputs(probe, blocks);
     for (size_t n = 0, count = std::min(wrong.size(), shown); n < count; ++n) {
       size_t i = wrong[n * wrong.size() / count], row = i / blockThreads, thread = i % blockThreads,

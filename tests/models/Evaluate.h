@@ -5,7 +5,8 @@
 
 namespace resass::probe {
 
-/// Throws Decline if resass has no meaning or no model for the instruction.
+/// Throws Decline if resass has no meaning or no model for the instruction, and
+/// std::logic_error if the run goes wrong.
 std::vector<uint32_t> evaluate(const Probe &probe, unsigned blocks);
 
 } // namespace resass::probe

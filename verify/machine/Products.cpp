@@ -95,11 +95,11 @@ private:
 
 /// The results are there at once: `findUnawaitedRegister` shows that nothing looks at them early.
 static void multiplyInGroup(Executor &e, thread::GroupProductOp op) {
-  constexpr unsigned rows = 16, groupWarps = 4, maxN = 256, maxK = 32;
+  constexpr unsigned rows = 16, groupWarps = 4, maxN = 256, maxK = 64;
   e.requireWholeWarp();
   auto aType = model::findElement(op.getAType()), bType = model::findElement(op.getBType()),
        sumType = model::findElement(op.getSumType());
-  if (!aType || !bType || !sumType || op.getMetadata() || op.getN() > maxN || op.getK() > maxK)
+  if (!aType || !bType || !sumType || op.getN() > maxN || op.getK() > maxK)
     e.fail(Fault::Kind::Unmodelled, "The CPU machine has no model of this product.");
   model::Product product{rows,     op.getN(),        op.getK(),        *aType,           *bType,
                          *sumType, op.getNegatesA(), op.getNegatesB(), op.getSaturates()};
@@ -109,11 +109,18 @@ static void multiplyInGroup(Executor &e, thread::GroupProductOp op) {
   std::array<uint64_t, rows * maxK> a;
   std::array<uint64_t, maxN * maxK> b;
   std::array<uint64_t, rows * maxN> sums;
+  // Of a sparse A, only half is stored.
+  model::Product stored = product;
+  stored.k /= op.getMetadata() ? 2 : 1;
   if (op.getA().size() == 1)
     SharedFactor(e, op.getA().front(), elementBytes, op.getTransposesA())
-        .read(e.warp->index % groupWarps * rows, rows, product.k, stamp, a.data());
+        .read(e.warp->index % groupWarps * rows, rows, stored.k, stamp, a.data());
   else
-    model::unpackA(product, registersOf(e, op.getA()), a.data());
+    model::unpackA(stored, registersOf(e, op.getA()), a.data());
+  if (op.getMetadata()) {
+    product.selector = op.getSelector();
+    model::expandSparse(product, std::array(a).data(), e[op.getMetadata()], a.data());
+  }
   SharedFactor(e, op.getB(), elementBytes, op.getTransposesB())
       .read(0, product.n, product.k, stamp, b.data());
   if (e.where(op.getAccumulates()))
