@@ -158,26 +158,38 @@ def products(small):
     kernel = "reconstruct_exllama_4bit_kernel"
     yield vllm("gptq-unpack", kernel, [n // 512, k // 128], 128, [*parameters, plain])
 
-    # Marlin's blocks wait for each other, so all must be resident. On the CPU there is one.
-    blocks = 1 if small else 108
-    for name, m, shape in (
-        ("decode", 16, "1ELi8ELi8"),
-        ("prefill", 64 if small else 512, "4ELi16ELi4"),
-    ):
-        partial = buffer("partial", "f32", [blocks, 64, 256], role="scratch")
-        locks = buffer("locks", "i32", 1024, constant(0), role="scratch")
-        parameters = [activations(m), weights, output("c", "f16", [m, n]), partial, NULL, scales]
-        parameters += [NULL, NULL, NULL, k // 128, m, n, k, k, locks]
-        parameters += [*scalars("u8", 0, 0, 1), 163 * 1024]
-        kernel = f"6MarlinI6__halfLl1125899907892224E.*Li256ELi{shape}ELb0ELi4ELi8ELb0E"
-        yield vllm(f"marlin-{name}", kernel, blocks, 256, parameters, shared=163 * 1024)
-
     # Beyond a depth of 128, one block of this kernel clears the result while others add to it.
     m = 8 if small else 1024
     weights, zeros, scales = quantized_weights(128, n, [16, n])
     parameters = [activations(m, 128), weights, zeros, scales, output("c", "f16", [m, n])]
     kernel = "gemm_half_q_half_gptq_4bit_kernelILb1ELi8E"
     yield vllm("gptq-gemm", kernel, [n // 512, m // 8], 128, [*parameters, m, n, 128, 1, NULL])
+
+
+def marlin(small):
+    """Its blocks wait for each other, so all must be resident. On the CPU there is one.
+
+    A group of scales is as deep as a tile. Where it spans two tiles, the kernel refills the scales
+    while other warps may still read them, and no build of it has a single right result.
+    """
+    blocks, k, n = (1, 768, 512) if small else (108, 4096, 4096)
+    for name, m, rows, columns, depth in [
+        ("decode", 16, 1, 8, 8),
+        ("prefill", 64 if small else 512, 4, 16, 4),
+    ]:
+        groups = k // (16 * depth)
+        parameters = [
+            buffer("a", "f16", [m, k], normal()),
+            buffer("weights", "u32", [k // 8, n], BITS),
+            output("c", "f16", [m, n]),
+            buffer("partial", "f32", [blocks, 64, 256], role="scratch"),
+            *[NULL, buffer("scales", "f16", [groups, n], uniform(0.002, 0.02)), NULL, NULL, NULL],
+            *[groups, m, n, k, k, buffer("locks", "i32", 1024, constant(0), role="scratch")],
+            *[*scalars("u8", 0, 0, 1), 163 * 1024],
+        ]
+        tiling = f"Li256ELi{rows}ELi{columns}ELi{depth}ELb0ELi4ELi{depth}ELb0E"
+        kernel = f"6MarlinI6__halfLl1125899907892224E.*{tiling}"
+        yield vllm(f"marlin-{name}", kernel, blocks, 256, parameters, shared=163 * 1024)
 
 
 def gguf(small):
@@ -195,4 +207,5 @@ def gguf(small):
 
 
 def launches(small):
-    return [*row_kernels(small), *attention_kernels(small), *products(small), *gguf(small)]
+    groups = row_kernels, attention_kernels, products, marlin, gguf
+    return [launch for group in groups for launch in group(small)]
