@@ -42,20 +42,23 @@ static Value lowerPack(ImplicitLocOpBuilder &b, thread::PackOp op) {
 
 /// PTX has no such test, so it is made on the exponents.
 static Value lowerDivisionCheck(ImplicitLocOpBuilder &b, thread::DivisionCheckOp op) {
-  auto number = [&](int value) -> Value { return b.create<arith::ConstantIntOp>(value, 32); };
+
+  auto field = [&](int value) -> Value {
+    return b.create<arith::ConstantIntOp>(value * (1 << 23), 32);
+  };
   auto exponent = [&](Value real) -> Value {
-    Value bits = b.create<arith::BitcastOp>(b.getI32Type(), real);
-    return b.create<arith::AndIOp>(b.create<arith::ShRUIOp>(bits, number(23)), number(255));
+    return b.create<arith::AndIOp>(b.create<arith::BitcastOp>(b.getI32Type(), real), field(255));
   };
   auto outside = [&](Value value, int least, int most) -> Value {
     return b.create<arith::CmpIOp>(arith::CmpIPredicate::ugt,
-                                   b.create<arith::SubIOp>(value, number(least)),
-                                   number(most - least));
+                                   b.create<arith::SubIOp>(value, field(least)),
+                                   field(most - least));
   };
   Value dividend = exponent(op.getDividend()), divisor = exponent(op.getDivisor());
-  return b.create<arith::OrIOp>(
-      b.create<arith::OrIOp>(outside(dividend, 25, 254), outside(divisor, 1, 251)),
-      outside(b.create<arith::SubIOp>(dividend, divisor), -124, 126));
+  Value either = outside(dividend, 25, 254);
+  either = b.create<arith::OrIOp>(outside(divisor, 2, 251), either);
+  return b.create<arith::OrIOp>(either,
+                                outside(b.create<arith::SubIOp>(dividend, divisor), -124, 126));
 }
 
 /// The value that replaces `op`, or none if it isn't a scalar thread op.

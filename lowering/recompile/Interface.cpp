@@ -19,7 +19,7 @@ void recompile::requirePlainLaunch(const Cubin &cubin, std::span<const Function 
 }
 
 static uint32_t staticSharedBytes(const Cubin &cubin, const Function &kernel) {
-  uint32_t reserved = cubin.architecture.sm >= 90 ? 1024 : 0;
+  uint32_t reserved = recompile::reservedSharedBytes(cubin.architecture.sm);
   return std::max(kernel.sharedBytes, reserved) - reserved;
 }
 
@@ -48,10 +48,9 @@ void recompile::requireSameInterface(const Cubin &original,
         std::ranges::equal(kernel->parameters, twin->parameters,
                            [](auto a, auto b) { return a.offset == b.offset && a.size == b.size; }),
         "the parameters");
-    // A kernel that never touches its shared memory may lose it.
     uint32_t before = staticSharedBytes(original, *kernel),
              after = staticSharedBytes(result, *twin);
-    require(!after || (after >= before && after < before + 16), "the shared variables");
+    require(after >= before && after < before + 16, "the shared variables");
   }
 }
 

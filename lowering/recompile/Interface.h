@@ -8,6 +8,11 @@
 
 namespace resass::recompile {
 
+/// What the system keeps for itself at the start of shared memory.
+constexpr uint32_t reservedSharedBytes(unsigned architecture) {
+  return architecture >= 90 ? 1024 : 0;
+}
+
 /// Throws Decline for clusters and managed variables, whose set-up the new cubin wouldn't ask for.
 void requirePlainLaunch(const Cubin &cubin, std::span<const Function *const> kernels);
 

@@ -22,6 +22,7 @@ public:
   std::optional<Values> lowerLaunch(mlir::Operation *op);
   std::optional<Values> lowerMemory(mlir::Operation *op);
   std::optional<Values> lowerWarp(mlir::Operation *op);
+  std::optional<Values> lowerWords(mlir::Operation *op);
 
 private:
   Value constant(int64_t value, unsigned width = 32);
@@ -50,6 +51,11 @@ private:
   Values lowerAtomic(thread::AtomicOp atomic);
   Values lowerCopy(thread::CopyAsyncOp copy);
 
+  Value packOpaquely(Value low, Value high);
+  Value comparePairs(thread::PackOp pack);
+  Value narrowPair(mlir::Type type, Value low, Value high);
+  Value lowerPack(thread::PackOp pack);
+
   Value membersAt(mlir::Operation *op);
   Values lowerProduct(thread::MmaOp product);
   Values lowerShuffle(thread::ShuffleOp shuffle);
@@ -59,6 +65,8 @@ private:
   llvm::DenseMap<mlir::Operation *, Lanes> convergence;
   /// The masks of `Lanes::origin`s.
   llvm::DenseMap<mlir::Operation *, Value> masks;
+  /// The f32 behind each 16-bit number that was rounded from one.
+  llvm::DenseMap<Value, Value> narrowed;
   mlir::DominanceInfo dominance;
   bool usesShared = false, hasGenericShared = false;
   struct {

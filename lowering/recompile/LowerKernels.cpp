@@ -8,7 +8,9 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/RegionGraphTraits.h"
 #include "passes/meaning/Meaning.h"
+#include "llvm/ADT/PostOrderIterator.h"
 
 namespace resass::recompile {
 #define GEN_PASS_DEF_LOWERKERNELS
@@ -64,13 +66,16 @@ static LLVM::LLVMFuncOp createKernel(func::FuncOp source) {
 static void lowerBody(LLVM::LLVMFuncOp kernel, unsigned architecture) {
   KernelLowering lowering(kernel, architecture);
   SmallVector<Operation *> ops, lowered;
-  kernel.getBody().walk([&](Operation *op) { ops.push_back(op); });
+  // Definitions come before their uses, so no lowering keeps a value that is replaced later.
+  for (Block *block : llvm::ReversePostOrderTraversal<Block *>(&kernel.getBody().front()))
+    llvm::append_range(ops, llvm::make_pointer_range(*block));
   for (Operation *op : ops) {
     lowering.setInsertionPoint(op);
     lowering.setLoc(op->getLoc());
     std::optional<KernelLowering::Values> values = lowering.lowerLaunch(op);
     values = values ? values : lowering.lowerMemory(op);
     values = values ? values : lowering.lowerWarp(op);
+    values = values ? values : lowering.lowerWords(op);
     if (!values)
       continue;
     op->replaceAllUsesWith(*values);

@@ -2,7 +2,7 @@
 // memory are plain numbers, so each access adds the distance to where that memory now lies.
 
 #include "dialects/support/Witness.h"
-#include "lowering/ScalarAssembly.h"
+#include "lowering/recompile/Interface.h"
 #include "lowering/recompile/KernelLowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -28,6 +28,8 @@ KernelLowering::KernelLowering(LLVM::LLVMFuncOp kernel, unsigned architecture)
   kernel.walk([&](thread::WindowOp op) { hasGenericShared |= op.getSpace() == Space::Shared; });
   kernel.walk([&](thread::StoreOp op) { usesShared |= op.getSpace() == Space::Shared; });
   usesShared |= hasGenericShared;
+  if (attribute(meaning::sharedEndName) > attribute(meaning::sharedBeginName))
+    sharedShift();
 }
 
 std::string recompile::operandList(unsigned first, unsigned count, bool braces) {
@@ -121,7 +123,8 @@ Value KernelLowering::stackTop() {
   });
 }
 
-/// One array stands for all static shared memory. Dynamic shared memory follows it.
+/// One array stands for all static shared memory, and dynamic shared memory follows it. Its place
+/// is known, which saves an addition in each access. Naming it is enough for ptxas to keep it.
 Value KernelLowering::sharedShift() {
   return once(bases.shared, [&]() -> Value {
     int64_t begin = attribute(meaning::sharedBeginName);
@@ -131,7 +134,9 @@ Value KernelLowering::sharedShift() {
         getLoc(), LLVM::LLVMArrayType::get(getI8Type(), bytes), /*isConstant=*/false,
         bytes ? LLVM::Linkage::Internal : LLVM::Linkage::External, name, Attribute(),
         /*alignment=*/16, SharedAddress);
-    return create<arith::SubIOp>(addressOf(name, SharedAddress, 32), constant(begin));
+    emitIf({}, {.text = "// The shared memory is at $0.",
+                .inputs = {addressOf(name, SharedAddress, 32)}});
+    return constant(reservedSharedBytes(architecture) - begin);
   });
 }
 
@@ -196,14 +201,6 @@ std::optional<KernelLowering::Values> KernelLowering::lowerLaunch(Operation *op)
             SymbolTable::lookupNearestSymbolFrom<thread::DataOp>(kernel, address.getVariableAttr());
         return {addressOf(address.getVariable(),
                           data.getAddress() ? ConstantAddress : GlobalAddress, 64)};
-      })
-      // LLVM would shift and mask, and ptxas doesn't always see a pair of registers in that.
-      .Case([&](thread::PackOp pack) -> std::optional<Values> {
-        unsigned width = pack.getType().getIntOrFloatBitWidth();
-        if (width < 32 || lowering::packsConversions(pack))
-          return std::nullopt;
-        return Values{pureAssembly("mov.b" + Twine(width) + " $0, {$1, $2};", pack.getType(),
-                                   pack.getOperands())};
       })
       .Case([&](thread::UndefinedOp undefined) -> Values {
         return {create<LLVM::FreezeOp>(create<LLVM::UndefOp>(undefined.getType()))};

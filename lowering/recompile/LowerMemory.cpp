@@ -148,9 +148,7 @@ KernelLowering::Values KernelLowering::lowerAtomic(thread::AtomicOp atomic) {
   bool isWide = element.getIntOrFloatBitWidth() == 64;
   Values operands;
   for (ValueRange words = atomic.getWords(); !words.empty(); words = words.drop_front(1 + isWide))
-    operands.push_back(
-        isWide ? pureAssembly("mov.b64 $0, {$1, $2};", getI64Type(), words.take_front(2))
-               : words.front());
+    operands.push_back(isWide ? packOpaquely(words[0], words[1]) : words.front());
   bool swaps = atomic.getUpdate() == CompareExchange;
   unsigned count = swaps ? 1 : operands.size();
   // `red` has no form for these two.

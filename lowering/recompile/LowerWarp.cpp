@@ -55,9 +55,7 @@ KernelLowering::Values KernelLowering::lowerProduct(thread::MmaOp product) {
   auto append = [&](ValueRange words, bool braces = true) {
     size_t before = assembly.inputs.size();
     for (; !words.empty(); words = words.drop_front(1 + isDouble))
-      assembly.inputs.push_back(
-          isDouble ? pureAssembly("mov.b64 $0, {$1, $2};", getI64Type(), words.take_front(2))
-                   : words.front());
+      assembly.inputs.push_back(isDouble ? packOpaquely(words[0], words[1]) : words.front());
     operands += ", " + operandList(assembly.results.size() + before,
                                    assembly.inputs.size() - before, braces);
   };

@@ -14,6 +14,8 @@ def InlineCalls : RecompilePass<"inline-calls", "Put each device function in its
 def SimplifyThread : RecompilePass<"simplify-thread",
     "Undo the cutting of values into registers, and drop the code for diverged warps">;
 
+def PromoteStack : RecompilePass<"promote-stack", "Turn fixed places on the stack into values">;
+
 def LowerKernels : RecompilePass<"lower-kernels",
     "Turn kernels, variables, and the ops on memory and warps into the LLVM dialect"> {
   let options = [Option<"architecture", "architecture", "unsigned", "90", "The target, as 90">];

@@ -30,9 +30,12 @@ static unsigned parseTarget(llvm::StringRef target) {
   return number;
 }
 
-/// MLIR can't say that inline assembly touches no memory, or that lanes must reach it together.
-static void describeAssembly(llvm::Module &module) {
-  for (llvm::Function &function : module)
+/// Says what MLIR can't, such as that some inline assembly touches no memory, and that lanes must
+/// reach the rest together.
+static void addAttributes(llvm::Module &module) {
+  for (llvm::Function &function : module) {
+    // Masking a float's sign must not become `abs`, which loses a NaN's bits.
+    function.addFnAttr(llvm::Attribute::NoImplicitFloat);
     for (llvm::Instruction &instruction : llvm::instructions(function)) {
       auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction);
       if (!call || !call->isInlineAsm())
@@ -45,6 +48,7 @@ static void describeAssembly(llvm::Module &module) {
         call->addFnAttr(llvm::Attribute::WillReturn);
       }
     }
+  }
   module.appendModuleInlineAsm(".pragma \"nounroll\";");
 }
 
@@ -110,7 +114,7 @@ std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
   llvm::raw_string_ostream stream(text);
   auto printed = [&] { return std::vector<uint8_t>(text.begin(), text.end()); };
 
-  run(createInlineCalls(), createSimplifyThread());
+  run(createInlineCalls(), createSimplifyThread(), createPromoteStack(), createSimplifyThread());
   if (options.form == Form::Mlir) {
     module->print(stream);
     return printed();
@@ -118,8 +122,8 @@ std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
   run(createLowerKernels({architecture}), lowering::createLowerThread(),
       lowering::createLowerScalars());
   lowering::PtxModule ptx(*module, options.target, "+ptx88");
-  describeAssembly(ptx.get());
-  ptx.optimize(optimizations);
+  addAttributes(ptx.get());
+  ptx.optimize(getenv("X_OPT") ? getenv("X_OPT") : optimizations.data());
   if (options.form == Form::Llvm) {
     stream << ptx.get();
     return printed();

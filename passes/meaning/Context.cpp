@@ -178,6 +178,8 @@ Value Context::shiftLeft(Value value, unsigned bits) {
 
 Value Context::shiftRight(Value value, unsigned bits, bool isSigned) {
   unsigned width = widthOf(value);
+  if (!bits)
+    return value;
   if (isSigned)
     return create<arith::ShRSIOp>(value, constant(std::min(bits, width - 1), width));
   return bits < width ? create<arith::ShRUIOp>(value, constant(bits, width)) : constant(0, width);

@@ -2,8 +2,10 @@
 
 #include "dialects/support/Witness.h"
 #include "lifter/flow/ControlFlow.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "llvm/ADT/DepthFirstIterator.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace resass;
@@ -110,6 +112,78 @@ void Routines::callDriver(Context &c, StringRef name) {
   takeBack(c, {general(4), general(5)}, {c.resize(wide, 32), c.upperWord(wide)});
 }
 
+static Block *subroutineAt(sass::FunctionOp function, uint32_t address) {
+  Location location = witness(function.getContext(), address);
+  for (Block &block : function.getBody())
+    if (block.front().getLoc() == location && !block.isEntryBlock())
+      return &block;
+  return nullptr;
+}
+
+void Routines::callRoutine(Context &c, Block *entry) {
+  const Routine &callee = get(entry);
+  auto arguments =
+      llvm::map_to_vector(callee.arguments, [&](Type reg) { return handedOver(c, reg); });
+  takeBack(c, callee.results, c.create<func::CallOp>(callee.function, arguments).getResults());
+}
+
+/// Whether one of the function's own constant banks has `address` as a 64-bit entry.
+static bool tableHolds(sass::FunctionOp function, uint64_t address) {
+  std::string entry =
+      llvm::toHex(ArrayRef(reinterpret_cast<const uint8_t *>(&address), sizeof address));
+  for (auto image : function->getParentOfType<ModuleOp>().getOps<sass::ImageOp>())
+    for (auto section : image.getOps<sass::SectionOp>())
+      if (section.getInfo() == function.getSection() &&
+          section.getTitle().starts_with(".nv.constant") &&
+          section.getData().value_or("").contains_insensitive(entry))
+        return true;
+  return false;
+}
+
+/// The register holds the address of a subroutine of this section. Those that are called by name
+/// are candidates only if a table has their address too.
+void Routines::callThroughRegister(Context &c) {
+  sass::FunctionOp caller = c.translation.source;
+  std::set<int64_t> named;
+  caller.walk([&](sass::InstructionOp op) {
+    const isa::Instruction &other = op.getInstruction();
+    if (other.mnemonic->flow == isa::Flow::Call && flow::isDirectCall(other))
+      named.insert(flow::findTarget(other)->value);
+  });
+  Value target = c.add(c.rawWords("a", 2).front(), c.constant(c.operand("target").value));
+  Block *before = c.getInsertionBlock();
+  Block *after = c.createBlock(before->getParent(), std::next(before->getIterator()));
+  ResultRange results = c.op.getImplicitResults();
+  auto finishCase = [&] {
+    c.create<cf::BranchOp>(after, llvm::map_to_vector(results, [&](Value result) {
+                             return c.translation.values.at(result);
+                           }));
+  };
+  SmallVector<int32_t> addresses;
+  SmallVector<Block *> cases;
+  for (Function::Subroutine subroutine : image->describe(caller).subroutines) {
+    auto address = static_cast<int32_t>(subroutine.address);
+    Block *entry = subroutineAt(caller, address);
+    if (!entry || llvm::is_contained(addresses, address) ||
+        (named.contains(address) && !tableHolds(caller, address)))
+      continue;
+    addresses.push_back(address);
+    cases.push_back(c.createBlock(after));
+    callRoutine(c, entry);
+    finishCase();
+  }
+  Block *stray = c.createBlock(after);
+  c.create<thread::TrapOp>(c.constant(1, 1));
+  takeBack(c, {}, {});
+  finishCase();
+  c.setInsertionPointToEnd(before);
+  c.create<cf::SwitchOp>(target, stray, ValueRange(), ArrayRef(addresses), cases,
+                         SmallVector<ValueRange>(cases.size()));
+  for (Value result : results)
+    c.translation.values[result] = after->addArgument(typeOfRegister(result.getType()), c.getLoc());
+  c.setInsertionPointToEnd(after);
+}
+
 void Routines::call(Context &c) {
   c.takeAll({"ABS", "REL", "NOINC"});
   c.branchOnGuard(c.predicate("pp"));
@@ -119,10 +193,9 @@ void Routines::call(Context &c) {
   if (auto symbol = c.op->getAttrOfType<StringAttr>(sass::attribute::relocation)) {
     name = symbol;
   } else if (flow::isDirectCall(c.instruction)) {
-    Location target = witness(c.getContext(), flow::findTarget(c.instruction)->value);
-    for (Block &block : caller.getBody())
-      if (!entry && block.front().getLoc() == target && block.hasNoPredecessors())
-        entry = &block;
+    entry = subroutineAt(caller, flow::findTarget(c.instruction)->value);
+  } else if (image && c.instruction.has("REL")) {
+    return callThroughRegister(c);
   } else if (image && c.operand("a").reg.count == 2) {
     name = image->functionAt(c.rawWords("a", 2).front());
   }
@@ -130,7 +203,8 @@ void Routines::call(Context &c) {
     if (!name.empty() && function.getSymbol() == name && !function.getKernel())
       entry = &function.getBody().front();
   if (!entry && name.empty())
-    throw Decline("function-pointer", "This calls a function through a pointer.",
+    throw Decline("function-pointer",
+                  "This calls a separately compiled function through a pointer.",
                   c.instruction.address);
   if (!entry)
     return callDriver(c, name);
@@ -140,8 +214,5 @@ void Routines::call(Context &c) {
     throw Decline("external-function",
                   "A separately compiled device function calls another, " + name.str() + ".",
                   c.instruction.address);
-  const Routine &callee = get(entry);
-  auto arguments =
-      llvm::map_to_vector(callee.arguments, [&](Type reg) { return handedOver(c, reg); });
-  takeBack(c, callee.results, c.create<func::CallOp>(callee.function, arguments).getResults());
+  callRoutine(c, entry);
 }

@@ -30,6 +30,8 @@ public:
   Options options;
 
 private:
+  void callRoutine(Context &context, mlir::Block *entry);
+  void callThroughRegister(Context &context);
   void callDriver(Context &context, llvm::StringRef name);
 
   std::map<mlir::Block *, Routine> routines;

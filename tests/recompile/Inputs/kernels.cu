@@ -1,0 +1,46 @@
+// Kernels whose interface `recompile` must keep, and kernels that it must decline.
+
+__constant__ char flags[3] = {1, 2, 3};
+__constant__ double weights[2] = {0.5, 0.25};
+__device__ int total;
+__device__ int *where = &total;
+
+struct alignas(32) Wide {
+  int words[8];
+};
+
+extern "C" __global__ void __launch_bounds__(64)
+    scatter(char shift, short step, Wide wide, double *out) {
+  __shared__ int staged[40];
+  staged[threadIdx.x % 40] = wide.words[step & 7] + shift;
+  __syncthreads();
+  out[threadIdx.x] = staged[39 - threadIdx.x % 40] * weights[step & 1] + flags[1];
+  atomicAdd(where, 1);
+}
+
+__device__ __noinline__ int twice(int x) { return 2 * x; }
+__device__ __noinline__ int square(int x) { return x * x; }
+__device__ int (*table[2])(int) = {twice, square};
+
+extern "C" __global__ void dispatch(int *data) {
+  data[threadIdx.x] = table[data[threadIdx.x] & 1](static_cast<int>(threadIdx.x));
+}
+
+#ifdef DECLINED
+__device__ __noinline__ int fibonacci(int x) {
+  return x < 2 ? x : fibonacci(x - 1) + fibonacci(x - 2);
+}
+
+extern "C" __global__ void recursive(int *data) { *data = fibonacci(*data); }
+
+extern "C" __global__ void textured(cudaTextureObject_t texture, float *out) {
+  *out = tex1Dfetch<float>(texture, static_cast<int>(threadIdx.x));
+}
+
+extern "C" __global__ void growing(int *data, int count) {
+  volatile int *scratch = static_cast<int *>(alloca(4 * count));
+  for (int i = 0; i < count; ++i)
+    scratch[i] = data[i];
+  *data = scratch[data[0]];
+}
+#endif
