@@ -95,7 +95,7 @@ sidecar::Expr lowering::estimateTime(sidecar::ExprPool &pool, const EntrySummary
                                      sidecar::Expr items) {
   using sidecar::Op;
   // The time of a tile by its warpgroups. More of them hide more of each other's latency.
-  constexpr std::array<int64_t, 4> tileTime = {100, 150, 205, 280};
+  constexpr std::array<int64_t, 4> tileTime = {100, 143, 185, 260};
   sidecar::Expr count = pool.cast(Op::ExtUI, items, 64);
   sidecar::Expr blocks = pool.cast(Op::ExtUI, pool.smCount(), 64);
   // Equal tiles run in whole rounds. Unequal ones even out, but none ends before the longest,

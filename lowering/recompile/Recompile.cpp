@@ -15,10 +15,10 @@
 using namespace resass;
 using namespace resass::recompile;
 
-/// The loops were unrolled and their invariants hoisted as far as the original's compiler saw fit.
+/// The original's compiler has unrolled, hoisted and combined already. instcombine gains nothing on
+/// average, and moves the code further from the original's order.
 static constexpr llvm::StringLiteral optimizations =
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,correlated-propagation,"
-    "bdce,early-cse,instcombine<no-verify-fixpoint>,adce,simplifycfg)";
+    "function(sroa,early-cse,simplifycfg,instsimplify,adce)";
 
 static unsigned parseTarget(llvm::StringRef target) {
   llvm::StringRef digits = target;
@@ -123,7 +123,7 @@ std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
       lowering::createLowerScalars());
   lowering::PtxModule ptx(*module, options.target, "+ptx88");
   addAttributes(ptx.get());
-  ptx.optimize(getenv("X_OPT") ? getenv("X_OPT") : optimizations.data());
+  ptx.optimize(optimizations);
   if (options.form == Form::Llvm) {
     stream << ptx.get();
     return printed();

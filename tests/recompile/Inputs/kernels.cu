@@ -5,7 +5,7 @@ __constant__ double weights[2] = {0.5, 0.25};
 __device__ int total;
 __device__ int *where = &total;
 
-struct alignas(32) Wide {
+struct alignas(16) Wide {
   int words[8];
 };
 
@@ -27,6 +27,13 @@ extern "C" __global__ void dispatch(int *data) {
 }
 
 #ifdef DECLINED
+// Parameters begin at a multiple of 32 on sm_80, and at an odd multiple of 16 on sm_90.
+struct alignas(32) Aligned {
+  int *data;
+};
+
+extern "C" __global__ void spaced(int value, Aligned aligned) { *aligned.data = value; }
+
 __device__ __noinline__ int fibonacci(int x) {
   return x < 2 ? x : fibonacci(x - 1) + fibonacci(x - 2);
 }
