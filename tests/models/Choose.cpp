@@ -150,8 +150,11 @@ private:
                      name = instruction.mnemonic->name;
     bool isImmediate = operand.kind == OperandKind::Float ||
                        (operand.kind == OperandKind::Integer && (slot == "b" || slot == "c"));
-    if (slot == "mask" || slot == "select")
-      operand.value = slot == "mask" ? 15 : 0;
+    // Where all four lanes hold a sparse matrix's metadata, there is nothing to select.
+    if (slot == "select")
+      operand.value = name.starts_with('H') ? random() % 2 : 0;
+    if (slot == "mask")
+      operand.value = 15;
     if (operand.kind == OperandKind::Float) {
       constexpr Kind kinds[] = {Kind::F32, Kind::F64, Kind::F16, Kind::BF16, Kind::F16, Kind::BF16};
       operand.value = makeImmediate(kinds[static_cast<int>(operand.format)], random());

@@ -21,8 +21,9 @@ static int runCommand(const std::vector<std::string> &args) {
     return 0;
   }
   if (command == "record" && args.size() == 3) {
-    int scale = std::atoi(args[2].c_str());
-    if (scale < 1 || scale > 256)
+    char *end = nullptr;
+    long scale = std::strtol(args[2].c_str(), &end, 10);
+    if (*end || scale < 1 || scale > 256)
       throw InputError("SCALE is a number from 1 to 256");
     if (record(Sample::read(args[1]), scale))
       return 0;

@@ -4,7 +4,6 @@
 #include "lifter/support/OutputFiles.h"
 
 #include <algorithm>
-#include <cinttypes>
 #include <sstream>
 
 namespace resass::probe {
@@ -20,14 +19,12 @@ Sample Sample::read(const std::string &path) {
   Sample sample{line.substr(sampleMagic.size())};
   while (std::getline(text, line)) {
     Entry &entry = sample.entries.emplace_back();
+    std::istringstream fields(line.substr(0, line.find(';')));
     char corpus = 0, modelled = 0;
-    int length = 0;
-    if (std::sscanf(line.c_str(), "%" SCNx64 " %" SCNx64 " %c%c%n", &entry.word.high,
-                    &entry.word.low, &corpus, &modelled, &length) != 4)
+    if (!(fields >> std::hex >> entry.word.high >> entry.word.low >> corpus >> modelled))
       throw InputError(path + ":" + std::to_string(sample.entries.size() + 1) + " is malformed");
     entry.isInCorpus = corpus == 'c', entry.isModelled = modelled == 'm';
-    std::istringstream results(line.substr(length, line.find(';') - length));
-    for (uint32_t result = 0; results >> std::hex >> result;)
+    for (uint32_t result = 0; fields >> result;)
       entry.results.push_back(result);
   }
   return sample;

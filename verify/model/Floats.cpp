@@ -2,6 +2,7 @@
 
 #include "dialects/thread/Thread.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "verify/model/Arithmetic.h"
 #include "verify/model/Lookup.h"
 #include "llvm/ADT/TypeSwitch.h"
