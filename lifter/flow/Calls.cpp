@@ -110,6 +110,10 @@ static std::optional<uint32_t> findAddressMove(std::span<const isa::Instruction>
   return nearest;
 }
 
+bool flow::setsReturnAddress(std::span<const isa::Instruction> code, uint32_t call) {
+  return findAddressMove(code, call, code[call].address + instructionBytes).has_value();
+}
+
 /// A return address is a plain number, which has to change when code moves: `MOV R4, 0x1a0` before
 /// a CALL.REL at 0x190, or inside the callee if that has no other caller. For an absolute call on
 /// sm_8x, the difference of that number and a LEPC's address is added to what the LEPC yields.

@@ -8,6 +8,9 @@ namespace resass::flow {
 /// section or is reached through a pointer.
 using Callees = std::map<uint32_t, std::optional<uint32_t>>;
 
+/// Whether the code before the call at index `call` loads the address of the instruction after it.
+bool setsReturnAddress(std::span<const isa::Instruction> code, uint32_t call);
+
 /// Fills in the handovers and return addresses of `flow`.
 ///
 /// ptxas gives the subroutines of a section no fixed convention, so a call reads every register

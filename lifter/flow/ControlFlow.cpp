@@ -46,6 +46,7 @@ public:
   }
 
   ControlFlow run() {
+    findUnnamedSubroutines();
     for (uint32_t i = 0; i < code.size(); ++i)
       classify(i);
     cutBlocks();
@@ -67,6 +68,28 @@ private:
   std::optional<uint32_t> directTarget(uint32_t index) const {
     const isa::Operand *target = findTarget(code[index]);
     return target && !relocated.contains(index) ? indexOf(target->value) : std::nullopt;
+  }
+
+  /// A subroutine that ptxas has copied for the uniform datapath has no symbol.
+  void findUnnamedSubroutines() {
+    // Whether a return follows before anything else begins or ends.
+    std::vector<bool> returns(code.size() + 1);
+    for (size_t i = code.size(); i--;) {
+      isa::Flow kind = code[i].mnemonic->flow;
+      returns[i] = kind == isa::Flow::Return ||
+                   (kind != isa::Flow::Exit && returns[i + 1] && !isEntry[i + 1]);
+    }
+    for (uint32_t i = 0; i < code.size(); ++i) {
+      if (code[i].mnemonic->flow != isa::Flow::Call || !isDirectCall(code[i]))
+        continue;
+      std::optional<uint32_t> target = directTarget(i);
+      if (!target || isEntry[*target] || !returns[*target])
+        continue;
+      isa::Flow before = code[*target - 1].mnemonic->flow;
+      if (before != isa::Flow::Next && before != isa::Flow::Call &&
+          !isConditional(code[*target - 1]) && setsReturnAddress(code, i))
+        isEntry[*target] = true;
+    }
   }
 
   void classify(uint32_t index) {

@@ -109,6 +109,14 @@ TEST_F(Flow, ACalleeMayHoldItsOnlyReturnAddress) {
   EXPECT_THAT(flow.returnAddresses, ElementsAre(3));
 }
 
+TEST_F(Flow, ASubroutineNeedsNoSymbol) {
+  set(4, 0x20), go("CALL", 3), exit();
+  copy(7, 8), returnTo(4);
+  analyze();
+  EXPECT_THAT(members(flow.handovers.at(1).writes), ElementsAre(7));
+  EXPECT_THAT(flow.returnAddresses, ElementsAre(0));
+}
+
 TEST_F(Flow, ACallToNoSubroutineIsABranch) {
   set(0), go("CALL", 3), maybe(), go("BRA", 0), exit();
   analyze();
