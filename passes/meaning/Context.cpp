@@ -66,7 +66,9 @@ void Context::takeAll(ArrayRef<StringRef> modifiers) {
 void Context::finish() {
   if (!untaken.empty())
     decline("the modifier ." + untaken.front());
-  if (op.isRelocated() && !relocationIsUsed && instruction.mnemonic->flow != isa::Flow::Call)
+  // The loader may turn a YIELD into a NOP.
+  if (op.isRelocated() && !relocationIsUsed && instruction.mnemonic->flow != isa::Flow::Call &&
+      instruction.mnemonic->name != "YIELD")
     decline("an operand that the loader fills in");
   for (Value result : op->getResults()) {
     if (translation.values.count(result))

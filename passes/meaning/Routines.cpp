@@ -214,5 +214,15 @@ void Routines::call(Context &c) {
     throw Decline("external-function",
                   "A separately compiled device function calls another, " + name.str() + ".",
                   c.instruction.address);
-  callRoutine(c, entry);
+  try {
+    callRoutine(c, entry);
+  } catch (const Decline &inner) {
+    if (entry->getParentOp() == caller)
+      throw;
+    // A decline's address is one in the kernel's own section.
+    throw Decline(inner.cause,
+                  "At 0x" + llvm::utohexstr(inner.address.value_or(0), true) + " of " + name.str() +
+                      ": " + inner.what(),
+                  c.instruction.address);
+  }
 }

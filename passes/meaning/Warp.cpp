@@ -33,6 +33,9 @@ static void specialRegister(Context &c) {
   c.take("32");
   if (auto reader = readers.lookup(name); reader && !isPair)
     return c.write("d", reader(c));
+  // The least address of the stack. Debug builds trap below it.
+  if (name == "SR_LMEMHIOFF" && !isPair)
+    return c.write("d", c.constant(0));
   if (name == "SR_SWINHI" && !isPair)
     return c.write("d", c.upperWord(c.create<thread::WindowOp>(thread::Space::Shared)));
   StringRef special = llvm::StringSwitch<StringRef>(name)
