@@ -1,4 +1,4 @@
-// Single- and double-precision arithmetic.
+// Single- and double-precision arithmetic, and the minima and maxima of all floats.
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "passes/meaning/Context.h"
@@ -61,12 +61,34 @@ static void floatFused(Context &c) {
   writeRounded<thread::FmaOp>(c, a, b, addend);
 }
 
+/// Of singles, or of two or three pairs. With .XORSIGN the result has the product's sign, for which
+/// an operand's absolute value doesn't count.
 static void floatExtremum(Context &c) {
-  bool ftz = c.take("FTZ"), nan = c.take("NAN");
-  Value a = c.real("a"), b = c.real("b");
-  c.write("d", c.createOrFold<arith::SelectOp>(c.predicate("pp"),
-                                               c.create<thread::MinOp>(a, b, ftz, nan),
-                                               c.create<thread::MaxOp>(a, b, ftz, nan)));
+  bool ftz = c.take("FTZ"), nan = c.take("NAN"), isSingle = c.instruction.mnemonic->name[0] == 'F';
+  Type half = c.take("BF16_V2") ? Type(c.getBF16Type()) : c.getF16Type();
+  auto read = [&](StringRef slot) { return isSingle ? c.real(slot) : c.pair(slot, half); };
+  auto pick = [&](Value a, Value b) {
+    return c.createOrFold<arith::SelectOp>(c.predicate("pp"),
+                                           c.create<thread::MinOp>(a, b, ftz, nan),
+                                           c.create<thread::MaxOp>(a, b, ftz, nan));
+  };
+  Value a = read("a"), b = read("b"), result = pick(a, b);
+  if (c.has("c"))
+    return c.write("d", pick(result, read("c")));
+  if (c.take("XORSIGN")) {
+    if (c.operand("a").negate || c.operand("b").negate)
+      c.decline("a sign on an operand");
+    auto bitsOf = [&](Value number) {
+      auto absolute = number.getDefiningOp<math::AbsFOp>();
+      return c.bitsOf(absolute ? absolute.getOperand() : number);
+    };
+    Value bits = bitsOf(a), signs = c.both(c.create<arith::XOrIOp>(bits, bitsOf(b)),
+                                           c.constant(isSingle ? 0x80000000 : 0x80008000));
+    result = c.reinterpret(c.either(c.bitsOf(c.create<math::AbsFOp>(result)), signs), a.getType());
+    // This takes the sign off a NaN again.
+    result = c.create<thread::MinOp>(result, result, false, true);
+  }
+  c.write("d", result);
 }
 
 thread::Comparison meaning::takeComparison(Context &c) {
@@ -124,7 +146,7 @@ void meaning::addFloatMeanings(Meanings &meanings) {
   meanings["FADD"] = meanings["DADD"] = floatSum;
   meanings["FMUL"] = meanings["DMUL"] = floatProduct;
   meanings["FFMA"] = meanings["DFMA"] = floatFused;
-  meanings["FMNMX"] = floatExtremum;
+  meanings["FMNMX"] = meanings["HMNMX2"] = meanings["VHMNMX"] = floatExtremum;
   meanings["FSEL"] = selectFloat;
   meanings["FSETP"] = [](Context &c) { writeComparison(c, compareFloats(c)); };
   meanings["DSETP"] = compareDoubles;

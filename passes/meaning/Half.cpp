@@ -58,18 +58,6 @@ static void halfFused(Context &c) {
   writePair<thread::FmaOp>(c, "a", "b", "c");
 }
 
-static void halfExtremum(Context &c) {
-  Type type = takeHalfType(c);
-  bool ftz = c.take("FTZ"), nan = c.take("NAN");
-  auto pick = [&](Value a, Value b) {
-    return c.createOrFold<arith::SelectOp>(c.predicate("pp"),
-                                           c.create<thread::MinOp>(a, b, ftz, nan),
-                                           c.create<thread::MaxOp>(a, b, ftz, nan));
-  };
-  Value result = pick(c.pair("a", type), c.pair("b", type));
-  c.write("d", c.has("c") ? pick(result, c.pair("c", type)) : result);
-}
-
 /// The outcomes for the low and the high half.
 static std::array<Value, 2> compareHalves(Context &c, Type type) {
   thread::Comparison comparison = takeComparison(c);
@@ -108,7 +96,6 @@ void meaning::addHalfMeanings(Meanings &meanings) {
   meanings["HADD2"] = halfSum;
   meanings["HMUL2"] = [](Context &c) { writePair<thread::MulOp>(c, "a", "b"); };
   meanings["HFMA2"] = halfFused;
-  meanings["HMNMX2"] = meanings["VHMNMX"] = halfExtremum;
   meanings["HSET2"] = setHalves;
   meanings["HSETP2"] = setPredicatesByHalves;
 }
