@@ -39,7 +39,7 @@ Comparison::Reference Comparison::runOriginal(const cases::Case &launch, bool no
     // Kernels read beyond the edge of a tile, and then mask what they read.
     if (fault.kind != Fault::Kind::Unwritten)
       reference.finding = {Verdict::Undecided, "the original stops " + original.describe(fault)};
-    else if (remarked.insert(fault.instruction).second)
+    else if (!std::exchange(hasRemarked, true))
       request.progress(std::format("note: the original reads unwritten shared memory at {}",
                                    original.instruction(fault.instruction)));
   }
@@ -82,7 +82,7 @@ std::optional<Finding> Comparison::runConverted(const cases::Case &launch,
       each.multiprocessors = wholeChip;
       if (request.sidecar) {
         // On a small chip, a persistent block takes several tiles even of a small launch.
-        each.multiprocessors = std::array<uint32_t, 5>{2, 1, 3, wholeChip, 2}[runs % 5];
+        each.multiprocessors = std::array<uint32_t, 7>{1, 2, 1, 3, 1, wholeChip, 2}[runs % 7];
         try {
           each = relaunch(*request.sidecar, request.sidecar->entries[index], entry.function, each);
         } catch (const Refusal &refusal) {

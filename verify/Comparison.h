@@ -5,7 +5,6 @@
 #include "verify/Verify.h"
 
 #include <deque>
-#include <set>
 
 namespace resass::verify {
 
@@ -43,7 +42,7 @@ private:
                                      const Reference &reference);
 
   const Request &request;
-  std::set<uint32_t> remarked;
+  bool hasRemarked = false;
 };
 
 } // namespace resass::verify

@@ -104,7 +104,8 @@ private:
       launch.kernel = request.original.name;
       launch.dynamicSharedBytes = comparison.original.dynamicBytesUpTo(Runnable::maxSharedEnd);
       Comparison::Reference reference = comparison.runOriginal(launch, /*notesTouched=*/true);
-      if ((finding = reference.finding))
+      finding = reference.finding;
+      if (finding)
         continue;
       launch.dynamicSharedBytes = comparison.original.dynamicBytesUpTo(
           llvm::alignTo(reference.outcome.sharedBytesUsed, 1024));

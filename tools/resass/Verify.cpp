@@ -54,7 +54,7 @@ public:
                    "Write the cases and the original's results to this folder");
     options.option("--seed", seed,
                    "Picks the launches, their data and the schedules; by default 0");
-    options.option("--schedules", schedules, "Runs of each entry point on each case; by default 1");
+    options.option("--schedules", schedules, "Runs of each entry point on each case; by default 2");
   }
 
   int run() override {
@@ -94,7 +94,7 @@ public:
     verify::Report report =
         verify::verify({first.cubin(), *first.function, second.cubin(),
                         sidecar ? &*sidecar : nullptr, second.function, std::move(given),
-                        seed.value_or(0), schedules.value_or(1), [](const std::string &line) {
+                        seed.value_or(0), schedules.value_or(2), [](const std::string &line) {
                           std::puts(line.c_str());
                           std::fflush(stdout);
                         }});

@@ -78,6 +78,7 @@ const uint8_t *Executor::readShared(Shared place, uint32_t bytes, const Stamp &s
 }
 
 uint8_t *Executor::writeShared(Shared place, uint32_t bytes, const Stamp &stamp) {
+  outcome.lastWrite = outcome.steps;
   if (auto conflict = place.block.shared.noteWrite(place.offset, bytes, stamp, warp->clock))
     reportConflict(*conflict, place.offset, /*writes=*/true);
   return place.data();
@@ -99,6 +100,7 @@ const uint8_t *Executor::readGlobal(uint64_t address, uint64_t bytes) {
 
 uint8_t *Executor::writeGlobal(uint64_t address, uint64_t bytes) {
   requirePreviousGrid();
+  outcome.lastWrite = outcome.steps;
   if (uint8_t *data = global.write(address, bytes, step->instruction))
     return data;
   fail(Fault::Kind::OutOfBounds,

@@ -39,7 +39,8 @@ bool Executor::finishMeetings(Warp &waiting, bool always) {
       continue;
     Mask missing = one.partners & waiting.live;
     for (const Path &other : waiting.paths)
-      if (other.state == Path::State::Meeting && other.key == one.key)
+      if (other.state == Path::State::Meeting && other.key == one.key &&
+          (one.key != Path::anySet || !((other.partners ^ one.partners) & waiting.live)))
         missing &= ~other.lanes;
     if (!missing || (always && one.key != Path::anySet))
       finished.push_back(&one);

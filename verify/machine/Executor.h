@@ -178,8 +178,11 @@ public:
     uint8_t *data() const { return &block.shared.bytes[offset]; }
   };
 
-  Executor(const Code &code, const Launch &launch, GlobalMemory &global);
-  Outcome run();
+  Executor(const Code &code, const Launch &launch, GlobalMemory &global, Outcome &outcome,
+           uint64_t seed);
+  void startCluster(Dimensions firstBlock);
+  /// Returns whether the cluster has ended, or else has used up its time.
+  bool runCluster();
 
   // Values. A handler's results have slots of their own, apart from its operands'.
   const Lanes &operator[](mlir::Value value) const { return warp->slots[code.slots.at(value)]; }
@@ -232,7 +235,7 @@ public:
   std::vector<Block> blocks;
   NamedBarrier clusterBarrier;
   Agent agents = 0;
-  Outcome outcome;
+  Outcome &outcome;
 
   Warp *warp = nullptr;
   Path *path = nullptr;
@@ -249,8 +252,6 @@ private:
 
   void blend(Lanes &target, const Lanes &source) const;
   void bindVariables();
-  void startCluster(Dimensions firstBlock);
-  void runCluster();
   Warp *pickWarp();
   void runPath(uint64_t steps);
   void endEvent();

@@ -45,12 +45,13 @@ struct Launch {
 struct Outcome {
   /// The first of each kind. Only the last may have ended the run.
   std::vector<Fault> faults;
-  uint64_t steps = 0;
+  /// All steps, and those up to the last write to global or shared memory.
+  uint64_t steps = 0, lastWrite = 0;
   /// The end of the shared memory that was accessed.
   uint32_t sharedBytesUsed = 0;
 };
 
-/// Runs one cluster after the other. Adds a buffer for each variable that `memory` lacks.
+/// Adds a buffer for each variable that `memory` lacks.
 Outcome run(const Program &program, const Launch &launch, GlobalMemory &memory);
 
 /// Looks in a `sass.function` for an instruction that, on some path, reads or writes a register of

@@ -37,8 +37,8 @@ static uint32_t instructionOf(Operation *op) {
 static std::optional<uint64_t> constantBits(Operation *op) {
   if (llvm::isa<thread::UndefinedOp>(op))
     return 0xcdcdcdcdcdcdcdcd >> (64 - op->getResult(0).getType().getIntOrFloatBitWidth());
-  std::optional<model::Scalar> scalar;
-  if (!llvm::isa<mlir::arith::ConstantOp>(op) || !(scalar = model::findScalar(op)))
+  auto scalar = llvm::isa<mlir::arith::ConstantOp>(op) ? model::findScalar(op) : std::nullopt;
+  if (!scalar)
     return std::nullopt;
   Lanes lanes{};
   (*scalar)(lanes, lanes, lanes, lanes);

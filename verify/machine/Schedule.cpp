@@ -15,14 +15,42 @@ namespace {
 struct RunEnded {};
 } // namespace
 
+/// Clusters run one after another. One that takes long may be waiting for a later one, so it stays
+/// resident and lets the next begin.
 Outcome machine::run(const Program &program, const Launch &launch, GlobalMemory &memory) {
-  return Executor(*program.code, launch, memory).run();
+  constexpr size_t maxResident = 32;
+  Outcome outcome;
+  std::list<Executor> resident, idle;
+  auto runOldest = [&] {
+    std::list<Executor> &target = resident.front().runCluster() ? idle : resident;
+    target.splice(target.end(), resident, resident.begin());
+  };
+  Dimensions size = launch.cluster.value_or(Dimensions{1, 1, 1});
+  try {
+    for (uint32_t z = 0; z < launch.grid[2]; z += size[2])
+      for (uint32_t y = 0; y < launch.grid[1]; y += size[1])
+        for (uint32_t x = 0; x < launch.grid[0]; x += size[0]) {
+          if (idle.empty())
+            idle.emplace_back(*program.code, launch, memory, outcome, launch.seed + outcome.steps);
+          resident.splice(resident.begin(), idle, idle.begin());
+          resident.front().startCluster({x, y, z});
+          do
+            runOldest();
+          while (resident.size() == maxResident);
+        }
+    while (!resident.empty())
+      runOldest();
+  } catch (const RunEnded &) {
+    return outcome;
+  }
+  return outcome;
 }
 
 static uint32_t volume(Dimensions size) { return size[0] * size[1] * size[2]; }
 
-Executor::Executor(const Code &code, const Launch &launch, GlobalMemory &global)
-    : code(code), launch(launch), global(global), random(launch.seed) {
+Executor::Executor(const Code &code, const Launch &launch, GlobalMemory &global, Outcome &outcome,
+                   uint64_t seed)
+    : code(code), launch(launch), outcome(outcome), global(global), random(seed) {
   blocks.resize(volume(launch.cluster.value_or(Dimensions{1, 1, 1})));
   for (Block &block : blocks) {
     block.warps.resize(llvm::divideCeil(volume(launch.block), warpSize));
@@ -35,27 +63,12 @@ Executor::Executor(const Code &code, const Launch &launch, GlobalMemory &global)
   bindVariables();
 }
 
-Outcome Executor::run() {
-  Dimensions size = launch.cluster.value_or(Dimensions{1, 1, 1});
-  try {
-    for (uint32_t z = 0; z < launch.grid[2]; z += size[2])
-      for (uint32_t y = 0; y < launch.grid[1]; y += size[1])
-        for (uint32_t x = 0; x < launch.grid[0]; x += size[0]) {
-          startCluster({x, y, z});
-          runCluster();
-        }
-  } catch (const RunEnded &) {
-    return outcome;
-  }
-  return outcome;
-}
-
 void Executor::startCluster(Dimensions firstBlock) {
   constexpr unsigned groupWarps = 4;
   Dimensions size = launch.cluster.value_or(Dimensions{1, 1, 1});
   agents = previousGrid + 1;
   clusterBarrier = {};
-  eagerness = std::array{0, 1, 8}[random() % 3];
+  eagerness = std::array{0, 0, 1, 8}[random() % 4];
   for (auto [number, block] : llvm::enumerate(blocks)) {
     uint32_t rank = block.rank = number;
     block.index = {firstBlock[0] + rank % size[0], firstBlock[1] + rank / size[0] % size[1],
@@ -94,9 +107,9 @@ Warp *Executor::pickWarp() {
   return best;
 }
 
-void Executor::runCluster() {
-  constexpr uint64_t longestTurn = 2000;
-  for (;;) {
+bool Executor::runCluster() {
+  constexpr uint64_t longestTurn = 2000, slice = 1 << 20, longestSilence = 1 << 27;
+  for (uint64_t end = outcome.steps + slice; outcome.steps < end;) {
     Warp *chosen = pickWarp();
     if (!events.empty() && (!chosen || random() % 8 < eagerness)) {
       endEvent();
@@ -104,7 +117,7 @@ void Executor::runCluster() {
     }
     if (!chosen) {
       if (!unblock())
-        return;
+        return true;
       continue;
     }
     warp = chosen;
@@ -115,10 +128,12 @@ void Executor::runCluster() {
     // A warp that spins on memory must not keep the others out for good.
     if (random() % 16 == 0)
       warp->priority = random();
-    if (outcome.steps > launch.maxSteps)
+    if (outcome.steps > std::min(launch.maxSteps, outcome.lastWrite + longestSilence))
       fail(Fault::Kind::TooLong,
-           std::format("The kernel is still running after {} steps.", launch.maxSteps));
+           std::format("The kernel is still running after {} steps, and last wrote at step {}.",
+                       outcome.steps, outcome.lastWrite));
   }
+  return false;
 }
 
 void Executor::runPath(uint64_t steps) {
