@@ -27,7 +27,7 @@ def Stored : AnyTypeOf<[I8, I16, I32]>;
 def Prefetch : DefaultValuedOptionalAttr<I32Attr, "0">;
 
 def LoadOp : Thread_Op<"load", [MemoryEffects<[MemRead]>]> {
-  let summary = "Consecutive values, or zeros if disabled";
+  let summary = "Consecutive values, which are unspecified if it is disabled";
   let arguments = (ins Space:$space, Address:$address, I1:$enabled, Usually<Scope>:$scope,
                        Usually<Eviction>:$eviction, Prefetch:$prefetch);
   let results = (outs Variadic<Stored>:$values);
@@ -243,7 +243,7 @@ def SyncWarpOp : Thread_Op<"sync_warp"> {
   let summary = "Waits for the lanes of `mask`, and orders memory accesses among those that go on";
   let description = "Without a mask it waits for no other lane.";
   let arguments = (ins Optional<I32>:$mask);
-  let assemblyFormat = "($mask^)? attr-dict";
+  let assemblyFormat = "(`of` $mask^)? attr-dict";
 }
 
 def DivergedOp : Thread_WarpOp<"diverged"> {
@@ -268,7 +268,7 @@ def BarrierCountOp : Thread_Op<"barrier_count"> {
   let assemblyFormat = "$id `for` $threads `,` $condition attr-dict";
 }
 
-def SpecialOp : Thread_Op<"special", [MemoryEffects<[MemRead]>]> {
+def SpecialOp : Thread_Op<"special", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "The special register that PTX calls `name`, such as clock64 or lanemask_lt";
   let arguments = (ins StrAttr:$name);
   let results = (outs AnyTypeOf<[I32, I64]>:$result);

@@ -62,7 +62,7 @@ func.func @left() attributes {resass.parameters = array<i32>} {
   thread.leave 0 if %first
   thread.join 0 if %true
   %unknown = thread.shuffle %lane from %zero
-  thread.sync_warp %half
+  thread.sync_warp of %half
   %known = thread.shuffle %lane from %zero
   return
 }

@@ -60,3 +60,15 @@ func.func @diverged() {
   thread.trap if %second
   return
 }
+
+// Two readings of a clock stay two.
+// CHECK-LABEL: func.func @elapsed
+// CHECK-COUNT-2: thread.special "clock"
+// CHECK: arith.subi
+func.func @elapsed() {
+  %start = thread.special "clock" : i32
+  %end = thread.special "clock" : i32
+  %elapsed = arith.subi %end, %start : i32
+  thread.sleep %elapsed
+  return
+}
