@@ -4,6 +4,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -78,6 +79,28 @@ PtxModule::PtxModule(mlir::ModuleOp source, llvm::StringRef target, llvm::String
 
 PtxModule::~PtxModule() = default;
 
+/// LLVM takes a value's upper word with `mov.b64 {_, word}, value`. If the value is a product with
+/// a loop-invariant factor, ptxas 12.9 and 13.0 can move a later multiplication of the word into
+/// that factor, which is wrong. They compile a shift correctly.
+static std::string withShiftsForUpperWords(llvm::StringRef ptx) {
+  std::string result;
+  for (llvm::StringRef line : llvm::split(ptx.rtrim('\n'), '\n')) {
+    llvm::StringRef rest = line.ltrim();
+    bool isMove = rest.consume_front("mov.b64");
+    rest = rest.ltrim();
+    if (isMove && rest.consume_front("{_, ") && rest.consume_back(";")) {
+      auto [word, value] = rest.split("}, ");
+      result += ("\t{ .reg .b64 upper; shr.u64 upper, " + value + ", 32; cvt.u32.u64 " + word +
+                 ", upper; }")
+                    .str();
+    } else {
+      result += line;
+    }
+    result += '\n';
+  }
+  return result;
+}
+
 std::string PtxModule::print() {
   llvm::SmallString<0> ptx;
   llvm::raw_svector_ostream stream(ptx);
@@ -87,7 +110,7 @@ std::string PtxModule::print() {
       throw std::logic_error("LLVM can't print PTX");
     printer.run(*module);
   }
-  return std::string(ptx);
+  return withShiftsForUpperWords(ptx);
 }
 
 std::string resass::lowering::emitPtx(mlir::ModuleOp module) {

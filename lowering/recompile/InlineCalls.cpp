@@ -4,6 +4,7 @@
 #include "dialects/support/Witness.h"
 #include "dialects/thread/Machine.h"
 #include "lowering/recompile/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
