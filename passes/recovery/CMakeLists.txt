@@ -2,6 +2,7 @@ find_library(RESASS_Z3 z3 REQUIRED)
 
 # The engine handles millions of terms and needs none of MLIR's headers.
 add_library(resass-symbolic STATIC
+  execute/Comparisons.cpp
   execute/Explore.cpp
   execute/Induction.cpp
   execute/Machine.cpp
@@ -10,7 +11,9 @@ add_library(resass-symbolic STATIC
   execute/Warp.cpp
   match/Agreement.cpp
   match/Attention.cpp
+  match/Pattern.cpp
   match/Placement.cpp
+  match/Scores.cpp
   match/Softmax.cpp
   match/Step.cpp
   match/Trace.cpp
@@ -19,6 +22,7 @@ add_library(resass-symbolic STATIC
   symbolic/Algebra.cpp
   symbolic/Conjunction.cpp
   symbolic/Fold.cpp
+  symbolic/Normal.cpp
   symbolic/Polynomial.cpp
   symbolic/Ranges.cpp
   symbolic/Rewrite.cpp
@@ -32,5 +36,5 @@ target_precompile_headers(resass-symbolic PRIVATE
   <llvm/ADT/DenseSet.h> <llvm/ADT/SetVector.h> <llvm/ADT/SmallVectorExtras.h>)
 
 resass_mlir_library(resass-recovery
-  SOURCES Explain.cpp Recover.cpp emit/Kernel.cpp emit/Scalars.cpp execute/Program.cpp
+  SOURCES Explain.cpp Recover.cpp Triage.cpp emit/Kernel.cpp emit/Scalars.cpp execute/Program.cpp
   LINK resass-meaning resass-symbolic resass-tile)

@@ -81,7 +81,8 @@ private:
     if (!matchPattern(view.getOffset(), m_Zero()))
       row = infix(of(view.getOffset()), "+", row, Sum);
     address = infix(address, "+", infix(row, "*", of(view.getStride()), Product), Sum);
-    std::string bounds = view.getRows() ? ", if row < " + of(view.getRows()).text : "";
+    std::string bounds =
+        view.getRows() ? ", if " + index.str() + " < " + of(view.getRows()).text : "";
     if (view.getColumns())
       bounds += ", the first " + of(view.getColumns()).text;
     memory += formatv("  {0}[{1}]: {2} x {3} at {4}{5}\n", tensor, index, view.getType().getWidth(),
@@ -104,20 +105,24 @@ private:
     name(window.getArgument(0), "row");
     std::string first = of(window.back().getOperand(0)).text,
                 end = of(window.back().getOperand(1)).text;
-    program +=
-        formatv("first = {0}\nend = {1}\nA row sees the keys in [first, end). For each {2} keys:\n",
-                first, end, loop.getStep());
 
     Block &body = loop.getRegion().front();
     DenseMap<Value, std::string> updates;
-    for (auto [state, next, result] : llvm::zip(body.getArguments().drop_front(),
-                                                body.back().getOperands(), loop.getResults())) {
+    std::string starts;
+    for (auto [state, next, result, initial] :
+         llvm::zip(body.getArguments().drop_front(), body.back().getOperands(), loop.getResults(),
+                   loop.getInits())) {
       auto reduce = next.getDefiningOp<tile::ReduceOp>();
       std::string text = !reduce ? "O" : reduce.getKind() == tile::Reduction::Max ? "m" : "l";
       name(state, text);
       name(result, text);
       updates[next] = text + "'";
+      if (std::string start = of(initial).text; start != (text == "m" ? "-inf" : "0"))
+        starts += formatv("{0} starts at {1}\n", text, start);
     }
+    program += formatv(
+        "{0}first = {1}\nend = {2}\nA row sees the keys in [first, end). For each {3} keys:\n",
+        starts, first, end, loop.getStep());
     unsigned reads = 0;
     for (Operation &op : body.without_terminator()) {
       Value value = op.getResult(0);
@@ -140,7 +145,9 @@ private:
     Operation *op = value.getDefiningOp();
     Formula formula = isQuotient(value) ? summarize(value) : formulaOf(op);
     bool isUniform = !op->getParentOfType<tile::MapOp>() && !tile::isTile(value.getType());
-    if (isUniform && formula.text.size() > (value.hasOneUse() ? tooLong : longShared)) {
+    bool isShared = !tile::isTile(value.getType()) && !value.hasOneUse();
+    if (formula.text.size() > (isShared && isUniform ? longShared : tooLong) &&
+        (isUniform || isShared)) {
       std::string text = "t" + std::to_string(++temporaries);
       definitions += formatv("  {0} = {1}\n", text, formula.text);
       formula = {text};
@@ -218,15 +225,19 @@ private:
             return call("max", {x[1], call("rowmax", x[0])});
           return infix(x[1], "+", call("rowsum", x[0]), Sum);
         })
-        .Case<arith::BitcastOp, arith::ExtSIOp, arith::ExtUIOp, thread::IntToFloatOp>(
-            [&](auto) { return x[0]; })
+        .Case<tile::SplatOp, arith::BitcastOp, arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+              thread::IntToFloatOp>([&](auto) { return x[0]; })
         .Case<arith::AddIOp, thread::AddOp>([&](auto) { return infix(x[0], "+", x[1], Sum); })
         .Case<arith::MulIOp, thread::MulOp>([&](auto) { return infix(x[0], "*", x[1], Product); })
         .Case([&](arith::SubIOp) { return infix(x[0], "-", x[1], Sum); })
         .Case([&](arith::DivSIOp) { return infix(x[0], "/", x[1], Product); })
         .Case([&](arith::ShLIOp) { return infix(x[0], "<<", x[1], Shift); })
         .Case<arith::ShRSIOp, arith::ShRUIOp>([&](auto) { return infix(x[0], ">>", x[1], Shift); })
-        .Case([&](arith::AndIOp) { return infix(x[0], "&", x[1], Logic); })
+        .Case([&](arith::AndIOp both) {
+          bool ofFloat = both.getLhs().getDefiningOp<arith::BitcastOp>();
+          return ofFloat && x[1].text == std::to_string(INT32_MAX) ? call("abs", x[0])
+                                                                   : infix(x[0], "&", x[1], Logic);
+        })
         .Case([&](arith::OrIOp) { return infix(x[0], "|", x[1], Logic); })
         .Case([&](arith::XOrIOp exclusive) {
           bool negates =

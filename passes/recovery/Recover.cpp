@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/meaning/Meaning.h"
+#include "passes/recovery/Triage.h"
 #include "passes/recovery/emit/Kernel.h"
 
 using namespace mlir;
@@ -56,8 +57,11 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
 
   void runOnOperation() override {
     for (auto function : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>())) {
+      if (!function.isPublic())
+        continue;
       auto recorded = function->getAttrOfType<IntegerAttr>(meaning::threadsName);
       try {
+        triage(function);
         if (threads || recorded)
           recoverWith(function, threads ? threads : recorded.getInt());
         else
@@ -78,10 +82,14 @@ std::unique_ptr<Pass> resass::createRecoverTiles(const RecoverOptions &options) 
   return std::make_unique<RecoverTiles>(options);
 }
 
-void resass::recoverTileProgram(ModuleOp module, const RecoverOptions &options,
-                                const StageCallback &onStage) {
+void resass::checkOptions(const RecoverOptions &options) {
   if (options.threads && !isBlockSize(*options.threads))
     throw InputError("the number of threads must be a multiple of 32, from 32 to 1024");
+}
+
+void resass::recoverTileProgram(ModuleOp module, const RecoverOptions &options,
+                                const StageCallback &onStage) {
+  checkOptions(options);
   auto run = [&](StringRef stage, std::unique_ptr<Pass> pass) {
     PassManager manager(module.getContext());
     manager.addPass(std::move(pass));

@@ -12,6 +12,9 @@ struct RecoverOptions {
   std::optional<unsigned> threads;
 };
 
+/// Throws InputError for a block size that no kernel can have.
+void checkOptions(const RecoverOptions &options);
+
 /// Receives the IR after each stage, with the stage's name.
 using StageCallback = std::function<void(llvm::StringRef, mlir::ModuleOp)>;
 

@@ -2,7 +2,9 @@
 //
 //   resass-patch IN OUT KERNEL EDIT...
 //
-// An edit is ADDRESS:CHANGE, all:CHANGE for every instruction that it fits, or random:SEED.
+// An edit is ADDRESS:CHANGE, all:CHANGE for every instruction that it fits, random:SEED, or
+// index:SEED, which changes an instruction of the kind that masks, bounds and addresses are made
+// of.
 //   FADD>FMUL  GE>GT   replaces a mnemonic or a modifier
 //   b=R4  b=0x10       sets an operand's register or immediate
 //   address+0x10       adds to an operand's value or offset
@@ -115,6 +117,12 @@ static std::string randomChange(const isa::Instruction &instruction, unsigned ki
   return {};
 }
 
+static bool handlesIndices(const isa::Instruction &instruction) {
+  std::string_view name = instruction.mnemonic->name;
+  return std::ranges::any_of(std::array{"ISETP", "IADD", "IMAD", "IMNMX", "LEA", "LDG", "STG"},
+                             [&](const char *part) { return name.find(part) != name.npos; });
+}
+
 namespace {
 class Patcher {
 public:
@@ -124,8 +132,8 @@ public:
     size_t colon = text.find(':');
     std::string where = text.substr(0, colon), change = text.substr(colon + 1);
     bool changed = false;
-    if (where == "random")
-      return editAtRandom(parseNumber(change));
+    if (where == "random" || where == "index")
+      return editAtRandom(parseNumber(change), where == "index");
     if (where != "all")
       changed = tryChange(parseNumber(where), change);
     for (uint32_t address = 0; where == "all" && address < code.size();
@@ -160,13 +168,15 @@ private:
     return true;
   }
 
-  void editAtRandom(uint32_t seed) {
+  void editAtRandom(uint32_t seed, bool ofIndices) {
     constexpr unsigned kinds = 5;
     std::mt19937 random(seed);
     for (;;) {
       uint32_t address = random() % (code.size() / sizeof(isa::Word)) * sizeof(isa::Word);
       isa::Instruction instruction = decodeAt(address);
-      std::string change = randomChange(instruction, seed % kinds, random);
+      if (ofIndices && !handlesIndices(instruction))
+        continue;
+      std::string change = randomChange(instruction, (ofIndices ? random() : seed) % kinds, random);
       bool neverRuns = instruction.guardInverted && instruction.guard.isZero();
       if (!change.empty() && !neverRuns && tryChange(address, change))
         return;

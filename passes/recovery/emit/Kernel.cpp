@@ -28,19 +28,22 @@ public:
         half(scalars.halfType(attention.type)), f32(builder.getF32Type()) {}
 
   void emitProgram() {
-    Value keys = view(attention.keyOperand, half), values = view(attention.valueOperand, half);
+    Value keys = view(attention.keyOperand, half, attention.keyOperand.rows);
+    Value values = view(attention.valueOperand, half, attention.valueOperand.rows);
     Value queries =
         load(attention.queryOperand, view(attention.queryOperand, half, attention.storedRows),
              firstRow, Axis::Row);
+    queries = map(attention.query, llvm::cast<RankedTensorType>(queries.getType()),
+                  {{Argument::Product, queries}}, attention.witnesses[Preparing]);
     Value window = emitWindow();
     RankedTensorType perRow = tileOf({Axis::Row}, f32);
-    auto splat = [&](RankedTensorType type, uint32_t bits) -> Value {
-      return builder.create<tile::SplatOp>(nowhere(), type,
-                                           scalars.emit(terms.constant(bits), f32));
+    auto splat = [&](RankedTensorType type, Expr value) -> Value {
+      return builder.create<tile::SplatOp>(nowhere(), type, scalars.emit(value, f32));
     };
     llvm::SmallVector<Value> initial = {
-        splat(perRow, minusInfinity), splat(perRow, 0),
-        splat(tileOf({Axis::Row, Axis::Feature}, f32, attention.valueOperand.view.width), 0)};
+        splat(perRow, attention.initialMax), splat(perRow, attention.initialSum),
+        splat(tileOf({Axis::Row, Axis::Feature}, f32, attention.valueOperand.view.width),
+              terms.constant(0))};
     auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(),
                                              window, attention.keys, initial);
     llvm::SmallVector<Type> arguments = {builder.getI32Type()};
@@ -81,6 +84,9 @@ public:
     fact(Derived, "stores", "every store to global memory belongs to one of the outputs");
     fact(Assumed, "no-aliasing", "the outputs overlap neither each other nor an input");
     fact(Assumed, "finite-inputs", "scores, and values within a sequence, are finite");
+    if (attention.needsEarlyKey)
+      fact(Assumed, "early-key",
+           "each row sees a key in the original's first step, which otherwise gives NaN");
     fact(Assumed, "no-cluster", "the original is launched without clusters");
     if (limitsLoads)
       fact(Assumed, "device-sizes",
@@ -193,6 +199,22 @@ private:
     return op;
   }
 
+  /// New tiles cover rows and keys that the original's didn't, so `function` mustn't read there.
+  Expr readingWithinWindow(Expr function) {
+    Expr row = terms.argument(Argument::Row), key = terms.argument(Argument::Key);
+    Rewriter rewrite(terms, [&](Expr part) -> Expr {
+      if (!(part->uses & UsesLoad))
+        return part;
+      if (!part->is(Opcode::Load) || !(byRow(part)->uses & UsesArgument))
+        return nullptr;
+      Expr seen = terms.both(
+          terms.negation(terms.less(key, attention.first)),
+          terms.both(terms.less(key, attention.end), terms.less(row, attention.storedRows)));
+      return terms.remake(part, {rewrite(part->arg(0)), terms.both(seen, rewrite(part->arg(1)))});
+    });
+    return rewrite(function);
+  }
+
   void emitStep(mlir::ValueRange arguments, Value queries, Value keyView, Value valueView,
                 Value window) {
     Value start = arguments[0], oldMax = arguments[1], sum = arguments[2], output = arguments[3];
@@ -203,8 +225,10 @@ private:
     Value keys = load(attention.keyOperand, keyView, start, Axis::Key);
     Value products = builder.create<tile::ContractOp>(at(witnesses[ScoreProduct]), perScore,
                                                       queries, keys, Value());
-    Value scores =
-        map(attention.score, perScore, {{Argument::Product, products}}, witnesses[Scoring], start);
+    scalars.readsElements = true;
+    Value scores = map(readingWithinWindow(attention.score), perScore,
+                       {{Argument::Product, products}}, witnesses[Scoring], start);
+    scalars.readsElements = false;
     scores = builder.create<tile::MaskOp>(at(witnesses[Masking]), scores, window, start);
     Value max = builder.create<tile::ReduceOp>(at(witnesses[Maximum]), tile::Reduction::Max, scores,
                                                oldMax);

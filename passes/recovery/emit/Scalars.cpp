@@ -102,15 +102,8 @@ Value ScalarEmitter::build(Expr term) {
                            terms.binary(Opcode::Sub, terms.constant(0), term->arg(0))));
   case Opcode::FAbs:
     return as(terms.binary(Opcode::And, term->arg(0), terms.constant(INT32_MAX)));
-  case Opcode::Load: {
-    if (term->width != 32 || term->uses & UsesArgument)
-      declineAt(term, "not-attention",
-                "Besides queries, keys and values, only words that are the "
-                "same for a whole head can be read.");
-    Poly place = algebra.address(term->arg(0)) + static_cast<int64_t>(term->value);
-    Value address = as(algebra.toTerm(place, 64)), enabled = as(term->arg(1));
-    return create<tile::ScalarLoadOp>(term, address, enabled, as(terms.constant(0)));
-  }
+  case Opcode::Load:
+    return buildLoad(term);
   default:
     break;
   }
@@ -118,6 +111,26 @@ Value ScalarEmitter::build(Expr term) {
     declineAt(term, "irregular-element",
               "A value that changes from step to step is used as a size.");
   return term->op < Opcode::FAdd ? buildInteger(term) : buildFloat(term);
+}
+
+Value ScalarEmitter::buildLoad(Expr term) {
+  if (term->uses & UsesArgument && !readsElements)
+    declineAt(term, "not-attention",
+              "Outside the scores, only words that are the same for a whole head can be read.");
+  auto as = [&](Expr other) { return convert(other, preamble.getIntegerType(other->width)); };
+  Expr address =
+      algebra.toTerm(algebra.address(term->arg(0)) + static_cast<int64_t>(term->value), 64);
+  if (term->width == 32) {
+    Value place = as(address), enabled = as(term->arg(1));
+    return create<tile::ScalarLoadOp>(term, place, enabled, as(terms.constant(0)));
+  }
+  // A narrower value is taken from the aligned word that holds it.
+  Value place = as(terms.binary(Opcode::And, address, terms.constant(-4, 64)));
+  Expr byte = terms.binary(Opcode::And, terms.half(address, 0), terms.constant(3));
+  Value shift = as(terms.binary(Opcode::Mul, byte, terms.constant(8))), enabled = as(term->arg(1));
+  Value word = create<tile::ScalarLoadOp>(term, place, enabled, as(terms.constant(0)));
+  return create<mlir::arith::TruncIOp>(term, preamble.getIntegerType(term->width),
+                                       create<mlir::arith::ShRUIOp>(term, word, shift));
 }
 
 Value ScalarEmitter::buildInteger(Expr term) {
@@ -175,6 +188,18 @@ Value ScalarEmitter::buildInteger(Expr term) {
   }
 }
 
+Value ScalarEmitter::buildSubnormalPower(Expr term) {
+  Expr x = term->arg(0);
+  auto power = [&](Expr exponent) {
+    return terms.make(Opcode::FApprox, 32, exponent, term->value & ~subnormalBit);
+  };
+  Expr root = power(terms.binary(Opcode::FMul, x, terms.constant(floatHalf)));
+  Value isNormal = valueOf(terms.make(Opcode::FCmp, 1, {x, terms.constant(leastExponent)},
+                                      unorderedAtLeast << variantShift));
+  Value direct = valueOf(power(x)), square = valueOf(terms.binary(Opcode::FMul, root, root));
+  return create<mlir::arith::SelectOp>(term, isNormal, direct, square);
+}
+
 Value ScalarEmitter::buildFloat(Expr term) {
   Type f32 = preamble.getF32Type();
   Type operandType = term->is(Opcode::IToF)     ? preamble.getI32Type()
@@ -198,6 +223,8 @@ Value ScalarEmitter::buildFloat(Expr term) {
   case Opcode::FNeg:
     return create<mlir::arith::NegFOp>(term, a);
   case Opcode::FApprox:
+    if (term->value & subnormalBit)
+      return buildSubnormalPower(term);
     return create<thread::ApproxOp>(term, term->variant<thread::Function>(), a);
   case Opcode::FCmp:
     return create<thread::CompareOp>(term, term->variant<thread::Comparison>(), a, b, ftz);

@@ -23,12 +23,17 @@ public:
 
   mlir::Type halfType(HalfType type);
 
+  /// Whether memory may be read at addresses that depend on an Argument.
+  bool readsElements = false;
+
 private:
   mlir::Value convert(Expr term, mlir::Type type);
   mlir::Value valueOf(Expr term);
   mlir::Value build(Expr term);
+  mlir::Value buildLoad(Expr term);
   mlir::Value buildInteger(Expr term);
   mlir::Value buildFloat(Expr term);
+  mlir::Value buildSubnormalPower(Expr term);
   Expr spellUpperWord(Expr term);
   template <typename Created, typename... Args>
   mlir::Value create(Expr term, Args &&...args);

@@ -1,5 +1,5 @@
-// A branch that the sizes decide forks the path. A loop runs once as it is, and then once more
-// from a hypothesis about its general iteration, which that run must confirm.
+// A branch that the sizes decide forks the path. A loop runs as it is until its pattern shows, and
+// then from a hypothesis about its general iteration, which that run must confirm.
 
 #include "passes/recovery/execute/Explore.h"
 
@@ -45,7 +45,7 @@ public:
   }
 
 private:
-  static constexpr unsigned maxForks = 200, maxBlocks = 20000, maxGuesses = 6;
+  static constexpr unsigned maxForks = 200, maxBlocks = 20000, maxGuesses = 8, maxPeriod = 8;
 
   /// The states in which one pass through a loop's body ends.
   struct Pass {
@@ -56,6 +56,12 @@ private:
 
   Expr known(const State &state) {
     return settleLoops(terms, state.loops, conjoin(terms, state.conditions));
+  }
+
+  Machine machineFor(State &state) {
+    Expr given = known(state);
+    return {program, terms, comparisons.try_emplace(given, algebra, solver, given).first->second,
+            state};
   }
 
   /// Runs to the exit, or to the end of `pass`.
@@ -74,7 +80,7 @@ private:
       if (++blocksRun > maxBlocks)
         throw Decline("too-large", "A loop with a fixed count runs too often to be followed.",
                       block.address);
-      if (Expr condition = Machine(program, terms, state).step())
+      if (Expr condition = machineFor(state).step())
         branch(state, condition, pass);
     }
   }
@@ -100,21 +106,24 @@ private:
       if (settled->is(Opcode::Const)
               ? settled->value != edge
               : solver.proves(given, edge ? terms.negation(settled) : settled))
-        return Machine(program, terms, state).follow(edge);
+        return machineFor(state).follow(edge);
     state.lastBranch = program.blocks[*state.block].address;
     if (++forks > maxForks)
       throw Decline("too-large", "The kernel has too many paths to follow.", state.lastBranch);
     State other = state;
     other.conditions.push_back(condition);
-    Machine(program, terms, other).follow(0);
+    machineFor(other).follow(0);
     state.conditions.push_back(terms.negation(condition));
-    Machine(program, terms, state).follow(1);
+    machineFor(state).follow(1);
     advance(std::move(other), pass, false);
   }
 
-  Pass runPass(State state) {
+  Pass runPass(State state, unsigned iterations = 1) {
     Pass pass{*state.block};
+    state.shared.trail = 0;
     advance(std::move(state), &pass, true);
+    while (--iterations && pass.repeating)
+      advance(*std::exchange(pass.repeating, std::nullopt), &pass, true);
     return pass;
   }
 
@@ -136,9 +145,17 @@ private:
     return contents;
   }
 
+  void fill(State &state, llvm::ArrayRef<Expr> contents) {
+    const Expr *next = contents.begin();
+    forEachPlace(state, [&](Expr &place) { place = *next++; });
+  }
+
   void runLoop(State state, Pass *outer) {
-    for (;;) {
+    for (bool isFirst = true;; isFirst = false) {
       Pass trial = runPass(state);
+      if (isFirst && !outer && trial.repeating && countsFromStart(state, *trial.repeating) &&
+          runFromStart(state, trial))
+        return;
       for (State &leaving : trial.leaving)
         advance(std::move(leaving), outer, false);
       if (!trial.repeating)
@@ -147,22 +164,102 @@ private:
         if (outer)
           throw Decline("loop-shape", "One loop over a size is nested in another.",
                         trial.repeating->lastBranch);
-        return runGeneral(places(state, *trial.repeating), *trial.repeating);
+        State &entry = *trial.repeating;
+        std::vector<Expr> before = places(state, entry);
+        return runGeneral(std::move(before), places(entry, entry), entry, 1, {});
       }
       state = std::move(*trial.repeating);
     }
   }
 
-  void runGeneral(std::vector<Expr> before, State &entry) {
+  /// Whether a loop computes the first product, or keeps a counter that starts at a constant.
+  /// Then its first iteration is a poor specimen: constants have folded into its terms. A kernel's
+  /// later loops are taken to be like that one.
+  bool countsFromStart(State &first, State &second) {
+    auto isProduct = [](Expr term) { return term && term->uses & UsesDot; };
+    std::vector<Expr> before = places(first, second), after = places(second, second);
+    bool counts = false, computes = false;
+    for (auto [old, current] : llvm::zip(before, after)) {
+      counts |= old && old != current && old->is(Opcode::Const) && current->is(Opcode::Const) &&
+                old->width > 1;
+      computes |= old != current && isProduct(current);
+    }
+    return computes && (counts || ranFromStart || llvm::none_of(before, isProduct));
+  }
+
+  /// Whether all that follows is the same for two states that a pass through `loop` ended in.
+  bool haveOneFuture(State &a, State &b, const llvm::BitVector &loop) {
+    auto differs = [&](Slot slot) {
+      size_t first = size_t{slot} * program.threads;
+      return !std::equal(&a.values[first], &a.values[first] + program.threads, &b.values[first]);
+    };
+    for (auto [number, block] : llvm::enumerate(program.blocks)) {
+      auto readsOther = [&](const Statement &s) { return llvm::any_of(s.operands, differs); };
+      auto passesOther = [&](const Edge &edge) { return llvm::any_of(edge.values, differs); };
+      if (!loop[number] &&
+          (llvm::any_of(block.statements, readsOther) || llvm::any_of(block.edges, passesOther) ||
+           (block.edges.size() == 2 && differs(block.condition))))
+        return false;
+    }
+    return a.block == b.block && a.conditions == b.conditions && a.stores == b.stores &&
+           a.shared.trail == b.shared.trail && a.shared.isAsSettledAs(b.shared) &&
+           (!a.block || places(a, a) == places(b, a));
+  }
+
+  /// Takes as the general iteration as many as it takes the stages of shared memory to come round.
+  /// False if the loop ends sooner.
+  bool runFromStart(State start, Pass &trial) {
+    State &second = *trial.repeating;
+    State round = second;
+    std::optional<State> beyond = runPass(round).repeating;
+    unsigned period = 1;
+    for (; beyond && beyond->shared.trail != second.shared.trail; ++period) {
+      if (period == maxPeriod)
+        throw Decline("shared-address", "The loop's addresses in shared memory don't repeat.",
+                      program.blocks[trial.header].address);
+      round = *beyond;
+      beyond = runPass(round).repeating;
+    }
+    if (!beyond)
+      return false;
+
+    // A stage number may start outside its cycle, as -1 does for "the one before the first".
+    std::vector<Expr> before = places(start, *beyond), after = places(round, *beyond);
+    std::vector<Expr> early = places(second, *beyond), late = places(*beyond, *beyond);
+    bool isAdjusted = false;
+    for (auto [old, current, a, b] : llvm::zip(before, after, early, late))
+      if (old && old != current && old->is(Opcode::Const) && current->is(Opcode::Const) && a == b)
+        old = current, isAdjusted = true;
+    if (isAdjusted) {
+      fill(start, before);
+      Pass again = runPass(start);
+      auto agree = [&](State &a, State &b) {
+        return haveOneFuture(a, b, program.blocks[trial.header].loop);
+      };
+      if (!again.repeating || !agree(second, *again.repeating) ||
+          !llvm::all_of_zip(trial.leaving, again.leaving, agree))
+        return false;
+    }
+
+    ranFromStart = true;
+    start.shared.unsettleLike(round.shared);
+    start.lastBranch = program.blocks[trial.header].address;
+    runGeneral(std::move(before), std::move(after), start, period, [&](Expr a, Expr b) {
+      Expr differ = settleLoops(terms, start.loops, terms.binary(Opcode::Xor, a, b));
+      return solver.proves(known(start), terms.negation(differ));
+    });
+    return true;
+  }
+
+  void runGeneral(std::vector<Expr> before, std::vector<Expr> after, State &entry, unsigned period,
+                  Hypothesis::Prover prover) {
     Expr iteration = terms.leaf(Opcode::Iteration, loopsRun++);
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
-                          places(entry, entry));
+                          std::move(after), std::move(prover));
     for (unsigned attempt = 0; attempt < maxGuesses; ++attempt) {
       State head = entry;
-      std::vector<Expr> guess = hypothesis.guess();
-      auto next = guess.begin();
-      forEachPlace(head, [&](Expr &place) { place = *next++; });
-      Pass pass = runPass(std::move(head));
+      fill(head, hypothesis.guess());
+      Pass pass = runPass(std::move(head), period);
       if (!pass.repeating)
         break;
       if (pass.repeating->stores.size() != entry.stores.size())
@@ -223,7 +320,10 @@ private:
   Terms &terms;
   Solver &solver;
   Execution execution;
+  /// By what is known on a path.
+  std::map<Expr, Comparisons, ById> comparisons;
   unsigned forks = 0, blocksRun = 0, loopsRun = 0;
+  bool ranFromStart = false;
 };
 
 } // namespace

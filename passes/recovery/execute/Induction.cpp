@@ -5,15 +5,27 @@
 
 using namespace resass::recovery;
 
+static Rewriter replacingIteration(Terms &terms, Expr iteration, Expr value) {
+  return {terms, [=](Expr part) -> Expr {
+            return part == iteration ? value : part->uses & UsesIteration ? nullptr : part;
+          }};
+}
+
 Hypothesis::Hypothesis(Algebra &algebra, std::vector<CarriedValue> &carried, Expr iteration,
-                       std::vector<Expr> before, std::vector<Expr> entry)
+                       std::vector<Expr> before, std::vector<Expr> entry, Prover prover)
     : algebra(algebra), terms(algebra.terms), carried(carried), iteration(iteration),
-      before(std::move(before)), entry(std::move(entry)), claims(this->entry.size()) {
+      before(std::move(before)), entry(std::move(entry)), claims(this->entry.size()),
+      prover(std::move(prover)), refined(this->prover ? claims.size() : 0),
+      toNext(replacingIteration(terms, iteration,
+                                terms.binary(Opcode::Add, iteration, terms.constant(1)))),
+      toPrevious(replacingIteration(terms, iteration,
+                                    terms.binary(Opcode::Add, iteration, terms.constant(-1)))),
+      toPrologue(replacingIteration(terms, iteration, terms.constant(-1))) {
   this->before.resize(this->entry.size());
 }
 
-Expr Hypothesis::symbol(Expr entry) {
-  carried.push_back({iteration, entry, nullptr});
+Expr Hypothesis::symbol(Expr before, Expr entry) {
+  carried.push_back({iteration, prover ? before : entry, nullptr});
   terms.origin = entry->origin;
   return terms.leaf(Opcode::Carried, carried.size() - 1, entry->width);
 }
@@ -36,7 +48,7 @@ Expr Hypothesis::progression(Expr before, Expr entry) {
   Poly step = algebra.congruent(entry) - algebra.congruent(before);
   Expr count = entry->width == 64 ? terms.make(Opcode::SExt, 64, iteration) : iteration;
   terms.origin = entry->origin;
-  return terms.binary(Opcode::Add, entry,
+  return terms.binary(Opcode::Add, prover ? before : entry,
                       terms.binary(Opcode::Mul, count, algebra.toTerm(step, entry->width)));
 }
 
@@ -64,15 +76,16 @@ Expr Hypothesis::upperHalfOfPointer(Expr before, Expr entry) {
 
 Expr Hypothesis::extrapolateAnew(Expr before, Expr entry) {
   if (!before || (entry->uses & UsesDot))
-    return symbol(entry);
-  if (isStructural(entry) && sameOperation(before, entry) && entry->count) {
+    return symbol(before, entry);
+  if (!prover && isStructural(entry) && sameOperation(before, entry) && entry->count) {
     llvm::SmallVector<Expr, 3> args;
     for (auto [old, current] : llvm::zip(before->args(), entry->args()))
-      args.push_back(old->width == current->width ? extrapolate(old, current) : symbol(current));
+      args.push_back(old->width == current->width ? extrapolate(old, current)
+                                                  : symbol(old, current));
     return terms.remake(entry, args);
   }
-  if (!isIndex(entry) || before->uses & (UsesData | UsesUndefined))
-    return symbol(entry);
+  if (!isIndex(entry) || before->width != entry->width || before->uses & (UsesData | UsesUndefined))
+    return symbol(before, entry);
   Expr upper = entry->width == 32 ? upperHalfOfPointer(before, entry) : nullptr;
   return upper ? upper : progression(before, entry);
 }
@@ -96,12 +109,17 @@ std::vector<Expr> Hypothesis::guess() {
   llvm::DenseMap<std::pair<Expr, Expr>, Expr> symbols;
   guesses.clear();
   for (auto [old, current, claim] : llvm::zip(before, entry, claims)) {
-    if (!current || claim == Claim::Regular) {
-      guesses.push_back(current ? extrapolate(old, current) : nullptr);
+    if (!(prover ? old : current) || claim == Claim::Regular) {
+      guesses.push_back((prover ? old : current) ? extrapolate(old, current) : nullptr);
+      continue;
+    }
+    if (claim == Claim::Carries || claim == Claim::Left) {
+      Expr own = refined[guesses.size()];
+      guesses.push_back(claim == Claim::Left ? toPrevious(own) : own);
       continue;
     }
     Expr &shared = symbols[{old, current}];
-    shared = shared && claim == Claim::SharedSymbol ? shared : symbol(current);
+    shared = shared && claim == Claim::SharedSymbol ? shared : symbol(old, current);
     guesses.push_back(shared);
   }
   return guesses;
@@ -121,9 +139,7 @@ bool Hypothesis::leadsTo(Expr guess, Expr next) {
     return known->second;
   bool holds = false;
   if (isIndex(guess)) {
-    Expr advanced =
-        replace(terms, guess, iteration, terms.binary(Opcode::Add, iteration, terms.constant(1)));
-    holds = !(next->uses & UsesData) && algebra.equal(advanced, next);
+    holds = !(next->uses & UsesData) && algebra.equal(toNext(guess), next);
   } else if (guess->count && isStructural(guess) && sameOperation(guess, next)) {
     holds = llvm::all_of_zip(guess->args(), next->args(),
                              [&](Expr part, Expr following) { return leadsTo(part, following); });
@@ -131,14 +147,67 @@ bool Hypothesis::leadsTo(Expr guess, Expr next) {
   return checked[{guess, next}] = holds;
 }
 
+bool Hypothesis::isSameOnEntry(Expr a, Expr b) {
+  if (a == b || a->width != b->width)
+    return a == b;
+  if (auto known = compared.find({a, b}); known != compared.end())
+    return known->second;
+  bool holds = false;
+  if (a->width == 1)
+    holds = prover(a, b);
+  else if (isIndex(a) || isIndex(b))
+    holds = algebra.equal(a, b);
+  else if (a->count && sameOperation(a, b))
+    holds =
+        llvm::all_of_zip(a->args(), b->args(), [&](Expr x, Expr y) { return isSameOnEntry(x, y); });
+  return compared[{a, b}] = holds;
+}
+
+/// The upper half of a wide counter moves by carries, each H(next) - H(current), which add up to
+/// H(current) - H(first). Null if the step from `guess` to `next` isn't that plus a constant one.
+Expr Hypothesis::withCarries(Expr first, Expr guess, Expr next) {
+  if (guess->width != 32 || !isIndex(guess) || !isIndex(next))
+    return nullptr;
+  Poly step = (algebra.congruent(next) - algebra.congruent(guess)).asWord();
+  for (const Poly::Part &part : step.parts()) {
+    Expr sum = algebra.toTerm(Poly(part.monomial, -part.coefficient));
+    Poly rest = (step - algebra.congruent(toNext(sum)) + algebra.congruent(sum)).asWord();
+    if (sum->uses & UsesIteration && rest.isConstant())
+      return algebra.toTerm(algebra.congruent(first) + algebra.congruent(sum) -
+                            algebra.congruent(toPrologue(toNext(sum))) +
+                            rest * Poly::atom(iteration));
+  }
+  return nullptr;
+}
+
+/// Whether a place's `first` content is what an iteration before the first would have `left` there.
+bool Hypothesis::primes(Expr left, Expr first) {
+  return !((left->uses | first->uses) & (UsesData | UsesUndefined)) &&
+         isSameOnEntry(toPrologue(left), first);
+}
+
 bool Hypothesis::holdsFor(llvm::ArrayRef<Expr> next) {
   bool holds = true;
-  for (auto [guess, following, claim] : llvm::zip(guesses, next, claims)) {
+  for (auto [i, guess, following, claim] : llvm::enumerate(guesses, next, claims)) {
     // A place that is unwritten at the head stays undefined there, whatever the loop puts in it.
-    if (!guess || leadsTo(guess, following))
+    if (!guess)
       continue;
-    claim = claim == Claim::Regular ? Claim::SharedSymbol : Claim::OwnSymbol;
-    holds = false;
+    bool confirmed = claim == Claim::Left ? following == refined[i] : leadsTo(guess, following);
+    if (Expr better = prover && !confirmed && claim == Claim::Regular
+                          ? withCarries(before[i], guess, following)
+                          : nullptr) {
+      claim = Claim::Carries;
+      refined[i] = better;
+      holds = false;
+    } else if (prover && (!confirmed || guess->is(Opcode::Carried)) &&
+               primes(following, before[i])) {
+      claim = Claim::Left;
+      refined[i] = following;
+      holds = false;
+    } else if (!confirmed) {
+      claim = claim < Claim::SharedSymbol ? Claim::SharedSymbol : Claim::OwnSymbol;
+      holds = false;
+    }
   }
   return holds;
 }

@@ -18,8 +18,13 @@ struct CarriedValue {
 /// symbols, shared between the places that held equal terms both times.
 class Hypothesis {
 public:
+  /// Whether two conditions are equivalent on entry to the loop.
+  using Prover = std::function<bool(Expr, Expr)>;
+
+  /// With `prover`, iterations count from the first state instead. What a pipeline has loaded ahead
+  /// is then taken to be what the previous iteration leaves, if the prologue loaded the same.
   Hypothesis(Algebra &algebra, std::vector<CarriedValue> &carried, Expr iteration,
-             std::vector<Expr> before, std::vector<Expr> entry);
+             std::vector<Expr> before, std::vector<Expr> entry, Prover prover = {});
 
   /// The guess for each place.
   std::vector<Expr> guess();
@@ -29,14 +34,17 @@ public:
   bool holdsFor(llvm::ArrayRef<Expr> next);
 
 private:
-  enum class Claim : uint8_t { Regular, SharedSymbol, OwnSymbol };
+  enum class Claim : uint8_t { Regular, Carries, Left, SharedSymbol, OwnSymbol };
 
-  Expr symbol(Expr entry);
+  Expr symbol(Expr before, Expr entry);
   Expr extrapolate(Expr before, Expr entry);
   Expr extrapolateAnew(Expr before, Expr entry);
   Expr progression(Expr before, Expr entry);
   Expr upperHalfOfPointer(Expr before, Expr entry);
   bool leadsTo(Expr guess, Expr next);
+  bool isSameOnEntry(Expr a, Expr b);
+  Expr withCarries(Expr first, Expr guess, Expr next);
+  bool primes(Expr left, Expr first);
 
   Algebra &algebra;
   Terms &terms;
@@ -44,8 +52,13 @@ private:
   Expr iteration;
   std::vector<Expr> before, entry, guesses;
   std::vector<Claim> claims;
+  Prover prover;
+  /// For Claim::Carries the guess, and for Left what the general iteration leaves in the place.
+  std::vector<Expr> refined;
+  /// These put another iteration in a term. The prologue is the one before the first.
+  Rewriter toNext, toPrevious, toPrologue;
   llvm::DenseMap<std::pair<Expr, Expr>, Expr> extrapolated;
-  llvm::DenseMap<std::pair<Expr, Expr>, bool> checked;
+  llvm::DenseMap<std::pair<Expr, Expr>, bool> checked, compared;
   /// The words that advance, before and at entry, by their value at entry.
   std::map<Poly, std::pair<Expr, Expr>> lowerHalves;
 };

@@ -37,7 +37,7 @@ Expr Machine::step() {
     throw Decline("divergent-branch",
                   "Threads may disagree on a branch that leads to a barrier, product or loop.",
                   block.address);
-  return conditions.front();
+  return comparisons.plain(conditions.front());
 }
 
 void Machine::follow(unsigned edge) {
@@ -60,7 +60,7 @@ void Machine::runDivergent(const BasicBlock &branch) {
     for (auto [number, edge] : llvm::enumerate(block.edges)) {
       Mask &reached = masks.try_emplace(edge.target, threads, never).first->second;
       for (unsigned thread = 0; thread < threads; ++thread) {
-        Expr outcome = block.edges.size() == 1 ? always : at(block.condition, thread);
+        Expr outcome = block.edges.size() == 1 ? always : condition(block.condition, thread);
         Expr taken = terms.both(active[thread], number ? terms.negation(outcome) : outcome);
         for (auto [input, slot] : llvm::zip(program.blocks[edge.target].inputs, edge.values)) {
           Expr &merged = at(input.slot, thread);
@@ -92,7 +92,8 @@ void Machine::compute(const Statement &statement) {
         result = nullptr;
     if (!result) {
       result = statement.op == Opcode::Select
-                   ? choose(terms, args[0], args[1], args[2])
+                   ? choose(terms, statement.width == 1 ? args[0] : comparisons.plain(args[0]),
+                            args[1], args[2])
                    : terms.make(statement.op, statement.width, args, statement.value);
       result = statement.negate ? terms.negation(result) : result;
     }
@@ -101,7 +102,9 @@ void Machine::compute(const Statement &statement) {
 }
 
 void Machine::runThread(const Statement &statement, unsigned thread, Expr active) {
-  auto enabled = [&](unsigned i) { return terms.both(active, operand(statement, i, thread)); };
+  auto enabled = [&](unsigned i) {
+    return terms.both(active, condition(statement.operands[i], thread));
+  };
   switch (statement.action) {
   case Action::Move:
     at(statement.result, thread) = operand(statement, 0, thread);

@@ -1,6 +1,7 @@
 // Executes a thread block symbolically, with thread ids concrete and all threads in lockstep.
 #pragma once
 
+#include "passes/recovery/execute/Comparisons.h"
 #include "passes/recovery/execute/Program.h"
 #include "passes/recovery/execute/SharedMemory.h"
 
@@ -11,6 +12,8 @@ struct GlobalStore {
   uint32_t offset;
   Expr value, enabled;
   uint32_t origin;
+
+  bool operator==(const GlobalStore &) const = default;
 };
 
 /// A loop that ran, of which one general iteration was executed.
@@ -36,8 +39,9 @@ struct State {
 
 class Machine {
 public:
-  Machine(const Program &program, Terms &terms, State &state)
-      : program(program), terms(terms), state(state), threads(program.threads) {}
+  Machine(const Program &program, Terms &terms, Comparisons &comparisons, State &state)
+      : program(program), terms(terms), comparisons(comparisons), state(state),
+        threads(program.threads) {}
 
   /// Runs the current block, and moves on unless it ends in a branch that the whole block must
   /// take together. Then returns that branch's condition.
@@ -54,6 +58,8 @@ private:
   Expr operand(const Statement &statement, unsigned i, unsigned thread) {
     return at(statement.operands[i], thread);
   }
+
+  Expr condition(Slot slot, unsigned thread) { return comparisons.plain(at(slot, thread)); }
 
   void run(const BasicBlock &block, const Mask &active);
   void runDivergent(const BasicBlock &branch);
@@ -72,6 +78,7 @@ private:
 
   const Program &program;
   Terms &terms;
+  Comparisons &comparisons;
   State &state;
   unsigned threads;
 };

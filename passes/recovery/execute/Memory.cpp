@@ -11,6 +11,9 @@ using namespace resass::recovery;
 static constexpr uint32_t maxStackBytes = 1 << 16;
 
 uint32_t Machine::concreteAddress(Expr address, unsigned alignment) const {
+  // A compiler may compute it under the condition of a branch that has since been taken.
+  if (!address->is(Opcode::Const))
+    address = comparisons.decided(address);
   if (!address->is(Opcode::Const))
     throw Decline("shared-address",
                   "An address in shared or local memory depends on more than the thread's id.",
@@ -95,7 +98,7 @@ void Machine::copyAsync(const Statement &statement, unsigned thread, Expr enable
     return;
   uint32_t target =
       concreteAddress(assuming(terms, operand(statement, 0, thread), enabled), statement.value);
-  Expr reads = terms.both(enabled, operand(statement, 3, thread));
+  Expr reads = terms.both(enabled, condition(statement.operands[3], thread));
   Expr source = assuming(terms, operand(statement, 1, thread), reads);
   for (unsigned offset = 0; offset < statement.value; offset += 4)
     state.shared.write(terms, target + offset, thread / warpSize, true, [&](Expr old) {

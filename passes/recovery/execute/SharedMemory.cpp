@@ -1,6 +1,7 @@
 #include "passes/recovery/execute/SharedMemory.h"
 
 #include "lifter/support/Error.h"
+#include "llvm/ADT/STLExtras.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -11,9 +12,10 @@ size_t SharedMemory::indexOf(Terms &terms, uint32_t address) {
   if (address >= sharedCapacity)
     throw Decline("shared-address", "The address is outside shared memory.", terms.origin);
   size_t index = address / 4;
-  if (index >= words.size()) {
-    words.resize(index + 1);
-    accesses.resize(index + 1);
+  trail = trail * 1000003 + index;
+  if (index >= accesses.size()) {
+    words.resize(std::max(words.size(), index + 1));
+    accesses.resize(words.size());
   }
   return index;
 }
@@ -64,6 +66,17 @@ void SharedMemory::barrier() {
   for (Access &access : accesses)
     if (!access.age)
       access = {};
+}
+
+void SharedMemory::unsettleLike(const SharedMemory &other) {
+  words.resize(std::max(words.size(), other.accesses.size()));
+  accesses.resize(words.size());
+  for (auto [mine, theirs] : llvm::zip(accesses, other.accesses)) {
+    mine.writers |= theirs.writers;
+    mine.readers |= theirs.readers;
+    if (theirs.age && (!mine.age || theirs.age < mine.age))
+      mine.age = theirs.age;
+  }
 }
 
 bool SharedMemory::isAsSettledAs(const SharedMemory &other) const {

@@ -22,11 +22,16 @@ public:
   /// Whether every access that is safe in `other` is safe here.
   bool isAsSettledAs(const SharedMemory &other) const;
 
+  /// Makes unsafe here every access that is unsafe in `other`.
+  void unsettleLike(const SharedMemory &other);
+
   /// Whether so much of what was read had never been written that threads must be missing.
   bool lacksWriters() const { return 5 * unwrittenReads > reads; }
 
   /// Null where nothing was written.
   std::vector<Expr> words;
+  /// A hash of the addresses accessed since it was cleared.
+  uint64_t trail = 0;
 
 private:
   struct Access {

@@ -47,6 +47,27 @@ Affine recovery::fitAffine(ArrayRef<int64_t> values, size_t columns,
   return fit;
 }
 
+/// A sum of multiples of `row >> n` and `column >> n` with these values on a row-major grid. It
+/// covers affine functions, and quotients and remainders by powers of two.
+static std::optional<Poly> fitStairs(Algebra &algebra, ArrayRef<int64_t> values, size_t columns) {
+  Terms &terms = algebra.terms;
+  std::vector<int64_t> rests(values.begin(), values.end());
+  Poly fit = values.front();
+  for (auto [axis, stride, extent] :
+       {std::tuple(Argument::Row, columns, values.size() / columns), {Argument::Key, 1, columns}})
+    for (unsigned bits = 0; size_t{1} << bits < extent; ++bits) {
+      int64_t height = rests[stride << bits] - values.front();
+      if (!height)
+        continue;
+      for (auto [i, rest] : llvm::enumerate(rests))
+        rest -= height * static_cast<int64_t>(i / stride % extent >> bits);
+      fit += algebra.congruent(
+                 terms.binary(Opcode::AShr, terms.argument(axis), terms.constant(bits))) *
+             height;
+    }
+  return llvm::all_equal(rests) ? std::optional(fit) : std::nullopt;
+}
+
 Expr Area::contains(Algebra &algebra, const Poly &row, const Poly &column) const {
   Terms &terms = algebra.terms;
   Expr all = terms.truth(true);
@@ -118,10 +139,19 @@ Expr Function::abstract(Expr element, ArrayRef<Input> inputs, std::vector<int64_
     for (const Input &input : inputs)
       if (input.term == part)
         return terms.argument(input.stands);
+    // A compiler fuses the multiplication that ends an input into the addition that takes it.
+    for (const Input &input : inputs)
+      if (input.stands == Argument::Score && input.term->is(Opcode::FMul) &&
+          part->is(Opcode::FFma) && part->args().drop_back() == input.term->args()) {
+        witnesses.insert(part->origin);
+        Expr addend = rewrite(part->arg(2));
+        terms.origin = part->origin;
+        return terms.make(Opcode::FAdd, 32, {terms.argument(input.stands), addend}, part->value);
+      }
     if (part->is(Opcode::Dot) || part->is(Opcode::Load) || part->is(Opcode::FToI) ||
         part->args().empty())
       return part;
-    if (part->uses & UsesData)
+    if (part->uses & UsesData || part->is(Opcode::FNarrow))
       witnesses.insert(part->origin);
     Expr shape = nullptr;
     if (part->is(Opcode::IToF) && !(part->uses & (UsesData | UsesUndefined))) {
@@ -193,10 +223,12 @@ Expr Function::finish(size_t columns) {
   }
   for (size_t slot = 0; slot < constantsOf[usual].size(); ++slot) {
     auto constants = llvm::map_to_vector(constantsOf, [&](const auto &own) { return own[slot]; });
-    Affine fit = fitAffine(constants, columns, [&](size_t i) {
-      declineAt(findFirst(elements[i], Opcode::IToF), "irregular-element",
-                "One element of " + what + " uses an index unlike the rest.");
-    });
+    std::optional<Poly> fit = fitStairs(algebra, constants, columns);
+    if (!fit)
+      fit = fitAffine(constants, columns, [&](size_t i) {
+              declineAt(findFirst(elements[i], Opcode::IToF), "irregular-element",
+                        "One element of " + what + " uses an index unlike the rest.");
+            }).at(row, column);
     Expr placeholder =
         terms.leaf(Opcode::Argument, static_cast<uint64_t>(Argument::FirstSlot) + slot);
     Expr sum = walk(shape, [&](Expr part) {
@@ -204,9 +236,8 @@ Expr Function::finish(size_t columns) {
       return isSum || part == placeholder ? Visit::Stop : Visit::Descend;
     });
     if (sum)
-      shape = replace(
-          terms, shape, sum,
-          algebra.toTerm(algebra.congruent(sum) - Poly::atom(placeholder) + fit.at(row, column)));
+      shape = replace(terms, shape, sum,
+                      algebra.toTerm(algebra.congruent(sum) - Poly::atom(placeholder) + *fit));
   }
   return shape;
 }

@@ -5,7 +5,7 @@
 #include "lifter/support/Error.h"
 #include "passes/recovery/match/Softmax.h"
 #include "passes/recovery/match/Window.h"
-#include "passes/recovery/symbolic/Rewrite.h"
+#include "passes/recovery/symbolic/Normal.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace resass;
@@ -17,12 +17,14 @@ class AttentionMatcher {
 public:
   AttentionMatcher(Algebra &algebra, Solver &solver, const Execution &execution)
       : algebra(algebra), terms(algebra.terms), solver(solver), execution(execution),
-        tracer(algebra, execution), row(terms.argument(Argument::Row)) {}
+        tracer(algebra, solver, execution), row(terms.argument(Argument::Row)) {}
 
   Attention match() {
     traceAll();
     const Trace &main = traces.front();
     findRowAxis(main.stores.front().placement);
+    attention.initialMax = main.initialMax;
+    attention.initialSum = lastingSum(main);
     for (const StoredTile &tile : main.stores)
       addOutput(tile);
     attention.storedRows = attention.outputs.front().rows;
@@ -38,6 +40,12 @@ public:
     }
     matchSoftmax(terms, steps.getArrayRef(), attention);
     matchWindow(algebra, solver, coverages, attention);
+    uint16_t uses = attention.initialMax->uses | attention.initialSum->uses;
+    for (Expr scale : attention.scales)
+      uses |= scale->uses;
+    if (uses & block->uses)
+      declineAt(steps.front()->max.front(), "not-online-softmax",
+                "The softmax's scale or initial state differs from tile to tile.");
     return std::move(attention);
   }
 
@@ -61,6 +69,13 @@ private:
           traces.push_back(tracer.trace(path));
     llvm::stable_sort(
         traces, [](const Trace &a, const Trace &b) { return a.steps.size() > b.steps.size(); });
+  }
+
+  /// A first rescaling from -inf multiplies the initial sum by zero.
+  Expr lastingSum(const Trace &trace) {
+    attention.startsFromZero &= trace.initialSum->isConst(0);
+    bool fades = trace.initialMax->isConst(minusInfinity) && trace.initialSum->isConst(floatOne);
+    return fades ? terms.constant(0) : trace.initialSum;
   }
 
   void findRowAxis(const Placement &output) {
@@ -130,22 +145,23 @@ private:
   }
 
   void addOutput(const StoredTile &tile) {
-    Output output{
-        {independentView(tile.placement, firstRow, "an output"), tile.placement.witnesses},
-        absolute(tile.function, 0),
-        tile.witnesses,
-        guessRows(tile)};
+    Output output{{independentView(tile.placement, firstRow, "an output"), tile.placement.witnesses,
+                   guessRows(tile)},
+                  absolute(tile.function, 0),
+                  tile.witnesses};
     if (output.rows->uses & (block->uses | UsesIteration))
       declineAt(tile.placement.source, "unexplained-store",
                 "The stored rows are not all those below some limit.");
     attention.outputs.push_back(std::move(output));
   }
 
-  /// What `function` gives for a row that has seen no key.
-  Expr forEmptyRow(Expr function) {
+  /// Whether `function` gives `value` for a row that has seen no key.
+  bool givesForEmptyRow(Expr function, Expr value) {
+    if (!attention.initialSum->isConst(0))
+      return false;
     for (Argument sum : {Argument::Output, Argument::Sum})
       function = replace(terms, function, terms.argument(sum), terms.constant(0));
-    return replace(terms, function, terms.argument(Argument::Max), terms.constant(minusInfinity));
+    return replace(terms, function, terms.argument(Argument::Max), attention.initialMax) == value;
   }
 
   bool samePlace(const Placement &a, const Placement &b) {
@@ -171,7 +187,9 @@ private:
         if (!samePlace(tile->placement, model.placement))
           declineAt(tile->placement.source, "irregular-address",
                     "This store goes elsewhere than on the kernel's other paths.");
-        if (tile->function != (trace.steps.empty() ? forEmptyRow(model.function) : model.function))
+        if (trace.steps.empty() && !givesForEmptyRow(model.function, tile->function))
+          output.function = terms.select(trace.condition, tile->function, output.function);
+        if (!trace.steps.empty() && tile->function != model.function)
           declineAt(tile->placement.source, "irregular-element",
                     "This stores another function of a row than the kernel's other paths do.");
         stored = tile->placement.enabledRows.contains(algebra, localRow, 0);
@@ -190,10 +208,14 @@ private:
   /// view skips, such as padding, are told from positions by not being whole tiles.
   Poly firstKeyOf(const Placement &keys) {
     Poly number = rowNumber(keys);
+    auto choosesPlane = [](Expr atom) {
+      return atom->is(Opcode::BlockId) || atom->uses & UsesFloat;
+    };
     if (!keyOffset) {
       keyOffset.emplace();
       for (const Poly::Part &part : number.parts())
-        if (part.coefficient % keys.rows && !(part.monomial.uses() & (block->uses | UsesIteration)))
+        if (!(part.monomial.uses() & (block->uses | UsesIteration)) &&
+            (part.coefficient % keys.rows || llvm::any_of(part.monomial, choosesPlane)))
           *keyOffset += Poly(part.monomial, part.coefficient);
     }
     return number - *keyOffset;
@@ -219,21 +241,43 @@ private:
       declineAt(step.values.source, "irregular-condition",
                 "Other features of the values are read than are stored.");
     Expr score = absolute(step.score, start);
+    scores[&step] = step.hasPattern ? Normalizer(algebra)(score) : score;
     if (steps.size() == 1) {
-      attention.score = score;
+      attention.query = step.query;
       attention.keys = step.keys.rows;
       attention.type = step.type;
     }
-    if (score != attention.score || score->uses & UsesIteration || step.type != attention.type)
+    if (step.query != attention.query || step.type != attention.type)
       declineAt(score->is(Opcode::Argument) ? step.weights.elements.front() : score,
                 "irregular-element", "One step computes its scores unlike the rest.");
     for (auto [all, own] : llvm::zip(attention.witnesses, step.witnesses))
       all.insert(own.begin(), own.end());
   }
 
+  /// The step's score function, without the conditions under which a pipeline loaded ahead.
+  Expr scoreOf(const Segment &segment, Expr given) {
+    Expr score = scores.at(segment.step);
+    if (!(score->uses & UsesIteration))
+      return score;
+    if (segment.iteration)
+      given = terms.both(given, terms.less(segment.iteration, segment.count));
+    score = Normalizer(algebra)(Rewriter(terms, [&](Expr part) -> Expr {
+      if (!(part->uses & UsesIteration))
+        return part;
+      return part->width == 1 ? solver.decide(given, segment.settle(part)) : nullptr;
+    })(score));
+    if (score->uses & UsesIteration)
+      declineAt(score, "irregular-element", "One step computes its scores unlike the rest.");
+    return score;
+  }
+
   Coverage cover(const Trace &trace) {
     Expr rowIsStored = terms.both(rowInBlock, terms.less(row, attention.storedRows));
     Coverage coverage{&trace, rowIsStored, terms.both(trace.condition, rowIsStored)};
+    if (!trace.steps.empty() &&
+        (trace.initialMax != attention.initialMax || lastingSum(trace) != attention.initialSum))
+      declineAt(trace.steps.front().step->max.front(), "not-online-softmax",
+                "The kernel's paths start from different maxima or sums.");
     for (const Visited &visited : trace.steps) {
       const Step &step = *visited.step;
       if (steps.insert(&step))
@@ -249,6 +293,7 @@ private:
         segment.iteration = visited.repeatedBy->iteration;
         segment.count = visited.repeatedBy->last;
       }
+      segment.score = scoreOf(segment, coverage.given);
       coverage.segments.push_back(std::move(segment));
     }
     return coverage;
@@ -261,6 +306,7 @@ private:
   Tracer tracer;
   std::vector<Trace> traces;
   llvm::SetVector<const Step *> steps;
+  llvm::DenseMap<const Step *, Expr> scores;
   Attention attention{};
 
   Expr row, block = nullptr, rowInBlock = nullptr;

@@ -9,13 +9,14 @@ namespace resass::recovery {
 struct Operand {
   View view;
   Witnesses witnesses;
+  /// If set, the rows from here on read as zero, or are not written.
+  Expr rows = nullptr;
 };
 
 struct Output : Operand {
   /// Over Argument::Output, Sum and Max.
   Expr function;
   Witnesses functionWitnesses;
-  Expr rows;
 };
 
 /// Terms may use the block id on `rowAxis`, which stands for Argument::Row / `rows`.
@@ -29,9 +30,15 @@ struct Attention {
   /// Over Argument::Row: the keys that it sees.
   Expr first, end;
   /// As in Step, but with absolute rows and keys.
-  Expr score, weight, rescale;
-  /// The exponents' scale is a product of these, each of which must be positive.
-  std::vector<Expr> scales;
+  Expr query, score, weight, rescale;
+  /// A row's state before the first step.
+  Expr initialMax, initialSum;
+  /// Whether the original's sums start from zero on every path.
+  bool startsFromZero = true;
+  /// Factors of scores and exponents that must be positive.
+  std::set<Expr, ById> scales;
+  /// Whether the original gives NaN for a row whose first step is all masked.
+  bool needsEarlyKey = false;
   std::array<Witnesses, RoleCount> witnesses;
 };
 

@@ -9,14 +9,6 @@ using namespace resass;
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
-/// When a nest of selects gives a value that `accepts`.
-static Expr whenItGives(Terms &terms, Expr element, llvm::function_ref<bool(Expr)> accepts) {
-  if (!element->is(Opcode::Select))
-    return terms.truth(accepts(element));
-  return terms.select(element->arg(0), whenItGives(terms, element->arg(1), accepts),
-                      whenItGives(terms, element->arg(2), accepts));
-}
-
 /// The load that was written last, over what shared memory held before.
 static Expr newestLoad(Expr element) {
   if (!element->is(Opcode::Select))
@@ -145,9 +137,11 @@ static void bound(Algebra &algebra, ArrayRef<Access> accesses, Placement &placem
     sources.push_back(grid[i]->source);
     Expr rowIsRead = grid[i - i % placement.width]->enabled;
     for (const Access *access : ArrayRef(grid).slice(i, group))
-      if (access->defined && !access->defined->isConst(1))
+      if (access->defined && !access->defined->isConst(1)) {
         placement.padsWithZeros &=
             isTautology(terms.either(terms.negation(rowIsRead), access->defined));
+        placement.isZeroOutside = placement.isZeroOutside && isTautology(access->defined);
+      }
   }
   Area area = fitArea(algebra, conditions, placement.width / group, sources, rowNumber(placement),
                       "the accesses to " + what);
@@ -216,6 +210,23 @@ uint16_t View::uses() const {
   return all;
 }
 
+/// A remainder `n - q d` is one index, although `d` is known to the host. Apart, `-q` would be a
+/// negative coordinate.
+static void joinRemainders(std::map<Monomial, Poly> &indices) {
+  std::erase_if(indices, [&](const auto &subtracted) {
+    const auto &[stride, index] = subtracted;
+    if (llvm::any_of(index.parts(), [](const Poly::Part &part) { return part.coefficient > 0; }))
+      return false;
+    for (auto &[smaller, other] : llvm::reverse(indices))
+      if (std::optional<Monomial> divisor = stride.over(smaller);
+          divisor && divisor->size() == 1 && divisor->front()->width == 32) {
+        other += index * Poly(*divisor, 1);
+        return true;
+      }
+    return false;
+  });
+}
+
 View recovery::viewOf(const Placement &placement, const Poly &start, const std::string &what) {
   View view{.stride = placement.stride,
             .width = placement.width,
@@ -249,14 +260,12 @@ View recovery::viewOf(const Placement &placement, const Poly &start, const std::
   if (wraps || view.stride.uses() & UsesDevice)
     declineAt(placement.source, "irregular-address",
               "The address of " + what + " is not a pointer plus indices times strides.");
+  joinRemainders(indices);
   for (const auto &[host, scaled] : indices) {
     int64_t factor = 0;
     for (const Poly::Part &part : scaled.parts())
       factor = std::gcd(factor, part.coefficient);
-    Poly index;
-    for (const Poly::Part &part : scaled.parts())
-      index += Poly(part.monomial, part.coefficient / factor);
-    view.outer.push_back({index, Poly(host, factor)});
+    view.outer.push_back({*scaled.over(factor), Poly(host, factor)});
   }
   return view;
 }

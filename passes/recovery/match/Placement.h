@@ -31,6 +31,8 @@ struct Placement {
   Expr columns = nullptr;
   /// Whether the others read as zero.
   bool padsWithZeros = true;
+  /// Whether the other rows do too.
+  bool isZeroOutside = true;
   Witnesses witnesses;
   /// An element to blame.
   Expr source;

@@ -12,7 +12,6 @@ namespace {
 /// A float term as if nothing were rounded.
 using RealPoly = std::map<Monomial, double>;
 
-constexpr uint64_t ex2Variant = 0, unorderedNotEqual = 13;
 constexpr size_t maxRealParts = 64;
 } // namespace
 
@@ -53,39 +52,80 @@ static RealPoly realValue(Expr term) {
   return value.size() > maxRealParts ? RealPoly{{{term}, 1}} : value;
 }
 
-/// The exponent of `function` when its comparisons with -inf see a maximum of `maxBits`.
-static RealPoly exponentOf(Terms &terms, Expr function, uint32_t maxBits) {
-  if (!function->is(Opcode::FApprox) || function->value >> variantShift != ex2Variant)
-    declineAt(function, "not-online-softmax", "A weight or a rescaling is not a power of two.");
-  Expr max = terms.argument(Argument::Max);
-  return realValue(Rewriter(terms, [&](Expr part) -> Expr {
-    bool testsMax = part->is(Opcode::FCmp) && llvm::is_contained(part->args(), max) &&
-                    llvm::is_contained(part->args(), terms.constant(minusInfinity));
-    return testsMax ? replace(terms, part, max, terms.constant(maxBits)) : nullptr;
-  })(function->arg(0)));
+bool recovery::isSameReal(Expr a, Expr b) { return a == b || realValue(a) == realValue(b); }
+
+/// `function` when its comparisons with -inf see -inf for just these of its arguments.
+static Expr decideTests(Terms &terms, Expr function, Expr x, bool xIsInfinite, bool maxIsInfinite) {
+  Expr max = terms.argument(Argument::Max), lowest = terms.constant(minusInfinity);
+  return Rewriter(terms, [&](Expr part) -> Expr {
+    if (part->is(Opcode::FCmp) && llvm::is_contained(part->args(), lowest))
+      for (auto [tested, isInfinite] : {std::pair(x, xIsInfinite), {max, maxIsInfinite}})
+        if (llvm::is_contained(part->args(), tested))
+          return replace(terms, part, tested, isInfinite ? lowest : terms.constant(0));
+    return nullptr;
+  })(function);
+}
+
+static bool isPowerOfTwo(Expr function) {
+  return function->is(Opcode::FApprox) && function->value >> variantShift == ex2Variant;
 }
 
 namespace {
 struct Exponential {
-  /// The c in 2^(c (operand - max)).
+  /// 2^(c (operand - max)), for finite arguments.
+  Expr plain;
+  /// That c.
   RealPoly scale;
-  /// Whether a maximum of -inf counts as zero, so that no NaN arises.
+  /// Whether no NaN arises while the maximum is -inf.
   bool isGuarded;
 };
 } // namespace
 
-static Exponential readExponential(Terms &terms, Expr function, Argument operand) {
+/// With `mayKeep`, the function may be 1 instead of 0 while the maximum is -inf.
+static Exponential readExponential(Terms &terms, Expr function, Argument operand, bool mayKeep) {
   Expr x = terms.argument(operand), max = terms.argument(Argument::Max);
-  RealPoly exponent = exponentOf(terms, function, 0), scale;
+  Expr plain = decideTests(terms, function, x, false, false);
+  if (!isPowerOfTwo(plain))
+    declineAt(function, "not-online-softmax", "A weight or a rescaling is not a power of two.");
+  RealPoly exponent = realValue(plain->arg(0)), scale;
   for (const auto &[monomial, coefficient] : exponent)
     if (std::optional<Monomial> rest = monomial.over({x}))
       scale[*rest] = coefficient;
+  auto vanishes = [&](Expr form) {
+    return form->isConst(0) ||
+           (isPowerOfTwo(form) && (form->arg(0)->isConst(minusInfinity) ||
+                                   realValue(form->arg(0)) == realProduct(scale, {{{x}, 1}})));
+  };
+  Expr hidden = decideTests(terms, function, x, true, false);
+  Expr empty = decideTests(terms, function, x, true, true);
+  bool keeps = empty->isConst(floatOne) || (isPowerOfTwo(empty) && empty->arg(0)->isConst(0));
+  bool isGuarded = vanishes(empty) || (mayKeep && keeps);
   bool isPositive = scale.size() == 1 && std::isnormal(scale.begin()->second) &&
                     scale.begin()->second > 0 && !(scale.begin()->first.uses() & UsesArgument);
-  if (!isPositive || exponent != realProduct(scale, {{{x}, 1}, {{max}, -1}}))
-    declineAt(function->arg(0), "not-online-softmax",
+  if (!isPositive || exponent != realProduct(scale, {{{x}, 1}, {{max}, -1}}) ||
+      (hidden != plain && !vanishes(hidden)) || (empty != plain && !isGuarded))
+    declineAt(plain->arg(0), "not-online-softmax",
               "An exponent is not a positive scale times the distance from the row's maximum.");
-  return {scale, exponentOf(terms, function, minusInfinity) == realProduct(scale, {{{x}, 1}})};
+  return {plain, scale, isGuarded};
+}
+
+/// Weights below 2^-126 are lost beside the row's largest, which is 1.
+static Expr flushingSubnormals(Terms &terms, Expr power) {
+  terms.origin = power->origin;
+  return terms.make(Opcode::FApprox, 32, power->arg(0), power->value & ~subnormalBit);
+}
+
+/// Records the factors of `scale`, which must be positive.
+static void addScale(Expr scale, Attention &attention) {
+  if (scale->is(Opcode::FMul)) {
+    for (Expr factor : scale->args())
+      addScale(factor, attention);
+  } else if (!scale->is(Opcode::Const)) {
+    attention.scales.insert(scale);
+  } else if (auto value = std::bit_cast<float>(static_cast<uint32_t>(scale->value));
+             !std::isnormal(value) || value < 0) {
+    declineAt(scale, "not-online-softmax", "A scale of the scores is not positive.");
+  }
 }
 
 static Expr addGuard(Terms &terms, Expr function) {
@@ -98,22 +138,34 @@ static Expr addGuard(Terms &terms, Expr function) {
 
 void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps,
                             Attention &attention) {
-  RealPoly scale = readExponential(terms, steps.front()->weight, Argument::Score).scale;
+  RealPoly scale = readExponential(terms, steps.front()->weight, Argument::Score, false).scale;
+  bool startsFinite =
+      attention.initialMax->is(Opcode::Const) && !attention.initialMax->isConst(minusInfinity);
   auto choose = [&](Expr Step::*function, Argument operand) {
-    Expr guarded = nullptr, any = nullptr;
+    bool isWeight = operand == Argument::Score, anyGuarded = false;
+    Expr whole = nullptr, plain = nullptr, exposed = nullptr;
     for (const Step *step : steps) {
-      if (!(step->*function))
+      Expr own = step->*function;
+      if (!own)
         continue;
-      any = step->*function;
-      Exponential found = readExponential(terms, any, operand);
+      Exponential found =
+          readExponential(terms, own, operand, !isWeight && attention.startsFromZero);
+      plain = found.plain;
       if (found.scale != scale)
-        declineAt(any->arg(0), "not-online-softmax", "The exponents don't all have one scale.");
-      if (!found.isGuarded && !step->mask.isWhole())
-        declineAt(any->arg(0), "not-online-softmax",
-                  "A row whose keys are all masked so far would give NaN here.");
-      guarded = found.isGuarded ? any : guarded;
+        declineAt(plain->arg(0), "not-online-softmax", "The exponents don't all have one scale.");
+      if (found.isGuarded && isPowerOfTwo(own))
+        whole = own;
+      if (found.isGuarded || (isWeight && step->zeroesHidden))
+        anyGuarded = true;
+      else if (step->hides && !startsFinite)
+        exposed = plain;
     }
-    return guarded || !any ? guarded : addGuard(terms, any);
+    // A kernel with no guard at all relies on its launches. One that lacks a single guard is odd.
+    if (exposed && anyGuarded)
+      declineAt(exposed->arg(0), "not-online-softmax",
+                "A row whose keys are all masked so far would give NaN here.");
+    attention.needsEarlyKey |= exposed != nullptr;
+    return plain ? flushingSubnormals(terms, whole ? whole : addGuard(terms, plain)) : nullptr;
   };
   attention.weight = choose(&Step::weight, Argument::Score);
   attention.rescale = choose(&Step::rescale, Argument::OldMax);
@@ -121,5 +173,9 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps,
   if (!attention.rescale)
     attention.rescale = replace(terms, attention.weight, terms.argument(Argument::Score),
                                 terms.argument(Argument::OldMax));
-  llvm::append_range(attention.scales, scale.begin()->first);
+  for (Expr factor : scale.begin()->first)
+    addScale(factor, attention);
+  for (const Step *step : steps)
+    for (Expr factor : step->scales)
+      addScale(factor, attention);
 }

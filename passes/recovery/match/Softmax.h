@@ -13,4 +13,7 @@ namespace resass::recovery {
 /// The functions that it sets give zero weights while a row has seen nothing.
 void matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, Attention &attention);
 
+/// Whether two functions differ at most in which multiplications are fused, or in adding zero.
+bool isSameReal(Expr a, Expr b);
+
 } // namespace resass::recovery

@@ -1,8 +1,9 @@
 #include "passes/recovery/match/Step.h"
 
+#include "passes/recovery/match/Scores.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/DenseSet.h"
-#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -43,6 +44,14 @@ static Expr findOutside(Expr term, Expr skipped, llvm::function_ref<bool(Expr)> 
 
 static bool isDot(Expr term) { return term->is(Opcode::Dot); }
 
+/// The maximum that `term` multiplies by a number that no step changes, or null.
+static Expr scaledMaximum(Expr term) {
+  for (unsigned i = 0; term->is(Opcode::FMul) && i < 2; ++i)
+    if (term->arg(i)->is(Opcode::FMax) && !(term->arg(1 - i)->uses & (UsesData | UsesIteration)))
+      return term->arg(i);
+  return nullptr;
+}
+
 namespace {
 
 /// A matrix product: the operand of each row and column, and what each element starts from.
@@ -53,7 +62,8 @@ struct Factors {
 
 class StepMatcher {
 public:
-  StepMatcher(Algebra &algebra, Step &step) : algebra(algebra), terms(algebra.terms), step(step) {}
+  StepMatcher(Algebra &algebra, Solver &solver, Step &step)
+      : algebra(algebra), terms(algebra.terms), solver(solver), step(step) {}
 
   void match(const Matrix &accumulators) {
     step.type = accumulators.elements.front()->variant<HalfType>();
@@ -65,16 +75,19 @@ public:
     for (unsigned row = 0; row < step.weights.rows(); ++row)
       readMaximum(row, products, scores);
     placeQueriesAndKeys(products);
-    readScores(products, scores);
+    matchScores(algebra, solver, products, scores, step);
     readFunctions(scores);
   }
 
 private:
   /// The operand that most of `operands` are. All must be.
   Expr commonOperand(ArrayRef<Expr> operands, ArrayRef<Expr> dots) {
-    Expr usual = operands[mostCommon<Expr, ById>(operands)];
+    auto present = llvm::filter_to_vector(operands, std::identity());
+    if (present.empty())
+      declineAt(step.max.front(), "irregular-element", "A step uses no score of one row or key.");
+    Expr usual = present[mostCommon<Expr, ById>(present)];
     for (auto [operand, dot] : llvm::zip(operands, dots)) {
-      if (operand == usual)
+      if (!operand || operand == usual)
         continue;
       Expr link = dot;
       for (auto [own, expected] : llvm::zip(operand->args(), usual->args()))
@@ -92,10 +105,10 @@ private:
     Factors factors{.starts = {{}, matrix.width}};
     std::vector<Expr> lefts, rights;
     for (Expr element : matrix.elements) {
-      if (!isDot(element) || element->variant<HalfType>() != step.type)
+      if (element && (!isDot(element) || element->variant<HalfType>() != step.type))
         declineAt(element, "irregular-product",
                   "An accumulator is not the result of the same product as the others.");
-      Product product = unchain(terms, element, &step.witnesses[role]);
+      Product product = element ? unchain(terms, element, &step.witnesses[role]) : Product{};
       lefts.push_back(product.left);
       rights.push_back(product.right);
       factors.starts.elements.push_back(product.start);
@@ -118,14 +131,22 @@ private:
   /// Places the elements of `operands`, each of which must be one row or one column of a tile, in
   /// the order in which they are given. Gives where along it each of an operand's elements lies.
   std::vector<unsigned> placeOperands(ArrayRef<Expr> operands, bool areRows, Placement &placement,
-                                      const std::string &what) {
+                                      const std::string &what, Function *function = nullptr) {
     std::vector<Access> reads;
     size_t length = 16 * operands.front()->count;
     for (Expr operand : operands) {
       if (16 * operand->count != length)
         declineAt(operand, "irregular-product", "The sums of a product differ in length.");
-      for (Expr element : elementsOf(terms, operand))
-        reads.push_back(readOf(terms, element, what));
+      for (Expr element : elementsOf(terms, operand)) {
+        Expr widened = function && element->is(Opcode::FNarrow) && !(element->uses & UsesData)
+                           ? findFirst(element, Opcode::FWiden)
+                           : nullptr;
+        Expr read =
+            widened && widened->variant<HalfType>() == step.type ? widened->arg(0) : element;
+        reads.push_back(readOf(terms, read, what));
+        if (function)
+          function->add(element, {{read, Argument::Product}});
+      }
     }
     std::vector<unsigned> order;
     auto checkOrder = [&](const Placement &found) {
@@ -173,8 +194,9 @@ private:
       for (Expr element : scaled) {
         if (!element->is(Opcode::FMul))
           declineAt(element, "not-online-softmax", "An accumulator is not rescaled between steps.");
-        llvm::copy_if(element->args(), std::back_inserter(candidates),
-                      [](Expr operand) { return operand->is(Opcode::FApprox); });
+        llvm::copy_if(element->args(), std::back_inserter(candidates), [](Expr operand) {
+          return operand->is(Opcode::FApprox) || operand->is(Opcode::Select);
+        });
       }
       Expr factor = candidates.empty() ? nullptr : candidates[mostCommon<Expr, ById>(candidates)];
       for (Expr element : scaled) {
@@ -204,6 +226,10 @@ private:
     if (!step.factor.empty()) {
       old = findOutside(step.factor[row], max,
                         [&](Expr term) { return isMaximum(term) || term->is(Opcode::Carried); });
+      // The first step may start from a constant, or from a sink's score.
+      for (Expr operand : max->args())
+        if (!old && !(operand->uses & UsesData))
+          old = operand;
       if (!old)
         declineAt(step.factor[row], "not-online-softmax",
                   "The rescaling doesn't depend on the previous maximum.");
@@ -211,31 +237,50 @@ private:
     }
 
     llvm::DenseMap<Expr, unsigned> keyOf;
+    Expr &blank = step.blank.emplace_back();
     for (auto [key, weight] : llvm::enumerate(weights)) {
       Expr product = findOutside(weight, max, isDot);
-      if (!product || !keyOf.try_emplace(product, key).second)
+      if (!product && !blank)
+        blank = weight;
+      if (product ? !keyOf.try_emplace(product, key).second : weight != blank)
         declineAt(weight, "irregular-element", "A weight doesn't depend on a score of its own.");
       products.elements.push_back(product);
     }
     scores.elements.resize(scores.elements.size() + keys);
     llvm::MutableArrayRef<Expr> found = llvm::MutableArrayRef(scores.elements).take_back(keys);
     bool includesOld = !old;
-    walk(max, [&](Expr node) {
-      if (node == old || !isMaximum(node))
-        return Visit::Skip;
-      step.witnesses[Maximum].insert(node->origin);
-      for (Expr operand : node->args()) {
-        includesOld |= operand == old;
-        if (operand == old || isMaximum(operand) || operand->isConst(minusInfinity))
-          continue;
-        auto key = keyOf.find(findOutside(operand, nullptr, isDot));
-        if (key == keyOf.end() || (found[key->second] && found[key->second] != operand))
-          declineAt(operand->is(Opcode::FMin) ? operand : node, "not-online-softmax",
-                    "A row's maximum includes something that is not one of its scores.");
-        found[key->second] = operand;
-      }
-      return Visit::Descend;
-    });
+    // A positive scale may be applied to the maximum of the scores instead of to each.
+    std::function<void(Expr, Expr)> collect = [&](Expr root, Expr scaling) {
+      walk(root, [&](Expr node) {
+        if (node == old || !isMaximum(node))
+          return Visit::Skip;
+        step.witnesses[Maximum].insert(node->origin);
+        for (Expr operand : node->args()) {
+          includesOld |= operand == old && !scaling;
+          if ((operand == old && !scaling) || (operand != old && isMaximum(operand)) ||
+              operand->isConst(minusInfinity))
+            continue;
+          if (Expr inner = scaling ? nullptr : scaledMaximum(operand); inner && inner != old) {
+            step.scales.insert(operand->arg(operand->arg(0) == inner));
+            collect(inner, operand);
+            continue;
+          }
+          auto key = keyOf.find(findOutside(operand, nullptr, isDot));
+          Expr score =
+              !scaling ? operand
+                       : terms.remake(scaling, {operand, scaling->arg(scaling->arg(0) == root)});
+          if (key == keyOf.end() || (found[key->second] && found[key->second] != score))
+            declineAt(operand->is(Opcode::FMin) ? operand : node, "not-online-softmax",
+                      "A row's maximum includes something that is not one of its scores.");
+          found[key->second] = score;
+        }
+        return Visit::Descend;
+      });
+    };
+    collect(max, nullptr);
+    for (auto [score, weight] : llvm::zip(found, weights))
+      if (weight == blank)
+        score = terms.constant(minusInfinity);
     if (!includesOld || llvm::is_contained(found, nullptr))
       declineAt(max, "not-online-softmax", "A row's maximum leaves out one of its scores.");
   }
@@ -243,47 +288,66 @@ private:
   void placeQueriesAndKeys(const Matrix &products) {
     Factors factors = factorize(products, ScoreProduct);
     for (auto [product, start] : llvm::zip(products.elements, factors.starts.elements))
-      if (!start->isConst(0))
+      if (start && !start->isConst(0))
         declineAt(product, "irregular-product", "A score doesn't start at zero.");
-    if (placeOperands(factors.rows, true, step.queries, "the queries") !=
+    Function query(algebra, "the queries");
+    if (placeOperands(factors.rows, true, step.queries, "the queries", &query) !=
         placeOperands(factors.columns, true, step.keys, "the keys"))
-      declineAt(products.elements.front(), "irregular-product",
+      declineAt(factors.rows.front(), "irregular-product",
                 "A product pairs different features of the queries and the keys.");
+    step.query = query.finish(step.queries.width);
+    step.witnesses[Preparing] = query.witnesses;
+    if (step.query->uses & (UsesBlock | UsesIteration) || findFirst(step.query, Opcode::IToF))
+      declineAt(step.query, "irregular-element",
+                "What is done to the queries depends on an index.");
     for (const Placement *placement : {&step.queries, &step.keys})
       if (!placement->padsWithZeros)
         declineAt(placement->source, "irregular-condition",
                   "Features that are not read enter the scores without being cleared.");
   }
 
-  /// Separates the selects that put in -inf from the function of the product.
-  void readScores(const Matrix &products, const Matrix &scores) {
-    Function score(algebra, "the scores");
-    std::vector<Expr> visible;
-    for (auto [product, masked] : llvm::zip(products.elements, scores.elements)) {
-      Expr condition = terms.truth(true), value = masked;
-      while (value->is(Opcode::Select) && !(value->arg(0)->uses & UsesData) &&
-             (value->arg(1)->isConst(minusInfinity) || value->arg(2)->isConst(minusInfinity))) {
-        bool hides = value->arg(1)->isConst(minusInfinity);
-        terms.origin = value->arg(0)->origin;
-        step.witnesses[Masking].insert({value->origin, value->arg(0)->origin});
-        condition = terms.both(condition, hides ? terms.negation(value->arg(0)) : value->arg(0));
-        value = value->arg(hides ? 2 : 1);
-      }
-      visible.push_back(condition);
-      score.add(value, {{product, Argument::Product}});
-    }
-    step.score = score.finish(scores.width);
-    step.witnesses[Scoring] = score.witnesses;
-    step.mask =
-        fitArea(algebra, visible, scores.width, scores.elements, rowNumber(step.keys), "the mask");
+  /// Some kernels mask the weights as well as the scores. Gives the weight of a visible key, and
+  /// what stands for the score in it.
+  std::pair<Expr, Expr> unmaskWeight(Expr weight, Expr score, Expr max) {
+    auto soleArm = [](Expr nest, uint32_t filler) -> Expr {
+      llvm::SmallVector<Expr> arms = armsOf(nest);
+      llvm::erase_if(arms, [&](Expr arm) { return arm->isConst(filler); });
+      return arms.size() == 1 ? arms.front() : nullptr;
+    };
+    Expr power = soleArm(weight, 0), bare = soleArm(score, minusInfinity);
+    if (!power || !bare || power == weight)
+      return {weight, score};
+    Expr used =
+        findOutside(power, max, [&](Expr part) { return soleArm(part, minusInfinity) == bare; });
+    used = used ? used : bare;
+    auto when = [&](Expr nest, Expr value) {
+      return whenItGives(terms, nest, [&](Expr arm) { return arm == value; });
+    };
+    if (!isTautology(
+            terms.negation(terms.binary(Opcode::Xor, when(weight, power), when(score, bare)))) ||
+        !isTautology(terms.either(terms.negation(when(score, bare)), when(used, bare))))
+      declineAt(weight, "irregular-condition", "A weight is masked unlike its score.");
+    return {power, used};
   }
 
   void readFunctions(const Matrix &scores) {
     Function weight(algebra, "the weights");
-    for (auto [i, element] : llvm::enumerate(step.weights.elements))
-      weight.add(element, {{scores.elements[i], Argument::Score},
-                           {step.max[i / scores.width], Argument::Max}});
-    step.weight = weight.finish(scores.width);
+    step.zeroesHidden = true;
+    for (auto [i, element] : llvm::enumerate(step.weights.elements)) {
+      Expr max = step.max[i / scores.width];
+      if (element == step.blank[i / scores.width])
+        continue;
+      auto [power, score] = unmaskWeight(element, scores.elements[i], max);
+      step.zeroesHidden &= power != element;
+      weight.add(power, {{score, Argument::Score}, {max, Argument::Max}});
+    }
+    step.weight = weight.finish(1);
+    for (auto [blank, max] : llvm::zip(step.blank, step.max)) {
+      Expr hidden = replace(terms, step.weight, terms.argument(Argument::Score),
+                            terms.constant(minusInfinity));
+      if (blank && blank != replace(terms, hidden, terms.argument(Argument::Max), max))
+        declineAt(blank, "irregular-element", "A weight doesn't depend on a score of its own.");
+    }
     step.witnesses[Weighting] = weight.witnesses;
     if (step.factor.empty())
       return;
@@ -291,19 +355,27 @@ private:
     for (auto [factor, old, max] : llvm::zip(step.factor, step.oldMax, step.max))
       rescale.add(factor, {{old, Argument::OldMax}, {max, Argument::Max}});
     step.rescale = rescale.finish(1);
+    // Where the old maximum is the constant -inf, a test for -inf has been mistaken for it.
+    if (Expr old = step.oldMax.front(); old->isConst(minusInfinity))
+      step.rescale = Rewriter(terms, [&](Expr part) {
+        return part->is(Opcode::FCmp) ? replace(terms, part, terms.argument(Argument::OldMax), old)
+                                      : nullptr;
+      })(step.rescale);
     step.witnesses[Rescaling] = rescale.witnesses;
   }
 
   Algebra &algebra;
   Terms &terms;
+  Solver &solver;
   Step &step;
 };
 
 } // namespace
 
-std::unique_ptr<Step> recovery::matchStep(Algebra &algebra, const Matrix &accumulators) {
+std::unique_ptr<Step> recovery::matchStep(Algebra &algebra, Solver &solver,
+                                          const Matrix &accumulators) {
   auto step = std::make_unique<Step>();
-  StepMatcher(algebra, *step).match(accumulators);
+  StepMatcher(algebra, solver, *step).match(accumulators);
   return step;
 }
 
@@ -311,6 +383,11 @@ std::vector<Expr> Step::previousSum(unsigned row, ArrayRef<Expr> parts) {
   ArrayRef<Expr> own = ArrayRef(weights.elements).slice(row * weights.width, weights.width);
   llvm::DenseSet<Expr> missing(own.begin(), own.end()), seen;
   Expr scale = isFirst() ? nullptr : factor[row];
+  missing.erase(blank[row]);
+  std::function<bool(Expr)> isBlank = [&](Expr summand) {
+    return summand->isConst(0) || summand == blank[row] ||
+           (blank[row] && summand->is(Opcode::FAdd) && llvm::all_of(summand->args(), isBlank));
+  };
   std::vector<Expr> earlier;
   // Each summand with the addition that takes it.
   std::vector<std::pair<Expr, Expr>> pending;
@@ -319,7 +396,7 @@ std::vector<Expr> Step::previousSum(unsigned row, ArrayRef<Expr> parts) {
   while (!pending.empty()) {
     auto [summand, sum] = pending.back();
     pending.pop_back();
-    if (missing.erase(summand) || summand->isConst(0))
+    if (missing.erase(summand) || isBlank(summand))
       continue;
     bool isScaled = (summand->is(Opcode::FMul) || summand->is(Opcode::FFma)) &&
                     llvm::is_contained(summand->args().take_front(2), scale);

@@ -28,6 +28,7 @@ struct Product {
 Product unchain(Terms &terms, Expr dot, Witnesses *witnesses = nullptr);
 
 enum Role : uint8_t {
+  Preparing,
   ScoreProduct,
   Scoring,
   Masking,
@@ -44,14 +45,25 @@ enum Role : uint8_t {
 struct Step {
   Placement queries, keys, values;
   HalfType type;
-  /// Over Argument::Product, and over Row and Key relative to the tile.
+  /// Over Argument::Product, which stands for an element of the queries as it was read.
+  Expr query;
+  /// Over Argument::Product, and over Row and Key relative to the tile. It holds the part of the
+  /// mask that is not a set of bounds.
   Expr score;
   Area mask;
+  /// Whether `score` has conditions or other integer code, and whether any score can be -inf.
+  bool hasPattern = false, hides = false;
+  /// Whether the weights of hidden keys are set to zero rather than computed.
+  bool zeroesHidden = false;
+  /// Factors that must be positive, because maxima or -inf are multiplied by them.
+  std::set<Expr, ById> scales;
   /// Over Argument::Score and Max, and over OldMax and Max. No rescale in the first step.
   Expr weight, rescale = nullptr;
 
   /// The terms of this step, for each row or element.
   std::vector<Expr> max, oldMax, factor;
+  /// For each row, the weight of the keys that the compiler already knew to be hidden, or null.
+  std::vector<Expr> blank;
   Matrix weights, previous;
 
   std::array<Witnesses, RoleCount> witnesses;
@@ -64,6 +76,6 @@ struct Step {
 };
 
 /// Declines unless `accumulators` are the result of a step in which every element agrees.
-std::unique_ptr<Step> matchStep(Algebra &algebra, const Matrix &accumulators);
+std::unique_ptr<Step> matchStep(Algebra &algebra, Solver &solver, const Matrix &accumulators);
 
 } // namespace resass::recovery

@@ -18,7 +18,9 @@ struct Tracer::Accumulators {
   /// Rows, each with terms that add up to its sum.
   std::vector<std::pair<unsigned, std::vector<Expr>>> sums;
 
-  bool isInitial() const { return outputs.elements.empty(); }
+  bool isInitial() const {
+    return llvm::all_of(outputs.elements, [](Expr element) { return element->isConst(0); });
+  }
 
   template <typename Visitor>
   void forEach(Visitor visit) {
@@ -93,7 +95,7 @@ std::vector<Tracer::Written> Tracer::groupStores(const Path &path) {
 Step &Tracer::stepBehind(const Matrix &outputs) {
   std::unique_ptr<Step> &step = steps[terms.make(Opcode::List, 0, outputs.elements)];
   if (!step)
-    step = matchStep(algebra, outputs);
+    step = matchStep(algebra, solver, outputs);
   return *step;
 }
 
@@ -114,22 +116,21 @@ static Expr nearestProduct(Expr value) {
 static Expr findRowSum(Expr value, const Step &step, unsigned row, Expr output) {
   ArrayRef<Expr> weights =
       ArrayRef(step.weights.elements).slice(row * step.weights.width, step.weights.width);
+  auto isScaled = [&](Expr part) {
+    return (part->is(Opcode::FFma) || part->is(Opcode::FMul)) && !step.isFirst() &&
+           llvm::is_contained(part->args().take_front(2), step.factor[row]);
+  };
   auto leadsToWeight = [&](Expr summand) {
-    while (summand->is(Opcode::FAdd) || summand->is(Opcode::FFma))
+    while (!isScaled(summand) && summand->op >= Opcode::FAdd && summand->op <= Opcode::FFma)
       summand = summand->args().back();
-    return llvm::is_contained(weights, summand);
+    return isScaled(summand) || llvm::is_contained(weights, summand);
   };
   return walk(value, [&](Expr part) {
     if (part == output || part == step.max[row] || part->is(Opcode::Dot) || !(part->uses & UsesDot))
       return Visit::Skip;
-    bool isScaled = part->is(Opcode::FFma) && !step.isFirst() &&
-                    llvm::is_contained(part->args().take_front(2), step.factor[row]);
     // An addend from elsewhere, such as an attention sink, belongs to the epilogue.
-    bool isSum = part->is(Opcode::FAdd) && llvm::all_of(part->args(), [&](Expr operand) {
-                   return leadsToWeight(operand) || operand->is(Opcode::FAdd) ||
-                          operand->is(Opcode::FFma) || operand->is(Opcode::FMul);
-                 });
-    return isScaled || isSum ? Visit::Stop : Visit::Descend;
+    bool isSum = part->is(Opcode::FAdd) && llvm::all_of(part->args(), leadsToWeight);
+    return (isScaled(part) && part->is(Opcode::FFma)) || isSum ? Visit::Stop : Visit::Descend;
   });
 }
 
@@ -230,6 +231,25 @@ Tracer::Accumulators Tracer::throughLoop(const Accumulators &head, size_t loop, 
   return bind(&CarriedValue::entry);
 }
 
+void Tracer::readInitial(const Accumulators &state, Trace &trace) {
+  auto common = [&](ArrayRef<Expr> values, uint32_t otherwise) {
+    for (Expr value : values)
+      if (value != values.front() || value->uses & (UsesData | UsesUndefined | UsesIteration))
+        declineAt(value, "not-online-softmax",
+                  "The rows don't all start from one maximum and sum.");
+    return values.empty() ? terms.constant(otherwise) : values.front();
+  };
+  std::vector<Expr> sums;
+  for (auto [row, parts] : state.sums) {
+    std::erase_if(parts, [](Expr part) { return part->isConst(0); });
+    if (parts.size() > 1)
+      declineAt(parts.front(), "not-online-softmax", "A row's sum starts in several parts.");
+    sums.push_back(parts.empty() ? terms.constant(0) : parts.front());
+  }
+  trace.initialMax = common(state.max, minusInfinity);
+  trace.initialSum = common(sums, 0);
+}
+
 Trace Tracer::trace(const Path &path) {
   Trace trace{&path, path.condition(terms)};
   std::vector<Written> written = groupStores(path);
@@ -243,6 +263,7 @@ Trace Tracer::trace(const Path &path) {
         state = throughLoop(state, --loopsEnded, trace);
       else
         state = stepBack(std::move(state), trace.steps.emplace_back(Visited{nullptr, loopsEnded}));
+    readInitial(state, trace);
     std::ranges::reverse(trace.steps);
     return trace;
   }

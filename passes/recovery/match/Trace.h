@@ -30,13 +30,15 @@ struct Trace {
   std::vector<StoredTile> stores;
   /// In the order in which they run.
   std::vector<Visited> steps;
+  /// What every row's maximum and sum are before those, if there are any.
+  Expr initialMax = nullptr, initialSum = nullptr;
 };
 
 /// Paths share their first steps, so those are matched once.
 class Tracer {
 public:
-  Tracer(Algebra &algebra, const Execution &execution)
-      : algebra(algebra), terms(algebra.terms), execution(execution) {}
+  Tracer(Algebra &algebra, Solver &solver, const Execution &execution)
+      : algebra(algebra), terms(algebra.terms), solver(solver), execution(execution) {}
 
   /// A path that stores only constants is traced after another, whose tiles it must have.
   Trace trace(const Path &path);
@@ -50,9 +52,11 @@ private:
   Accumulators readEpilogue(llvm::ArrayRef<Written> written, Trace &trace);
   Accumulators stepBack(Accumulators state, Visited &visited);
   Accumulators throughLoop(const Accumulators &head, size_t loop, Trace &trace);
+  void readInitial(const Accumulators &state, Trace &trace);
 
   Algebra &algebra;
   Terms &terms;
+  Solver &solver;
   const Execution &execution;
   std::map<Expr, std::unique_ptr<Step>, ById> steps;
   /// By pointer, the width and element size of its tile.

@@ -3,8 +3,9 @@
 #include "passes/recovery/match/Window.h"
 
 #include "lifter/support/Error.h"
-#include "passes/recovery/symbolic/Rewrite.h"
-#include "llvm/ADT/STLExtras.h"
+#include "passes/recovery/match/Softmax.h"
+#include "passes/recovery/symbolic/Normal.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -20,18 +21,104 @@ class WindowFinder {
 public:
   WindowFinder(Algebra &algebra, Solver &solver, const Attention &attention)
       : algebra(algebra), terms(algebra.terms), solver(solver), key(terms.argument(Argument::Key)),
-        localRow(Poly::atom(terms.argument(Argument::Row)) -
-                 Poly::atom(terms.leaf(Opcode::BlockId, attention.rowAxis)) * attention.rows) {}
+        block(terms.leaf(Opcode::BlockId, attention.rowAxis)),
+        localRow(Poly::atom(terms.argument(Argument::Row)) - Poly::atom(block) * attention.rows) {}
 
   Interval find(ArrayRef<Coverage> coverages) {
     Interval window = guess(coverages.front());
-    for (const Coverage &coverage : coverages) {
-      for (const Segment &segment : coverage.segments)
-        checkReads(coverage, segment);
+    for (const Coverage &coverage : coverages)
       if (!describes(window, coverage))
         window = extend(window, coverage);
-    }
     return window;
+  }
+
+  /// Null if every key that a row sees is read. Otherwise the number from which on keys read as
+  /// zero, as they do behind a finite mask value.
+  Expr findLimit(ArrayRef<Coverage> coverages, Placement Step::*tile) {
+    Expr limit = nullptr;
+    auto findException = [&] {
+      return findSegment(coverages, [&](Expr visited, const Segment &segment) {
+        const Placement &placement = segment.step->*tile;
+        if (!limit && placement.enabledRows.isWhole())
+          return false;
+        Expr read = visits(segment, placement.enabledRows, 0, true);
+        Expr wanted = limit ? terms.less(key, limit) : terms.truth(true);
+        return (limit && !placement.isZeroOutside) ||
+               !solver.proves(visited, terms.negation(terms.binary(Opcode::Xor, read, wanted)));
+      });
+    };
+    const Segment *unread = findException();
+    if (!unread)
+      return nullptr;
+    const Placement &placement = unread->step->*tile;
+    for (const Affine &inequality : placement.enabledRows.inequalities) {
+      limit = algebra.toTerm(settled(*unread, inequality.rest) + unread->start + 1);
+      if (inequality.perRow == -1 && !(limit->uses & (UsesIteration | block->uses)) &&
+          !findException())
+        return limit;
+    }
+    declineAt(placement.source, "irregular-condition",
+              "A key or value that is not masked is not read either.");
+  }
+
+  /// One step's score function that every other step's is a special case of.
+  Expr findScore(ArrayRef<Coverage> coverages) {
+    llvm::SetVector<Expr> candidates;
+    for (const Coverage &coverage : coverages)
+      for (const Segment &segment : coverage.segments)
+        candidates.insert(segment.score);
+    const Segment *odd = nullptr;
+    for (Expr candidate : candidates) {
+      const Segment *own = findSegment(coverages, [&](Expr visited, const Segment &segment) {
+        return segment.score != candidate &&
+               !isSameReal(decide(visited, candidate), decide(visited, segment.score));
+      });
+      if (!own)
+        return candidate;
+      odd = odd ? odd : own;
+    }
+    declineAt(odd->score->is(Opcode::Argument) ? odd->step->weights.elements.front() : odd->score,
+              "irregular-element", "One step computes its scores unlike the rest.");
+  }
+
+  /// For loops that leave a gap or score differently. Each loop gets a window of its own, the score
+  /// function chooses among them, and the window is their hull.
+  std::pair<Interval, Expr> findInParts(ArrayRef<Coverage> coverages) {
+    auto codeOf = [](const Segment &segment) {
+      return *segment.step->witnesses[ScoreProduct].begin();
+    };
+    std::set<uint32_t> loops;
+    for (const Coverage &coverage : coverages)
+      for (const Segment &segment : coverage.segments)
+        loops.insert(codeOf(segment));
+    Expr lowest = terms.constant(minusInfinity), far = terms.constant(Algebra::positionLimit);
+    Interval all = {far, terms.constant(0)};
+    Expr covered = terms.truth(false), visible = covered, score = nullptr;
+    for (uint32_t code : loops) {
+      std::vector<Coverage> own(coverages.begin(), coverages.end());
+      for (Coverage &coverage : own)
+        std::erase_if(coverage.segments, [&](const Segment &s) { return codeOf(s) != code; });
+      llvm::stable_sort(own, [](const Coverage &a, const Coverage &b) {
+        return a.segments.size() > b.segments.size();
+      });
+      Interval part = find(own);
+      Expr here = inside(key, part), function = findScore(own);
+      for (const Coverage &coverage : own)
+        if (!solver.proves(coverage.given, terms.negation(terms.both(covered, here))))
+          throw Decline("window-shape", "Two loops visit the same key.", code);
+      covered = terms.either(covered, here);
+      Expr isUsed = terms.less(part.first, part.end);
+      all = {
+          terms.binary(Opcode::SMin, all.first, terms.select(isUsed, part.first, far)),
+          terms.binary(Opcode::SMax, all.end, terms.select(isUsed, part.end, terms.constant(0)))};
+      visible = terms.either(visible, terms.both(here, whenItGives(terms, function, [&](Expr arm) {
+                                                   return arm != lowest;
+                                                 })));
+      if (function->is(Opcode::Select) && llvm::is_contained(function->args(), lowest))
+        function = function->arg(function->arg(1) == lowest ? 2 : 1);
+      score = score ? terms.select(here, function, score) : function;
+    }
+    return {all, terms.select(visible, score, lowest)};
   }
 
 private:
@@ -159,20 +246,31 @@ private:
                   address);
   }
 
-  void checkReads(const Coverage &coverage, const Segment &segment) {
-    for (const Placement *placement : {&segment.step->keys, &segment.step->values})
-      if (!placement->enabledRows.isWhole() &&
-          !solver.proves(
-              terms.both(coverage.given, visits(segment, segment.step->mask, localRow, false)),
-              visits(segment, placement->enabledRows, 0, true)))
-        declineAt(placement->source, "irregular-condition",
-                  "A key or value that is not masked is not read either.");
+  /// The first segment that `matches`, which also receives when it visits the key unmasked.
+  const Segment *findSegment(ArrayRef<Coverage> coverages,
+                             llvm::function_ref<bool(Expr, const Segment &)> matches) {
+    for (const Coverage &coverage : coverages)
+      for (const Segment &segment : coverage.segments)
+        if (matches(
+                terms.both(coverage.given, visits(segment, segment.step->mask, localRow, false)),
+                segment))
+          return &segment;
+    return nullptr;
+  }
+
+  /// `function` without the comparisons whose outcome `given` decides.
+  Expr decide(Expr given, Expr function) {
+    return Normalizer(algebra)(Rewriter(terms, [&](Expr part) -> Expr {
+      if (part->width != 1 || !(part->uses & UsesArgument) || part->uses & UsesFloat)
+        return part->uses & UsesArgument ? nullptr : part;
+      return solver.decide(given, part);
+    })(function));
   }
 
   Algebra &algebra;
   Terms &terms;
   Solver &solver;
-  Expr key;
+  Expr key, block;
   Poly localRow;
 };
 
@@ -180,7 +278,20 @@ private:
 
 void recovery::matchWindow(Algebra &algebra, Solver &solver, ArrayRef<Coverage> coverages,
                            Attention &attention) {
-  Interval window = WindowFinder(algebra, solver, attention).find(coverages);
+  WindowFinder finder(algebra, solver, attention);
+  attention.keyOperand.rows = finder.findLimit(coverages, &Step::keys);
+  attention.valueOperand.rows = finder.findLimit(coverages, &Step::values);
+  Interval window{};
+  try {
+    attention.score = finder.findScore(coverages);
+    window = finder.find(coverages);
+  } catch (const Decline &whole) {
+    try {
+      std::tie(window, attention.score) = finder.findInParts(coverages);
+    } catch (const Decline &) {
+      throw Decline(whole);
+    }
+  }
   attention.first = window.first;
   attention.end = window.end;
 }

@@ -9,6 +9,8 @@ namespace resass::recovery {
 /// The keys of one step, or of all repetitions of a step.
 struct Segment {
   const Step *step;
+  /// Its score function, over absolute rows and keys.
+  Expr score;
   /// Its first key, which may depend on the iteration.
   Poly start;
   /// Null, or the iteration and how many values it takes.
@@ -25,7 +27,8 @@ struct Coverage {
 };
 
 /// Sets `first` and `end` of `attention` so that on every path, each key in between is visited
-/// once and unmasked, and no other is. Also checks that those keys and their values are read.
+/// once and unmasked, and no other is. Also finds how far keys and values are read, and the one
+/// score function that is right for every step.
 /// The first coverage is that of the longest path.
 void matchWindow(Algebra &algebra, Solver &solver, llvm::ArrayRef<Coverage> coverages,
                  Attention &attention);

@@ -26,6 +26,16 @@ static Expr findSelect(Algebra &algebra, const Monomial &monomial) {
   return nullptr;
 }
 
+/// Whether `word` is a number less a quotient times a divisor.
+static bool isRemainder(const Poly &word) {
+  return word.parts().size() == 2 && !word.constant() &&
+         llvm::all_of(word.parts(), [](const Poly::Part &part) {
+           return part.coefficient == -1
+                      ? part.monomial.size() == 2 && part.monomial.uses() & UsesFloat
+                      : part.coefficient == 1 && part.monomial.size() == 1;
+         });
+}
+
 Poly Algebra::joinParameters(const Poly &address) {
   std::set<Expr, ById> lowWords;
   for (const Poly::Part &part : llvm::make_filter_range(address.parts(), inUpperWord))
@@ -63,8 +73,10 @@ Poly Algebra::joinParameters(const Poly &address) {
   // What is left of an index that was widened without its sign is that sign. It is zero unless
   // the original addresses 2^31 elements or more past its tensor.
   auto isSignOfIndex = [&](Expr atom) {
-    return isOfIndex(atom) &&
-           (indices.count(congruent(atom->arg(0))) || fitsWord(congruent(atom->arg(0))));
+    if (!isOfIndex(atom))
+      return false;
+    const Poly &word = congruent(atom->arg(0));
+    return indices.count(word) || isRemainder(word) || fitsWord(word);
   };
   Poly result = joined;
   for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))

@@ -49,6 +49,14 @@ const Poly &Algebra::congruent(Expr term) {
   return forms.emplace(term, term->width == 64 ? std::move(poly) : poly.asWord()).first->second;
 }
 
+/// `poly` without the constant's bits below those that its atoms reach. No carry comes from them.
+static Poly withoutLowBits(const Poly &poly) {
+  uint64_t varying = wordModulus;
+  for (const Poly::Part &part : poly.parts())
+    varying |= part.coefficient;
+  return poly - (poly.constant() & (powerOfTwo(std::countr_zero(varying)) - 1));
+}
+
 Poly Algebra::upperWord(const Poly &poly) {
   Poly low = poly.asWord(), excess = poly - low, carried = excess.constant() >> 32;
   for (const Poly::Part &part : excess.parts())
@@ -56,6 +64,7 @@ Poly Algebra::upperWord(const Poly &poly) {
   Range values = range(low, nullptr);
   if (values.low >> 32 == values.high >> 32)
     return carried + static_cast<int64_t>(values.low >> 32);
+  low = withoutLowBits(low);
   Expr whole = toTerm(low, 64);
   forms.emplace(whole, low);
   return carried + Poly::atom(terms.make(Opcode::High, 32, whole));
@@ -82,7 +91,8 @@ Poly Algebra::index(Expr term) {
           return Poly::atom(term);
     noWrap = true;
   }
-  return *indices.insert(word).first;
+  indices.insert(withoutLowBits(word));
+  return word;
 }
 
 Poly Algebra::magnitude(const Poly &word) {
@@ -127,6 +137,12 @@ Poly Algebra::expandBitwise(Expr term) {
     Poly rounded = upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);
     return mask & 1 ? word - rounded : rounded;
   }
+  if (term->is(Opcode::And) && llvm::isShiftedMask_32(mask)) {
+    auto roundedTo = [&](int bits) {
+      return upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);
+    };
+    return roundedTo(std::countr_zero(mask)) - roundedTo(32 - std::countl_zero(mask));
+  }
   return Poly::atom(term);
 }
 
@@ -145,6 +161,22 @@ Poly Algebra::expandShiftRight(Expr term) {
           dividend == operand->arg(1 - i) && fitsWord(congruent(dividend)))
         return congruent(terms.binary(Opcode::SDiv, dividend, terms.constant(powerOfTwo(bits))));
   return upperWord(value(operand) * powerOfTwo(32 - bits));
+}
+
+/// A select may spell an absolute value, a minimum or a maximum.
+Poly Algebra::expandSelect(Expr term) {
+  Expr condition = term->arg(0);
+  if (term->width != 32 || term->uses & (UsesFloat | UsesData) || !condition->is(Opcode::SLt) ||
+      condition->arg(0)->width != 32)
+    return Poly::atom(term);
+  const Poly &left = congruent(condition->arg(0)), &right = congruent(condition->arg(1));
+  const Poly &chosen = congruent(term->arg(1)), &other = congruent(term->arg(2));
+  if (right == 0 && other == left && (chosen + other).asWord() == 0)
+    return magnitude(other);
+  if (std::minmax(chosen, other) == std::minmax(left, right))
+    return congruent(
+        terms.binary(chosen == left ? Opcode::SMin : Opcode::SMax, term->arg(1), term->arg(2)));
+  return Poly::atom(term);
 }
 
 Poly Algebra::expand(Expr term) {
@@ -191,11 +223,7 @@ Poly Algebra::expand(Expr term) {
   case Opcode::Abs:
     return magnitude(congruent(a));
   case Opcode::Select:
-    if (term->width == 32 && !(term->uses & (UsesFloat | UsesData)) && a->is(Opcode::SLt) &&
-        a->arg(1)->isConst(0) && congruent(b) == congruent(a->arg(0)) &&
-        (congruent(term->arg(1)) + congruent(b)).asWord() == 0)
-      return magnitude(congruent(b));
-    break;
+    return expandSelect(term);
   case Opcode::SDiv:
   case Opcode::SMin:
   case Opcode::SMax: {

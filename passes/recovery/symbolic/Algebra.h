@@ -44,8 +44,11 @@ public:
   Expr toTerm(const Poly &poly, unsigned width = 32);
   Expr canonical(Expr term) { return toTerm(congruent(term), term->width); }
 
-  /// The values that an atom can take, given the limits relied on so far.
-  Range range(Expr atom);
+  /// The values that an atom or a polynomial can take, given the limits relied on so far.
+  Range range(Expr atom) { return range(Poly::atom(atom)); }
+  Range range(const Poly &poly);
+  /// Whether `poly` fits 32 signed bits. If that takes limits on its atoms, they are recorded.
+  bool fitsWord(const Poly &poly);
 
   /// Parameters and loaded words whose magnitude is taken to be at most `sizeLimit`.
   const std::set<Expr, ById> &limited() const { return limitedAtoms; }
@@ -59,16 +62,16 @@ private:
   Poly expandBitwise(Expr term);
   Poly expandShiftRight(Expr term);
   Poly expandCondition(Expr condition);
+  Poly expandSelect(Expr term);
   Poly magnitude(const Poly &word);
   Poly upperWord(const Poly &poly);
   Poly unsignedValue(Expr term);
   /// The signed value of an index that is about to be widened.
   Poly index(Expr term);
-  /// Whether `poly` fits 32 signed bits. If that takes limits on its atoms, they are recorded.
-  bool fitsWord(const Poly &poly);
   /// With `limits`, the range holds once the atoms added to it are limited.
   Range range(const Poly &poly, std::vector<Expr> *limits);
   Range range(Expr atom, std::vector<Expr> *limits);
+  Range deriveRange(Expr atom, std::vector<Expr> *limits);
   Poly joinParameters(const Poly &address);
   Expr withOutcome(Expr term, Expr condition, bool holds);
   Poly splitOnSelect(Expr term, const Poly &joined, unsigned depth);
@@ -77,8 +80,10 @@ private:
 
   std::unordered_map<Expr, Poly> forms, addresses;
   std::array<llvm::DenseMap<std::pair<Expr, Expr>, Expr>, 2> outcomes;
+  /// Of atoms, without limits and with them.
+  std::array<llvm::DenseMap<Expr, std::pair<Range, std::vector<Expr>>>, 2> ranges;
   std::set<Expr, ById> limitedAtoms;
-  /// The words that `index` took as they are.
+  /// The words that `index` took as they are, in the form that High holds them.
   std::set<Poly> indices;
   bool noWrap = false;
 };

@@ -58,7 +58,7 @@ static std::optional<uint64_t> truthTable(Expr condition, llvm::SmallVector<Expr
                                                       0xffff0000ffff0000, 0xffffffff00000000};
   if (condition->is(Opcode::Const))
     return -condition->value;
-  if (!llvm::is_contained({Opcode::And, Opcode::Or, Opcode::Xor, Opcode::Select}, condition->op)) {
+  if (!isLogic(condition)) {
     size_t index = llvm::find(variables, condition) - variables.begin();
     if (index == variables.size())
       variables.push_back(condition);

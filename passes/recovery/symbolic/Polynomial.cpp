@@ -70,8 +70,20 @@ Poly Poly::substitute(llvm::function_ref<Poly(Expr)> rule) const {
   return sum;
 }
 
+std::optional<Poly> Poly::over(int64_t divisor) const {
+  Poly quotient = *this;
+  bool divides = offset % divisor == 0;
+  quotient.offset /= divisor;
+  for (Part &part : quotient.variable) {
+    divides &= part.coefficient % divisor == 0;
+    part.coefficient /= divisor;
+  }
+  return divides ? std::optional(quotient) : std::nullopt;
+}
+
 Poly Poly::asWord() const {
   Poly word = static_cast<int32_t>(offset);
+  word.variable.reserve(variable.size());
   for (const Part &part : variable)
     if (auto low = static_cast<int32_t>(part.coefficient))
       word.variable.push_back({part.monomial, low});
@@ -102,6 +114,7 @@ Poly operator+(const Poly &a, const Poly &b) {
 Poly operator*(const Poly &a, const Poly &b) {
   if (b.isConstant()) {
     Poly scaled = wrappingProduct(a.offset, b.offset);
+    scaled.variable.reserve(a.variable.size());
     for (const Poly::Part &part : a.variable)
       if (int64_t coefficient = wrappingProduct(part.coefficient, b.offset))
         scaled.variable.push_back({part.monomial, coefficient});

@@ -31,6 +31,21 @@ Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
 }
 
 Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
+  auto &known = ranges[limits != nullptr];
+  auto found = known.find(atom);
+  if (found == known.end()) {
+    std::vector<Expr> own;
+    Range values = deriveRange(atom, limits ? &own : nullptr);
+    std::ranges::sort(own, ById());
+    own.erase(std::ranges::unique(own).begin(), own.end());
+    found = known.try_emplace(atom, values, std::move(own)).first;
+  }
+  if (limits)
+    limits->insert(limits->end(), found->second.second.begin(), found->second.second.end());
+  return found->second.first;
+}
+
+Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   if (atom->width == 1)
     return {0, 1};
   if (atom->width == 64)
@@ -47,7 +62,10 @@ Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
   case Opcode::Iteration:
     return {0, iterationLimit};
   case Opcode::Argument:
-    return {-positionLimit, positionLimit};
+    // Those before the row are floats, whose bits can be anything.
+    return atom->value < static_cast<uint64_t>(Argument::Row)
+               ? wordRange
+               : Range{-positionLimit, positionLimit};
   case Opcode::Param:
   case Opcode::Load:
     if (!limits)
@@ -70,6 +88,10 @@ Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
     Range a = operand(0), b = operand(1);
     return {std::max(a.low, b.low), std::max(a.high, b.high)};
   }
+  case Opcode::Abs: {
+    Range a = operand(0);
+    return a.low == INT32_MIN ? wordRange : Range{0, std::max(-a.low, a.high)};
+  }
   case Opcode::Select: {
     // A quotient computed through floats is a deep nest of selects, and says nothing here.
     if (atom->uses & UsesFloat)
@@ -82,11 +104,11 @@ Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
   }
 }
 
-Range Algebra::range(Expr atom) {
+Range Algebra::range(const Poly &poly) {
   std::vector<Expr> limits;
-  Range values = range(atom, &limits);
+  Range values = range(poly, &limits);
   bool recorded = std::ranges::all_of(limits, [&](Expr leaf) { return limitedAtoms.count(leaf); });
-  return recorded ? values : range(atom, nullptr);
+  return recorded ? values : range(poly, nullptr);
 }
 
 bool Algebra::fitsWord(const Poly &poly) {

@@ -1,6 +1,7 @@
 #include "passes/recovery/symbolic/Rewrite.h"
 
 #include "passes/recovery/symbolic/Conjunction.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -42,10 +43,10 @@ static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds) {
     term = Rewriter(terms, [&](Expr part) -> Expr {
       if (part == condition)
         return terms.truth(holds);
-      // A load keeps its own condition, since it may be emitted where nothing else guards it.
-      return part->is(Opcode::Load) || part->is(Opcode::Dot) || !mayContain(part, condition)
-                 ? part
-                 : nullptr;
+      // A load keeps its own condition, since it may be emitted where nothing else guards it. A
+      // maximum is shared by its row, and must stay one term.
+      bool isKept = part->is(Opcode::Load) || part->is(Opcode::Dot) || part->is(Opcode::FMax);
+      return isKept || !mayContain(part, condition) ? part : nullptr;
     })(term);
   if (condition->is(holds ? Opcode::And : Opcode::Or))
     for (Expr part : condition->args())
@@ -97,6 +98,26 @@ Expr recovery::prune(Terms &terms, Expr term) {
     return terms.remake(part, {rewrite(part->arg(0)), arm(true), arm(false)});
   });
   return rewrite(term);
+}
+
+static bool selectsByIndex(Expr term) {
+  return term->is(Opcode::Select) && !(term->arg(0)->uses & UsesData);
+}
+
+llvm::SmallVector<Expr> recovery::armsOf(Expr nest) {
+  llvm::SmallSetVector<Expr, 8> reached;
+  reached.insert(nest);
+  for (size_t i = 0; i < reached.size(); ++i)
+    if (selectsByIndex(reached[i]))
+      reached.insert_range(reached[i]->args().drop_front());
+  return llvm::filter_to_vector(reached, std::not_fn(selectsByIndex));
+}
+
+Expr recovery::whenItGives(Terms &terms, Expr nest, llvm::function_ref<bool(Expr)> accepts) {
+  if (!selectsByIndex(nest))
+    return terms.truth(accepts(nest));
+  return terms.select(nest->arg(0), whenItGives(terms, nest->arg(1), accepts),
+                      whenItGives(terms, nest->arg(2), accepts));
 }
 
 Expr recovery::walk(Expr root, llvm::function_ref<Visit(Expr)> visit) {

@@ -35,6 +35,12 @@ Expr choose(Terms &terms, Expr condition, Expr a, Expr b);
 /// Drops what predicated writes leave in a select's arms but can never be chosen.
 Expr prune(Terms &terms, Expr term);
 
+/// The values that a nest of selects on indices can give.
+llvm::SmallVector<Expr> armsOf(Expr nest);
+
+/// When such a nest gives a value that `accepts`.
+Expr whenItGives(Terms &terms, Expr nest, llvm::function_ref<bool(Expr)> accepts);
+
 enum class Visit : uint8_t { Descend, Skip, Stop };
 
 /// Visits each distinct subterm once, parents first. Returns the one that said Stop, or null.

@@ -3,6 +3,8 @@
 
 #include "passes/recovery/symbolic/Term.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
@@ -21,6 +23,22 @@ static Expr simplifyLogic(Terms &terms, Opcode op, Expr a, Expr b) {
   return nullptr;
 }
 
+/// The hardware's 2^x flushes subnormal results, so compilers get them as the square of 2^(x/2).
+static Expr simplifyPower(Terms &terms, Expr condition, Expr direct, Expr square) {
+  auto isPower = [](Expr term) {
+    return term->is(Opcode::FApprox) && term->value == ex2Variant << variantShift;
+  };
+  if (!condition->is(Opcode::FCmp) || condition->value != unorderedAtLeast << variantShift ||
+      !condition->arg(1)->isConst(leastExponent) || !isPower(direct) ||
+      direct->arg(0) != condition->arg(0) || !square->is(Opcode::FMul) || square->value ||
+      square->arg(0) != square->arg(1) || !isPower(square->arg(0)) ||
+      square->arg(0)->arg(0) !=
+          terms.binary(Opcode::FMul, direct->arg(0), terms.constant(floatHalf)))
+    return nullptr;
+  llvm::SaveAndRestore keep(terms.origin, direct->origin);
+  return terms.make(Opcode::FApprox, 32, direct->arg(0), direct->value | subnormalBit);
+}
+
 static Expr simplifySelect(Terms &terms, Expr condition, Expr a, Expr b) {
   if (condition->is(Opcode::Const))
     return condition->value ? a : b;
@@ -36,7 +54,7 @@ static Expr simplifySelect(Terms &terms, Expr condition, Expr a, Expr b) {
     return a->value ? terms.either(condition, b) : terms.both(terms.negation(condition), b);
   if (a->width == 1 && b->is(Opcode::Const))
     return b->value ? terms.either(terms.negation(condition), a) : terms.both(condition, a);
-  return nullptr;
+  return simplifyPower(terms, condition, a, b);
 }
 
 namespace {
@@ -141,12 +159,18 @@ static Expr simplifyPack(Terms &terms, Expr low, Expr high) {
   return nullptr;
 }
 
+static bool choosesConstant(Expr term, unsigned depth = 4) {
+  return term->is(Opcode::Const) ||
+         (term->is(Opcode::Select) && depth && choosesConstant(term->arg(1), depth - 1) &&
+          choosesConstant(term->arg(2), depth - 1));
+}
+
 static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
   if (a == b)
     return terms.truth(true);
   if (!b->is(Opcode::Const))
     return nullptr;
-  if (a->is(Opcode::Select) && a->arg(1)->is(Opcode::Const) && a->arg(2)->is(Opcode::Const))
+  if (a->is(Opcode::Select) && choosesConstant(a))
     return terms.select(a->arg(0), terms.equal(a->arg(1), b), terms.equal(a->arg(2), b));
   if (b->value == 0 && a->is(Opcode::Or))
     return terms.both(terms.equal(a->arg(0), b), terms.equal(a->arg(1), b));

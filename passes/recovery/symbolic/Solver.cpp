@@ -1,7 +1,9 @@
 #include "passes/recovery/symbolic/Solver.h"
 
+#include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 
+#include <chrono>
 #include <map>
 #include <numeric>
 #include <z3++.h>
@@ -9,6 +11,8 @@
 using namespace resass::recovery;
 
 static constexpr unsigned effortLimit = 20'000'000;
+/// Z3 doesn't count the work on huge coefficients as effort.
+static constexpr std::chrono::milliseconds timeLimit{30'000};
 
 class Solver::Translator {
 public:
@@ -20,6 +24,7 @@ public:
     unknowns.clear();
     z3::solver solver(context, z3::solver::simple());
     solver.set("rlimit", effortLimit);
+    solver.set("timeout", static_cast<unsigned>(timeLimit.count()));
     solver.add(condition(term));
     // Last, because translating may have added limits.
     for (auto &[atom, variable] : unknowns) {
@@ -27,7 +32,13 @@ public:
       solver.add(variable >= number(static_cast<int64_t>(values.low)) &&
                  variable <= number(static_cast<int64_t>(values.high)));
     }
-    return solver.check() == z3::unsat;
+    auto begin = std::chrono::steady_clock::now();
+    z3::check_result result = solver.check();
+    // Going on without the answer would make the output depend on the machine's speed.
+    if (result == z3::unknown && std::chrono::steady_clock::now() - begin >= timeLimit)
+      throw resass::Decline("too-large", "A condition on the sizes is too hard to decide.",
+                            term->origin);
+    return result == z3::unsat;
   }
 
 private:
@@ -105,6 +116,8 @@ private:
         return z3::min(operand(0), operand(1));
       if (term->is(Opcode::SMax))
         return z3::max(operand(0), operand(1));
+      if (term->is(Opcode::Abs) && algebra.range(term).low == 0)
+        return z3::abs(operand(0));
       if (term->is(Opcode::Select))
         return z3::ite(condition(term->arg(0)), operand(1), operand(2));
       if (term->is(Opcode::SDiv)) {
@@ -137,6 +150,13 @@ Solver::~Solver() = default;
 bool Solver::proves(Expr given, Expr claim) {
   Expr exception = algebra.terms.both(given, algebra.terms.negation(claim));
   return exception->isConst(0) || translator->isImpossible(exception);
+}
+
+Expr Solver::decide(Expr given, Expr condition) {
+  for (bool holds : {true, false})
+    if (proves(given, holds ? condition : algebra.terms.negation(condition)))
+      return algebra.terms.truth(holds);
+  return nullptr;
 }
 
 Expr Solver::simplify(Expr given, Expr term) {

@@ -17,6 +17,9 @@ public:
   /// Whether `claim` holds whenever `given` does.
   bool proves(Expr given, Expr claim);
 
+  /// The constant that `condition` is whenever `given` holds, or null.
+  Expr decide(Expr given, Expr condition);
+
   /// `term` without the minima and maxima whose outcome `given` decides.
   Expr simplify(Expr given, Expr term);
 

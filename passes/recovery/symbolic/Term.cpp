@@ -4,13 +4,29 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <sys/mman.h>
+
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
 /// About 1.5 GB. The largest attention kernels need a third of it.
 static constexpr uint32_t maxTerms = 1U << 24;
 
-Terms::Terms() : table(1U << 16) {}
+static constexpr size_t hugePageWords = 1 << 18, slabWords = 4 * hugePageWords;
+
+Terms::Pages Terms::allocate(size_t words) {
+  size_t bytes = words * sizeof(uint64_t);
+  void *memory = std::aligned_alloc(hugePageWords * sizeof(uint64_t), bytes);
+  if (!memory)
+    throw std::bad_alloc();
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  return Pages(static_cast<uint64_t *>(memory));
+}
+
+Terms::Terms() : wordsUsed(1), table(allocate(hugePageWords)), buckets(hugePageWords) {
+  std::fill_n(table.get(), buckets, 0);
+  slabs.push_back(allocate(slabWords));
+}
 
 static uint16_t ownUses(Opcode op, uint64_t value) {
   switch (op) {
@@ -42,14 +58,18 @@ Expr Terms::intern(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t valu
   uint64_t hash = mix(mix(static_cast<uint64_t>(op) << 8 | width, 0), value);
   for (Expr arg : args)
     hash = mix(hash, reinterpret_cast<uintptr_t>(arg));
-  size_t mask = table.size() - 1, at = hash & mask;
-  for (; table[at].term; at = (at + 1) & mask) {
-    Expr term = table[at].term;
-    if (table[at].hash == hash && term->op == op && term->width == width && term->value == value &&
-        term->args() == args)
+  hash &= UINT32_MAX;
+  auto wordAt = [&](uint32_t number) { return &slabs[number / slabWords][number % slabWords]; };
+  size_t mask = buckets - 1, at = hash & mask;
+  for (; table[at]; at = (at + 1) & mask) {
+    if (table[at] >> 32 != hash)
+      continue;
+    auto *term = reinterpret_cast<Expr>(wordAt(table[at]));
+    if (term->op == op && term->width == width && term->value == value && term->args() == args)
       return term;
   }
-  if (size == maxTerms)
+  size_t words = sizeof(Term) / sizeof(uint64_t) + args.size();
+  if (size == maxTerms || words > slabWords || wordsUsed > INT32_MAX)
     throw Decline("too-large", "The kernel does more work in one pass than recovery can follow.",
                   origin);
   uint16_t uses = ownUses(op, value);
@@ -60,32 +80,38 @@ Expr Terms::intern(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t valu
     uses |= arg->uses;
     conditions |= arg->conditions;
   }
-  void *memory = allocator.Allocate(sizeof(Term) + args.size() * sizeof(void *), alignof(Term));
-  auto *term = new (memory) Term{op,     static_cast<uint8_t>(width),        uses,  size++,
-                                 origin, static_cast<uint32_t>(args.size()), value, conditions};
+  if (wordsUsed + words > slabs.size() * slabWords) {
+    wordsUsed = slabs.size() * slabWords;
+    slabs.push_back(allocate(slabWords));
+  }
+  auto *term =
+      new (wordAt(wordsUsed)) Term{op,     static_cast<uint8_t>(width),        uses,  size++,
+                                   origin, static_cast<uint32_t>(args.size()), value, conditions};
   llvm::copy(args, reinterpret_cast<Expr *>(term + 1));
-  table[at] = {term, hash};
-  if (size > table.size() / 3 * 2)
+  table[at] = hash << 32 | wordsUsed;
+  wordsUsed += words;
+  if (size > buckets / 3 * 2)
     grow();
   return term;
 }
 
 void Terms::grow() {
-  std::vector<Bucket> larger(2 * table.size());
-  size_t mask = larger.size() - 1;
-  for (const Bucket &bucket : table) {
-    if (!bucket.term)
+  size_t count = 4 * buckets, mask = count - 1;
+  Pages larger = allocate(count);
+  std::fill_n(larger.get(), count, 0);
+  for (uint64_t bucket : ArrayRef(table.get(), buckets)) {
+    if (!bucket)
       continue;
-    size_t at = bucket.hash & mask;
-    while (larger[at].term)
+    size_t at = bucket >> 32 & mask;
+    while (larger[at])
       at = (at + 1) & mask;
     larger[at] = bucket;
   }
   table = std::move(larger);
+  buckets = count;
 }
 
-/// Whether the first two arguments can be exchanged.
-static bool commutes(Opcode op) {
+bool resass::recovery::commutes(Opcode op) {
   return llvm::is_contained({Opcode::Add, Opcode::Mul, Opcode::And, Opcode::Or, Opcode::Xor,
                              Opcode::SMin, Opcode::SMax, Opcode::UMin, Opcode::UMax, Opcode::Eq,
                              Opcode::FAdd, Opcode::FMul, Opcode::FFma, Opcode::FMin, Opcode::FMax},

@@ -4,9 +4,9 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
-#include "llvm/Support/Allocator.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <memory>
 #include <vector>
 
 namespace resass::recovery {
@@ -56,7 +56,7 @@ enum class Opcode : uint8_t {
   FMax,
   FNeg,
   FAbs,
-  FApprox,
+  FApprox, ///< Bit 2: a power of two that may be subnormal.
   FCmp,
   IToF, ///< Bit 1: signed.
   FToI, ///< Bit 1: signed.
@@ -66,8 +66,10 @@ enum class Opcode : uint8_t {
   Dot, ///< (List, List, accumulator)
 };
 
-constexpr uint64_t flushBit = 1, signedBit = 2;
+constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4;
 constexpr unsigned variantShift = 8;
+/// The dialect's enumerators that recovery itself names.
+constexpr uint64_t ex2Variant = 0, unorderedNotEqual = 13, unorderedAtLeast = 14;
 
 /// The variant of FNarrow, FWiden and Dot.
 enum class HalfType : uint8_t { F16, BF16 };
@@ -125,7 +127,9 @@ struct ById {
   bool operator()(Expr a, Expr b) const { return a->id < b->id; }
 };
 
-constexpr uint32_t minusInfinity = 0xff800000;
+constexpr uint32_t minusInfinity = 0xff800000, floatHalf = 0x3f000000, floatOne = 0x3f800000;
+/// -126, below which a power of two is subnormal.
+constexpr uint32_t leastExponent = 0xc2fc0000;
 
 /// Owns terms, and simplifies each as it is made.
 class Terms {
@@ -167,12 +171,19 @@ private:
   Expr intern(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
   void grow();
 
-  llvm::BumpPtrAllocator allocator;
-  struct Bucket {
-    Expr term;
-    uint64_t hash;
+  /// Terms are reached at random, so their memory comes in huge pages where the system has them.
+  struct Release {
+    void operator()(uint64_t *words) const { std::free(words); }
   };
-  std::vector<Bucket> table;
+  using Pages = std::unique_ptr<uint64_t[], Release>;
+  static Pages allocate(size_t words);
+
+  /// Terms lie in slabs, and are found by their first word's number.
+  std::vector<Pages> slabs;
+  uint32_t wordsUsed = 0;
+  /// Each bucket is zero, or a term's hash above its number.
+  Pages table;
+  size_t buckets;
   uint32_t size = 0;
 };
 
@@ -181,6 +192,15 @@ inline Expr negated(Expr term) {
   return term->is(Opcode::Xor) && term->width == 1 && term->arg(1)->isConst(1) ? term->arg(0)
                                                                                : nullptr;
 }
+
+/// Whether a condition combines other conditions.
+inline bool isLogic(Expr term) {
+  return term->width == 1 && (term->is(Opcode::And) || term->is(Opcode::Or) ||
+                              term->is(Opcode::Xor) || term->is(Opcode::Select));
+}
+
+/// Whether the first two arguments can be exchanged.
+bool commutes(Opcode op);
 
 /// A term equal to the given one and simpler, or null. Implemented in Simplify.cpp.
 Expr simplify(Terms &terms, Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);

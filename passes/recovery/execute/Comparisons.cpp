@@ -1,0 +1,87 @@
+#include "passes/recovery/execute/Comparisons.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace resass::recovery;
+
+Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
+    : algebra(algebra), terms(algebra.terms), solver(solver), given(given),
+      rewrite(terms,
+              [this](Expr part) -> Expr {
+                llvm::SaveAndRestore keep(terms.origin, part->origin);
+                // Integer division is full of unsigned comparisons, and is carried over as it is.
+                if (part->is(Opcode::ULt) && part->arg(0)->width == 32 &&
+                    !(part->uses & (UsesFloat | UsesData | UsesUndefined)))
+                  return unsignedLess(part->arg(0), part->arg(1));
+                // A carry out of a counter that can't get that far.
+                if (part->is(Opcode::Trunc) &&
+                    !(part->uses & (UsesFloat | UsesData | UsesUndefined)))
+                  if (const Poly &bit = this->algebra.congruent(terms.make(Opcode::ZExt, 32, part));
+                      bit.isConstant())
+                    return terms.truth(bit.constant());
+                if (part->is(Opcode::Select))
+                  for (unsigned i : {0, 1})
+                    if (Expr less = narrow(i ? terms.negation(part->arg(0)) : part->arg(0),
+                                           part->arg(1 + i), part->arg(2 - i)))
+                      return less;
+                return isLogic(part) ? nullptr : part;
+              }),
+      decide(terms, [this](Expr part) -> Expr {
+        if (part->uses & UsesData)
+          return part;
+        return part->width == 1 ? this->solver.decide(this->given, part) : nullptr;
+      }) {}
+
+bool Comparisons::isNonNegative(Expr word) {
+  Poly value = algebra.value(word);
+  Poly variable = value.withoutConstant();
+  if (!algebra.fitsWord(variable))
+    return false;
+  // The elements of a tile differ by constants, so a few proofs bracket them all.
+  Bracket &known = signs[variable];
+  auto attempt = [&](int64_t constant) {
+    if (constant <= known.fails || constant >= known.holds)
+      return;
+    bool holds =
+        solver.proves(given, terms.less(terms.constant(-1 - constant), algebra.toTerm(variable)));
+    (holds ? known.holds : known.fails) = constant;
+  };
+  constexpr int64_t beyondTile = 1024;
+  for (int64_t constant : {int64_t{0}, beyondTile, -beyondTile, value.constant()})
+    if (value.constant() > known.fails && value.constant() < known.holds)
+      attempt(constant);
+  return value.constant() >= known.holds;
+}
+
+/// Whether `upper` is the sign of `lower`.
+bool Comparisons::extends(Expr upper, Expr lower) {
+  return algebra.fitsWord(algebra.congruent(terms.pack(lower, upper))) ||
+         (algebra.congruent(upper) == 0 && isNonNegative(lower));
+}
+
+Expr Comparisons::unsignedLess(Expr a, Expr b) {
+  bool first = isNonNegative(a), second = isNonNegative(b);
+  if (!first && !second)
+    return terms.make(Opcode::ULt, 1, {a, b});
+  Expr less = terms.less(a, b), zero = terms.constant(0);
+  if (first && second)
+    return less;
+  return first ? terms.either(less, terms.less(b, zero))
+               : terms.both(less, terms.negation(terms.less(a, zero)));
+}
+
+/// A comparison of pairs of words is `equal upper words ? lower comparison : upper comparison`.
+Expr Comparisons::narrow(Expr equal, Expr lower, Expr upper) {
+  bool inverted = negated(lower) && negated(upper);
+  if (inverted)
+    lower = negated(lower), upper = negated(upper);
+  if ((lower->uses | upper->uses) & (UsesFloat | UsesData | UsesUndefined) ||
+      !lower->is(Opcode::ULt) || !(upper->is(Opcode::SLt) || upper->is(Opcode::ULt)) ||
+      lower->arg(0)->width != 32 || upper->arg(0)->width != 32 ||
+      equal != terms.equal(upper->arg(0), upper->arg(1)) ||
+      !extends(upper->arg(0), lower->arg(0)) || !extends(upper->arg(1), lower->arg(1)))
+    return nullptr;
+  Expr less = upper->is(Opcode::SLt) ? terms.less(lower->arg(0), lower->arg(1))
+                                     : unsignedLess(lower->arg(0), lower->arg(1));
+  return inverted ? terms.negation(less) : less;
+}

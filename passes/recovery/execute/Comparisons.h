@@ -1,0 +1,44 @@
+// Compilers compare indices in 64 bits, or without sign, wherever they can show that it makes no
+// difference. This shows it again, so that bounds and masks are plain signed comparisons.
+#pragma once
+
+#include "passes/recovery/symbolic/Rewrite.h"
+#include "passes/recovery/symbolic/Solver.h"
+
+#include <map>
+
+namespace resass::recovery {
+
+class Comparisons {
+public:
+  /// The results equal their inputs whenever `given` holds.
+  Comparisons(Algebra &algebra, Solver &solver, Expr given);
+  Comparisons(const Comparisons &) = delete;
+
+  Expr plain(Expr condition) {
+    return condition->is(Opcode::Const) ? condition : rewrite(condition);
+  }
+
+  /// `term` without the selects that are decided. This is slow.
+  Expr decided(Expr term) { return decide(term); }
+
+private:
+  bool isNonNegative(Expr word);
+  bool extends(Expr upper, Expr lower);
+  Expr unsignedLess(Expr a, Expr b);
+  Expr narrow(Expr equal, Expr lower, Expr upper);
+
+  Algebra &algebra;
+  Terms &terms;
+  Solver &solver;
+  Expr given;
+  Rewriter rewrite, decide;
+  /// The greatest constant with which a sum wasn't shown to be non-negative, and the least with
+  /// which it was.
+  struct Bracket {
+    int64_t fails = INT64_MIN, holds = INT64_MAX;
+  };
+  std::map<Poly, Bracket> signs;
+};
+
+} // namespace resass::recovery

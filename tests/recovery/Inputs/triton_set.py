@@ -1,0 +1,72 @@
+"""Compiles Triton attention kernels for sm_80, without a GPU: triton_set.py FOLDER [NAME...].
+
+Each NAME.cubin comes with a case, NAME.json.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton_attention import anchored, blocked, dense, ragged, strided
+from triton_cases import make_case
+
+DEFAULTS = {
+    **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
+    **{"MASK": "", "FILL": float("-inf"), "BIAS": "", "SINK": "", "GUARD": False},
+    **{"FIXED": 0, "EARLY": False, "ADD": True},
+}
+VARIANTS = {
+    "plain": (strided, {"ROWS": 128, "KEYS": 64, "stages": 3}),
+    "causal": (strided, {"MASK": "causal", "D": 128, "type": "bf16", "stages": 1}),
+    "finite": (strided, {"MASK": "causal", "FILL": -1e4}),
+    "band": (strided, {"MASK": "band", "GUARD": True, "D": 32, "warps": 2}),
+    "prefix": (strided, {"MASK": "prefix", "stages": 4}),
+    "streaming": (strided, {"MASK": "streaming", "KEYS": 64}),
+    "chunks": (strided, {"MASK": "chunks", "GUARD": True}),
+    "dilated": (strided, {"MASK": "dilated", "GUARD": True}),
+    "distance": (strided, {"MASK": "causal", "BIAS": "distance", "ROWS": 128, "warps": 8}),
+    "curved": (strided, {"BIAS": "curved", "stages": 3}),
+    "table": (strided, {"BIAS": "table"}),
+    "capped": (strided, {"BIAS": "capped", "type": "bf16"}),
+    "sink-first": (strided, {"MASK": "streaming", "SINK": "first", "stages": 3}),
+    "sink-last": (strided, {"MASK": "causal", "SINK": "last"}),
+    "blocked": (blocked, {"FILL": None, "ROWS": 128, "D": 128, "warps": 8, "stages": 3}),
+    "diagonal": (blocked, {"FILL": float("-inf"), "KEYS": 64}),
+    "diagonal-chosen": (blocked, {"FILL": float("-inf"), "KEYS": 64, "ADD": False}),
+    "diagonal-finite": (blocked, {"FILL": -1e6, "ROWS": 128, "stages": 3}),
+    "dense": (dense, {"KEYS": 128, "type": "bf16"}),
+    "fixed": (dense, {"FIXED": 4096, "stages": 4}),
+    "early-scale": (dense, {"EARLY": True, "stages": 3}),
+    "anchored": (anchored, {}),
+    "ragged": (ragged, {"stages": 3}),
+}
+TYPES = {"scale": "fp32", "per_head": "*fp32", "logsum": "*fp32", "starts": "*i32"}
+
+
+def compile_variant(kernel, settings):
+    tensors = dict.fromkeys(["q", "k", "v", "out"], "*" + settings["type"])
+    types = TYPES | tensors | dict.fromkeys(settings, "constexpr")
+    signature = {name: types.get(name, "i32") for name in kernel.arg_names}
+    # What Triton's launcher would find out about aligned pointers and strides.
+    aligned = {
+        (i,): [["tt.divisibility", 16]]
+        for i, name in enumerate(kernel.arg_names)
+        if signature[name][0] == "*" or name.endswith(("_batch", "_head", "_row", "_step"))
+    }
+    constants = {name: settings[name] for name in kernel.arg_names if name in settings}
+    return triton.compile(
+        triton.compiler.ASTSource(kernel, signature, constants, aligned),
+        target=GPUTarget("cuda", 80, 32),
+        options={"num_warps": settings["warps"], "num_stages": settings["stages"]},
+    )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or VARIANTS:
+        kernel, changes = VARIANTS[name]
+        compiled = compile_variant(kernel, DEFAULTS | changes)
+        case = make_case(kernel, DEFAULTS | changes, compiled.metadata)
+        Path(sys.argv[1], f"{name}.cubin").write_bytes(compiled.asm["cubin"])
+        Path(sys.argv[1], f"{name}.json").write_text(json.dumps(case, indent=1))
