@@ -53,6 +53,9 @@ struct Compiled {
 /// The ptxas that `compile` would run. Throws InputError if there is none.
 std::string findPtxas(const std::string &requested);
 
+/// Throws InputError for sizes that no entry point can have.
+void checkOptions(const CompileOptions &options);
+
 /// Compiles the one `tile.kernel` of `program`, which is left unchanged. Loads the dialects that
 /// it needs. Throws InputError for bad options or a missing ptxas, and Decline.
 Compiled compile(mlir::ModuleOp program, const CompileOptions &options = {});

@@ -67,18 +67,22 @@ static Candidates planEntry(const Footprint &footprint, int rows, int leastKeys,
   return candidates;
 }
 
-std::vector<Candidates> lowering::planEntries(tile::KernelOp kernel,
-                                              const CompileOptions &options) {
+void lowering::checkOptions(const CompileOptions &options) {
   checkOption(options.tileRows, "the rows of a tile", hopper::warpgroupRows, hopper::maxTileSide);
   checkOption(options.tileKeys, "the keys of a step", hopper::productDepth, hopper::maxTileSide);
   checkOption(options.warpgroups, "the number of warpgroups", 1, 4);
   checkOption(options.stages, "the number of stages", 1, 8);
+  if (options.warpgroups && options.tileRows &&
+      options.tileRows != *options.warpgroups * hopper::warpgroupRows)
+    throw InputError("a tile has 64 rows for each warpgroup");
+}
+
+std::vector<Candidates> lowering::planEntries(tile::KernelOp kernel,
+                                              const CompileOptions &options) {
+  checkOptions(options);
   std::optional<int> rows = options.tileRows;
-  if (options.warpgroups) {
+  if (options.warpgroups)
     rows = *options.warpgroups * hopper::warpgroupRows;
-    if (options.tileRows && options.tileRows != rows)
-      throw InputError("a tile has 64 rows for each warpgroup");
-  }
 
   Footprint footprint(kernel);
   if (rows)

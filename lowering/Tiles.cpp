@@ -180,10 +180,12 @@ void Distributor::lower(hopper::OverRowsOp op) {
     lowerBlock(body);
     Registers terms = registersOf(body->back().getOperands());
     for (auto [maximum, term] : llvm::zip(maxima, terms))
-      term = Integer(b, maximum).max(term);
+      term = op.getSums() ? Integer(b, maximum) + term : Integer(b, maximum).max(term);
     maxima = terms;
   }
   for (Value &maximum : maxima)
-    maximum = b.create<NVVM::ReduxOp>(b.getI32Type(), maximum, NVVM::ReduxKind::MAX, constant(-1));
+    maximum = b.create<NVVM::ReduxOp>(b.getI32Type(), maximum,
+                                      op.getSums() ? NVVM::ReduxKind::ADD : NVVM::ReduxKind::MAX,
+                                      constant(-1));
   bindAll(op.getResults(), maxima);
 }

@@ -185,11 +185,11 @@ def Hopper_AwaitOp : Hopper_Op<"await",
 }
 
 def Hopper_OverRowsOp : Hopper_Op<"over_rows", [Pure, SingleBlock]> {
-  let summary = "The signed maxima of what the region yields for `count` rows from `first` on";
-  let arguments = (ins I32:$first, ConfinedAttr<I32Attr, [IntPositive]>:$count);
+  let summary = "The signed maxima, or the sums, of what the region yields for `count` rows from `first` on";
+  let arguments = (ins I32:$first, ConfinedAttr<I32Attr, [IntPositive]>:$count, UnitAttr:$sums);
   let results = (outs Variadic<I32>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$first `count` $count attr-dict `:` type($results) $region";
+  let assemblyFormat = "(`sums` $sums^)? $first `count` $count attr-dict `:` type($results) $region";
   let hasRegionVerifier = 1;
 }
 

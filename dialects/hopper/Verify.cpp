@@ -110,6 +110,9 @@ LogicalResult OverRowsOp::verifyRegions() {
   if (body.getNumArguments() != 1 || !body.getArgument(0).getType().isInteger(32) || !yield ||
       yield.getValues().getTypes() != getResultTypes())
     return emitOpError("expects a region from a row number to one i32 for each result");
+  // Lanes past the count repeat the last row.
+  if (getSums() && getCount() % warpThreads != 0)
+    return emitOpError("expects to sum over a multiple of 32 rows");
   return success();
 }
 

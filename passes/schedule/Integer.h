@@ -6,8 +6,8 @@
 
 namespace resass::schedule {
 
-/// A value, and the builder that operations on it are added to. Comparisons, `>>`, `min` and `max`
-/// are signed. `/` and `%` are unsigned, as they serve counts.
+/// A value, and the builder that operations on it are added to. Comparisons, `>>`, `quotient`,
+/// `min` and `max` are signed. `/` and `%` are unsigned, as they serve counts.
 class Integer {
 public:
   Integer(mlir::ImplicitLocOpBuilder &builder, mlir::Value value)
@@ -36,7 +36,9 @@ public:
   Integer operator&(Operand other) const { return apply<mlir::arith::AndIOp>(other); }
   Integer operator|(Operand other) const { return apply<mlir::arith::OrIOp>(other); }
   Integer operator^(Operand other) const { return apply<mlir::arith::XOrIOp>(other); }
+  Integer operator<<(Operand other) const { return apply<mlir::arith::ShLIOp>(other); }
   Integer operator>>(Operand other) const { return apply<mlir::arith::ShRSIOp>(other); }
+  Integer quotient(Operand other) const { return apply<mlir::arith::DivSIOp>(other); }
   Integer min(Operand other) const { return apply<mlir::arith::MinSIOp>(other); }
   Integer max(Operand other) const { return apply<mlir::arith::MaxSIOp>(other); }
   Integer ceilDiv(Operand other) const {

@@ -19,6 +19,7 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   passes.push_back(createRetile({schedule.rows, schedule.keys}));
   passes.push_back(createDeferSums());
   passes.push_back(createBoundLoops());
+  passes.push_back(createClassifySteps());
   passes.push_back(createMapWork({schedule.name()}));
   passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages}));
   passes.push_back(createSpecializeWarps());

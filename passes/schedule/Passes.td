@@ -4,7 +4,8 @@ include "mlir/Pass/PassBase.td"
 
 class SchedulePass<string name, string text> : Pass<name, "::mlir::ModuleOp"> {
   let summary = text;
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect",
                            "::resass::hopper::HopperDialect", "::resass::thread::ThreadDialect"];
 }
 
@@ -17,6 +18,9 @@ def DeferSums : SchedulePass<"defer-sums", "Keep row sums split over threads unt
 
 def BoundLoops : SchedulePass<"bound-loops",
     "Visit only the steps that a tile sees, and mask only those that it sees in part">;
+
+def ClassifySteps : SchedulePass<"classify-steps",
+    "Skip the steps that a mask in the score function hides, and drop it where it hides nothing">;
 
 def MapWork : SchedulePass<"map-work", "Share the tiles among persistent blocks"> {
   let options = [Option<"entry", "entry", "std::string", [{"main"}], "Name of the entry point">];

@@ -1,0 +1,215 @@
+// A score function may hold a mask of any shape, as selects on conditions of the row and the key.
+// This divides a loop's steps into at most 32 equal runs, and bounds those conditions over each
+// run, one run per lane:
+//
+//   a run in which every score is -inf      is skipped
+//   a run in which no constant is selected  uses the function without its selects
+
+#include "mlir/IR/Matchers.h"
+#include "passes/schedule/Intervals.h"
+#include "passes/schedule/Passes.h"
+
+namespace resass::schedule {
+#define GEN_PASS_DEF_CLASSIFYSTEPS
+#include "passes/schedule/Passes.h.inc"
+} // namespace resass::schedule
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::schedule;
+
+static std::optional<double> constantFloat(Value value) {
+  APFloat number(0.0F);
+  if (!matchPattern(value, m_ConstantFloat(&number)))
+    return std::nullopt;
+  return number.convertToDouble();
+}
+
+/// The outcome of a select's condition that doesn't put in a mask's value, if it is a mask at all.
+static std::optional<bool> unmaskedOutcome(arith::SelectOp select) {
+  std::optional<double> first = constantFloat(select.getTrueValue());
+  std::optional<double> second = constantFloat(select.getFalseValue());
+  if (first && second)
+    return *first > *second;
+  return first || second ? std::optional(!first) : std::nullopt;
+}
+
+namespace {
+
+class StepClassifier {
+public:
+  StepClassifier(scf::ForOp loop, tile::MapOp map) : loop(loop), map(map), b(map.getLoc(), loop) {}
+
+  /// Whether the map has masks.
+  bool findMasks();
+  void classify();
+
+private:
+  tile::IotaOp iotaOf(BlockArgument argument) {
+    return map.getInputs()[argument.getArgNumber()].getDefiningOp<tile::IotaOp>();
+  }
+  bool isOfIndices(Value condition);
+  arith::SelectOp hidingMask();
+  Value overRuns(bool sums, function_ref<Value(Integer)> term);
+  Value findRuns(Integer span, function_ref<Integer(Intervals &)> test);
+  void specializeMap(Value isUnmasked);
+
+  scf::ForOp loop;
+  tile::MapOp map;
+  ImplicitLocOpBuilder b;
+  SmallVector<arith::SelectOp> masks;
+};
+
+bool StepClassifier::isOfIndices(Value condition) {
+  SetVector<Value> slice;
+  slice.insert(condition);
+  for (size_t i = 0; i < slice.size(); ++i) {
+    Value value = slice[i];
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (value.getParentBlock() != map.getBody()) {
+      if (!loop.isDefinedOutsideOfLoop(value))
+        return false;
+    } else if (!argument) {
+      slice.insert_range(value.getDefiningOp()->getOperands());
+    } else if (tile::IotaOp iota = iotaOf(argument);
+               !iota ||
+               (iota.getType().getRank() == 2 ? iota.getStart() != loop.getInductionVar()
+                                              : !loop.isDefinedOutsideOfLoop(iota.getStart()))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool StepClassifier::findMasks() {
+  for (auto select : map.getBody()->getOps<arith::SelectOp>())
+    if (unmaskedOutcome(select) && isOfIndices(select.getCondition()))
+      masks.push_back(select);
+  return !masks.empty();
+}
+
+/// The mask that makes the map's result -inf, if any.
+arith::SelectOp StepClassifier::hidingMask() {
+  auto select = map.getBody()->back().getOperand(0).getDefiningOp<arith::SelectOp>();
+  if (!llvm::is_contained(masks, select))
+    return {};
+  Value filler = *unmaskedOutcome(select) ? select.getFalseValue() : select.getTrueValue();
+  return constantFloat(filler) == -INFINITY ? select : arith::SelectOp();
+}
+
+Value StepClassifier::overRuns(bool sums, function_ref<Value(Integer)> term) {
+  auto op = b.create<hopper::OverRowsOp>(b.getI32Type(), Value(Integer::constant(b, 0)),
+                                         hopper::warpThreads, sums);
+  OpBuilder::InsertionGuard guard(b);
+  Block *body = b.createBlock(&op.getRegion(), {}, b.getI32Type(), b.getLoc());
+  b.create<tile::YieldOp>(term(Integer(b, body->getArgument(0))));
+  return op.getResult(0);
+}
+
+/// A bit for each run of `span` keys that passes `test`.
+Value StepClassifier::findRuns(Integer span, function_ref<Integer(Intervals &)> test) {
+  return overRuns(true, [&](Integer run) -> Value {
+    Integer first = run * span + loop.getLowerBound();
+    Integer last = (first + span).min(loop.getUpperBound()) - 1;
+    Intervals intervals(b, map.getBody());
+    for (BlockArgument argument : map.getBody()->getArguments()) {
+      if (!isOfIndices(argument))
+        continue;
+      RankedTensorType type = iotaOf(argument).getType();
+      Integer row(b, iotaOf(argument).getStart());
+      if (type.getRank() == 2)
+        intervals.set(argument, first, last);
+      else
+        intervals.set(argument, row, row + (type.getDimSize(0) - 1));
+    }
+    Integer passes = test(intervals);
+    return (passes & (last >= first)).zeroExtend(32) << run;
+  });
+}
+
+void StepClassifier::specializeMap(Value isUnmasked) {
+  b.setInsertionPoint(map);
+  auto branch = b.create<scf::IfOp>(map.getType(), isUnmasked, /*withElseRegion=*/true);
+  map.replaceAllUsesWith(branch.getResult(0));
+  b.setInsertionPointToStart(branch.thenBlock());
+  IRMapping copies;
+  b.create<scf::YieldOp>(b.clone(*map, copies)->getResult(0));
+  for (arith::SelectOp mask : masks) {
+    auto copy = cast<arith::SelectOp>(copies.lookup(mask.getOperation()));
+    copy.replaceAllUsesWith(*unmaskedOutcome(mask) ? copy.getTrueValue() : copy.getFalseValue());
+  }
+  b.setInsertionPointToStart(branch.elseBlock());
+  map->moveBefore(b.create<scf::YieldOp>(map.getResult()));
+  eraseUnused(branch);
+}
+
+void StepClassifier::classify() {
+  auto countBits = [&](Value word) { return Integer(b, b.create<math::CtPopOp>(word)); };
+  Integer begin(b, loop.getLowerBound()), step(b, loop.getStep());
+  Integer steps = (Integer(b, loop.getUpperBound()) - begin).ceilDiv(step);
+  // A run has 2^shift steps.
+  Value zeros = b.create<math::CountLeadingZerosOp>(Value((steps - 1) / hopper::warpThreads));
+  Integer shift = steps.like(32) - zeros;
+  Integer span = step << shift;
+  Integer unmasked(b, findRuns(span, [&](Intervals &intervals) {
+                     Integer all = Integer::constant(b, 1, 1);
+                     for (arith::SelectOp mask : masks)
+                       all = all & intervals.isAlways(mask.getCondition(), *unmaskedOutcome(mask));
+                     return all;
+                   }));
+  std::optional<Integer> live;
+  Integer count = steps;
+  if (arith::SelectOp mask = hidingMask()) {
+    live.emplace(b, findRuns(span, [&](Intervals &intervals) {
+                   return intervals.isAlways(mask.getCondition(), !*unmaskedOutcome(mask)) ^ 1;
+                 }));
+    // The last run may be short. With no live run, one fully masked step is made.
+    Integer lastRun = (steps - 1) >> shift;
+    Integer lacking = ((lastRun + 1) << shift) - steps;
+    Integer whole = countBits(*live) << shift;
+    count = (whole - ((*live >> lastRun) & 1) * lacking).max(1);
+  }
+  loop.setLowerBound(steps.like(0));
+  loop.setUpperBound(count);
+  loop.setStep(steps.like(1));
+
+  auto keyUses = llvm::to_vector(llvm::make_pointer_range(loop.getInductionVar().getUses()));
+  b.setInsertionPointToStart(loop.getBody());
+  Integer number(b, loop.getInductionVar());
+  Integer rank = number >> shift, run = rank;
+  if (live) {
+    // The last run that has no more live ones before it than have been made.
+    run = Integer(b, overRuns(false, [&](Integer candidate) -> Value {
+                    Integer earlier = countBits(*live & ((candidate.like(1) << candidate) - 1));
+                    Integer isLive = ((*live >> candidate) & 1).equals(1);
+                    return (isLive & (rank >= earlier)).select(candidate, 0);
+                  }));
+    number = number + ((run - rank) << shift);
+  }
+  Value key = number * step + begin;
+  for (OpOperand *use : keyUses)
+    use->set(key);
+  specializeMap(((unmasked >> run) & 1).equals(1));
+}
+
+struct ClassifyStepsPass : schedule::impl::ClassifyStepsBase<ClassifyStepsPass> {
+  void runOnOperation() override {
+    SmallVector<tile::MapOp> maps;
+    getOperation().walk([&](hopper::MaskOp mask) {
+      auto map = mask.getInput().getDefiningOp<tile::MapOp>();
+      // Every reader of the scores must be behind the window's mask.
+      auto isInBranch = [&](Operation *user) { return user->getParentOp() == mask->getParentOp(); };
+      if (map && isa<scf::IfOp>(mask->getParentOp()) && llvm::all_of(map->getUsers(), isInBranch))
+        maps.push_back(map);
+    });
+    for (tile::MapOp map : maps) {
+      auto loop = dyn_cast<scf::ForOp>(map->getParentOp());
+      if (!loop || !loop->hasAttr(nonemptyMark) || !llvm::hasSingleElement(maps))
+        continue;
+      if (StepClassifier classifier(loop, map); classifier.findMasks())
+        classifier.classify();
+    }
+  }
+};
+
+} // namespace
