@@ -1,5 +1,5 @@
 resass_mlir_library(resass-publish
-  SOURCES Convert.cpp Destination.cpp Receipt.cpp
+  SOURCES Batch.cpp Convert.cpp Destination.cpp Receipt.cpp
   LINK resass-lowering resass-recovery resass-sass)
 target_link_libraries(resass-publish PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(Receipt.cpp PROPERTIES

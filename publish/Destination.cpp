@@ -23,3 +23,9 @@ void Destination::write(const Conversion &conversion) const {
               {sidecar, asBytes(conversion.sidecar)},
               {receipt, asBytes(conversion.receipt)}});
 }
+
+bool Destination::exists() const {
+  std::error_code ignored;
+  return std::filesystem::exists(cubin, ignored) && std::filesystem::exists(sidecar, ignored) &&
+         std::filesystem::exists(receipt, ignored);
+}

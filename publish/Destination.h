@@ -13,6 +13,8 @@ public:
   /// Writes all three or none.
   void write(const Conversion &conversion) const;
 
+  bool exists() const;
+
   const std::string cubin, sidecar, receipt;
 };
 

@@ -2,6 +2,7 @@ resass_mlir_library(resass-commands
   SOURCES
     Assemble.cpp
     Convert.cpp
+    ConvertAll.cpp
     Disasm.cpp
     Explain.cpp
     Extract.cpp

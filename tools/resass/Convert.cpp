@@ -1,6 +1,7 @@
 #include "lifter/support/OutputFiles.h"
 #include "publish/Destination.h"
-#include "tools/resass/Input.h"
+#include "tools/resass/ConvertAll.h"
+#include "llvm/Support/Threading.h"
 
 #include <filesystem>
 
@@ -15,13 +16,32 @@ static void printEntries(const std::vector<lowering::EntrySummary> &entries) {
                 entry.tileKeys, entry.stages, entry.warpgroups, entry.registers, entry.sharedBytes);
 }
 
+static publish::Conversion convertOrAdvise(const Selection &selection,
+                                           const publish::ConvertOptions &options) {
+  try {
+    return publish::convert(selection.cubin(), *selection.function, options);
+  } catch (const Decline &decline) {
+    // Recompiling needs a kernel whose every instruction has a meaning, too.
+    if (decline.cause.ends_with("-instruction") || decline.cause == "not-a-kernel" ||
+        decline.cause == "function-pointer")
+      throw;
+    throw Decline(decline.cause, std::string(decline.what()) + "\n  " + recompileHint,
+                  decline.address);
+  }
+}
+
 namespace {
 class Convert : public Command {
 public:
   void declare(Options &options) override {
     input.declare(options);
-    options.required("-o,--output", output,
-                     "The new cubin. Its sidecar and receipt are written beside it");
+    options.required(
+        "-o,--output", output,
+        "The new cubin. Its sidecar and receipt are written beside it. With --all, a folder");
+    options.flag("--all", all,
+                 "Convert every kernel that the other options match; run again to resume");
+    options.option("-j,--jobs", jobs,
+                   "With --all, kernels at a time; by default one for each core");
     options.option("--threads", threads, "The original's block size, if not inferred");
     options.option("--tile-rows", tileRows, "Build one entry point, with this many rows a tile");
     options.option("--tile-keys", tileKeys, "Keys in each step of the loop");
@@ -33,6 +53,10 @@ public:
   }
 
   int run() override {
+    if (all)
+      return runAll();
+    if (jobs)
+      throw InputError("--jobs needs --all");
     publish::Destination destination(output);
     for (const std::string &path : {destination.cubin, destination.sidecar, destination.receipt})
       input.checkOutput(path);
@@ -40,8 +64,7 @@ public:
 
     return input.withFunction([&](const Selection &selection) {
       createDumpFolder();
-      publish::Conversion conversion =
-          publish::convert(selection.cubin(), *selection.function, options);
+      publish::Conversion conversion = convertOrAdvise(selection, options);
       destination.write(conversion);
       printEntries(conversion.entries);
       return 0;
@@ -49,6 +72,17 @@ public:
   }
 
 private:
+  int runAll() {
+    if (!dumpFolder.empty())
+      throw InputError("--dump-ir takes one kernel, not --all");
+    if (jobs == 0U)
+      throw InputError("--jobs must be at least 1");
+    if (output.empty() || output == "-")
+      throw InputError("with --all, the output is a folder");
+    return convertAll(input, {convertOptions(), output,
+                              jobs.value_or(llvm::hardware_concurrency().compute_thread_count())});
+  }
+
   publish::ConvertOptions convertOptions() const {
     publish::ConvertOptions options{.recovery = {threads},
                                     .compilation = {.tileRows = tileRows,
@@ -76,7 +110,8 @@ private:
 
   Input input;
   std::string output, ptxas, dumpFolder;
-  std::optional<unsigned> threads, tileRows, tileKeys, stages, warpgroups;
+  std::optional<unsigned> threads, tileRows, tileKeys, stages, warpgroups, jobs;
+  bool all = false;
 };
 } // namespace
 

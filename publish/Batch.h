@@ -1,0 +1,36 @@
+// Converts many kernels into one folder, each in a process of its own. See docs/command-line.md.
+#pragma once
+
+#include "lifter/container/Library.h"
+#include "publish/Convert.h"
+
+namespace resass::publish {
+
+struct BatchItem {
+  std::string symbol;
+  Architecture architecture;
+  unsigned image;
+  /// What the names of its files begin with. It depends on the image's contents and the symbol.
+  std::string stem;
+
+  enum class Status : uint8_t { Pending, Converted, Declined, Failed };
+  Status status = Status::Pending;
+  std::string cause, message;
+};
+
+/// The kernels that match `query`. Without an architecture, each comes in its newest supported one.
+std::vector<BatchItem> planBatch(const Library &library, const Query &query);
+
+struct BatchOptions {
+  ConvertOptions conversion;
+  std::string folder;
+  unsigned jobs = 1;
+  /// Called once what an earlier run left is known, and after each kernel.
+  std::function<void()> onProgress;
+};
+
+/// Gives every item a status, and writes the folder's index. What an earlier run with the same
+/// program and options converted or declined is kept. Throws InputError.
+void runBatch(const Library &library, std::vector<BatchItem> &items, const BatchOptions &options);
+
+} // namespace resass::publish

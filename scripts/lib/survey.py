@@ -1,0 +1,96 @@
+"""Runs resass on flash-attn's forward kernels without dropout, in a seeded order.
+
+Each result is a file in the given folder. Successes are kept, and the rest are tried again.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+VERSION = 1
+# The template's arguments: head size, tile, warps, element type, and flags that begin with dropout.
+INSTANCE = re.compile(
+    r"flash_fwd_kernelI23Flash_fwd_kernel_traitsILi(\d+)ELi(\d+)ELi(\d+)ELi(\d+)E"
+    r".*cutlass\d+([a-z0-9]+)_t.*ES3_EELb0E((?:Lb[01]E){7})"
+)
+
+
+class Instance(NamedTuple):
+    label: str
+    image: int
+    symbol: str
+
+
+def list_instances(options: argparse.Namespace) -> list[Instance]:
+    found = []
+    for arch in options.arch or ["sm_90"]:
+        listing = [options.resass, "list", options.library, "--json", "--arch", arch]
+        for kernel in json.loads(subprocess.check_output(listing))["kernels"]:
+            if match := INSTANCE.search(kernel["name"]):
+                *sizes, element, flags = match.groups()
+                label = "-".join([arch, "x".join(sizes), element, re.sub(r"\D", "", flags)])
+                found.append(Instance(label, kernel["image"], kernel["name"]))
+    random.Random(0).shuffle(found)
+    return found[: options.sample]
+
+
+def attempt(options: argparse.Namespace, instance: Instance) -> dict[str, Any]:
+    action = "explain" if options.recover_only else "convert"
+    record = options.folder / f"{instance.label}.{action}.json"
+    if record.exists():
+        known: dict[str, Any] = json.loads(record.read_text())
+        if known["version"] == VERSION and known["outcome"] == "done":
+            return known
+    command = [options.resass, action, options.library, "--image", str(instance.image)]
+    command += ["--kernel", instance.symbol]
+    if not options.recover_only:
+        command += ["-o", options.folder / f"{instance.label}.cubin"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        message = process.stderr.read().decode() if process.stderr else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    cause = re.search(r"declined \[(.*?)\]", message)
+    result = {
+        "version": VERSION,
+        "outcome": "done" if status == 0 else f"declined: {cause[1]}" if cause else "failed",
+        "message": message,
+        "seconds": round(usage.ru_utime + usage.ru_stime, 1),
+    }
+    record.with_suffix(".new").write_text(json.dumps(result))
+    record.with_suffix(".new").replace(record)
+    print(instance.label, result["outcome"], f"{result['seconds']} s", flush=True)
+    return result
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("resass")
+    parser.add_argument("library")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--arch", action="append", help="sm_90 by default; may be repeated")
+    parser.add_argument("--sample", type=int, help="only this many instances")
+    parser.add_argument("--recover-only", action="store_true")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        results = list(pool.map(lambda one: attempt(options, one), list_instances(options)))
+    outcomes = Counter(result["outcome"] for result in results)
+    for outcome, count in outcomes.most_common():
+        print(f"{count:5}  {outcome}")
+    if seconds := [result["seconds"] for result in results]:
+        print(f"CPU seconds: median {statistics.median(seconds):.1f}, most {max(seconds)}")
+    return 0 if set(outcomes) == {"done"} else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
