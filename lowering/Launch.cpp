@@ -57,12 +57,10 @@ private:
 
 Expr ExprExporter::translate(Value value) {
   Operation *op = value.getDefiningOp();
-  if (!hopper::isHostOp(op)) {
-    std::vector<uint32_t> addresses = witnessAddresses(op->getLoc());
+  if (!hopper::isHostOp(op))
     throw Decline("launch-expression",
                   "the host can't evaluate " + op->getName().getStringRef().str(),
-                  addresses.empty() ? std::nullopt : std::optional(addresses.front()));
-  }
+                  firstWitness(op->getLoc()));
   unsigned width = value.getType().getIntOrFloatBitWidth();
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) { return (*this)(x); });
   auto named = [](StringRef name) { return sidecar::opNamed(name).value(); };

@@ -28,11 +28,7 @@ std::string readWholeFile(const std::string &path, uintmax_t limit) {
 
 sidecar::Sidecar readSidecar(const std::string &path) {
   std::string text = readWholeFile(path, maxSidecarBytes);
-  try {
-    return sidecar::fromJson(text);
-  } catch (const InputError &error) {
-    throw InputError(path + ": " + error.what());
-  }
+  return naming(path, [&] { return sidecar::fromJson(text); });
 }
 
 size_t bytesOf(const sidecar::Parameter &parameter, const sidecar::ExprPool &exprs) {

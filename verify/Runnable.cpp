@@ -33,9 +33,7 @@ Runnable::Runnable(mlir::MLIRContext *context, const Cubin &cubin, const Functio
       registerFault = machine::findUnawaitedRegister(*lifted->getOps<sass::FunctionOp>().begin());
     }
   } catch (Decline &decline) {
-    if (decline.address && decline.instruction.empty())
-      decline.instruction =
-          flow::instructionText(flow::archOf(cubin.architecture), function, *decline.address);
+    flow::addInstructionText(cubin, function, decline);
     throw;
   }
 }

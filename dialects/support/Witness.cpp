@@ -31,6 +31,11 @@ std::vector<uint32_t> resass::witnessAddresses(Location location) {
   return addresses;
 }
 
+std::optional<uint32_t> resass::firstWitness(Location location) {
+  std::vector<uint32_t> addresses = witnessAddresses(location);
+  return addresses.empty() ? std::nullopt : std::optional(addresses.front());
+}
+
 LogicalResult resass::emitDecline(Location location, StringRef cause, const Twine &sentence) {
   return emitError(location) << declinePrefix << cause << "]: " << sentence;
 }
@@ -42,11 +47,11 @@ LogicalResult resass::emitDecline(Operation *op, const Decline &decline) {
 
 void resass::runOrThrow(MLIRContext *context, function_ref<LogicalResult()> action) {
   std::string message;
-  std::vector<uint32_t> addresses;
+  std::optional<uint32_t> address;
   ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error && message.empty()) {
       message = diagnostic.str();
-      addresses = witnessAddresses(diagnostic.getLocation());
+      address = firstWitness(diagnostic.getLocation());
     }
   });
   if (succeeded(action()))
@@ -55,6 +60,5 @@ void resass::runOrThrow(MLIRContext *context, function_ref<LogicalResult()> acti
   if (!text.consume_front(declinePrefix))
     throw std::logic_error(message);
   auto [cause, sentence] = text.split("]: ");
-  throw Decline(cause.str(), sentence.str(),
-                addresses.empty() ? std::nullopt : std::optional(addresses.front()));
+  throw Decline(cause.str(), sentence.str(), address);
 }

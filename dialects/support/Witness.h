@@ -18,6 +18,9 @@ mlir::Location witness(mlir::MLIRContext *context, llvm::ArrayRef<uint32_t> addr
 /// The instructions behind `location`, sorted and without repeats.
 std::vector<uint32_t> witnessAddresses(mlir::Location location);
 
+/// The lowest of them, which is the one that a decline names.
+std::optional<uint32_t> firstWitness(mlir::Location location);
+
 /// Emits the diagnostic `declined [cause]: sentence`. Passes decline this way, because
 /// exceptions must not cross MLIR's frames.
 mlir::LogicalResult emitDecline(mlir::Location location, llvm::StringRef cause,

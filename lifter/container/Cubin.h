@@ -13,6 +13,8 @@ inline constexpr uint32_t instructionBytes = 16;
 struct Function {
   struct Parameter {
     uint32_t offset, size;
+
+    bool operator==(const Parameter &) const = default;
   };
   struct Subroutine {
     std::string_view name;

@@ -62,6 +62,11 @@ std::string flow::instructionText(isa::Arch arch, const Function &function, uint
   return text;
 }
 
+void flow::addInstructionText(const Cubin &cubin, const Function &function, Decline &decline) {
+  if (decline.address && decline.instruction.empty())
+    decline.instruction = instructionText(archOf(cubin.architecture), function, *decline.address);
+}
+
 std::vector<uint32_t> flow::appendListing(isa::Arch arch, const Function &function, bool control,
                                           std::string &out) {
   requireWholeInstructions(function);

@@ -17,6 +17,9 @@ std::vector<isa::Instruction> decodeFunction(isa::Arch arch, const Function &fun
 /// The instruction's disassembly, or its bytes if it is unknown.
 std::string instructionText(isa::Arch arch, const Function &function, uint32_t address);
 
+/// Gives a decline with an address in `function` its instruction's text, unless it has one.
+void addInstructionText(const Cubin &cubin, const Function &function, Decline &decline);
+
 /// Appends one line for each instruction, with its scheduling bits if `control` is set. Returns
 /// the addresses of the unknown instructions, whose lines show their bytes.
 std::vector<uint32_t> appendListing(isa::Arch arch, const Function &function, bool control,

@@ -15,6 +15,16 @@ public:
   using std::runtime_error::runtime_error;
 };
 
+/// Calls `action`, and puts `name` in front of its InputError.
+template <typename Action>
+auto naming(const std::string &name, const Action &action) {
+  try {
+    return action();
+  } catch (const InputError &error) {
+    throw InputError(name + ": " + error.what());
+  }
+}
+
 /// The input is valid, but resass can't do what was asked with it. Exit code 3.
 class Decline : public std::runtime_error {
 public:

@@ -44,10 +44,7 @@ void recompile::requireSameInterface(const Cubin &original,
   for (const Function *kernel : kernels) {
     auto twin = std::ranges::find(result.functions, kernel->name, &Function::name);
     require(twin != result.functions.end(), "the kernels");
-    require(
-        std::ranges::equal(kernel->parameters, twin->parameters,
-                           [](auto a, auto b) { return a.offset == b.offset && a.size == b.size; }),
-        "the parameters");
+    require(kernel->parameters == twin->parameters, "the parameters");
     uint32_t before = staticSharedBytes(original, *kernel),
              after = staticSharedBytes(result, *twin);
     require(after >= before && after < before + 16, "the shared variables");

@@ -20,11 +20,6 @@ void requirePlainLaunch(const Cubin &cubin, std::span<const Function *const> ker
 void requireSameInterface(const Cubin &original, std::span<const Function *const> kernels,
                           const Cubin &result);
 
-struct Registers {
-  unsigned registers, spillBytes;
-};
-using RegisterUse = std::map<std::string, Registers>;
-
 /// The most registers with which a multiprocessor holds as many warps as of the original.
 unsigned registersForOccupancy(const Function &kernel);
 /// The most registers with which every block size of the original still launches.

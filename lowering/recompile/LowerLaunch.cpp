@@ -50,9 +50,7 @@ int64_t KernelLowering::attribute(StringRef name) {
 }
 
 void KernelLowering::decline(StringRef cause, const Twine &sentence) {
-  std::vector<uint32_t> addresses = witnessAddresses(getLoc());
-  throw Decline(cause.str(), sentence.str(),
-                addresses.empty() ? std::nullopt : std::optional(addresses.front()));
+  throw Decline(cause.str(), sentence.str(), firstWitness(getLoc()));
 }
 
 KernelLowering::Values KernelLowering::emitIf(Value enabled, Assembly assembly) {

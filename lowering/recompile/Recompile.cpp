@@ -52,13 +52,9 @@ static void addAttributes(llvm::Module &module) {
   module.appendModuleInlineAsm(".pragma \"nounroll\";");
 }
 
-static std::vector<uint8_t> assembleFor(const Options &options, const std::string &ptx,
-                                        RegisterUse &use) {
+static lowering::Assembled assembleFor(const Options &options, const std::string &ptx) {
   try {
-    lowering::Assembled result = lowering::assemblePtx(options.ptxas, ptx, options.target);
-    for (const auto &[name, report] : result.functions)
-      use[name] = {static_cast<unsigned>(report.registers), report.spillBytes};
-    return std::move(result.cubin);
+    return lowering::assemblePtx(options.ptxas, ptx, options.target);
   } catch (const InputError &error) {
     llvm::StringRef message = error.what();
     size_t complaint = message.find("error   : ");
@@ -75,26 +71,29 @@ static std::vector<uint8_t> assembleFor(const Options &options, const std::strin
 static std::vector<uint8_t> assembleWithinRegisters(std::span<const Function *const> kernels,
                                                     const Options &options,
                                                     const std::string &ptx) {
-  RegisterUse free, limited;
-  std::vector<uint8_t> cubin = assembleFor(options, ptx, free);
+  lowering::Assembled free = assembleFor(options, ptx);
+  auto exceeds = [&](const Function *kernel, unsigned limit) {
+    return std::cmp_greater(free.functions[kernel->name].registers, limit);
+  };
   std::map<std::string, unsigned> limits, kept;
   for (const Function *kernel : kernels)
-    if (free[kernel->name].registers > registersForOccupancy(*kernel))
+    if (exceeds(kernel, registersForOccupancy(*kernel)))
       limits[kernel->name] = registersForOccupancy(*kernel);
   if (limits.empty())
-    return cubin;
-  std::vector<uint8_t> second = assembleFor(options, withRegisterLimits(ptx, limits), limited);
+    return free.cubin;
+  lowering::Assembled limited = assembleFor(options, withRegisterLimits(ptx, limits));
   // Spills cost more than occupancy gains, so then only the largest block has to fit.
   for (const Function *kernel : kernels) {
     const std::string &name = kernel->name;
-    if (limits.contains(name) && limited[name].spillBytes <= free[name].spillBytes)
+    if (limits.contains(name) &&
+        limited.functions[name].spillBytes <= free.functions[name].spillBytes)
       kept[name] = limits[name];
-    else if (free[name].registers > registersForLaunch(*kernel))
+    else if (exceeds(kernel, registersForLaunch(*kernel)))
       kept[name] = registersForLaunch(*kernel);
   }
   if (kept == limits)
-    return second;
-  return kept.empty() ? cubin : assembleFor(options, withRegisterLimits(ptx, kept), limited);
+    return limited.cubin;
+  return kept.empty() ? free.cubin : assembleFor(options, withRegisterLimits(ptx, kept)).cubin;
 }
 
 std::vector<uint8_t> recompile::recompile(const Cubin &cubin,

@@ -10,9 +10,6 @@ void addAsyncBarrierMeanings(Meanings &meanings);
 void addAsyncCopyMeanings(Meanings &meanings);
 void addAsyncProductMeanings(Meanings &meanings);
 
-/// A bit for each scoreboard that counts the function's groups of bulk stores.
-unsigned bulkStoreScoreboards(Context &context);
-
 /// The `count` registers in which an address or a matrix descriptor holds its arguments.
 llvm::SmallVector<mlir::Value, 8> argumentRun(Context &context, llvm::StringRef slot,
                                               unsigned count);

@@ -79,16 +79,6 @@ static void storeRemote(Context &c) {
   c.create<thread::RemoteStoreOp>(c.words("b", words), to[0], to[1], c.guard());
 }
 
-unsigned meaning::bulkStoreScoreboards(Context &c) {
-  unsigned scoreboards = 0;
-  if (c.op.getArch() >= isa::Arch::Sm90)
-    c.translation.source.walk([&](sass::InstructionOp op) {
-      if (op.getInstruction().mnemonic->name == "UTMACMDFLUSH")
-        scoreboards |= 1U << op.getInstruction().control.readBarrier;
-    });
-  return scoreboards;
-}
-
 void meaning::addAsyncCopyMeanings(Meanings &meanings) {
   meanings["UTMALDG"] = loadTensor;
   meanings["UTMASTG"] = meanings["UTMAREDG"] = storeTensor;

@@ -64,6 +64,8 @@ public:
       const isa::Instruction &instruction = op.getInstruction();
       if (instruction.mnemonic->name == "LDGDEPBAR")
         translation.copyScoreboards |= 1U << instruction.control.writeBarrier;
+      if (instruction.mnemonic->name == "UTMACMDFLUSH")
+        translation.bulkStoreScoreboards |= 1U << instruction.control.readBarrier;
       translation.electsLanes |= instruction.mnemonic->name == "ELECT";
     });
     auto order = llvm::to_vector(llvm::ReversePostOrderTraversal<Block *>(entry));

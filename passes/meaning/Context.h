@@ -37,8 +37,8 @@ struct Translation {
   /// For a guarded write, what a reader under the same guard sees.
   llvm::DenseMap<mlir::Value, Guarded> guarded;
 
-  /// A bit for each scoreboard that counts groups of asynchronous copies.
-  unsigned copyScoreboards = 0;
+  /// A bit for each scoreboard that counts groups of asynchronous copies, and of bulk stores.
+  unsigned copyScoreboards = 0, bulkStoreScoreboards = 0;
   /// Whether the function has an ELECT.
   bool electsLanes = false;
 

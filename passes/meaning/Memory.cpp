@@ -1,7 +1,8 @@
 // Loads, stores, asynchronous copies and fences.
 
+#include "dialects/thread/Async.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "passes/meaning/Async.h"
+#include "passes/meaning/Context.h"
 
 using namespace mlir;
 using namespace resass;
@@ -113,7 +114,7 @@ static std::optional<uint32_t> groupsLeft(Context &c, unsigned scoreboards) {
 /// The scoreboards that count no copies order registers, which SSA already does.
 static void waitForScoreboard(Context &c) {
   c.take("LE");
-  if (std::optional<uint32_t> left = groupsLeft(c, bulkStoreScoreboards(c)))
+  if (std::optional<uint32_t> left = groupsLeft(c, c.translation.bulkStoreScoreboards))
     c.create<thread::AwaitOp>(thread::Queue::Stores, *left, c.guard());
   if (std::optional<uint32_t> left = groupsLeft(c, c.translation.copyScoreboards)) {
     c.branchOnGuard();

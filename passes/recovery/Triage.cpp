@@ -17,8 +17,7 @@ using OpSet = SetVector<Operation *>;
 } // namespace
 
 [[noreturn]] static void declineKind(Operation *op, const char *cause, const char *sentence) {
-  std::vector<uint32_t> addresses = op ? witnessAddresses(op->getLoc()) : std::vector<uint32_t>();
-  throw Decline(cause, sentence, addresses.empty() ? std::nullopt : std::optional(addresses[0]));
+  throw Decline(cause, sentence, op ? firstWitness(op->getLoc()) : std::nullopt);
 }
 
 static OpSet opsWhere(Region &body, OpTest test) {

@@ -202,13 +202,11 @@ struct ClassifyStepsPass : schedule::impl::ClassifyStepsBase<ClassifyStepsPass> 
       if (map && isa<scf::IfOp>(mask->getParentOp()) && llvm::all_of(map->getUsers(), isInBranch))
         maps.push_back(map);
     });
-    for (tile::MapOp map : maps) {
-      auto loop = dyn_cast<scf::ForOp>(map->getParentOp());
-      if (!loop || !loop->hasAttr(nonemptyMark) || !llvm::hasSingleElement(maps))
-        continue;
-      if (StepClassifier classifier(loop, map); classifier.findMasks())
-        classifier.classify();
-    }
+    auto loop = maps.size() == 1 ? dyn_cast<scf::ForOp>(maps.front()->getParentOp()) : nullptr;
+    if (!loop || !loop->hasAttr(nonemptyMark))
+      return;
+    if (StepClassifier classifier(loop, maps.front()); classifier.findMasks())
+      classifier.classify();
   }
 };
 

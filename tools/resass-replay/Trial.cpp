@@ -18,20 +18,8 @@ std::string demangle(std::string_view symbol) {
   return name ? name.get() : std::string(symbol);
 }
 
-template <typename Action>
-auto naming(const std::string &path, const Action &action) {
-  try {
-    return action();
-  } catch (const InputError &error) {
-    throw InputError(path + ": " + error.what());
-  }
-}
-
 void requireSameParameters(const Function &original, const Function &second) {
-  auto same = [](Function::Parameter a, Function::Parameter b) {
-    return a.offset == b.offset && a.size == b.size;
-  };
-  if (!std::ranges::equal(original.parameters, second.parameters, same))
+  if (original.parameters != second.parameters)
     throw InputError("its kernel takes other parameters than the original, and it has no sidecar");
 }
 

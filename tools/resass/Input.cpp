@@ -1,6 +1,5 @@
 #include "tools/resass/Input.h"
 
-#include "lifter/flow/Code.h"
 #include "lifter/support/OutputFiles.h"
 #include "llvm/Demangle/Demangle.h"
 
@@ -46,12 +45,6 @@ Selection Input::selectSupportedFunction() {
   if (!selection.cubin().architecture.isSupported())
     selection.cubin().architecture.decline();
   return selection;
-}
-
-void Input::addInstructionText(const Selection &selection, Decline &decline) {
-  if (decline.address && decline.instruction.empty())
-    decline.instruction = flow::instructionText(flow::archOf(selection.cubin().architecture),
-                                                *selection.function, *decline.address);
 }
 
 void Input::checkOutput(const std::string &output) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lifter/container/Library.h"
+#include "lifter/flow/Code.h"
 #include "tools/resass/Command.h"
 
 namespace resass::cli {
@@ -22,7 +23,7 @@ public:
     try {
       return action(selection);
     } catch (Decline &decline) {
-      addInstructionText(selection, decline);
+      flow::addInstructionText(selection.cubin(), *selection.function, decline);
       throw;
     }
   }
@@ -30,17 +31,11 @@ public:
   /// Calls `action`, and puts the file's name in front of its InputError.
   template <typename Action>
   auto reading(const Action &action) {
-    try {
-      return action();
-    } catch (const InputError &error) {
-      throw InputError((path == "-" ? "standard input" : path) + ": " + error.what());
-    }
+    return naming(path == "-" ? "standard input" : path, action);
   }
 
   /// Throws InputError if `output` can't be written or is the input itself.
   void checkOutput(const std::string &output) const;
-
-  static void addInstructionText(const Selection &selection, Decline &decline);
 
   std::string path;
 

@@ -59,8 +59,7 @@ private:
         try {
           recompile::recompile(cubin, {&kernel, 1}, options);
         } catch (Decline &decline) {
-          selection.function = kernel;
-          Input::addInstructionText(selection, decline);
+          flow::addInstructionText(cubin, *kernel, decline);
           if (kernels.size() > 1)
             std::fprintf(stderr, "resass: in %s:\n", kernel->name.c_str());
           throw;

@@ -9,13 +9,7 @@ using namespace resass;
 using namespace resass::cli;
 
 static sidecar::Sidecar readSidecar(const std::string &path) {
-  try {
-    InputFile file(path);
-    return sidecar::fromJson(
-        {reinterpret_cast<const char *>(file.bytes().data()), file.bytes().size()});
-  } catch (const InputError &error) {
-    throw InputError(path + ": " + error.what());
-  }
+  return naming(path, [&] { return sidecar::fromJson(asText(InputFile(path).bytes())); });
 }
 
 /// The kernel with the sidecar's name and instructions, in whichever image of the file.

@@ -73,11 +73,7 @@ Tolerance readTolerance(const Field &field) {
 
 Array readArray(const Field &field, const fs::path &folder) {
   std::string path = folder / field.text();
-  try {
-    return fromNpy(InputFile(path).bytes());
-  } catch (const InputError &error) {
-    throw InputError(field.path + ": " + path + ": " + error.what());
-  }
+  return naming(field.path + ": " + path, [&] { return fromNpy(InputFile(path).bytes()); });
 }
 
 /// Unsigned integers may hold the bits of another type, as they must for bf16.
@@ -109,11 +105,7 @@ Buffer readBuffer(const Field &field, const fs::path &folder) {
   }
   if (!stored || field.json.contains("shape"))
     buffer.shape = readSizes(field["shape"]);
-  try {
-    buffer.bytes();
-  } catch (const InputError &error) {
-    throw InputError(field.path + ": " + error.what());
-  }
+  naming(field.path, [&] { return buffer.bytes(); });
   if (stored) {
     requireFit(field["file"], *stored, buffer);
     buffer.initial = std::move(stored->contents);
@@ -170,15 +162,13 @@ Case readDocument(const json::Json &document, const fs::path &path) {
 } // namespace
 
 Case readCase(const std::string &path) {
-  try {
+  return naming(path, [&] {
     InputFile file(path);
     std::string_view text = asText(file.bytes());
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
       throw InputError("it is in UTF-16; save it as UTF-8");
     return readDocument(json::parse(text), path);
-  } catch (const InputError &error) {
-    throw InputError(path + ": " + error.what());
-  }
+  });
 }
 
 std::vector<std::string> casePaths(const std::string &path) {

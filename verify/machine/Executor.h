@@ -82,7 +82,7 @@ struct Path {
     /// Until something happens that it may be waiting for.
     Polling
   };
-  static constexpr unsigned anySet = 17;
+  static constexpr unsigned anySet = thread::laneSets;
 
   Mask lanes = 0;
   uint32_t next = 0;

@@ -22,15 +22,9 @@ static const Handlers &allHandlers() {
   return handlers;
 }
 
-static uint32_t instructionOf(Operation *op) {
-  std::vector<uint32_t> addresses = witnessAddresses(op->getLoc());
-  return addresses.empty() ? noInstruction : addresses.front();
-}
-
 [[noreturn]] static void declineOp(Operation *op, const std::string &what) {
-  uint32_t address = instructionOf(op);
   throw Decline("unsupported-instruction", "The CPU machine can't run " + what + ".",
-                address == noInstruction ? std::nullopt : std::optional(address));
+                firstWitness(op->getLoc()));
 }
 
 /// The bits of an op without operands whose value never changes.
@@ -96,7 +90,7 @@ private:
   }
 
   void addSteps(Operation *op) {
-    Step step{.op = op, .instruction = instructionOf(op)};
+    Step step{.op = op, .instruction = firstWitness(op->getLoc()).value_or(noInstruction)};
     for (auto [i, operand] : llvm::enumerate(op->getOperands()))
       if (uint32_t slot = slotOf(operand); i < step.operands.size())
         step.operands[i] = slot;

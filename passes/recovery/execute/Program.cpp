@@ -17,10 +17,7 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::recovery;
 
-static uint32_t addressOf(Operation *op) {
-  std::vector<uint32_t> addresses = witnessAddresses(op->getLoc());
-  return addresses.empty() ? 0 : addresses.front();
-}
+static uint32_t addressOf(Operation *op) { return firstWitness(op->getLoc()).value_or(0); }
 
 [[noreturn]] static void declineOp(Operation *op) {
   throw Decline("unsupported-instruction",
