@@ -1,0 +1,1 @@
+"""Runs the kernels that resass converted. See docs/python.md."""

@@ -1,0 +1,183 @@
+"""The runtime's C API (runtime/resass.h) through ctypes. It needs only the standard library."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+LIBRARY_NAME = "libresass_runtime.so.1"
+
+
+class Error(RuntimeError):
+    """A call into the runtime failed."""
+
+
+class BadArgument(Error, ValueError):
+    """No such entry, parameters of the wrong size, or an impossible grid or block."""
+
+
+class BadFile(Error):
+    """The cubin or its sidecar is missing or damaged, or they don't belong together."""
+
+
+class DriverError(Error):
+    """The CUDA driver is missing, has no current context, or returned an error."""
+
+
+class Refused(Error):
+    """The converted kernel doesn't cover this launch, and nothing ran."""
+
+    def __init__(self, message: str, guard: str) -> None:
+        super().__init__(message, guard)
+        self.guard = guard
+        """The name of the guard that doesn't hold."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class _Launch(ctypes.Structure):
+    _fields_ = (
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("params", ctypes.c_char_p),
+        ("param_bytes", ctypes.c_size_t),
+        ("stream", ctypes.c_void_p),
+    )
+
+
+def library_path() -> str:
+    """$RESASS_RUNTIME, or the library that came with this package, or a name for the loader."""
+    if chosen := os.environ.get("RESASS_RUNTIME"):
+        return chosen
+    package = Path(__file__).resolve().parent
+    # An installed package is in PREFIX/lib/pythonX.Y/site-packages, and a checkout's in python/.
+    folders = [package, package.parent, *package.parents[2:3], package.parent.parent / "build/lib"]
+    found = (folder / LIBRARY_NAME for folder in folders)
+    return str(next((path for path in found if path.is_file()), LIBRARY_NAME))
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    try:
+        library = ctypes.CDLL(library_path())
+    except OSError as error:
+        raise Error(f"cannot load the runtime: {error}. RESASS_RUNTIME gives its path") from None
+    status, text, handle = ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p
+    unsigned, launch = ctypes.c_uint, ctypes.POINTER(_Launch)
+    for name, result, *arguments in (
+        ("load", status, text, ctypes.POINTER(handle)),
+        ("unload", None, handle),
+        ("launch", status, handle, launch),
+        ("launch_entry", status, handle, launch, unsigned),
+        ("select_entry", status, handle, launch, ctypes.POINTER(unsigned)),
+        ("last_error", text),
+        ("failed_guard", text),
+        ("entry_count", unsigned, handle),
+        ("entry_symbol", text, handle, unsigned),
+        ("original_symbol", text, handle),
+        ("original_image_sha256", text, handle),
+        ("original_code_sha256", text, handle),
+        ("original_param_bytes", ctypes.c_size_t, handle),
+    ):
+        function = getattr(library, f"resass_{name}")
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+def _check(status: int) -> None:
+    if status == 0:
+        return
+    message = _library().resass_last_error().decode(errors="replace")
+    if status == 3:
+        raise Refused(message, _library().resass_failed_guard().decode(errors="replace"))
+    kinds = {1: BadArgument, 2: BadFile, 4: DriverError, 5: MemoryError}
+    raise kinds.get(status, Error)(message)
+
+
+def _unsigned(value: int, what: str) -> int:
+    # ctypes would wrap it silently.
+    if not 0 <= value < 2**32:
+        raise BadArgument(f"{what} is out of range: {value}")
+    return value
+
+
+def _axes(sizes: Sequence[int], what: str) -> tuple[int, ...]:
+    if not 1 <= len(sizes) <= 3:
+        raise BadArgument(f"{what} has one to three axes, not {len(sizes)}")
+    return (*(_unsigned(size, f"an axis of {what}") for size in sizes), 1, 1)[:3]
+
+
+def _describe(grid: Sequence[int], block: Sequence[int], params: bytes, stream: int) -> _Launch:
+    params = bytes(params)
+    return _Launch(_axes(grid, "the grid"), _axes(block, "the block"), params, len(params), stream)
+
+
+class Kernel:
+    """A converted kernel, loaded into the calling thread's current CUDA context.
+
+    It stays loaded until `close`, because a launch or a graph can outlive the object.
+    """
+
+    def __init__(self, cubin: str | os.PathLike[str]) -> None:
+        library, handle = _library(), ctypes.c_void_p()
+        _check(library.resass_load(os.fsencode(cubin), ctypes.byref(handle)))
+        self._handle: ctypes.c_void_p | None = handle
+        self.entries: tuple[str, ...] = tuple(
+            library.resass_entry_symbol(handle, entry).decode()
+            for entry in range(library.resass_entry_count(handle))
+        )
+        """The symbols of the entry points, in the order in which they are numbered."""
+        self.original_symbol: str = library.resass_original_symbol(handle).decode()
+        self.original_image_sha256: str = library.resass_original_image_sha256(handle).decode()
+        self.original_code_sha256: str = library.resass_original_code_sha256(handle).decode()
+        self.param_bytes: int = library.resass_original_param_bytes(handle)
+
+    def launch(
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        params: bytes,
+        stream: int = 0,
+        entry: int | None = None,
+    ) -> None:
+        """Enqueues the converted kernel, given the launch that the original would get.
+
+        `stream` is a CUstream's value. `entry` overrides the sidecar's choice of entry point.
+        """
+        launch = _describe(grid, block, params, stream)
+        if entry is None:
+            _check(_library().resass_launch(self._loaded(), launch))
+        else:
+            entry = _unsigned(entry, "the entry")
+            _check(_library().resass_launch_entry(self._loaded(), launch, entry))
+
+    def select_entry(self, grid: Sequence[int], block: Sequence[int], params: bytes) -> int:
+        """The index in `entries` that `launch` would use. It raises what `launch` would."""
+        launch, entry = _describe(grid, block, params, 0), ctypes.c_uint()
+        _check(_library().resass_select_entry(self._loaded(), launch, ctypes.byref(entry)))
+        return entry.value
+
+    def close(self) -> None:
+        """Unloads the kernel. Its launches must have ended, and its graphs must not run again."""
+        handle, self._handle = self._handle, None
+        _library().resass_unload(handle)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def _loaded(self) -> ctypes.c_void_p:
+        if self._handle is None:
+            raise BadArgument("the kernel is closed")
+        return self._handle
