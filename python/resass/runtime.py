@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -148,12 +148,22 @@ class Kernel:
 
         `stream` is a CUstream's value. `entry` overrides the sidecar's choice of entry point.
         """
-        launch = _describe(grid, block, params, stream)
+        self.bind(grid, block, params, stream, entry)()
+
+    def bind(
+        self,
+        grid: Sequence[int],
+        block: Sequence[int],
+        params: bytes,
+        stream: int = 0,
+        entry: int | None = None,
+    ) -> Callable[[], None]:
+        """A function that does `launch`. Converting the arguments once saves microseconds."""
+        launch, library = ctypes.byref(_describe(grid, block, params, stream)), _library()
         if entry is None:
-            _check(_library().resass_launch(self._loaded(), launch))
-        else:
-            entry = _unsigned(entry, "the entry")
-            _check(_library().resass_launch_entry(self._loaded(), launch, entry))
+            return lambda: _check(library.resass_launch(self._loaded(), launch))
+        forced = _unsigned(entry, "the entry")
+        return lambda: _check(library.resass_launch_entry(self._loaded(), launch, forced))
 
     def select_entry(self, grid: Sequence[int], block: Sequence[int], params: bytes) -> int:
         """The index in `entries` that `launch` would use. It raises what `launch` would."""
