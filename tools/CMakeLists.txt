@@ -1,3 +1,4 @@
 add_subdirectory(resass)
 add_subdirectory(resass-opt)
 add_subdirectory(resass-replay)
+add_subdirectory(resass-study)

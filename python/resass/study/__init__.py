@@ -1,0 +1,1 @@
+"""Hash-pinned studies of conversions. See docs/studies.md."""

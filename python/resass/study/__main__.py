@@ -1,0 +1,5 @@
+import sys
+
+from resass.study.cli import main
+
+sys.exit(main())
