@@ -21,6 +21,7 @@ add_subdirectory(publish)
 add_subdirectory(cases)
 add_subdirectory(gpu)
 add_subdirectory(models)
+add_subdirectory(study)
 
 add_test(NAME lit
   COMMAND ${RESASS_LIT} -v --param build=${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_SOURCE_DIR})

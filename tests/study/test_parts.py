@@ -1,0 +1,80 @@
+"""The parts of the GPU host's side that need no GPU."""
+
+import struct
+import unittest
+
+from resass.study import gates
+from resass.study.accuracy import violation
+from resass.study.flash import Addresses, Sizes, Traits, build_launch
+from resass.study.probe import HostProblem
+from resass.study.rotation import order
+
+
+class LaunchTest(unittest.TestCase):
+    def test_the_parameters_have_flash_attns_layout(self):
+        traits = Traits.dispatched("bf16", 128, True, 100, 300)
+        launch = build_launch(traits, Sizes(2, 6, 3, 100, 300), Addresses(1, 2, 3, 4, 5))
+        self.assertEqual(launch[:3], ((1, 2, 6), (128, 1, 1), 65536))
+        expected, scale = bytearray(472), 128**-0.5
+        for offset, layout, *values in (
+            (0, "12q", 1, 2, 3, 76800, 115200, 115200, 768, 384, 384, 128, 128, 128),
+            (96, "3i", 6, 3, 2),
+            (112, "7q", 4, 0, 76800, 768, 128, 0, 5),
+            (176, "8i", 2, 100, 300, 0, 128, 128, 384, 128),
+            (216, "2f", scale, scale * 1.4426950408889634),
+            (372, "fB3x2f2i", 1, 255, 1, scale, -1, 0),
+            (440, "3B", 1, 1, 1),
+        ):
+            struct.pack_into("<" + layout, expected, offset, *values)
+        self.assertEqual(launch.params, expected)
+
+    def test_a_symbol_gives_its_traits(self):
+        traits = Traits("bf16", 192, 128, 64, 8, causal=True, even=False)
+        self.assertEqual(Traits.from_symbol(traits.symbol()), traits)
+        self.assertEqual(Traits.dispatched("bf16", 192, True, 1024, 1024), traits)
+
+
+class RotationTest(unittest.TestCase):
+    def test_each_takes_each_place_and_follows_each_other(self):
+        rounds = [order(list("abc"), turn) for turn in range(6)]
+        self.assertEqual(len(set(map(tuple, rounds))), 6)
+
+
+class AccuracyTest(unittest.TestCase):
+    def test_the_rule(self):
+        right = {"finite": True, "output": 3e-4, "lse": None, "row": 0}
+        self.assertIsNone(violation("fp16", right | {"output": 4.4e-4, "lse": 9e-4}, right))
+        for wrong in ({"finite": False}, {"output": 4.6e-4}, {"lse": 1.1e-3}, {"row": 0.01}):
+            self.assertIsNotNone(violation("fp16", right | wrong, right), wrong)
+        both_wrong = right | {"output": 0.5}
+        self.assertIsNotNone(violation("fp16", both_wrong, both_wrong))
+
+    def test_the_probe_tells_right_from_wrong(self):
+        # With one key, the output is its value and the log-sum-exp its score.
+        problem = HostProblem(Traits.dispatched("fp16", 64, True, 1, 1), Sizes(1, 1, 1, 1, 1))
+        q, k = (struct.unpack("<64e", each) for each in (problem.q, problem.k))
+        lse = struct.pack("<f", sum(a * b for a, b in zip(q, k, strict=True)) / 8)
+        self.assertIsNone(problem.mistake(problem.v, lse))
+        self.assertIn("is wrong", problem.mistake(problem.k, lse))
+        self.assertIn("is wrong", problem.mistake(problem.v, struct.pack("<f", 99)))
+        self.assertIn("unwritten", problem.mistake(problem.v[:-2] + b"\xff\xff", lse))
+
+
+class GateTest(unittest.TestCase):
+    def test_a_gate_passes_only_on_evidence(self):
+        ran, clean = "probe: right: a\nprobe: finished\n", "ERROR SUMMARY: 0 errors"
+        warned = "RACECHECK SUMMARY: 1 hazard displayed (0 errors, 1 warning)"
+        replayed = '==PROF== Profiling "a" - 0: 0%....50%....100% - 39 passes\n'
+        for gate, code, log, expected in (
+            ("memcheck", 0, ran + clean, "passed"),
+            ("memcheck", 0, ran, "failed"),
+            ("memcheck", 0, "probe: right: a\n" + clean, "failed"),
+            ("memcheck", 0, "probe: refused: a\nprobe: finished\n" + clean, "failed"),
+            ("memcheck", 1, "Error: Device not supported", "not run"),
+            ("racecheck", 0, ran + warned, "failed"),
+            ("ncu", 0, replayed + ran, "passed"),
+            ("ncu", 0, ran, "failed"),
+            ("ncu", 1, replayed + "probe: wrong: a\nprobe: finished\n", "failed"),
+            ("ncu", 1, "==ERROR== ERR_NVGPUCTRPERM", "not run"),
+        ):
+            self.assertEqual(gates.verdict(gate, code, log)[0], expected, log)
