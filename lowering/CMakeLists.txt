@@ -3,6 +3,9 @@ resass_mlir_library(resass-lowering
           LowerScalars.cpp LowerThread.cpp Products.cpp Ptx.cpp Ptxas.cpp Rings.cpp
           ScalarAssembly.cpp Tiles.cpp
   LINK resass-schedule resass-sidecar)
+target_sources(resass-lowering PRIVATE LineTable.cpp Origins.cpp)
+find_package(Threads REQUIRED)
+target_link_libraries(resass-lowering PUBLIC resass-flow PRIVATE Threads::Threads)
 resass_tablegen(resass-lowering Passes.td Passes.h.inc "-gen-pass-decls -name Lowering")
 
 find_program(RESASS_TOOLCHAIN_PTXAS ptxas)

@@ -3,6 +3,7 @@
 #include "dialects/support/Witness.h"
 #include "lowering/Entries.h"
 #include "lowering/Launch.h"
+#include "lowering/Origins.h"
 #include "lowering/Passes.h"
 #include "lowering/Ptx.h"
 #include "lowering/Ptxas.h"
@@ -88,12 +89,14 @@ Assembled EntryCompiler::assembleDrafts() {
   runPass(*module, createDistributeTiles(), "all");
   runPass(*module, createLowerThread(), "all");
   runPass(*module, createLowerScalars(), "all");
-  std::string ptx = emitPtx(*module);
+  OriginTracer tracer(*module);
+  std::string ptx = tracer.start(result.ptxasPath, emitPtx(*module));
   if (options.dump)
     options.dump("all.ptx", ptx);
   Assembled assembled = assemblePtx(result.ptxasPath, ptx);
   if (options.dump)
     options.dump("all.ptxas.log", assembled.log);
+  result.origins = tracer.finish(assembled.cubin);
   return assembled;
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/sidecar/Sidecar.h"
 
 #include <functional>
+#include <map>
 
 namespace resass::lowering {
 
@@ -38,11 +39,19 @@ struct EntrySummary {
   bool balanced = false;
 };
 
+/// Converted instructions that stand for the same instructions of the original. All are addresses.
+struct Origin {
+  std::vector<uint32_t> witnesses;
+  /// By entry point.
+  std::map<std::string, std::vector<uint32_t>> instructions;
+};
+
 struct Compiled {
   std::vector<uint8_t> cubin;
   /// Complete but for the hashes and the original's symbol.
   sidecar::Sidecar sidecar;
   std::vector<EntrySummary> entries;
+  std::vector<Origin> origins;
   /// The names of the passes that ran, in order.
   std::vector<std::string> passes;
   std::string ptxasPath;

@@ -134,6 +134,17 @@ Json describeWitnesses(mlir::Operation *parent) {
   return ops;
 }
 
+Json describeOrigins(const std::vector<lowering::Origin> &origins) {
+  Json items = Json::array();
+  for (const lowering::Origin &origin : origins) {
+    Json entries = Json::object();
+    for (const auto &[symbol, addresses] : origin.instructions)
+      entries[symbol] = addressRanges(addresses);
+    items.push_back(Json{{"witnesses", addressRanges(origin.witnesses)}, {"entries", entries}});
+  }
+  return items;
+}
+
 } // namespace
 
 std::string addressRanges(std::span<const uint32_t> addresses) {
@@ -157,7 +168,9 @@ std::string receiptOf(const ReceiptSources &sources) {
                {"options", describeOptions(sources.options)},
                {"passes", sources.compiled.passes},
                {"facts", describeFacts(sources.program, sources.compiled.sidecar)},
-               {"witnesses", describeWitnesses(sources.program)}};
+               {"explanation", explain(sources.program)},
+               {"witnesses", describeWitnesses(sources.program)},
+               {"origins", describeOrigins(sources.compiled.origins)}};
   // A symbol need not be UTF-8.
   return receipt.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -34,8 +34,8 @@ def walk(ops):
         yield from walk(op.get("body", []))
 
 
-def addresses(op):
-    for run in op["instructions"].split():
+def addresses(ranges):
+    for run in ranges.split():
         ends = [int(end, 16) for end in run.split("-")]
         yield from range(ends[0], ends[-1] + 1, 16)
 
@@ -66,6 +66,20 @@ assert guarded == [guard["name"] for guard in sidecar["guards"]]
 
 behind = {}
 for op in walk(receipt["witnesses"]):
-    behind.setdefault(op["op"], set()).update(listing[address] for address in addresses(op))
+    found = {listing[address] for address in addresses(op["instructions"])}
+    behind.setdefault(op["op"], set()).update(found)
 for op, mnemonic in [("tile.contract", "HMMA"), ("tile.load", "LDGSTS"), ("tile.store", "STG")]:
     assert mnemonic in behind[op], (op, behind[op])
+
+assert "rowmax" in receipt["explanation"]
+assert b".debug_line" not in Path(converted).read_bytes()
+for entry in output["entries"]:
+    built = mnemonics(converted, entry["symbol"])
+    origin_of = {}
+    for origin in receipt["origins"]:
+        witnesses = {listing[address] for address in addresses(origin["witnesses"])}
+        for address in addresses(origin["entries"].get(entry["symbol"], "")):
+            origin_of[address] = witnesses
+    for new, old in [("HGMMA", "HMMA"), ("UTMALDG", "LDGSTS")]:
+        for address, mnemonic in built.items():
+            assert mnemonic != new or old in origin_of[address], (entry["symbol"], hex(address))
