@@ -28,6 +28,7 @@ include(cmake/Mlir.cmake)
 
 # Each folder may use only those above it.
 add_subdirectory(lifter)
+add_subdirectory(diff)
 add_subdirectory(runtime)
 add_subdirectory(dialects)
 add_subdirectory(passes)

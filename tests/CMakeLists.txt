@@ -12,6 +12,7 @@ endfunction()
 
 add_subdirectory(isa)
 add_subdirectory(lifter)
+add_subdirectory(diff)
 add_subdirectory(sass)
 add_subdirectory(meaning)
 add_subdirectory(recovery)

@@ -3,6 +3,8 @@ resass_mlir_library(resass-commands
     Assemble.cpp
     Convert.cpp
     ConvertAll.cpp
+    Diff.cpp
+    DiffText.cpp
     Disasm.cpp
     Explain.cpp
     Extract.cpp
@@ -12,6 +14,7 @@ resass_mlir_library(resass-commands
     Recompile.cpp
     Verify.cpp
   LINK
+    resass-diff
     resass-publish
     resass-recompile
     resass-recovery

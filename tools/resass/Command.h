@@ -40,5 +40,6 @@ std::unique_ptr<Command> createRecompile();
 std::unique_ptr<Command> createExplain();
 std::unique_ptr<Command> createConvert();
 std::unique_ptr<Command> createVerify();
+std::unique_ptr<Command> createDiff();
 
 } // namespace resass::cli

@@ -27,6 +27,13 @@ void Input::declare(Options &options, const char *name) {
   options.option("--image", image, "An image's number, as `list` shows it");
 }
 
+void Input::declareSecond(Options &options, const char *name) {
+  options.required(name, path, "The file to compare it with");
+  options.option("--kernel-b", kernel, "Its kernel, if not the one of the same name");
+  options.option("--arch-b", architecture, "Its architecture, if not that of --arch");
+  options.option("--image-b", image, "Its image's number");
+}
+
 const Library &Input::library() {
   if (!opened)
     opened.emplace(path, demangleSymbol);

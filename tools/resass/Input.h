@@ -11,6 +11,9 @@ class Input {
 public:
   void declare(Options &options, const char *name = "FILE");
 
+  /// Declares the second file of a command, whose options end in `-b`.
+  void declareSecond(Options &options, const char *name);
+
   /// Opens the file on first use.
   const Library &library();
   Query query() const;

@@ -33,6 +33,8 @@ constexpr CommandEntry commands[] = {
      "convert attention.cubin --kernel forward -o fast.cubin", createConvert},
     {"verify", "Run a kernel and its conversion on the CPU, and compare them",
      "verify attention.cubin fast.cubin", createVerify},
+    {"diff", "Compare machine code by its structure", "diff before.so after.so --kernel softmax",
+     createDiff},
 };
 
 class ParserOptions : public Options {

@@ -1,0 +1,56 @@
+#include "diff/Program.h"
+
+#include "lifter/flow/Code.h"
+#include "lifter/isa/Form.h"
+
+using namespace resass;
+using namespace resass::diff;
+
+Program::Program(const Cubin &cubin, const Function &function, const Launch &launch)
+    : function(function), architecture(cubin.architecture), arch(flow::archOf(architecture)),
+      code(flow::decodeFunction(arch, function)), flow(flow::analyzeControlFlow(function, code)),
+      references(findReferences(cubin, function, code, flow)),
+      resources(measureResources(architecture, function, code, launch)) {
+  for (uint32_t block = 0; block < flow.blocks.size(); ++block)
+    blockOf.resize(flow.blocks[block].end, block);
+
+  std::map<uint32_t, uint32_t> callees;
+  for (const auto &[index, handover] : flow.handovers) {
+    uint32_t label = references.all[index].label;
+    if (code[index].mnemonic->flow != isa::Flow::Call || !flow::isDirectCall(code[index]) ||
+        label == none)
+      continue;
+    if (const flow::Block &entry = flow.blocks[blockOf[label]];
+        entry.isEntry && entry.begin == label)
+      callees[index] = blockOf[label];
+  }
+  flow::SsaPlan plan = flow::planSsa(code, flow);
+  values = findValues(code, flow, plan, callees);
+  loops = findLoops(flow, plan);
+}
+
+std::string Program::text(uint32_t instruction) const {
+  return isa::toString(arch, code[instruction]);
+}
+
+std::vector<OperandSpan> diff::findOperands(const isa::Instruction &instruction,
+                                            std::string_view text) {
+  std::vector<OperandSpan> spans;
+  size_t cursor = text.find(' ');
+  if (instruction.isGuarded()) {
+    spans.push_back({Input::Guard, 0, cursor});
+    cursor = text.find(' ', cursor + 1);
+  }
+  std::string part;
+  for (size_t slot = 0; slot < instruction.operands.size(); ++slot) {
+    const isa::Operand &operand = instruction.operands[slot];
+    if (operand.kind == isa::OperandKind::None || operand.isOmitted)
+      continue;
+    part.clear();
+    isa::print(operand, instruction, part);
+    size_t begin = text.find(part, cursor);
+    cursor = begin + part.size();
+    spans.push_back({static_cast<uint8_t>(Input::Operand + slot), begin, cursor});
+  }
+  return spans;
+}

@@ -1,0 +1,192 @@
+#include "tools/resass/DiffText.h"
+
+#include "diff/Rows.h"
+#include "lifter/isa/Isa.h"
+
+#include <format>
+
+using namespace resass;
+
+namespace {
+
+class DiffPrinter {
+public:
+  static constexpr const char *bold = "1", *faint = "2", *red = "31", *green = "32", *yellow = "33",
+                              *cyan = "36", *plain = "";
+
+  explicit DiffPrinter(const cli::DiffStyle &style) : style(style) {}
+
+  void paint(const char *colour, std::string_view text) {
+    out += style.isColoured && *colour && !text.empty()
+               ? std::format("\033[{}m{}\033[0m", colour, text)
+               : std::string(text);
+  }
+
+  void printOutcome(const diff::Outcome &outcome) {
+    printName("---", outcome.pair.a);
+    printName("+++", outcome.pair.b);
+    bool isReal = outcome.kind != diff::Outcome::Kind::Identical &&
+                  outcome.kind != diff::Outcome::Kind::Rearranged;
+    paint(isReal ? red : green, outcome.name());
+    if (outcome.pair.basis == diff::FunctionPair::Basis::Similarity)
+      out += " (paired by similarity)";
+    if (outcome.decline)
+      out += std::format(" [{}]: {}", outcome.decline->cause, outcome.decline->what());
+    if (outcome.comparison)
+      printCounts(outcome.comparison->counts);
+    out += '\n';
+    if (outcome.comparison) {
+      printResources(*outcome.comparison);
+      if (!style.isBrief)
+        printRows(*outcome.comparison);
+    }
+    out += '\n';
+  }
+
+  std::string out;
+
+private:
+  /// A symbol is untrusted, and could hold a terminal's control sequences.
+  static std::string printable(std::string_view name) {
+    std::string text;
+    for (unsigned char byte : name)
+      text += byte < ' ' || byte > '~' ? std::format("\\x{:02x}", byte) : std::string(1, byte);
+    return text;
+  }
+
+  void printName(const char *mark, const Selection &selection) {
+    if (selection.function)
+      paint(bold, std::format("{} {} {}\n", mark, selection.cubin().architecture.name(),
+                              printable(selection.function->name)));
+  }
+
+  void printCounts(const diff::Counts &counts) {
+    const char *separator = ": ";
+    auto print = [&](uint32_t count, const char *name) {
+      if (count)
+        out += std::format("{}{} {}", std::exchange(separator, ", "), count, name);
+    };
+    print(counts.changed, "changed");
+    print(counts.removed, "removed");
+    print(counts.added, "added");
+    for (size_t bit = 0; bit < counts.cosmetic.size(); ++bit)
+      print(counts.cosmetic[bit], diff::differenceNames[bit]);
+    print(counts.same, "same");
+  }
+
+  void printResources(const diff::Comparison &comparison) {
+    for (size_t i = 0; i < comparison.a.resources.size(); ++i) {
+      const diff::Resource &left = comparison.a.resources[i], &right = comparison.b.resources[i];
+      if (left.amount != right.amount)
+        paint(left.isInterface ? red : plain,
+              std::format("  {:<22} {:>6} -> {}\n", left.label, left.amount, right.amount));
+    }
+    if (comparison.parametersDiffer)
+      paint(red, "  the parameters are laid out differently\n");
+  }
+
+  void printRows(const diff::Comparison &comparison) {
+    std::vector<diff::Row> rows = pairedRows(comparison);
+    std::vector<bool> isShown(rows.size());
+    for (size_t i = 0, end = 0; i < rows.size(); ++i) {
+      if (!(changeOf(comparison, rows[i]).differences & ~style.hidden))
+        continue;
+      end = std::max<size_t>(end, i - std::min<size_t>(i, style.context));
+      for (; end < std::min<uint64_t>(rows.size(), uint64_t{i} + style.context + 1); ++end)
+        isShown[end] = true;
+    }
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (isShown[i] && (i == 0 || !isShown[i - 1]))
+        printPlace(comparison, rows[i]);
+      if (isShown[i])
+        printRow(comparison, rows[i]);
+    }
+  }
+
+  void printPlace(const diff::Comparison &comparison, diff::Row row) {
+    const diff::Program &program = row.a != diff::none ? comparison.a : comparison.b;
+    uint32_t block = program.blockOf[row.a != diff::none ? row.a : row.b];
+    auto start = [&](uint32_t index) {
+      return program.flow.blocks[index].begin * instructionBytes;
+    };
+    std::string place = std::format("@@ block {:04x}", start(block));
+    if (uint32_t loop = program.loops.innermost[block]; loop != diff::none)
+      place += std::format(", in the loop at {:04x}", start(program.loops.all[loop].header));
+    paint(cyan, place + " @@\n");
+  }
+
+  void printRow(const diff::Comparison &comparison, diff::Row row) {
+    diff::Change change = changeOf(comparison, row);
+    change.differences &= ~style.hidden;
+    if (!change.differences)
+      return printLine(comparison, ' ', plain, row, {});
+    if (change.differences == diff::Reordered)
+      return printLine(comparison, '~', yellow, row, change);
+    bool isReal = change.differences & diff::realDifferences;
+    if (row.a != diff::none)
+      printLine(comparison, isReal ? '-' : '<', isReal ? red : yellow, {row.a, diff::none},
+                row.b == diff::none ? change : diff::Change{0, change.realPorts});
+    if (row.b != diff::none)
+      printLine(comparison, isReal ? '+' : '>', isReal ? green : yellow, {diff::none, row.b},
+                change);
+  }
+
+  void printLine(const diff::Comparison &comparison, char mark, const char *colour, diff::Row row,
+                 diff::Change change) {
+    constexpr size_t textWidth = 56;
+    auto address = [](uint32_t index) {
+      return index == diff::none ? "" : std::format("{:04x}", index * instructionBytes);
+    };
+    const diff::Program &program = row.b != diff::none ? comparison.b : comparison.a;
+    uint32_t index = row.b != diff::none ? row.b : row.a;
+    std::string start = std::format("{} {:>5} {:>5}  ", mark, address(row.a), address(row.b));
+    if (!(style.hidden & diff::Scheduling)) {
+      isa::print(program.code[index].control, start);
+      start += ' ';
+    }
+    paint(colour, start);
+
+    std::string text = program.text(index), note;
+    size_t done = 0;
+    for (diff::OperandSpan span : diff::findOperands(program.code[index], text)) {
+      if (!(change.realPorts >> span.port & 1))
+        continue;
+      paint(colour, text.substr(done, span.begin - done));
+      paint(std::format("{};7", colour).c_str(), text.substr(span.begin, span.end - span.begin));
+      done = span.end;
+    }
+    paint(colour, text.substr(done));
+
+    for (size_t bit = 0; bit < diff::differenceNames.size(); ++bit)
+      if ((change.differences & ~(diff::Removed | diff::Added)) >> bit & 1)
+        (note += note.empty() ? "" : ", ") += diff::differenceNames[bit];
+    const diff::Reference &reference = program.references.all[index];
+    if (!reference.name.empty() && change.realPorts >> (diff::Input::Operand + reference.slot) & 1)
+      note = "(" + printable(reference.name) + ") " + note;
+    if (!note.empty())
+      paint(faint, std::string(textWidth - std::min(textWidth - 1, text.size()), ' ') + note);
+    out += '\n';
+  }
+
+  const cli::DiffStyle &style;
+};
+
+} // namespace
+
+std::string cli::describeOutcome(const diff::Outcome &outcome, const DiffStyle &style) {
+  DiffPrinter printer(style);
+  printer.printOutcome(outcome);
+  return printer.out;
+}
+
+std::string cli::describeTally(const diff::Tally &tally, const DiffStyle &style) {
+  std::string counts;
+  for (size_t kind = 0; kind < tally.counts.size(); ++kind)
+    if (tally.counts[kind])
+      counts += std::format("{}{} {}", counts.empty() ? "" : ", ", tally.counts[kind],
+                            diff::Outcome::kindNames[kind]);
+  DiffPrinter printer(style);
+  printer.paint(DiffPrinter::bold, "Functions: " + counts + ".\n");
+  printer.paint(DiffPrinter::faint, std::string(diff::disclaimer) + "\n");
+  return printer.out;
+}
