@@ -11,16 +11,19 @@ add_library(resass-symbolic STATIC
   execute/Warp.cpp
   match/Agreement.cpp
   match/Attention.cpp
+  match/Guess.cpp
   match/Pattern.cpp
   match/Placement.cpp
   match/Scores.cpp
   match/Softmax.cpp
+  match/Spelling.cpp
   match/Step.cpp
   match/Trace.cpp
   match/Window.cpp
   symbolic/Addresses.cpp
   symbolic/Algebra.cpp
   symbolic/Conjunction.cpp
+  symbolic/Flags.cpp
   symbolic/Fold.cpp
   symbolic/Normal.cpp
   symbolic/Polynomial.cpp

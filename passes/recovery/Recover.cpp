@@ -16,17 +16,24 @@ static bool isBlockSize(unsigned threads) {
   return threads && threads <= 1024 && threads % warpSize == 0;
 }
 
-static void recoverWith(func::FuncOp function, unsigned threads) {
+static void recoverWith(func::FuncOp function, unsigned threads,
+                        std::optional<unsigned> mirroredAxis = std::nullopt) try {
   if (!isBlockSize(threads))
     throw Decline("not-attention", "The block is not made of whole warps.");
   Terms terms;
   Algebra algebra(terms);
   Solver solver(algebra);
-  Execution execution = explore(Program(function.getBody(), threads), algebra, solver);
+  Program program(function.getBody(), threads);
+  program.mirroredAxis = mirroredAxis;
+  Execution execution = explore(program, algebra, solver);
   Attention attention = matchAttention(algebra, solver, execution);
   auto paramBytes = function->getAttrOfType<IntegerAttr>(meaning::paramBytesName);
   OpBuilder builder(function);
   emitKernel(builder, algebra, attention, threads, paramBytes ? paramBytes.getInt() : 0);
+} catch (const FallingTiles &falling) {
+  if (mirroredAxis)
+    throw;
+  recoverWith(function, threads, falling.axis);
 }
 
 /// The block is the smallest that loads its tiles whole. A smaller one fails early and cheaply.

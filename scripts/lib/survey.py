@@ -52,9 +52,15 @@ def attempt(options: argparse.Namespace, instance: Instance) -> dict[str, Any]:
             return known
     command = [options.resass, action, options.library, "--image", str(instance.image)]
     command += ["--kernel", instance.symbol]
-    if not options.recover_only:
+    if options.recover_only:
+        command += ["--emit", "mlir"]
+    else:
         command += ["-o", options.folder / f"{instance.label}.cubin"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    printed = options.folder / f"{instance.label}.mlir" if options.recover_only else os.devnull
+    with (
+        open(printed, "wb") as output,
+        subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE) as process,
+    ):
         message = process.stderr.read().decode() if process.stderr else ""
         _, status, usage = os.wait4(process.pid, 0)
     cause = re.search(r"declined \[(.*?)\]", message)

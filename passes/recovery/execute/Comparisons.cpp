@@ -9,6 +9,8 @@ Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
       rewrite(terms,
               [this](Expr part) -> Expr {
                 llvm::SaveAndRestore keep(terms.origin, part->origin);
+                if (Expr plainer = withSignedExtremum(part))
+                  return rewrite(plainer);
                 // Integer division is full of unsigned comparisons, and is carried over as it is.
                 if (part->is(Opcode::ULt) && part->arg(0)->width == 32 &&
                     !(part->uses & (UsesFloat | UsesData | UsesUndefined)))
@@ -51,6 +53,20 @@ bool Comparisons::isNonNegative(Expr word) {
     if (value.constant() > known.fails && value.constant() < known.holds)
       attempt(constant);
   return value.constant() >= known.holds;
+}
+
+/// A comparison with an unsigned minimum or maximum of sizes, as one with the signed. Else null.
+Expr Comparisons::withSignedExtremum(Expr comparison) {
+  if (!(comparison->is(Opcode::SLt) || comparison->is(Opcode::ULt)) ||
+      comparison->uses & (UsesFloat | UsesData | UsesUndefined))
+    return nullptr;
+  for (Expr side : comparison->args())
+    if ((side->is(Opcode::UMin) || side->is(Opcode::UMax)) && side->width == 32 &&
+        isNonNegative(side->arg(0)) && isNonNegative(side->arg(1)))
+      return replace(
+          terms, comparison, side,
+          terms.make(side->is(Opcode::UMin) ? Opcode::SMin : Opcode::SMax, 32, side->args()));
+  return nullptr;
 }
 
 /// Whether `upper` is the sign of `lower`.

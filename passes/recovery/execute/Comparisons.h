@@ -24,6 +24,7 @@ public:
 
 private:
   bool isNonNegative(Expr word);
+  Expr withSignedExtremum(Expr comparison);
   bool extends(Expr upper, Expr lower);
   Expr unsignedLess(Expr a, Expr b);
   Expr narrow(Expr equal, Expr lower, Expr upper);

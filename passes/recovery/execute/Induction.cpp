@@ -1,5 +1,6 @@
 #include "passes/recovery/execute/Induction.h"
 
+#include "passes/recovery/symbolic/Flags.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -118,6 +119,12 @@ std::vector<Expr> Hypothesis::guess() {
       guesses.push_back(claim == Claim::Left ? toPrevious(own) : own);
       continue;
     }
+    if (claim == Claim::Flag || claim == Claim::Flags) {
+      Expr conditions = toPrevious(refined[guesses.size()]);
+      guesses.push_back(claim == Claim::Flag ? flagWord(terms, conditions)
+                                             : wordOfFlags(terms, conditions->args()));
+      continue;
+    }
     Expr &shared = symbols[{old, current}];
     shared = shared && claim == Claim::SharedSymbol ? shared : symbol(old, current);
     guesses.push_back(shared);
@@ -186,23 +193,70 @@ bool Hypothesis::primes(Expr left, Expr first) {
          isSameOnEntry(toPrologue(left), first);
 }
 
+/// For a word of saved predicates, a list of what each bit is after the general iteration. Null for
+/// other words.
+Expr Hypothesis::flagsLeft(Expr left, Expr first) {
+  if (left->width != 32 || !(left->is(Opcode::Or) || left->is(Opcode::And)))
+    return nullptr;
+  llvm::SmallVector<Expr, 32> bits;
+  bool holdsCondition = false;
+  for (unsigned i = 0; i < 32; ++i) {
+    Expr bit = flagOf(terms, left, i), initial = flagOf(terms, first, i);
+    // A bit that isn't a condition of its own may be the one that the iteration found there.
+    if (!bit || !initial)
+      bit = initial;
+    else if (!primes(bit, initial))
+      bit = nullptr;
+    holdsCondition |= bit && !bit->is(Opcode::Const);
+    bits.push_back(bit ? bit : terms.undefined(Undefined::Register, 1));
+  }
+  return holdsCondition ? terms.make(Opcode::List, 0, bits) : nullptr;
+}
+
+bool Hypothesis::confirms(size_t place, Expr next) {
+  switch (claims[place]) {
+  case Claim::Left:
+    return next == refined[place];
+  case Claim::Flag:
+    return soleFlag(terms, next) == refined[place];
+  case Claim::Flags:
+    return llvm::all_of(llvm::enumerate(refined[place]->args()), [&](auto bit) {
+      return bit.value()->is(Opcode::Undefined) || bit.value() == flagOf(terms, next, bit.index());
+    });
+  default:
+    return leadsTo(guesses[place], next);
+  }
+}
+
+/// Makes a claim that says more than a symbol would, if the iteration's result suggests one.
+bool Hypothesis::refine(size_t place, Expr next) {
+  auto adopt = [&](Claim claim, Expr content) {
+    if (content)
+      claims[place] = claim, refined[place] = content;
+    return content != nullptr;
+  };
+  Expr first = before[place];
+  Claim old = claims[place];
+  if (old == Claim::Regular && !guesses[place]->is(Opcode::Carried) &&
+      adopt(Claim::Carries, withCarries(first, guesses[place], next)))
+    return true;
+  if (primes(next, first))
+    return adopt(Claim::Left, next);
+  if (old >= Claim::Flag)
+    return false;
+  if (Expr flag = soleFlag(terms, next), initial = soleFlag(terms, first); flag && initial)
+    return primes(flag, initial) && adopt(Claim::Flag, flag);
+  return adopt(Claim::Flags, flagsLeft(next, first));
+}
+
 bool Hypothesis::holdsFor(llvm::ArrayRef<Expr> next) {
   bool holds = true;
   for (auto [i, guess, following, claim] : llvm::enumerate(guesses, next, claims)) {
     // A place that is unwritten at the head stays undefined there, whatever the loop puts in it.
     if (!guess)
       continue;
-    bool confirmed = claim == Claim::Left ? following == refined[i] : leadsTo(guess, following);
-    if (Expr better = prover && !confirmed && claim == Claim::Regular
-                          ? withCarries(before[i], guess, following)
-                          : nullptr) {
-      claim = Claim::Carries;
-      refined[i] = better;
-      holds = false;
-    } else if (prover && (!confirmed || guess->is(Opcode::Carried)) &&
-               primes(following, before[i])) {
-      claim = Claim::Left;
-      refined[i] = following;
+    bool confirmed = confirms(i, following);
+    if (prover && (!confirmed || guess->is(Opcode::Carried)) && refine(i, following)) {
       holds = false;
     } else if (!confirmed) {
       claim = claim < Claim::SharedSymbol ? Claim::SharedSymbol : Claim::OwnSymbol;

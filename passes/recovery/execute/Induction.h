@@ -34,7 +34,7 @@ public:
   bool holdsFor(llvm::ArrayRef<Expr> next);
 
 private:
-  enum class Claim : uint8_t { Regular, Carries, Left, SharedSymbol, OwnSymbol };
+  enum class Claim : uint8_t { Regular, Carries, Left, Flag, Flags, SharedSymbol, OwnSymbol };
 
   Expr symbol(Expr before, Expr entry);
   Expr extrapolate(Expr before, Expr entry);
@@ -45,6 +45,9 @@ private:
   bool isSameOnEntry(Expr a, Expr b);
   Expr withCarries(Expr first, Expr guess, Expr next);
   bool primes(Expr left, Expr first);
+  Expr flagsLeft(Expr left, Expr first);
+  bool confirms(size_t place, Expr next);
+  bool refine(size_t place, Expr next);
 
   Algebra &algebra;
   Terms &terms;
@@ -53,7 +56,8 @@ private:
   std::vector<Expr> before, entry, guesses;
   std::vector<Claim> claims;
   Prover prover;
-  /// For Claim::Carries the guess, and for Left what the general iteration leaves in the place.
+  /// For Claim::Carries the guess. For Left, what the general iteration leaves in the place, and
+  /// for Flag and Flags the conditions that it saves there.
   std::vector<Expr> refined;
   /// These put another iteration in a term. The prologue is the one before the first.
   Rewriter toNext, toPrevious, toPrologue;

@@ -95,6 +95,9 @@ void Machine::compute(const Statement &statement) {
                    ? choose(terms, statement.width == 1 ? args[0] : comparisons.plain(args[0]),
                             args[1], args[2])
                    : terms.make(statement.op, statement.width, args, statement.value);
+      if (statement.op == Opcode::BlockId && statement.value == program.mirroredAxis)
+        result = terms.binary(Opcode::Add, terms.leaf(Opcode::GridDim, statement.value),
+                              terms.binary(Opcode::Xor, result, terms.constant(-1)));
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;

@@ -83,6 +83,8 @@ struct Program {
   Program(mlir::Region &body, unsigned threads);
 
   unsigned threads;
+  /// The blocks along this axis are numbered from the last, which only renames them.
+  std::optional<unsigned> mirroredAxis;
   /// For each slot, the address of the instruction that defines it.
   std::vector<uint32_t> definitions;
   std::vector<BasicBlock> blocks;

@@ -82,6 +82,8 @@ private:
     attention.rows = output.rows;
     for (unsigned axis = 0; axis < 3; ++axis) {
       block = terms.leaf(Opcode::BlockId, axis);
+      if (rowNumber(output).coefficient({block}) == -int64_t{output.rows})
+        throw FallingTiles(axis, output.source->origin);
       if (rowNumber(output).coefficient({block}) != output.rows)
         continue;
       attention.rowAxis = axis;
@@ -98,7 +100,7 @@ private:
   }
 
   View independentView(const Placement &placement, const Poly &start, const std::string &what) {
-    View view = viewOf(placement, start, what);
+    View view = viewOf(terms, placement, start, what);
     if (view.uses() & (block->uses | UsesIteration))
       declineAt(placement.source, "irregular-address",
                 "The address of " + what + " depends on the tile in more than its rows.");
@@ -237,7 +239,7 @@ private:
     addOperand(attention.queryOperand, step.queries, firstRow, "the queries");
     addOperand(attention.keyOperand, step.keys, start, "the keys");
     addOperand(attention.valueOperand, step.values, start, "the values");
-    if (step.values.columns != attention.outputs.front().view.columns)
+    if (attention.valueOperand.view.columns != attention.outputs.front().view.columns)
       declineAt(step.values.source, "irregular-condition",
                 "Other features of the values are read than are stored.");
     Expr score = absolute(step.score, start);
@@ -288,7 +290,8 @@ private:
       segment.settle = [this, &trace, visited](Expr term) {
         return trace.path->settle(terms, term, visited.loopsEnded);
       };
-      segment.start = algebra.congruent(segment.settle(algebra.toTerm(firstKeyOf(step.keys))));
+      segment.anyStart = firstKeyOf(step.keys);
+      segment.start = algebra.congruent(segment.settle(algebra.toTerm(segment.anyStart)));
       if (visited.repeatedBy) {
         segment.iteration = visited.repeatedBy->iteration;
         segment.count = visited.repeatedBy->last;

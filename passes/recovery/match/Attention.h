@@ -1,6 +1,7 @@
 // What recovery found, ready to be written as a tile program.
 #pragma once
 
+#include "lifter/support/Error.h"
 #include "passes/recovery/execute/Explore.h"
 #include "passes/recovery/match/Step.h"
 
@@ -40,6 +41,14 @@ struct Attention {
   /// Whether the original gives NaN for a row whose first step is all masked.
   bool needsEarlyKey = false;
   std::array<Witnesses, RoleCount> witnesses;
+};
+
+/// The blocks along `axis` take the tiles of rows from the last to the first.
+struct FallingTiles : Decline {
+  FallingTiles(unsigned axis, uint32_t address)
+      : Decline("not-attention", "The grid steps through the output's rows backwards.", address),
+        axis(axis) {}
+  unsigned axis;
 };
 
 /// Declines unless every path computes the same attention over its own keys.

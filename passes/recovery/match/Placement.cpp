@@ -227,7 +227,8 @@ static void joinRemainders(std::map<Monomial, Poly> &indices) {
   });
 }
 
-View recovery::viewOf(const Placement &placement, const Poly &start, const std::string &what) {
+View recovery::viewOf(Terms &terms, const Placement &placement, const Poly &start,
+                      const std::string &what) {
   View view{.stride = placement.stride,
             .width = placement.width,
             .bytes = placement.bytes,
@@ -236,6 +237,11 @@ View recovery::viewOf(const Placement &placement, const Poly &start, const std::
   if (placement.width == 1) {
     view.base = rest;
     return view;
+  }
+  // The tensor cores take 16 features at a time.
+  if (view.width % 16) {
+    view.columns = view.columns ? view.columns : terms.constant(view.width);
+    view.width = llvm::alignTo(view.width, 16);
   }
   // The copy engine wants coordinates from the device, and all else from the host.
   Poly rows = rowNumber(placement) - start;

@@ -63,6 +63,6 @@ struct View {
 Poly rowNumber(const Placement &placement);
 
 /// The view in which `placement` begins at row `start`.
-View viewOf(const Placement &placement, const Poly &start, const std::string &what);
+View viewOf(Terms &terms, const Placement &placement, const Poly &start, const std::string &what);
 
 } // namespace resass::recovery

@@ -2,6 +2,7 @@
 
 #include "lifter/support/Error.h"
 #include "passes/recovery/match/Pattern.h"
+#include "passes/recovery/match/Spelling.h"
 #include "passes/recovery/symbolic/Normal.h"
 
 using namespace resass;
@@ -39,18 +40,16 @@ public:
     try {
       step.score = function.finish(scores.width);
     } catch (const Decline &) {
-      for (auto [value, product] : llvm::zip(values.elements, sources))
-        value = withArgument(value, product);
-      step.score = fitPattern(algebra, solver, step, values);
-      if (!step.score)
+      if (!fitRespelled(values, sources))
         throw;
-      step.hasPattern = true;
     }
     step.score = withoutZeros(step.score);
     try {
       step.mask = fitArea(algebra, visible.elements, scores.width, scores.elements,
                           rowNumber(step.keys), "the mask");
     } catch (const Decline &) {
+      Rewriter findQuotients = findingQuotients(algebra);
+      llvm::transform(visible.elements, visible.elements.begin(), std::ref(findQuotients));
       Expr condition = fitPattern(algebra, solver, step, visible);
       if (!condition)
         throw;
@@ -61,8 +60,27 @@ public:
   }
 
 private:
-  Expr withArgument(Expr value, Expr product) {
-    return replace(terms, value, product, terms.argument(Argument::Product));
+  /// Sets the step's score function, for elements that the compiler has spelled in several ways.
+  bool fitRespelled(Matrix &values, llvm::ArrayRef<Expr> products) {
+    Rewriter unfuse = unfusing(terms), findQuotients = findingQuotients(algebra);
+    Function function(algebra, "the scores");
+    bool wasFused = false;
+    for (auto [value, product] : llvm::zip(values.elements, products)) {
+      value = replace(terms, value, product, terms.argument(Argument::Product));
+      value = findQuotients(value->uses & (UsesData | UsesUndefined) ? prune(terms, value) : value);
+      wasFused |= unfuse(value) != value;
+      value = unfuse(value);
+      function.add(value, {});
+    }
+    try {
+      step.score = function.finish(values.width);
+    } catch (const Decline &) {
+      step.score = fitPattern(algebra, solver, step, values);
+      step.hasPattern = true;
+    }
+    if (step.score && wasFused)
+      step.score = fused(terms, step.score);
+    return step.score;
   }
 
   /// An added mask leaves additions of zero. They change only the sign of a zero score.

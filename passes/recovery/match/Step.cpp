@@ -133,11 +133,21 @@ private:
   std::vector<unsigned> placeOperands(ArrayRef<Expr> operands, bool areRows, Placement &placement,
                                       const std::string &what, Function *function = nullptr) {
     std::vector<Access> reads;
-    size_t length = 16 * operands.front()->count;
+    // A head size that isn't a power of two is padded with features that are zero in every row.
+    std::vector<unsigned> kept;
+    for (auto [i, element] : llvm::enumerate(elementsOf(terms, operands.front())))
+      if (!areRows || !element->isConst(0))
+        kept.push_back(i);
+    size_t length = kept.size();
     for (Expr operand : operands) {
-      if (16 * operand->count != length)
+      if (operand->count != operands.front()->count || kept.empty())
         declineAt(operand, "irregular-product", "The sums of a product differ in length.");
-      for (Expr element : elementsOf(terms, operand)) {
+      for (auto [i, element] : llvm::enumerate(elementsOf(terms, operand))) {
+        if (length < 16 * size_t{operand->count} && !llvm::binary_search(kept, i)) {
+          if (!element->isConst(0))
+            declineAt(element, "irregular-element", "Only some rows of " + what + " are padded.");
+          continue;
+        }
         Expr widened = function && element->is(Opcode::FNarrow) && !(element->uses & UsesData)
                            ? findFirst(element, Opcode::FWiden)
                            : nullptr;
@@ -155,12 +165,15 @@ private:
         if (i < length)
           order.push_back(areRows ? column : row);
         if ((areRows ? row : column) != i / length || (areRows ? column : row) != order[i % length])
-          declineAt(operands[i / length]->arg(i % length / 16), "irregular-product",
+          declineAt(operands[i / length]->arg(kept[i % length] / 16), "irregular-product",
                     "A product takes an element of " + what + " from the wrong row or column.");
       }
     };
     placement = place(algebra, reads, areRows ? length : operands.size(), 2, what, checkOrder);
-    return order;
+    std::vector<unsigned> places(16 * size_t{operands.front()->count}, UINT_MAX);
+    for (auto [i, place] : llvm::zip(kept, order))
+      places[i] = place;
+    return places;
   }
 
   std::vector<unsigned> placeValues(ArrayRef<Expr> columns) {

@@ -267,7 +267,12 @@ Trace Tracer::trace(const Path &path) {
     std::ranges::reverse(trace.steps);
     return trace;
   }
-  for (const Written &tile : written) {
+  for (Written &tile : written) {
+    // What the skipped loop would have left is behind selects on the path's own conditions.
+    if (!llvm::all_equal(tile.values))
+      for (Expr &value : tile.values)
+        for (Expr condition : path.conditions)
+          value = assuming(terms, value, condition);
     auto shape = shapes.find(tile.pointer);
     if (shape == shapes.end())
       declineAt(tile.accesses.front().source, "unexplained-store",

@@ -4,7 +4,9 @@
 
 #include "lifter/support/Error.h"
 #include "passes/recovery/match/Softmax.h"
+#include "passes/recovery/match/Spelling.h"
 #include "passes/recovery/symbolic/Normal.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace resass;
@@ -67,11 +69,21 @@ public:
     for (const Coverage &coverage : coverages)
       for (const Segment &segment : coverage.segments)
         candidates.insert(segment.score);
+    auto holdsOnEachKey = [&](Expr function) {
+      return !findSegment(coverages, [&](Expr, const Segment &segment) {
+        return segment.score != function && !isSameOnEachKey(segment, function);
+      });
+    };
+    // It is cheap to try, and spares the solver conditions that it finds hard.
+    if (Expr cycle = candidates.size() > 1 ? cycleOfScores(coverages.front()) : nullptr;
+        cycle && !candidates.contains(cycle) && llvm::none_of(candidates, holdsOnEachKey) &&
+        holdsOnEachKey(cycle))
+      return cycle;
     const Segment *odd = nullptr;
     for (Expr candidate : candidates) {
       const Segment *own = findSegment(coverages, [&](Expr visited, const Segment &segment) {
-        return segment.score != candidate &&
-               !isSameReal(decide(visited, candidate), decide(visited, segment.score));
+        return segment.score != candidate && !isSameOnEachKey(segment, candidate) &&
+               !isSameWhen(visited, decide(visited, candidate), decide(visited, segment.score));
       });
       if (!own)
         return candidate;
@@ -258,13 +270,57 @@ private:
     return nullptr;
   }
 
-  /// `function` without the comparisons whose outcome `given` decides.
+  /// The function that takes turns as the steps of an unrolled loop do, or null.
+  Expr cycleOfScores(const Coverage &coverage) {
+    const Segment *first = nullptr;
+    Expr cycle = nullptr;
+    for (const Segment &segment : coverage.segments) {
+      if (!segment.iteration || (first && segment.iteration != first->iteration))
+        continue;
+      first = first ? first : &segment;
+      int64_t slope = segment.start.coefficient({segment.iteration});
+      Poly offset = segment.start - first->start;
+      if (slope <= 0 || !offset.isConstant())
+        return nullptr;
+      Expr distance =
+          algebra.toTerm(Poly::atom(key) - first->start + Poly({segment.iteration}, slope));
+      Expr period = terms.constant(slope);
+      Expr phase = terms.binary(
+          Opcode::Sub, distance,
+          terms.binary(Opcode::Mul, terms.binary(Opcode::SDiv, distance, period), period));
+      cycle = cycle ? terms.select(terms.less(phase, algebra.toTerm(offset)), cycle, segment.score)
+                    : segment.score;
+    }
+    return cycle ? Normalizer(algebra)(cycle) : nullptr;
+  }
+
+  /// A condition on the key's low bits may be decided in one step of an unrolled loop.
+  bool isSameOnEachKey(const Segment &segment, Expr function) {
+    Normalizer normal(algebra);
+    return llvm::all_of(llvm::seq(segment.step->keys.rows), [&](unsigned column) {
+      Expr own = algebra.toTerm(segment.anyStart + column);
+      return normal(replace(terms, function, key, own)) ==
+             normal(replace(terms, segment.score, key, own));
+    });
+  }
+
+  bool isSameWhen(Expr given, Expr a, Expr b) {
+    if (isSameReal(a, b))
+      return true;
+    if (a->width == 1 && b->width == 1 && !((a->uses | b->uses) & UsesFloat))
+      return solver.proves(given, terms.negation(terms.binary(Opcode::Xor, a, b)));
+    return a->count && a->op == b->op && a->value == b->value && a->width == b->width &&
+           llvm::all_of_zip(a->args(), b->args(),
+                            [&](Expr x, Expr y) { return isSameWhen(given, x, y); });
+  }
+
+  /// `function` without the comparisons whose outcome `given` decides, and unfused.
   Expr decide(Expr given, Expr function) {
     return Normalizer(algebra)(Rewriter(terms, [&](Expr part) -> Expr {
       if (part->width != 1 || !(part->uses & UsesArgument) || part->uses & UsesFloat)
         return part->uses & UsesArgument ? nullptr : part;
       return solver.decide(given, part);
-    })(function));
+    })(unfusing(terms)(function)));
   }
 
   Algebra &algebra;

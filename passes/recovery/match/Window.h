@@ -13,6 +13,8 @@ struct Segment {
   Expr score;
   /// Its first key, which may depend on the iteration.
   Poly start;
+  /// The same for any iteration of the loops before it, not only their last.
+  Poly anyStart;
   /// Null, or the iteration and how many values it takes.
   Expr iteration = nullptr, count = nullptr;
   /// Applies the ends of earlier loops to a term of the step.

@@ -36,12 +36,36 @@ static bool isRemainder(const Poly &word) {
          });
 }
 
+/// The upper words of P and of -1 - P are complements. Where both occur, one is enough.
+Poly Algebra::withoutComplements(const Poly &address) {
+  std::set<Expr, ById> uppers;
+  for (const Poly::Part &part : llvm::make_filter_range(address.parts(), inUpperWord))
+    llvm::copy_if(part.monomial, std::inserter(uppers, uppers.end()),
+                  [](Expr atom) { return atom->is(Opcode::High); });
+  if (uppers.size() < 2)
+    return address;
+  return address.substitute([&](Expr atom) {
+    if (uppers.count(atom)) {
+      Poly other = upperWord(-1 - congruent(atom->arg(0)));
+      for (Expr earlier : llvm::make_range(uppers.begin(), uppers.find(atom)))
+        if (other == Poly::atom(earlier))
+          return -1 - other;
+    }
+    return Poly::atom(atom);
+  });
+}
+
 Poly Algebra::joinParameters(const Poly &address) {
   std::set<Expr, ById> lowWords;
   for (const Poly::Part &part : llvm::make_filter_range(address.parts(), inUpperWord))
     for (Expr atom : part.monomial)
       if (atom->is(Opcode::Param) && atom->width == 32 && atom->value % 8 == 4)
         lowWords.insert(terms.leaf(Opcode::Param, atom->value - 4));
+  // A word that also counts in the lower word is a size of its own, here multiplied by a sign.
+  for (const Poly::Part &part : address.parts())
+    for (Expr atom : part.monomial)
+      if (atom->is(Opcode::Param) && atom->value % 8 == 4 && !inUpperWord(part))
+        lowWords.erase(terms.leaf(Opcode::Param, atom->value - 4));
   // whole = low - 2^32 H(low) + 2^32 high, solved for low.
   Poly joined = address.substitute([&](Expr atom) {
     if (!lowWords.count(atom))
@@ -50,6 +74,8 @@ Poly Algebra::joinParameters(const Poly &address) {
     return Poly::atom(terms.leaf(Opcode::Param, atom->value, 64)) +
            (upperWord(Poly::atom(atom)) - high) * upperUnit;
   });
+
+  joined = withoutComplements(joined);
 
   auto isOfIndex = [&](Expr atom) {
     return atom->is(Opcode::High) && !walk(atom, [&](Expr term) {

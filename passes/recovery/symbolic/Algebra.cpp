@@ -137,11 +137,18 @@ Poly Algebra::expandBitwise(Expr term) {
     Poly rounded = upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);
     return mask & 1 ? word - rounded : rounded;
   }
-  if (term->is(Opcode::And) && llvm::isShiftedMask_32(mask)) {
+  // Each run of ones in the mask is the difference of two roundings.
+  constexpr int maxRuns = 3;
+  if (term->is(Opcode::And) && std::popcount(mask & ~(mask << 1)) <= maxRuns) {
     auto roundedTo = [&](int bits) {
-      return upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);
+      return bits ? upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits) : word;
     };
-    return roundedTo(std::countr_zero(mask)) - roundedTo(32 - std::countl_zero(mask));
+    Poly sum;
+    for (uint64_t rest = mask; rest; rest &= rest + (rest & -rest)) {
+      int low = std::countr_zero(rest);
+      sum += roundedTo(low) - roundedTo(low + std::countr_one(rest >> low));
+    }
+    return sum;
   }
   return Poly::atom(term);
 }

@@ -72,6 +72,7 @@ private:
   Range range(const Poly &poly, std::vector<Expr> *limits);
   Range range(Expr atom, std::vector<Expr> *limits);
   Range deriveRange(Expr atom, std::vector<Expr> *limits);
+  Poly withoutComplements(const Poly &address);
   Poly joinParameters(const Poly &address);
   Expr withOutcome(Expr term, Expr condition, bool holds);
   Poly splitOnSelect(Expr term, const Poly &joined, unsigned depth);

@@ -1,5 +1,6 @@
 #include "passes/recovery/symbolic/Conjunction.h"
 
+#include "passes/recovery/symbolic/Normal.h"
 #include "llvm/ADT/STLExtras.h"
 
 using namespace resass;
@@ -22,6 +23,19 @@ static void addInequality(Algebra &algebra, const Poly &poly, const Poly *whole,
   bound = std::min(bound, poly.constant());
 }
 
+/// The comparisons, or their negations, that together are `condition`. Empty if there are none.
+static llvm::SmallVector<Expr> conjuncts(Terms &terms, Expr condition) {
+  llvm::SmallVector<Expr> implied;
+  Expr all = terms.truth(true);
+  for (Expr comparison : comparisonsOf(condition))
+    for (Expr literal : {comparison, terms.negation(comparison)})
+      if (isTautology(terms.either(terms.negation(condition), literal)))
+        all = terms.both(all, implied.emplace_back(literal));
+  if (!isTautology(terms.either(terms.negation(all), condition)))
+    implied.clear();
+  return implied;
+}
+
 static void addCondition(Algebra &algebra, Expr condition, bool holds, const Poly *whole,
                          Conjunction &out) {
   if (condition->isConst(holds))
@@ -35,7 +49,15 @@ static void addCondition(Algebra &algebra, Expr condition, bool holds, const Pol
     Poly excess = algebra.value(condition->arg(0)) - algebra.value(condition->arg(1));
     addInequality(algebra, holds ? -1 - excess : excess, whole, out);
   } else {
-    out.others.insert(holds ? condition : algebra.terms.negation(condition));
+    // A predicate that was written under another one is a select.
+    Expr wanted = holds ? condition : algebra.terms.negation(condition);
+    llvm::SmallVector<Expr> parts;
+    if (condition->is(Opcode::Select))
+      parts = conjuncts(algebra.terms, wanted);
+    for (Expr part : parts)
+      addCondition(algebra, part, true, whole, out);
+    if (parts.empty())
+      out.others.insert(wanted);
   }
 }
 

@@ -83,11 +83,27 @@ Expr Normalizer::choices(Expr select) {
   });
   values.erase(llvm::unique(values), values.end());
   Expr result = values.pop_back_val();
-  for (Expr value : llvm::reverse(values))
-    result = terms.select(
-        rewrite(whenItGives(terms, select, [&](Expr arm) { return rewrite(arm) == value; })), value,
-        result);
+  for (Expr value : llvm::reverse(values)) {
+    Expr when = whenItGives(terms, select, [&](Expr arm) { return rewrite(arm) == value; });
+    // A load that is disabled gives zero by itself.
+    result = value->is(Opcode::Load) && result->isConst(0)
+                 ? terms.remake(value, {value->arg(0), rewrite(terms.both(when, value->arg(1)))})
+                 : terms.select(rewrite(when), value, result);
+  }
   return result;
+}
+
+/// A dividend that isn't negative loses what can't carry it to the next multiple of the divisor.
+Expr Normalizer::quotient(Expr division) {
+  Poly dividend = algebra.value(division->arg(0));
+  int64_t common = division->arg(1)->signedValue();
+  for (const Poly::Part &part : dividend.parts())
+    common = std::gcd(common, part.coefficient);
+  if (common > 1 && algebra.range(dividend).low >= 0)
+    dividend = dividend - llvm::mod(dividend.constant(), common);
+  if (std::optional<Poly> exact = dividend.over(division->arg(1)->signedValue()))
+    return algebra.toTerm(*exact);
+  return terms.remake(division, {algebra.toTerm(dividend), division->arg(1)});
 }
 
 Expr Normalizer::normalize(Expr term) {
@@ -109,6 +125,8 @@ Expr Normalizer::normalize(Expr term) {
   Expr same = terms.remake(term, llvm::map_to_vector(term->args(), std::ref(rewrite)));
   if (isLogic(same))
     return decisions(same);
+  if (same->is(Opcode::SDiv) && same->width == 32)
+    same = quotient(same);
   if (same->args().empty() || same->op >= Opcode::FAdd || same->uses & UsesData)
     return same;
   if (same->width == 1 && same->arg(0)->width == 32)

@@ -21,6 +21,7 @@ private:
   Expr equality(Expr comparison);
   Expr decisions(Expr condition);
   Expr choices(Expr select);
+  Expr quotient(Expr division);
 
   Algebra &algebra;
   Terms &terms;

@@ -4,6 +4,7 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -17,6 +18,10 @@ Expr Rewriter::operator()(Expr term) {
     for (Expr arg : term->args())
       args.push_back((*this)(arg));
     result = terms.remake(term, args);
+    if (finish) {
+      llvm::SaveAndRestore keep(terms.origin, term->origin);
+      result = finish(result);
+    }
   }
   return done[term] = result;
 }
@@ -77,6 +82,12 @@ static Expr dropUnreachable(Terms &terms, Expr term, Expr given, unsigned &budge
 }
 
 Expr recovery::choose(Terms &terms, Expr condition, Expr a, Expr b) {
+  // Setting a bit under a predicate saves the predicate. Such words grow long.
+  if (Expr positive = negated(condition); positive && b->is(Opcode::Or) && b->arg(0) == a)
+    return choose(terms, positive, b, a);
+  if (a->is(Opcode::Or) && a->width == 32 && a->arg(0) == b && a->arg(1)->is(Opcode::Const) &&
+      b->is(Opcode::And) && b->arg(1)->isConst(~a->arg(1)->value & UINT32_MAX))
+    return terms.binary(Opcode::Or, b, terms.select(condition, a->arg(1), terms.constant(0)));
   a = assumingValue(terms, a, condition, true);
   b = assumingValue(terms, b, condition, false);
   unsigned budget = 24;

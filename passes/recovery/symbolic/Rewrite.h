@@ -11,13 +11,20 @@ namespace resass::recovery {
 class Rewriter {
 public:
   /// `rule` gives a term's replacement, which is final, or null to rewrite its arguments.
-  Rewriter(Terms &terms, std::function<Expr(Expr)> rule) : terms(terms), rule(std::move(rule)) {}
+  Rewriter(Terms &terms, std::function<Expr(Expr)> rule, std::function<Expr(Expr)> finish = {})
+      : terms(terms), rule(std::move(rule)), finish(std::move(finish)) {}
+
+  /// Applies `finish` to each term outside matrix products, once its arguments are rewritten.
+  static Rewriter bottomUp(Terms &terms, std::function<Expr(Expr)> finish) {
+    return {terms, [](Expr term) { return term->is(Opcode::Dot) ? term : nullptr; },
+            std::move(finish)};
+  }
 
   Expr operator()(Expr term);
 
 private:
   Terms &terms;
-  std::function<Expr(Expr)> rule;
+  std::function<Expr(Expr)> rule, finish;
   llvm::SmallDenseMap<Expr, Expr, 32> done;
 };
 

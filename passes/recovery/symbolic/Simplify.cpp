@@ -1,7 +1,7 @@
 // Local identities, each true for all bits. They undo packing and predication, so that a value
 // that only moved through registers and shared memory is the same term as before.
 
-#include "passes/recovery/symbolic/Term.h"
+#include "passes/recovery/symbolic/Flags.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -57,76 +57,9 @@ static Expr simplifySelect(Terms &terms, Expr condition, Expr a, Expr b) {
   return simplifyPower(terms, condition, a, b);
 }
 
-namespace {
-/// Finds single bits of words that were assembled from predicates. Compilers spill them this way.
-class BitFinder {
-public:
-  explicit BitFinder(Terms &terms) : terms(terms) {}
-
-  /// Null if the bit is not a condition of its own.
-  Expr find(Expr word, uint64_t index) {
-    if (auto known = found.find({word, index}); known != found.end())
-      return known->second;
-    Expr bit = index < word->width ? derive(word, index) : terms.truth(false);
-    return found[{word, index}] = bit;
-  }
-
-private:
-  Expr derive(Expr word, uint64_t index) {
-    switch (word->op) {
-    case Opcode::Const:
-      return terms.truth(word->value >> index & 1);
-    case Opcode::ZExt:
-      return word->arg(0)->width == 1 && index == 0 ? word->arg(0) : find(word->arg(0), index);
-    case Opcode::Shl:
-    case Opcode::LShr: {
-      Expr amount = word->arg(1);
-      if (!amount->is(Opcode::Const) || amount->value >= word->width)
-        return nullptr;
-      if (word->is(Opcode::LShr))
-        return find(word->arg(0), index + amount->value);
-      return index < amount->value ? terms.truth(false) : find(word->arg(0), index - amount->value);
-    }
-    case Opcode::And:
-    case Opcode::Or: {
-      Expr b = find(word->arg(1), index);
-      if (b && b->isConst(word->is(Opcode::Or)))
-        return b;
-      Expr a = b ? find(word->arg(0), index) : nullptr;
-      return a ? terms.binary(word->op, a, b) : nullptr;
-    }
-    case Opcode::Select: {
-      Expr a = find(word->arg(1), index), b = a ? find(word->arg(2), index) : nullptr;
-      return b ? terms.select(word->arg(0), a, b) : nullptr;
-    }
-    default:
-      return nullptr;
-    }
-  }
-
-  Terms &terms;
-  llvm::SmallDenseMap<std::pair<Expr, uint64_t>, Expr, 8> found;
-};
-} // namespace
-
-/// The bits that may be set in such a word.
-static uint64_t possibleBits(Expr word) {
-  if (word->is(Opcode::Const))
-    return word->value;
-  if (word->is(Opcode::ZExt) && word->arg(0)->width == 1)
-    return 1;
-  if (word->is(Opcode::Shl) && word->arg(1)->is(Opcode::Const) && word->arg(1)->value < word->width)
-    return possibleBits(word->arg(0)) << word->arg(1)->value;
-  if (word->is(Opcode::And) && word->arg(1)->is(Opcode::Const))
-    return possibleBits(word->arg(0)) & word->arg(1)->value;
-  if (word->is(Opcode::Or) && word->arg(1)->is(Opcode::Const))
-    return possibleBits(word->arg(0)) | word->arg(1)->value;
-  return llvm::maskTrailingOnes<uint64_t>(word->width);
-}
-
 static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
   if (width == 1)
-    return BitFinder(terms).find(source, 0);
+    return flagOf(terms, source, 0);
   if ((source->is(Opcode::ZExt) || source->is(Opcode::SExt)) && source->arg(0)->width == width)
     return source->arg(0);
   bool upper = source->is(Opcode::LShr) && source->arg(1)->isConst(width);
@@ -170,12 +103,18 @@ static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
     return terms.truth(true);
   if (!b->is(Opcode::Const))
     return nullptr;
-  if (a->is(Opcode::Select) && choosesConstant(a))
+  auto isNonzero = [](Expr word) { return word->is(Opcode::UMax) && word->arg(1)->isConst(1); };
+  if (b->value == 0 && isNonzero(a))
+    return terms.truth(false);
+  if (a->is(Opcode::Select) && (choosesConstant(a) || llvm::any_of(a->args(), isNonzero)))
     return terms.select(a->arg(0), terms.equal(a->arg(1), b), terms.equal(a->arg(2), b));
   if (b->value == 0 && a->is(Opcode::Or))
     return terms.both(terms.equal(a->arg(0), b), terms.equal(a->arg(1), b));
-  if (uint64_t bits = possibleBits(a); b->value == 0 && llvm::isPowerOf2_64(bits))
-    if (Expr bit = BitFinder(terms).find(a, llvm::Log2_64(bits)))
+  uint64_t bits = b->value ? ~uint64_t{0} : possibleBits(a);
+  if (!bits)
+    return terms.truth(true);
+  if (llvm::isPowerOf2_64(bits))
+    if (Expr bit = flagOf(terms, a, llvm::Log2_64(bits)))
       return terms.negation(bit);
   return nullptr;
 }

@@ -1,0 +1,22 @@
+// Guesses the function of the row and the key behind one element of a tile.
+#pragma once
+
+#include "passes/recovery/match/Step.h"
+
+namespace resass::recovery {
+
+struct Specimen {
+  unsigned row, key;
+  /// Whether to compare it with the element below it and the one two keys on.
+  bool hasNeighbours;
+  /// If not zero, an index on which those agree may still depend on the place: on each group of
+  /// this many keys, as the bound of a vector load does.
+  unsigned shares;
+  /// Whether to give a dividend back the low bits that didn't matter at this place.
+  bool mendsDividends = false;
+};
+
+/// A term over Argument::Row and Key, relative to the step's tile, or null. It is only a guess.
+Expr guessPattern(Algebra &algebra, const Step &step, const Matrix &elements, Specimen specimen);
+
+} // namespace resass::recovery
