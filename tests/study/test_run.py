@@ -107,6 +107,10 @@ class RunTest(Case):
         self.assertEqual(summary["contenders"]["converted"]["cells"], {"inaccurate": 2, "timed": 4})
         self.assertEqual(summary["comparisons"][0]["cells"], 2)
 
+    def test_a_shared_gpu_is_reported(self):
+        # Each of our own processes leaves when it is done, so only the last finds a stranger.
+        self.assertExits(run_on_mock(self.out, users=2), 0, "GPU open in 3 of the measurements")
+
     def test_hard_data_counts_for_accuracy(self):
         self.assertExits(run_on_mock(self.out, stress={"lse": 0.5}), 1, "on outliers: log-sum-exp")
 

@@ -36,7 +36,7 @@ def _options(gate: str, scratch: Path) -> list[str]:
     if gate in SANITIZERS:
         return ["--tool", gate, "--error-exitcode", "1", "--print-limit", "10"]
     replay = ["--set", "full", "--replay-mode", "kernel", "--clock-control", "none"]
-    return [*replay, "--export", str(scratch / "profile")]
+    return [*replay, "--apply-rules", "no", "--export", str(scratch / "profile")]
 
 
 def verdict(gate: str, code: int, log: str) -> tuple[str, str]:

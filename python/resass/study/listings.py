@@ -101,6 +101,8 @@ def host_lines(summary: Json) -> list[str]:
         lines.append(f"{host['gpu']}, driver {driver}, PyTorch {host['torch']}{peers}")
     if clock := summary["clocks"].get("sm_mhz"):
         lines.append("SM clock while timing: {min} to {max} MHz, median {median}".format_map(clock))
+    if shared := summary["on_a_shared_gpu"]:
+        lines.append(f"Warning: another program had the GPU open in {shared} of the measurements")
     if summary["measurements"] < summary["planned_measurements"]:
         counts = "{measurements} of {planned_measurements}".format_map(summary)
         lines.append(f"Incomplete: {counts} measurements")

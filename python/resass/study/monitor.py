@@ -6,6 +6,7 @@ import ctypes
 from resass.study.files import Json
 
 _SM_CLOCK, _MEMORY_CLOCK, _CORE_SENSOR = 1, 2, 0
+_NO_ROOM = 7
 
 
 class Monitor:
@@ -34,6 +35,14 @@ class Monitor:
             "memory_mhz": self._read("GetClockInfo", _MEMORY_CLOCK),
             "celsius": self._read("GetTemperature", _CORE_SENSOR),
         }
+
+    def processes(self) -> int | None:
+        """How many have the GPU open. Given no room for their list, NVML tells its length."""
+        count = ctypes.c_uint()
+        function = getattr(self._library, "nvmlDeviceGetComputeRunningProcesses_v3", None)
+        if not function or function(self._device, ctypes.byref(count), None) not in (0, _NO_ROOM):
+            return None
+        return count.value
 
     def _read(self, query: str, *arguments: int) -> int | None:
         value = ctypes.c_uint()

@@ -17,7 +17,7 @@ _HEAD = """<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; background: #fff; }
-body { max-width: 980px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere; }
+body { max-width: 1040px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere; }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #d1d5db; }
 .table, pre { overflow-x: auto; margin: 1em 0; }
 table { border-collapse: collapse; font-size: 14px; overflow-wrap: normal; }

@@ -138,9 +138,9 @@ class _Run:
                 return
             label = f"process {process}, {self.plan.shapes[index].label()}"
             if answer := self._ask(process, label, "measure", index, process):
-                self.journal.append(
-                    {"kind": "measurement", "shape": index, "process": process, **answer}
-                )
+                record = {"kind": "measurement", "shape": index, "process": process, **answer}
+                record["shared_gpu"] = (answer.get("gpu_processes") or 0) > len(self.workers)
+                self.journal.append(record)
                 self.progress.say(f"{label}: {_in_brief(answer)}")
         if stress and (answer := self._ask(process, "hard data", "stress")):
             self.journal.append({"kind": "stress", **answer})

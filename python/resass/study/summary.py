@@ -149,6 +149,7 @@ def summarize(results: Results, rows: list[Row], cells: list[Cell]) -> Json:
         "cells": len(plan.shapes) * len(plan.modes),
         "measurements": len(results.measurements),
         "planned_measurements": len(plan.shapes) * plan.processes,
+        "on_a_shared_gpu": sum(m.get("shared_gpu", False) for m in results.measurements.values()),
         "hosts": hosts,
         "clocks": _clocks(results),
         "gates": gate_verdicts(results),

@@ -90,7 +90,8 @@ class Worker:
         judge()
         if torch.cuda.memory_reserved() > torch.cuda.get_device_properties(0).total_memory / 4:
             torch.cuda.empty_cache()
-        return {"seed": seed, "contenders": outcomes, "modes": modes}
+        users = self.monitor.processes()
+        return {"seed": seed, "gpu_processes": users, "contenders": outcomes, "modes": modes}
 
     def _time(
         self, launches: dict[str, timer.Enqueue], mode: str, operations: float, process: int

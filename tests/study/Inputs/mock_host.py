@@ -48,7 +48,13 @@ def measure(index, process):
         "us": {name: [us * factor - 1, us * factor + 1] for name, us in times.items()},
     }
     modes = {"graph": timed | {"host_us": {}}, "stream": timed | {"host_us": {"cudnn": 70}}}
-    return {"seed": mock.get("seed", 0), "contenders": outcomes, "modes": modes}
+    users = mock.get("users", 1)
+    return {
+        "seed": mock.get("seed", 0),
+        "gpu_processes": users,
+        "contenders": outcomes,
+        "modes": modes,
+    }
 
 
 def stress():
