@@ -26,6 +26,8 @@ _NOTHING_FOUND = re.compile(r"ERROR SUMMARY: 0 errors|RACECHECK SUMMARY: 0 hazar
 _REPLAYED = re.compile(r"==PROF== Profiling .* - (\d+) pass")
 _CHATTER = re.compile(r"==PROF== (Connected|Disconnected|Report)|=+ +(Host Frame|Saved host)")
 _LOG_LINES = 120
+# They replay one at a time, under a lock of their own. The second only starts up meanwhile.
+_MOST_PROFILERS = 2
 
 
 def _tool(gate: str) -> str:
@@ -101,15 +103,15 @@ class _Run:
 def run_gates(
     host: Host, work: list[tuple[str, str]], jobs: int, timeout: float
 ) -> Generator[Json, None, None]:
-    """Yields a record for each gate and kernel. Sanitizers share the GPU; ncu has it alone."""
+    """Yields a record for each gate and kernel. Nothing here is timed, so they share the GPU."""
     waiting, running = list(work), list[_Run]()
 
     def record(gate: str, kernel: str, outcome: Json) -> Json:
         return {"kind": "gate", "gate": gate, "kernel": kernel, **outcome}
 
     def may_start(gate: str) -> bool:
-        gates = {gate, *(run.gate for run in running)}
-        return not running or (len(running) < jobs and gates <= set(SANITIZERS))
+        profilers = sum(run.gate not in SANITIZERS for run in running)
+        return len(running) < jobs and (gate in SANITIZERS or profilers < _MOST_PROFILERS)
 
     try:
         while waiting or running:
