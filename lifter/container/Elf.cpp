@@ -1,6 +1,7 @@
 #include "lifter/container/Elf.h"
 
 #include "lifter/container/Limits.h"
+#include "lifter/container/Slices.h"
 
 using namespace resass;
 using namespace resass::elf;
@@ -25,33 +26,90 @@ static std::string_view stringAt(Bytes table, uint32_t offset) {
 
 bool elf::hasMagic(Bytes bytes) { return asText(bytes).starts_with("\177ELF"); }
 
-File::File(Bytes bytes) : bytes(bytes), header(load<Header>(bytes, 0, "the ELF header")) {
-  if (!hasMagic(bytes))
-    throw InputError("corrupt: an image is not an ELF file");
-  if (header.wordSize != 2 || header.byteOrder != 1)
-    throw InputError("only 64-bit little-endian ELF files are supported");
-  if (header.sectionsOffset == 0)
-    return;
-  if (header.sectionSize != sizeof(SectionHeader))
-    throw InputError("corrupt: the ELF section headers have the wrong size");
+namespace {
+/// A file's header and section headers, checked against its size.
+struct SectionTable {
+  explicit SectionTable(Extent file) : header(file.load<Header>(0, "the ELF header")) {
+    if (!hasMagic(header.magic))
+      throw InputError("corrupt: an image is not an ELF file");
+    if (header.wordSize != 2 || header.byteOrder != 1)
+      throw InputError("only 64-bit little-endian ELF files are supported");
+    if (header.sectionsOffset == 0)
+      return;
+    if (header.sectionSize != sizeof(SectionHeader))
+      throw InputError("corrupt: the ELF section headers have the wrong size");
 
-  auto first = load<SectionHeader>(bytes, header.sectionsOffset, "the ELF section table");
-  uint64_t count = header.sectionCount ? header.sectionCount : first.size;
-  limits::check(count, limits::sections, "the number of sections");
-  Bytes table = slice(bytes, header.sectionsOffset, count * sizeof(first), "the ELF section table");
-  sections.reserve(count);
-  for (uint64_t i = 0; i < count; ++i) {
-    Section section{load<SectionHeader>(table, i * sizeof(first), "a section header")};
-    if (section.hasContents())
-      section.contents = slice(bytes, section.offset, section.size, "a section");
-    sections.push_back(section);
+    auto first = file.load<SectionHeader>(header.sectionsOffset, "the ELF section table");
+    uint64_t count = header.sectionCount ? header.sectionCount : first.size;
+    limits::check(count, limits::sections, "the number of sections");
+    Extent table =
+        file.slice(header.sectionsOffset, count * sizeof(first), "the ELF section table");
+    sections.resize(count);
+    file.source->read(table.offset, {reinterpret_cast<uint8_t *>(sections.data()),
+                                     static_cast<size_t>(table.size)});
+    for (const SectionHeader &section : sections)
+      contents.push_back(section.hasContents()
+                             ? file.slice(section.offset, section.size, "a section")
+                             : file.slice(0, 0, "a section"));
+
+    names = header.namesSection == extendedIndex ? first.link : header.namesSection;
+    if (names >= count)
+      throw InputError("corrupt: the ELF file has no table of section names");
   }
 
-  uint32_t names = header.namesSection == extendedIndex ? first.link : header.namesSection;
-  if (names >= count)
-    throw InputError("corrupt: the ELF file has no table of section names");
+  Header header;
+  std::vector<SectionHeader> sections;
+  std::vector<Extent> contents;
+  uint32_t names = 0;
+};
+} // namespace
+
+std::optional<Extent> elf::findSection(Extent file, std::string_view title) {
+  SectionTable table(file);
+  if (table.sections.empty())
+    return std::nullopt;
+  std::string names = table.contents[table.names].head(limits::imageBytes);
+  for (size_t i = 0; i < table.sections.size(); ++i)
+    if (stringAt(asBytes(names), table.sections[i].name) == title)
+      return table.contents[i];
+  return std::nullopt;
+}
+
+void elf::readTables(Extent file, std::vector<uint8_t> &bytes) {
+  // Reading on through this much is cheaper than another read.
+  constexpr uint64_t gap = 1 << 15;
+  SectionTable table(file);
+  const Header &header = table.header;
+  std::vector<std::pair<uint64_t, uint64_t>> wanted{
+      {0, sizeof header},
+      {header.sectionsOffset, table.sections.size() * sizeof(SectionHeader)},
+      {std::min(header.segmentsOffset, file.size), header.segmentCount * sizeof(Segment)}};
+  constexpr uint32_t stringTable = 3, cudaCompatibility = 0x70000086;
+  for (const SectionHeader &section : table.sections)
+    if (uint32_t type = section.type; type == stringTable || type == SymbolTable ||
+                                      type == SymbolSectionIndices || type == CudaInfo ||
+                                      type == cudaCompatibility || relocationSize(type))
+      wanted.emplace_back(section.offset, section.size);
+  std::ranges::sort(wanted);
+  bytes.resize(file.size);
+  for (auto range = wanted.begin(); range != wanted.end();) {
+    uint64_t begin = range->first, end = begin;
+    for (; range != wanted.end() && range->first <= end + gap; ++range)
+      end = std::clamp(range->first + range->second, end, file.size);
+    file.source->read(file.offset + begin, std::span(bytes).subspan(begin, end - begin));
+  }
+}
+
+File::File(Bytes bytes) : bytes(bytes) {
+  MemorySource source(bytes);
+  SectionTable table({&source, 0, bytes.size()});
+  header = table.header;
+  sections.reserve(table.sections.size());
+  for (size_t i = 0; i < table.sections.size(); ++i)
+    sections.push_back(
+        {table.sections[i], {}, bytes.subspan(table.contents[i].offset, table.contents[i].size)});
   for (Section &section : sections)
-    section.title = stringAt(sections[names].contents, section.name);
+    section.title = stringAt(sections[table.names].contents, section.name);
 }
 
 const Section *File::find(std::string_view title) const {

@@ -45,7 +45,7 @@ void InputFile::read(int descriptor) {
       continue;
     if (count < 0)
       failToRead(errno);
-    if (buffer.size() + count > maxStreamBytes)
+    if (uint64_t{buffer.size()} + count > maxStreamBytes)
       throw InputError("the stream exceeds the limit of 4 GiB; pass a file instead");
     buffer.insert(buffer.end(), chunk.begin(), chunk.begin() + count);
   }

@@ -1,5 +1,6 @@
 #include "lifter/container/Library.h"
 #include "lifter/container/Limits.h"
+#include "lifter/container/Slices.h"
 #include "tests/lifter/TestFiles.h"
 
 #include <format>
@@ -167,4 +168,28 @@ TEST_F(Selecting, NeedsAnImageOnlyWhereCopiesDiffer) {
   EXPECT_THAT([&] { imageOf("clash"); }, rejects("images 2, 3; pick one with --image"));
   EXPECT_EQ(imageOf("clash", "", 3), 3U);
   EXPECT_THAT([&] { imageOf("clash", "", 6); }, rejects("the file has 5"));
+}
+
+TEST(Slices, ListALibraryWithoutReadingItsCode) {
+  struct CountingSource : MemorySource {
+    using MemorySource::MemorySource;
+    void read(uint64_t offset, std::span<uint8_t> into) const override {
+      bytesRead += into.size();
+      MemorySource::read(offset, into);
+    }
+    mutable size_t bytesRead = 0;
+  };
+  const File large(1 << 20, 0xcc);
+  File file = makeHostObject(makeFatbin({{makeCubin({{"large", large}, {"small", codeB}})}}));
+  CountingSource source(file);
+  std::vector<ImagePlace> places = locateImages({&source, 0, file.size()});
+  ASSERT_EQ(places.size(), 1U);
+  File tables;
+  elf::readTables(places[0].stored, tables);
+  Cubin cubin(tables);
+  ASSERT_EQ(cubin.functions.size(), 2U);
+  EXPECT_EQ(cubin.functions[0].name, "large");
+  EXPECT_TRUE(cubin.functions[0].isKernel);
+  EXPECT_EQ(cubin.functions[0].code.size(), large.size());
+  EXPECT_LT(source.bytesRead, large.size() / 100);
 }
