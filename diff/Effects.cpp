@@ -22,6 +22,9 @@ static bool isOrderedAccess(const isa::Instruction &instruction) {
 
 Category diff::categoryOf(const isa::Instruction &instruction) {
   const isa::Mnemonic &mnemonic = *instruction.mnemonic;
+  // ptxas pads with loads that never run.
+  if (instruction.guard.isZero() && instruction.guardInverted)
+    return Category::Other;
   if (mnemonic.name.ends_with("MMA"))
     return Category::Tensor;
   if (mnemonic.name == "MUFU")

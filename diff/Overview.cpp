@@ -153,39 +153,92 @@ static std::vector<Stage> findStages(const Program &program, std::span<const uin
     }
     if (work.count++ == 0)
       work.first = i;
-    size_t own = category == Category::Tensor    ? 4
-                 : category == Category::Special ? 3
-                 : category == Category::Memory  ? 1 + isCopy(instruction)
-                                                 : 0;
-    if (own)
-      ++work.mnemonics[instruction.mnemonic->name];
+    const isa::Mnemonic &mnemonic = *instruction.mnemonic;
+    bool isSpill = (mnemonic.reads | mnemonic.writes) == isa::LocalSpace;
+    size_t own = category == Category::Tensor               ? 4
+                 : category == Category::Special            ? 3
+                 : category == Category::Memory && !isSpill ? 1 + isCopy(instruction)
+                                                            : 0;
+    if (own || isSpill)
+      ++work.mnemonics[mnemonic.name];
     weight = std::max(weight, own);
   }
   endWork();
   return stages;
 }
 
-static void describeLoops(const Program &program, Overview &overview) {
-  constexpr size_t longestWait = 8;
-  const std::vector<Loop> &loops = program.loops.all;
-  std::vector<std::vector<uint32_t>> bodies(loops.size());
-  for (uint32_t i = 0; i < program.size(); ++i)
-    if (uint32_t loop = program.loops.innermost[program.blockOf[i]]; loop != none)
-      bodies[loop].push_back(i);
-  overview.loops.resize(loops.size());
-  for (size_t index = loops.size(); index--;) {
-    LoopOverview &loop = overview.loops[index];
-    const std::vector<uint32_t> &body = bodies[index];
-    loop.role = overview.roleOf[loops[index].header];
-    loop.isWait = body.size() <= longestWait &&
-                  std::ranges::any_of(body, [&](uint32_t i) { return onlyWaits(program.code[i]); });
-    loop.stages = findStages(program, body);
-    for (uint32_t i : body) {
-      auto category = static_cast<size_t>(categoryOf(program.code[i]));
-      ++loop.mix[category];
-      if (loop.isWait && loops[index].parent != none)
-        ++overview.loops[loops[index].parent].mix[category];
+/// The blocks that the function's entries reach, each before its successors unless they loop back.
+static std::vector<uint32_t> reversePostorder(const flow::ControlFlow &flow) {
+  std::vector<uint32_t> order;
+  std::vector<bool> seen(flow.blocks.size());
+  std::vector<std::pair<uint32_t, size_t>> stack;
+  for (uint32_t block = 0; block < flow.blocks.size(); ++block)
+    if (flow.blocks[block].isEntry) {
+      seen[block] = true;
+      stack.emplace_back(block, 0);
     }
+  while (!stack.empty()) {
+    auto [block, next] = stack.back();
+    const std::vector<uint32_t> &successors = flow.blocks[block].successors;
+    ++stack.back().second;
+    if (next == successors.size()) {
+      order.push_back(block);
+      stack.pop_back();
+    } else if (!seen[successors[next]]) {
+      seen[successors[next]] = true;
+      stack.emplace_back(successors[next], 0);
+    }
+  }
+  std::ranges::reverse(order);
+  return order;
+}
+
+static void markWaits(const Program &program, std::vector<LoopOverview> &loops) {
+  constexpr uint32_t longestWait = 12;
+  struct Contents {
+    uint32_t size = 0;
+    bool waits = false, computes = false, holdsLoop = false;
+  };
+  std::vector<Contents> contents(loops.size());
+  for (const Loop &loop : program.loops.all)
+    if (loop.parent != none)
+      contents[loop.parent].holdsLoop = true;
+  for (uint32_t i = 0; i < program.size(); ++i) {
+    uint32_t loop = program.loops.innermost[program.blockOf[i]];
+    if (loop == none)
+      continue;
+    Category category = categoryOf(program.code[i]);
+    ++contents[loop].size;
+    contents[loop].waits |= onlyWaits(program.code[i]);
+    contents[loop].computes |= category == Category::Arithmetic || category == Category::Tensor ||
+                               category == Category::Special;
+  }
+  for (size_t i = 0; i < loops.size(); ++i)
+    loops[i].isWait = contents[i].size <= longestWait && !contents[i].holdsLoop &&
+                      (contents[i].waits || !contents[i].computes);
+}
+
+static void describeLoops(const Program &program, Overview &overview) {
+  const std::vector<Loop> &loops = program.loops.all;
+  overview.loops.resize(loops.size());
+  markWaits(program, overview.loops);
+  for (uint32_t block : reversePostorder(program.flow)) {
+    uint32_t loop = program.loops.innermost[block];
+    if (loop != none && overview.loops[loop].isWait)
+      loop = loops[loop].parent;
+    if (loop != none)
+      overview.loops[loop].blocks.push_back(block);
+  }
+  for (size_t index = 0; index < loops.size(); ++index) {
+    LoopOverview &loop = overview.loops[index];
+    std::vector<uint32_t> body;
+    for (uint32_t block : loop.blocks)
+      for (uint32_t i = program.flow.blocks[block].begin; i < program.flow.blocks[block].end; ++i) {
+        body.push_back(i);
+        ++loop.mix[static_cast<size_t>(categoryOf(program.code[i]))];
+      }
+    loop.role = overview.roleOf[loops[index].header];
+    loop.stages = findStages(program, body);
   }
 }
 

@@ -28,9 +28,11 @@ struct Stage {
 
 struct LoopOverview {
   uint32_t role = 0;
-  /// It only polls a barrier or retries a register allocation.
+  /// It only polls, or issues an instruction lane by lane. Its code counts as its parent's.
   bool isWait = false;
-  /// Without the loops inside it, except for those that are waits.
+  /// Its own blocks, in the order in which a turn passes them.
+  std::vector<uint32_t> blocks;
+  /// Of those blocks.
   Mix mix{};
   std::vector<Stage> stages;
 };

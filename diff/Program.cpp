@@ -6,9 +6,22 @@
 using namespace resass;
 using namespace resass::diff;
 
+/// ptxas puts unrelated code behind a trap. An edge into that would hide loops and join warp roles.
+static flow::ControlFlow endingAtTraps(flow::ControlFlow flow,
+                                       std::span<const isa::Instruction> code) {
+  for (flow::Block &block : flow.blocks)
+    if (block.ending == flow::Block::Ending::Fallthrough && block.end > block.begin &&
+        code[block.end - 1].has("TRAP") && !code[block.end - 1].isGuarded()) {
+      block.ending = flow::Block::Ending::End;
+      block.successors.clear();
+    }
+  return flow;
+}
+
 Program::Program(const Cubin &cubin, const Function &function, const Launch &launch)
     : function(function), architecture(cubin.architecture), arch(flow::archOf(architecture)),
-      code(flow::decodeFunction(arch, function)), flow(flow::analyzeControlFlow(function, code)),
+      code(flow::decodeFunction(arch, function)),
+      flow(endingAtTraps(flow::analyzeControlFlow(function, code), code)),
       references(findReferences(cubin, function, code, flow)),
       resources(measureResources(architecture, function, code, launch)) {
   for (uint32_t block = 0; block < flow.blocks.size(); ++block)

@@ -6,10 +6,15 @@
 using namespace resass;
 using namespace resass::diff;
 
-Outcome::Outcome(FunctionPair given, const Launch &launchA, const Launch &launchB)
+Outcome::Outcome(FunctionPair given, const Launch &launchA, const Launch &launchB, bool skipsCopies)
     : pair(std::move(given)) {
   if (!pair.a.function || !pair.b.function) {
     kind = pair.a.function ? Kind::Removed : Kind::Added;
+    return;
+  }
+  if (skipsCopies && pair.a.function->section == pair.b.function->section &&
+      asText(pair.a.cubin().bytes()) == asText(pair.b.cubin().bytes())) {
+    kind = Kind::Identical;
     return;
   }
   try {

@@ -14,8 +14,10 @@ struct Outcome {
   static constexpr std::array kindNames = {"identical", "rearranged", "changed",
                                            "removed",   "added",      "declined"};
 
-  /// Compares the pair. What resass can't decode is recorded, not thrown.
-  Outcome(FunctionPair pair, const Launch &launchA, const Launch &launchB);
+  /// Compares the pair. What resass can't decode is recorded, not thrown. With `skipsCopies`, a
+  /// function whose whole image is the same on both sides is identical without being decoded.
+  Outcome(FunctionPair pair, const Launch &launchA, const Launch &launchB,
+          bool skipsCopies = false);
   Outcome(const Outcome &) = delete;
 
   const char *name() const { return kindNames[static_cast<size_t>(kind)]; }

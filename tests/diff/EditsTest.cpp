@@ -227,6 +227,7 @@ TEST_F(Edits, TheOverviewFindsTheLoopOverKeys) {
   Overview overview = overviewOf(original());
   EXPECT_EQ(overview.roles.size(), 1U);
   ASSERT_EQ(overview.loops.size(), 1U);
+  EXPECT_EQ(overview.loops[0].blocks.front(), original().loops.all[0].header);
   // Each of four warps has two products of 32 x 128 x 64, in steps of 16 x 8 x 16.
   EXPECT_EQ(overview.loops[0].mix[static_cast<size_t>(Category::Tensor)], 256U);
 }

@@ -53,8 +53,9 @@ public:
     diff::Tally tally;
     std::optional<Decline> firstDecline;
     for (const diff::FunctionPair &pair : pairs) {
-      diff::Outcome outcome =
-          naming(a.path + " or " + b.path, [&] { return diff::Outcome(pair, launchA, launchB); });
+      diff::Outcome outcome = naming(a.path + " or " + b.path, [&] {
+        return diff::Outcome(pair, launchA, launchB, pairs.size() > 1);
+      });
       tally.add(outcome);
       if (!firstDecline)
         firstDecline = outcome.decline;
