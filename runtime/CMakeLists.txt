@@ -7,9 +7,12 @@ add_library(resass-driver STATIC Driver.cpp)
 target_include_directories(resass-driver SYSTEM PUBLIC ${RESASS_CUDA_INCLUDE_DIR})
 target_link_libraries(resass-driver PRIVATE ${CMAKE_DL_LIBS})
 
+add_library(resass-kernel STATIC Failure.cpp Launch.cpp Load.cpp TensorMapCache.cpp)
+target_link_libraries(resass-kernel PUBLIC resass-driver resass-sidecar resass-support)
+
 # It is loaded into other people's programs, so it brings its own C++ library and hides it.
-add_library(resass_runtime SHARED Api.cpp Failure.cpp Launch.cpp Load.cpp TensorMapCache.cpp)
-target_link_libraries(resass_runtime PRIVATE resass-driver resass-sidecar resass-support)
+add_library(resass_runtime SHARED Api.cpp)
+target_link_libraries(resass_runtime PRIVATE resass-kernel)
 target_link_options(resass_runtime PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--as-needed LINKER:--no-undefined)
@@ -18,3 +21,5 @@ set_target_properties(resass_runtime PROPERTIES
 # The toolchain's linker doesn't find a library's own dependencies by itself.
 cmake_path(GET OPENSSL_CRYPTO_LIBRARY PARENT_PATH crypto_folder)
 target_link_options(resass_runtime INTERFACE LINKER:-rpath-link,${crypto_folder})
+
+add_subdirectory(exec)

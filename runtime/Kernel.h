@@ -9,6 +9,8 @@ struct ResassKernel {
 public:
   /// Throws InputError for bad files, which it finds before it opens the driver, or DriverError.
   static std::unique_ptr<ResassKernel> load(const std::string &cubinPath);
+  /// For a caller that has read both and checked the cubin's hash.
+  ResassKernel(resass::sidecar::Sidecar description, const std::string &cubin);
 
   ResassStatus launch(const ResassLaunch &original, std::optional<unsigned> forcedEntry) const;
   ResassStatus selectEntry(const ResassLaunch &original, unsigned &entry) const;
@@ -22,7 +24,6 @@ private:
     void operator()(CUmodule module) const { unload(module); }
   };
 
-  ResassKernel(resass::sidecar::Sidecar description, const std::string &cubin);
   ResassStatus prepare(const ResassLaunch &original, std::optional<unsigned> forcedEntry,
                        Plan &plan) const;
   ResassStatus bindParameters(const ResassLaunch &original,

@@ -1,4 +1,5 @@
 add_subdirectory(resass)
+add_subdirectory(resass-exec)
 add_subdirectory(resass-opt)
 add_subdirectory(resass-replay)
 add_subdirectory(resass-study)

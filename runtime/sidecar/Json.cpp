@@ -1,7 +1,6 @@
 // The sidecar's file format.
 
-#include "lifter/support/JsonField.h"
-#include "lifter/support/Sha256.h"
+#include "runtime/sidecar/Checksum.h"
 #include "runtime/sidecar/ExprText.h"
 #include "runtime/sidecar/Sidecar.h"
 
@@ -14,13 +13,6 @@ using json::Json;
 constexpr const char *formatName = "resass-launch";
 constexpr auto elementTypeNames =
     std::to_array<std::string_view>({"u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"});
-
-/// One changed digit can leave a sidecar valid and make its launches wrong, hence a checksum.
-std::string checksumOf(Json document) {
-  document.erase("checksum");
-  std::string text = document.dump();
-  return sha256({reinterpret_cast<const uint8_t *>(text.data()), text.size()});
-}
 
 std::vector<Expr> rootsOf(const Sidecar &sidecar) {
   std::vector<Expr> roots;
@@ -188,8 +180,7 @@ Sidecar fromJson(std::string_view text) {
   if (uint32_t version = root["version"].number(); version != formatVersion)
     throw InputError("it has version " + std::to_string(version) + ", and this resass reads " +
                      std::to_string(formatVersion));
-  if (root["checksum"].text() != checksumOf(document))
-    throw InputError("its checksum is wrong: it was damaged or edited");
+  verifyChecksum(root);
   root.allowOnly(
       {"format", "version", "original", "cubin_sha256", "values", "guards", "entries", "checksum"});
 

@@ -1,0 +1,118 @@
+#include "runtime/exec/interposer/Code.h"
+
+#include <algorithm>
+
+using namespace resass;
+using namespace resass::exec;
+
+/// The driver isn't told an image's size, so it comes from the headers. Empty for PTX.
+static Bytes measureImage(const void *image) {
+  constexpr std::string_view wrapperMagic = "\xb1\x43\x62\x46", fatbinMagic = "\x50\xed\x55\xba";
+  constexpr size_t unbounded = size_t{1} << 40;
+  Bytes bytes(static_cast<const uint8_t *>(image), unbounded);
+  // fatbinary_section.h has the wrapper, which is what the CUDA runtime passes.
+  if (asText(bytes).starts_with(wrapperMagic))
+    return measureImage(
+        std::bit_cast<const void *>(load<uint64_t>(bytes, 8, "a fatbin's wrapper")));
+  if (asText(bytes).starts_with(fatbinMagic))
+    return bytes.first(load<uint16_t>(bytes, 6, "a fatbin header") +
+                       load<uint64_t>(bytes, 8, "a fatbin header"));
+  if (!elf::hasMagic(bytes))
+    return {};
+  elf::File file(bytes);
+  uint64_t size =
+      std::max(file.header.sectionsOffset + file.sections.size() * sizeof(elf::SectionHeader),
+               file.header.segmentsOffset + file.header.segmentCount * sizeof(elf::Segment));
+  for (const elf::Section &section : file.sections)
+    if (section.hasContents())
+      size = std::max(size, section.offset + section.size);
+  return bytes.first(size);
+}
+
+Code::Code(const void *image, bool isPreserved) : bytes(measureImage(image)) {
+  if (isPreserved)
+    return;
+  copy.assign(bytes.begin(), bytes.end());
+  bytes = copy;
+}
+
+Code::Code(const std::string &path) {
+  InputFile file(path);
+  if (!elf::hasMagic(file.bytes()) && !asText(file.bytes()).starts_with("\x50\xed\x55\xba"))
+    return;
+  copy.assign(file.bytes().begin(), file.bytes().end());
+  bytes = copy;
+}
+
+[[noreturn]] static void failAsUnknown(const std::string &phrase) {
+  throw Code::Unknown("unknown-code", phrase);
+}
+
+/// Machine code runs on the same major architecture, from its own minor one on.
+static bool runsOn(Architecture code, unsigned sm) {
+  return code.specific ? code.sm == sm : code.sm / 10 == sm / 10 && code.sm <= sm;
+}
+
+Code::Index Code::makeIndex(unsigned sm) const try {
+  Index index;
+  const char *forced = std::getenv("CUDA_FORCE_PTX_JIT");
+  if (bytes.empty() || (forced && *forced == '1' && !elf::hasMagic(bytes)))
+    return index;
+  for (const Image &image : findImages(bytes)) {
+    if (image.sm && !runsOn({image.sm}, sm))
+      continue;
+    LoadedImage loaded(image);
+    const Cubin &cubin = loaded.cubin;
+    for (size_t i = 0; i < cubin.functions.size() && runsOn(cubin.architecture, sm); ++i) {
+      std::vector<Place> &places = index[cubin.functions[i].name];
+      std::erase_if(places, [&](const Place &place) { return place.sm < cubin.architecture.sm; });
+      if (places.empty() || places.front().sm == cubin.architecture.sm)
+        places.push_back({image, cubin.architecture.sm, i, cubin.functions[i].parameterBytes});
+    }
+  }
+  return index;
+} catch (const Decline &decline) {
+  if (decline.cause == "no-machine-code")
+    return {};
+  failAsUnknown(std::string("its image can't be read: ") + decline.what());
+} catch (const InputError &error) {
+  failAsUnknown(std::string("its image can't be read: ") + error.what());
+}
+
+const std::vector<Code::Place> &Code::placesOf(const std::string &symbol, unsigned sm) {
+  std::lock_guard lock(mutex);
+  if (!indices.contains(sm))
+    indices.emplace(sm, makeIndex(sm));
+  auto found = indices[sm].find(symbol);
+  if (found == indices[sm].end())
+    failAsUnknown("it comes without machine code for sm_" + std::to_string(sm));
+  return found->second;
+}
+
+uint32_t Code::paramBytes(const std::string &symbol, unsigned sm) {
+  return placesOf(symbol, sm).front().paramBytes;
+}
+
+Selection Code::unpack(const std::string &symbol, unsigned sm) {
+  Selection chosen;
+  for (const Place &place : placesOf(symbol, sm)) {
+    auto image = std::make_shared<const LoadedImage>(place.image);
+    const Function &function = image->cubin.functions[place.function];
+    if (!chosen.image)
+      chosen = {image, &function};
+    // Nothing says which the driver took.
+    else if (!std::ranges::equal(function.code, chosen.function->code) ||
+             function.parameters != chosen.function->parameters)
+      failAsUnknown("its fatbin has different kernels of this name");
+  }
+  return chosen;
+}
+
+std::string Code::saveOnce(const LoadedImage &image,
+                           const std::function<std::string(const Cubin &)> &save) {
+  std::lock_guard lock(mutex);
+  std::string &hash = saved[image.number];
+  if (hash.empty())
+    hash = save(image.cubin);
+  return hash;
+}

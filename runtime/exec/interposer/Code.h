@@ -1,0 +1,51 @@
+// What the program gave the driver for a module or a library. It is read only when one of its
+// kernels is launched: most never are.
+#pragma once
+
+#include "lifter/container/Library.h"
+
+#include <map>
+#include <mutex>
+
+namespace resass::exec {
+
+class Code {
+public:
+  /// A cubin, a fatbin or PTX that the driver has accepted. It is copied unless the program has
+  /// promised to keep it.
+  Code(const void *image, bool isPreserved);
+  explicit Code(const std::string &path);
+
+  /// Says that the driver compiles the kernel, or that its image can't be told. `what` is a phrase
+  /// for the report.
+  using Unknown = Decline;
+
+  /// These two concern the machine code that a GPU of architecture `sm` runs, and throw Unknown.
+  uint32_t paramBytes(const std::string &symbol, unsigned sm);
+  Selection unpack(const std::string &symbol, unsigned sm);
+
+  /// Calls `save` for the first kernel of each image, and remembers the hash that it returns.
+  std::string saveOnce(const LoadedImage &image,
+                       const std::function<std::string(const Cubin &)> &save);
+
+private:
+  struct Place {
+    Image image;
+    unsigned sm;
+    size_t function;
+    uint32_t paramBytes;
+  };
+  using Index = std::map<std::string, std::vector<Place>>;
+
+  Index makeIndex(unsigned sm) const;
+  const std::vector<Place> &placesOf(const std::string &symbol, unsigned sm);
+
+  std::vector<uint8_t> copy;
+  /// Empty for PTX.
+  Bytes bytes;
+  std::mutex mutex;
+  std::map<unsigned, Index> indices;
+  std::map<unsigned, std::string> saved;
+};
+
+} // namespace resass::exec

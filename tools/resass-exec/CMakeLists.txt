@@ -1,0 +1,5 @@
+add_executable(resass-exec Child.cpp Main.cpp Report.cpp)
+target_compile_definitions(resass-exec PRIVATE RESASS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(resass-exec PRIVATE resass-exec-files resass-ledger)
+resass_gpu_host_program(resass-exec)
+add_dependencies(resass-exec resass_exec)
