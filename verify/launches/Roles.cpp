@@ -60,7 +60,7 @@ static Offsets parametersIn(mlir::ValueRange roots) {
 static std::vector<View> findViews(tile::KernelOp kernel) {
   std::vector<View> views;
   for (tile::ViewOp op : kernel.getOps<tile::ViewOp>()) {
-    View view{op};
+    View view{op, pointersOf(op.getBase())};
     for (mlir::Operation *user : op->getUsers()) {
       if (auto store = llvm::dyn_cast<tile::StoreOp>(user))
         view.store = store;
@@ -93,7 +93,7 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
   llvm::SmallVector<Value> strides, extents(window.getBody()->getTerminator()->getOperands());
   extents.push_back(window.getRows());
   for (View view : roles.views) {
-    for (uint32_t offset : pointersOf(view.op.getBase()))
+    for (uint32_t offset : view.pointers)
       note(offset, 8, Kind::Tensor);
     for (Value operand : view.op->getOperands().drop_front())
       (operand.getType().isInteger(64) ? strides : extents).push_back(operand);

@@ -2,21 +2,12 @@
 #pragma once
 
 #include "dialects/tile/Tile.h"
+#include "runtime/sidecar/Arguments.h"
 
 namespace resass::launches {
 
 struct Parameter {
-  enum class Kind : uint8_t {
-    /// A size, a ratio or flags: whatever is none of the others.
-    Integer,
-    Real,
-    /// Only ever a factor of a view's stride.
-    Stride,
-    /// Pointers: to a view, and to words that are read one by one.
-    Tensor,
-    Integers,
-    Reals
-  };
+  using Kind = sidecar::Argument::Kind;
 
   bool isPointer() const { return kind >= Kind::Tensor; }
 
@@ -32,6 +23,8 @@ struct View {
   uint32_t elementBytes() { return op.getType().getElementType().getIntOrFloatBitWidth() / 8; }
 
   tile::ViewOp op;
+  /// The offsets of the parameters that it may lie behind.
+  llvm::SmallVector<uint32_t, 2> pointers;
   /// Null for an input.
   tile::StoreOp store;
   /// Its rows are keys.
