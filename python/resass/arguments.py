@@ -1,0 +1,120 @@
+"""What a receipt says about a kernel's parameters and tensor views. See docs/receipt.md."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from resass.expressions import Expr, Parser, leaves
+from resass.runtime import BadFile
+
+ELEMENT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
+_PLACE = ("start", "stride", "rows", "columns", "least_index")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    offset: int
+    bytes: int
+    kind: str
+    per_scale: float | None
+
+
+@dataclass(frozen=True)
+class Word:
+    enabled: Expr
+    otherwise: Expr
+
+
+@dataclass(frozen=True)
+class View:
+    role: str
+    type: str
+    pointer: int
+    width: int
+    start: Expr
+    stride: Expr
+    rows: Expr
+    columns: Expr
+    least_index: Expr
+
+
+class Arguments:
+    def __init__(self, field: dict[str, Any]) -> None:
+        parse = Parser(field["values"]).parse
+        self.param_bytes: int = field["param_bytes"]
+        self.block: tuple[int, ...] = tuple(field["block"])
+        self.row_axis: int = field["row_axis"]
+        self.block_rows: int = field["block_rows"]
+        self.parameters = {
+            each["offset"]: Parameter(
+                each["offset"],
+                each["bytes"],
+                each["kind"],
+                float(each["per_scale"]) if "per_scale" in each else None,
+            )
+            for each in field["parameters"]
+        }
+        self.words = [Word(parse(w["enabled"]), parse(w["otherwise"])) for w in field["words"]]
+        self.first_key, self.end_key = parse(field["first_key"]), parse(field["end_key"])
+        self.views = [
+            View(
+                view["role"],
+                view["type"],
+                view["pointer"],
+                view["width"],
+                *(parse(view[name]) for name in _PLACE),
+            )
+            for view in field["views"]
+        ]
+
+        roots = [self.first_key, self.end_key]
+        roots += (getattr(view, name) for view in self.views for name in _PLACE)
+        roots += (expr for word in self.words for expr in (word.enabled, word.otherwise))
+        placing = self._read_by(leaves(roots))
+        self.flags = placing - self._read_by(leaves(roots, with_conditions=False))
+        """The offsets of the parameters that only choose between ways to place the views."""
+        self.open = [
+            at for at, p in self.parameters.items() if at not in placing and not p.per_scale
+        ]
+        """Those that neither the tensors nor the scale determine."""
+
+    def _read_by(self, reads: list[Expr]) -> set[int]:
+        owners = (self.owner(leaf.number) for leaf in reads if leaf.op == "param")
+        return {owner.offset for owner in owners if owner}
+
+    def owner(self, offset: int) -> Parameter | None:
+        """The parameter that holds a byte. None behind the parameters."""
+        found = (p for p in self.parameters.values() if p.offset <= offset < p.offset + p.bytes)
+        return next(found, None)
+
+    def extra_index(self, offset: int) -> int:
+        """Which word behind the parameters: the block's x, y and z, the row, then `words`."""
+        return (offset - (self.param_bytes + 7) // 8 * 8) // 4
+
+
+def read_arguments(cubin: str | os.PathLike[str]) -> Arguments:
+    """From the receipt beside `cubin`. Raises BadFile."""
+    path = f"{os.fspath(cubin)}.receipt.json"
+    try:
+        cubin_sha256 = hashlib.sha256(Path(cubin).read_bytes()).hexdigest()
+        receipt = json.loads(Path(path).read_bytes())
+        if (receipt["format"], receipt["version"]) != ("resass-receipt", 1):
+            raise BadFile(f"{path} is not a resass receipt of version 1")
+        if receipt["output"]["cubin_sha256"] != cubin_sha256:
+            raise BadFile(f"{path} was written for another cubin")
+        if "arguments" not in receipt:
+            raise BadFile(f"{path} doesn't describe the kernel's arguments: convert it again")
+        if (field := receipt["arguments"]) is None:
+            raise BadFile(f"{path} can't describe this kernel's arguments: use resass.runtime")
+        checksum = field.pop("checksum")
+        compact = json.dumps(field, separators=(",", ":"))
+        if checksum != hashlib.sha256(compact.encode()).hexdigest():
+            raise BadFile(f"{path}: its checksum is wrong: it was damaged or edited")
+        return Arguments(field)
+    except OSError as error:
+        raise BadFile(f"cannot read {error.filename}: {error.strerror}") from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise BadFile(f"{path} is damaged: {error!r}") from None
