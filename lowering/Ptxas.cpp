@@ -5,6 +5,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 
@@ -126,7 +127,10 @@ std::string lowering::findPtxas(const std::string &requested) {
       return path;
     throw InputError("ptxas not found: " + chosen + " is not a program");
   }
-  for (const char *name : {RESASS_BUILD_PTXAS, "ptxas"})
+  // A package installs the two side by side.
+  std::string beside =
+      llvm::sys::path::parent_path(fs::getMainExecutable("", nullptr)).str() + "/ptxas";
+  for (const char *name : {beside.c_str(), RESASS_BUILD_PTXAS, "ptxas"})
     if (std::string path = locate(name); !path.empty())
       return path;
   throw InputError("ptxas not found: put it on PATH, or name it with --ptxas or RESASS_PTXAS");

@@ -16,6 +16,7 @@
 #include "passes/meaning/Meaning.h"
 #include "passes/recovery/Recover.h"
 #include "passes/schedule/Passes.h"
+#include "llvm/Support/CommandLine.h"
 
 using namespace mlir;
 using namespace resass;
@@ -43,5 +44,9 @@ int main(int argc, char **argv) {
   DialectRegistry registry;
   registerDialects(registry);
   registerPasses();
-  return asMainReturnCode(MlirOptMain(argc, argv, "resass pass driver\n", registry));
+  llvm::cl::SetVersionPrinter(
+      [](llvm::raw_ostream &out) { out << "resass-opt " RESASS_VERSION "\n"; });
+  constexpr const char *overview = "Runs passes of resass on a file of IR.\n\nExample:\n"
+                                   "  resass-opt kernel.mlir --sass-to-thread --recover-tiles\n";
+  return asMainReturnCode(MlirOptMain(argc, argv, overview, registry));
 }

@@ -34,6 +34,7 @@ void declareOptions(CLI::App &app, Options &options) {
   auto *image = app.add_option("--image", options.query.image, "An image's number in ORIGINAL");
   app.add_option("--list", options.listPath, "A file of lines 'CASES ORIGINAL [SECOND]'")
       ->excludes(original, cases, kernel, image);
+  app.set_version_flag("--version", "resass-replay " RESASS_VERSION);
   app.option_defaults()->always_capture_default();
   auto *time =
       app.add_flag("--time", options.replay.time, "Also time the kernels of each case that passes");

@@ -90,6 +90,7 @@ def _positive(text: str) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="resass-study", description="Hash-pinned studies.")
+    parser.epilog = "Example: resass-study prepare study.toml -o short"
     version = os.environ.get("RESASS_VERSION", "of a prepared study")
     parser.add_argument("--version", action="version", version=f"resass-study {version}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
