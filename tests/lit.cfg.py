@@ -26,6 +26,7 @@ kernel = (
 config.substitutions += [
     ("%{default}", kernel.format(causal=0)),
     ("%{causal}", kernel.format(causal=1)),
+    ("%{build}", str(build)),
     ("%{flash}", str(build / "inputs" / "flash_attn.so")),
     ("%{inputs}", str(build / "inputs")),
     ("%{root}", str(source.parent)),

@@ -1,0 +1,243 @@
+// A program on the driver API, for the tests of resass-exec. It runs on the mock and on a GPU.
+//
+//   exec-client link|dlsym|proc STEP[=VALUE]...
+//
+// The first argument says how it finds the driver's functions. A launch prints which kernel ran.
+
+#include <algorithm>
+#include <chrono>
+#include <cuda.h>
+#include <dlfcn.h>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <sstream>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+extern "C" decltype(cuLaunchKernel) cuLaunchKernel_ptsz;
+
+namespace {
+
+std::string route;
+CUcontext context;
+CUmodule module;
+CUlibrary library;
+CUfunction function;
+thread_local CUstream stream;
+
+template <typename Function>
+Function *find(Function *linked, const char *symbol, const char *family, cuuint64_t flags = 0) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+  void *found = route == "dlsym" ? dlsym(driver, symbol) : reinterpret_cast<void *>(linked);
+  if (route == "proc") {
+    // As the CUDA runtime does, it first asks the lookup function for itself.
+    found = dlsym(driver, "cuGetProcAddress_v2");
+    for (const char *name : {"cuGetProcAddress", family})
+      reinterpret_cast<decltype(&cuGetProcAddress)>(found)(name, &found, 12040, flags, nullptr);
+  }
+  return reinterpret_cast<Function *>(found);
+}
+
+#define SPELL(name) #name
+#define FIND(name) find(name, SPELL(name), #name)
+
+void check(CUresult result) {
+  if (result == CUDA_SUCCESS)
+    return;
+  std::printf("error %d\n", result);
+  std::exit(9);
+}
+
+/// The parameters of the kernels, and the memory behind them.
+struct Call {
+  explicit Call(int count) : count(count) {
+    check(cuMemAllocHost(reinterpret_cast<void **>(&out), 2 * room * sizeof(float)));
+    std::fill_n(in = std::fill_n(out, room, 0), room, 1);
+  }
+
+  const char *outcome(CUstream on = stream) const {
+    check(cuStreamSynchronize(on));
+    if (std::count(out, out + count, out[0]) != count || out[count] != 0)
+      return "corrupt";
+    return out[0] == 2 ? "original" : out[0] == 2.0001F ? "converted" : "corrupt";
+  }
+
+  CUresult launch(decltype(&cuLaunchKernel) with = FIND(cuLaunchKernel), CUstream on = stream) {
+    return with(function, 1, 1, 1, count + 1, 1, 1, 0, on, arguments, nullptr);
+  }
+
+  static constexpr int room = 256;
+  float *out = nullptr, *in = nullptr;
+  int count;
+  void *arguments[3] = {static_cast<void *>(&out), static_cast<void *>(&in), &count};
+};
+
+/// The driver must not need an image after the call, unless it was promised.
+void withImage(const std::string &path, const std::function<CUresult(const char *)> &use) {
+  std::string image = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+  check(use(image.c_str()));
+  std::ranges::fill(image, 0);
+}
+
+void loadAsRuntimeDoes(const std::string &path) {
+  struct Wrapper {
+    int magic, version;
+    const char *fatbin, *unused;
+  };
+  auto *kept = new std::string((std::ostringstream() << std::ifstream(path).rdbuf()).str());
+  CUlibraryOption option = CU_LIBRARY_BINARY_IS_PRESERVED;
+  void *yes = reinterpret_cast<void *>(1);
+  check(FIND(cuLibraryLoadData)(&library, new Wrapper{0x466243b1, 1, kept->c_str()}, nullptr,
+                                nullptr, 0, &option, &yes, 1));
+}
+
+void launchWith(const std::string &how) {
+  Call call(4);
+  size_t size = 20;
+  void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, call.arguments[0], CU_LAUNCH_PARAM_BUFFER_SIZE,
+                   &size, CU_LAUNCH_PARAM_END};
+  CUlaunchAttribute attribute{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+  unsigned blocks = how == "cluster" ? 2 : 1;
+  attribute.value.clusterDim = {blocks, 1, 1};
+  if (how == "priority")
+    attribute = {CU_LAUNCH_ATTRIBUTE_PRIORITY};
+  CUlaunchConfig config{blocks, 1, 1, 32, 1, 1, 0, stream, &attribute, 1};
+  if (how == "extra")
+    check(FIND(cuLaunchKernel)(function, 1, 1, 1, 32, 1, 1, 0, stream, nullptr, extra));
+  else if (how == "cooperative")
+    check(FIND(cuLaunchCooperativeKernel)(function, 1, 1, 1, 32, 1, 1, 0, stream, call.arguments));
+  else
+    check(FIND(cuLaunchKernelEx)(&config, function, call.arguments, nullptr));
+  std::puts(call.outcome());
+}
+
+/// `how` is `node`, `stream`, `per-thread`, or `beside` for a plain launch during the capture.
+void launchInGraph(const std::string &how) {
+  Call call(4), other(4);
+  CUgraph graph = nullptr;
+  CUstream captured = CU_STREAM_PER_THREAD;
+  if (how == "node") {
+    CUDA_KERNEL_NODE_PARAMS params{function, 1, 1, 1, 32, 1, 1, 0, call.arguments};
+    CUgraphNode node = nullptr;
+    check(cuGraphCreate(&graph, 0));
+    check(FIND(cuGraphAddKernelNode)(&node, graph, nullptr, 0, &params));
+  } else {
+    if (how != "per-thread")
+      check(cuStreamCreate(&captured, CU_STREAM_NON_BLOCKING));
+    check(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    check(how == "per-thread"
+              ? call.launch(find(cuLaunchKernel_ptsz, "cuLaunchKernel_ptsz", "cuLaunchKernel",
+                                 CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM),
+                            nullptr)
+              : call.launch(FIND(cuLaunchKernel), captured));
+    for (int i = 0; i < 2 && how == "beside"; ++i)
+      check(other.launch());
+    check(cuStreamEndCapture(captured, &graph));
+  }
+  CUgraphExec executable = nullptr;
+  check(cuStreamSynchronize(stream));
+  call.out[0] = 0;
+  check(cuGraphInstantiate(&executable, graph, 0));
+  check(cuGraphLaunch(executable, stream));
+  std::puts(call.outcome());
+}
+
+/// Each thread makes 50 launches that a guard passes and 50 that it refuses, and loads modules.
+void launchFromThreads(const std::string &image) {
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < 8; ++i)
+    threads.emplace_back([&] {
+      check(cuCtxPushCurrent(context));
+      check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+      Call passed(4), refused(16);
+      for (int round = 0; round < 50; ++round) {
+        CUmodule own = nullptr;
+        CUfunction unused = nullptr;
+        check(FIND(cuModuleLoad)(&own, image.c_str()));
+        check(FIND(cuModuleGetFunction)(&unused, own, "scale"));
+        check(passed.launch());
+        check(refused.launch());
+        check(FIND(cuModuleUnload)(own));
+      }
+      std::printf("%s/%s\n", passed.outcome(), refused.outcome());
+    });
+}
+
+using Lookup = void *(*)(void *, const char *);
+
+/// The C library's, which the interposer has no part in.
+Lookup plainDlsym() {
+  return reinterpret_cast<Lookup>(dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5"));
+}
+
+void reset(Lookup lookup) {
+  void *found = lookup(dlopen("libcuda.so.1", RTLD_NOW), "cuDevicePrimaryCtxReset");
+  check(reinterpret_cast<CUresult (*)(CUdevice)>(found)(0));
+}
+
+/// The medians of the host's time for a launch, without the interposer and with it, in turns.
+void timeLaunches(int count) {
+  constexpr int rounds = 401, batch = 100;
+  decltype(&cuLaunchKernel) ways[] = {reinterpret_cast<decltype(&cuLaunchKernel)>(plainDlsym()(
+                                          dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel")),
+                                      FIND(cuLaunchKernel)};
+  Call call(count);
+  std::vector<double> times[2];
+  for (int round = 0; round < 2 * rounds; ++round) {
+    auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < batch; ++i)
+      check(call.launch(ways[round % 2]));
+    times[round % 2].push_back((std::chrono::steady_clock::now() - start).count() / double(batch));
+    check(cuStreamSynchronize(stream));
+  }
+  std::ranges::for_each(times, std::ranges::sort);
+  std::printf("%.0f ns without, %.0f ns with\n", times[0][rounds / 2], times[1][rounds / 2]);
+}
+
+void runStep(const std::string &step, const std::string &value) {
+  auto *kernel = reinterpret_cast<CUkernel *>(&function);
+  const char *text = value.c_str();
+  // clang-format off
+  const std::map<std::string, std::function<void()>> steps{
+      {"context", [&] { check(cuCtxCreate(&context, nullptr, 0, std::stoi(value))); }},
+      {"destroy", [&] { check(FIND(cuCtxDestroy)(context)); }},
+      {"reset", [&] { reset(value == "unseen" ? plainDlsym() : dlsym); }},
+      {"stream", [&] { check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING)); }},
+      {"file", [&] { check(FIND(cuModuleLoad)(&module, text)); }},
+      {"module", [&] { withImage(value, std::bind_front(FIND(cuModuleLoadData), &module)); }},
+      {"library", [&] { withImage(value, [](const char *image) {
+         return FIND(cuLibraryLoadData)(&library, image, nullptr, nullptr, 0, nullptr, nullptr, 0); }); }},
+      {"wrapper", [&] { loadAsRuntimeDoes(value); }},
+      {"unload", [&] { check(library ? FIND(cuLibraryUnload)(library) : FIND(cuModuleUnload)(module)); }},
+      {"module-of-library", [&] { check(FIND(cuLibraryGetModule)(&module, library)); }},
+      {"function", [&] { check(FIND(cuModuleGetFunction)(&function, module, text)); }},
+      {"kernel", [&] { check(FIND(cuLibraryGetKernel)(kernel, library, text)); }},
+      {"first-kernel", [&] { check(FIND(cuLibraryEnumerateKernels)(kernel, 1, library)); }},
+      {"function-of-kernel", [&] { check(FIND(cuKernelGetFunction)(&function, *kernel)); }},
+      {"launch", [&] { Call call(std::stoi(value)); check(call.launch()); std::puts(call.outcome()); }},
+      {"with", [&] { launchWith(value); }},
+      {"graph", [&] { launchInGraph(value); }},
+      {"threads", [&] { launchFromThreads(value); }},
+      {"time", [&] { timeLaunches(std::stoi(value)); }},
+      {"fork", [&] { fork() ? void(wait(nullptr)) : std::exit(0); }},
+      {"vanish", [&] { _exit(0); }},
+      {"shell", [&] { check(CUresult(std::system(text))); }}, // NOLINT(bugprone-command-processor)
+      {"next", [&] { std::puts(dlsym(RTLD_NEXT, text) ? "found" : dlerror()); }}};
+  // clang-format on
+  steps.at(step)();
+  std::fflush(stdout);
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  route = argv[1];
+  check(cuInit(0));
+  for (const std::string &step : std::vector<std::string>(argv + 2, argv + argc)) {
+    size_t equals = step.find('=');
+    runStep(step.substr(0, equals), equals == step.npos ? "" : step.substr(equals + 1));
+  }
+}

@@ -1,0 +1,276 @@
+// A CUDA driver for the tests of resass-exec. It has contexts, libraries and captures, and holds
+// its callers to their rules. Devices 0 and 1 are Hopper, and 2 is Ampere. Kernels are known by
+// name, and do what those of Inputs/harness.py do.
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstring>
+#include <cuda.h>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#undef cuGetProcAddress
+#undef cuEventElapsedTime
+#undef cuDevicePrimaryCtxReset
+
+struct CUctx_st {
+  CUdevice device;
+  unsigned long long id;
+};
+/// Also stands for a CUkernel, which has no context.
+struct CUfunc_st {
+  std::string name;
+  unsigned long long context;
+};
+struct CUmod_st {
+  unsigned long long context;
+  std::map<std::string, CUfunc_st> functions;
+};
+struct CUgraph_st {
+  std::vector<std::function<void()>> work;
+};
+struct CUstream_st {
+  CUcontext context;
+  CUgraph capture = nullptr;
+};
+struct CUevent_st {
+  unsigned long long context;
+  uint64_t microseconds = 0;
+};
+
+namespace {
+
+std::atomic<unsigned long long> contextsMade, lastDestroyed;
+/// Relaxed, so that the mock orders nothing for ThreadSanitizer.
+std::atomic<int> captures;
+std::atomic<bool> captureIsSpoiled;
+thread_local std::vector<CUcontext> current{nullptr};
+thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+thread_local CUgraph perThreadCapture;
+thread_local uint64_t microseconds;
+
+template <typename T, typename Value>
+CUresult put(T *target, Value value) {
+  *target = (T)value;
+  return CUDA_SUCCESS;
+}
+
+bool isSpecial(CUstream stream) { return stream <= CU_STREAM_PER_THREAD; }
+CUcontext contextOf(CUstream stream) {
+  return isSpecial(stream) ? current.back() : stream->context;
+}
+
+CUgraph &captureOf(CUstream stream) {
+  static CUgraph none;
+  return stream == CU_STREAM_PER_THREAD ? perThreadCapture : stream ? stream->capture : none;
+}
+
+/// For the calls that a capture doesn't tolerate.
+CUresult unsafeCall(CUstream stream = nullptr) {
+  if (!captureOf(stream) &&
+      (!captures.load(std::memory_order_relaxed) || captureMode == CU_STREAM_CAPTURE_MODE_RELAXED))
+    return CUDA_SUCCESS;
+  captureIsSpoiled = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+template <typename Handle>
+CUresult loadModule(Handle *module, CUcontext context) {
+  put(module, new CUmod_st{context ? context->id : 0});
+  return unsafeCall();
+}
+
+CUfunction functionIn(void *owner, const char *name) {
+  auto *module = static_cast<CUmodule>(owner);
+  return &module->functions.try_emplace(name, name, module->context).first->second;
+}
+
+std::function<void()> workOf(CUfunction function, void **arguments, void **extra) {
+  void *packed[3] = {};
+  for (size_t i = 0; i < 3; ++i)
+    packed[i] = extra ? static_cast<char *>(extra[1]) + 8 * i : arguments[i];
+  std::string_view name = function->name;
+  float factor = name == "wrong" ? 3 : name == "fast" ? 2.0001F : 2;
+  int count = *static_cast<int *>(packed[2]) + (name == "overrun") - (name == "lazy");
+  return [=, out = *static_cast<float **>(packed[0]), in = *static_cast<float **>(packed[1])] {
+    std::transform(in, in + count, out, [&](float x) { return factor * x; });
+    microseconds += 10 * count;
+  };
+}
+
+CUresult launch(CUfunction function, CUstream stream, void **arguments, void **extra) {
+  if (!function || (function->context && function->context != contextOf(stream)->id))
+    return CUDA_ERROR_INVALID_HANDLE;
+  if (function->name == "unlaunchable")
+    return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
+  std::function<void()> work = workOf(function, arguments, extra);
+  captureOf(stream) ? captureOf(stream)->work.push_back(work) : work();
+  return CUDA_SUCCESS;
+}
+
+} // namespace
+
+#define SIZES unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
+
+// clang-format off
+extern "C" {
+CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuGetErrorName(CUresult, const char **name) { return put(name, "CUDA_ERROR_MOCK"); }
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  bool isMajor = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
+  return put(value, isMajor ? 9 - device / 2 : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+}
+
+CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice device) {
+  return put(context, current.emplace_back(new CUctx_st{device, ++contextsMade}));
+}
+CUresult cuCtxDestroy(CUcontext context) {
+  lastDestroyed = context->id;
+  std::erase(current, context);
+  delete context;
+  return CUDA_SUCCESS;
+}
+/// Every context counts as its device's primary one.
+CUresult cuDevicePrimaryCtxReset(CUdevice) {
+  lastDestroyed = current.back()->id;
+  return put(&current.back()->id, ++contextsMade);
+}
+CUresult cuCtxGetCurrent(CUcontext *context) { return put(context, current.back()); }
+CUresult cuCtxPushCurrent(CUcontext context) { current.push_back(context); return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext *) { current.pop_back(); return CUDA_SUCCESS; }
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) { return put(id, context->id); }
+CUresult cuCtxGetDevice(CUdevice *device) { return put(device, current.back()->device); }
+
+CUresult cuModuleLoad(CUmodule *module, const char *) { return loadModule(module, current.back()); }
+CUresult cuModuleLoadData(CUmodule *module, const void *) { return loadModule(module, current.back()); }
+CUresult cuModuleUnload(CUmodule module) { delete module; return CUDA_SUCCESS; }
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  return std::strcmp(name, "absent") != 0 ? put(function, functionIn(module, name)) : CUDA_ERROR_NOT_FOUND;
+}
+CUresult cuLibraryLoadData(CUlibrary *library, const void *, CUjit_option *, void **, unsigned,
+                           CUlibraryOption *, void **, unsigned) { return loadModule(library, nullptr); }
+CUresult cuLibraryUnload(CUlibrary library) { return cuModuleUnload(reinterpret_cast<CUmodule>(library)); }
+CUresult cuLibraryGetModule(CUmodule *module, CUlibrary) { return loadModule(module, current.back()); }
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+  return put(kernel, functionIn(library, name));
+}
+CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary) { return put(count, 1); }
+CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned, CUlibrary library) {
+  return cuLibraryGetKernel(kernels, library, "scale");
+}
+CUresult cuKernelGetName(const char **name, CUkernel kernel) {
+  return put(name, reinterpret_cast<CUfunction>(kernel)->name.c_str());
+}
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  return put(function, new CUfunc_st{reinterpret_cast<CUfunction>(kernel)->name, current.back()->id});
+}
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
+CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *, size_t *size) { return put(size, index < 2 ? 8 : 4); }
+CUresult cuTensorMapEncodeTiled(CUtensorMap *, CUtensorMapDataType, cuuint32_t, void *, const cuuint64_t *,
+    const cuuint64_t *, const cuuint32_t *, const cuuint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle,
+    CUtensorMapL2promotion, CUtensorMapFloatOOBfill) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+CUresult cuMemAllocHost(void **address, size_t bytes) { return put(address, malloc(bytes)); }
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
+  put(address, malloc(bytes));
+  return unsafeCall(stream);
+}
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream) { free(std::bit_cast<void *>(address)); return CUDA_SUCCESS; }
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
+  std::memset(std::bit_cast<void *>(address), value, bytes);
+  return unsafeCall(stream);
+}
+CUresult cuMemcpyDtoHAsync(void *target, CUdeviceptr source, size_t bytes, CUstream stream) {
+  std::memcpy(target, std::bit_cast<void *>(source), bytes);
+  return unsafeCall(stream);
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned) { return put(stream, new CUstream_st{current.back()}); }
+CUresult cuStreamSynchronize(CUstream stream) { return unsafeCall(stream); }
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { return put(context, contextOf(stream)); }
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) { return put(status, !!captureOf(stream)); }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) { std::swap(*mode, captureMode); return CUDA_SUCCESS; }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) { ++captures; return cuGraphCreate(&captureOf(stream), 0); }
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+  --captures;
+  *graph = captureOf(stream);
+  captureOf(stream) = nullptr;
+  return captureIsSpoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+}
+CUresult cuGraphCreate(CUgraph *graph, unsigned) { return put(graph, new CUgraph_st); }
+CUresult cuGraphAddKernelNode(CUgraphNode *, CUgraph graph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *params) {
+  graph->work.push_back(workOf(params->func, params->kernelParams, nullptr));
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long) { return put(executable, graph); }
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream) {
+  std::ranges::for_each(reinterpret_cast<CUgraph>(graph)->work, [](auto &work) { work(); });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned) { return put(event, new CUevent_st{current.back()->id}); }
+CUresult cuEventDestroy(CUevent event) {
+  if (event->context == lastDestroyed)
+    abort();
+  delete event;
+  return CUDA_SUCCESS;
+}
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  event->microseconds = microseconds;
+  return event->context == contextOf(stream)->id ? unsafeCall(stream) : CUDA_ERROR_INVALID_HANDLE;
+}
+/// A launch is found running the first time that anyone asks.
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+  if (end->context == lastDestroyed)
+    abort();
+  constexpr uint64_t asked = 1ULL << 63;
+  bool isKnown = end->microseconds & asked;
+  *milliseconds = ((end->microseconds |= asked) - asked - start->microseconds) / 1000.0F;
+  return isKnown ? unsafeCall() : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuLaunchKernel(CUfunction function, SIZES, CUstream stream, void **arguments, void **extra) {
+  return launch(function, stream, arguments, extra);
+}
+CUresult cuLaunchKernel_ptsz(CUfunction function, SIZES, CUstream stream, void **arguments, void **extra) {
+  return launch(function, stream ? stream : CU_STREAM_PER_THREAD, arguments, extra);
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
+  return launch(function, config->hStream, arguments, extra);
+}
+CUresult cuLaunchCooperativeKernel(CUfunction function, SIZES, CUstream stream, void **arguments) {
+  return launch(function, stream, arguments, nullptr);
+}
+}
+// clang-format on
+
+extern "C" CUresult cuGetProcAddress(const char *family, void **function, int version,
+                                     cuuint64_t flags) {
+#define FAMILY(name)                                                                               \
+  {                                                                                                \
+    #name, reinterpret_cast<void *>(&(name))                                                       \
+  }
+  static const std::map<std::string, void *> families{
+      FAMILY(cuModuleLoad),        FAMILY(cuModuleLoadData),
+      FAMILY(cuModuleGetFunction), FAMILY(cuModuleUnload),
+      FAMILY(cuLibraryLoadData),   FAMILY(cuLibraryGetKernel),
+      FAMILY(cuLibraryGetModule),  FAMILY(cuLibraryEnumerateKernels),
+      FAMILY(cuLibraryUnload),     FAMILY(cuKernelGetFunction),
+      FAMILY(cuCtxDestroy),        FAMILY(cuLaunchKernel),
+      FAMILY(cuLaunchKernelEx),    FAMILY(cuLaunchCooperativeKernel),
+      FAMILY(cuGraphAddKernelNode)};
+  std::string name = family;
+  if (name == "cuGetProcAddress")
+    return version < 12000 ? put(function, cuGetProcAddress) : put(function, cuGetProcAddress_v2);
+  if (name == "cuLaunchKernel" && flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
+    return put(function, cuLaunchKernel_ptsz);
+  return put(function, families.contains(name) ? families.at(name) : nullptr);
+}
+
+CUresult cuGetProcAddress_v2(const char *family, void **function, int version, cuuint64_t flags,
+                             CUdriverProcAddressQueryResult *) {
+  return cuGetProcAddress(family, function, version, flags);
+}
