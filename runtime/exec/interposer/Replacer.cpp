@@ -5,6 +5,7 @@
 #include "runtime/exec/interposer/Check.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
+#include "runtime/exec/interposer/Suspect.h"
 
 using namespace resass;
 using namespace resass::exec;
@@ -143,7 +144,8 @@ private:
 class Replacer : public Expected {
 public:
   Replacer(const Kernel &kernel, const Function &original, const Conversion &conversion)
-      : Expected(kernel), layout(original.parameters), loaded(LoadedConversion::of(conversion)) {}
+      : Expected(kernel), layout(original.parameters), loaded(LoadedConversion::of(conversion)),
+        suspect(conversion.sidecar) {}
 
   CUresult launch(Launch &launch) override try {
     if (launch.obstacle)
@@ -153,6 +155,9 @@ public:
     auto params = launch.gatherParams(layout, loaded.conversion.sidecar.original.paramBytes);
     if (!params)
       return fallBack(launch, "the launch lacks parameters");
+    if (const std::string *refusal =
+            suspect.refuses({launch.shape.grid, launch.shape.block, *params}))
+      return fallBack(launch, *refusal);
     StreamContext context(launch.stream);
     auto [converted, whyNot] = loaded.in(context);
     if (!converted)
@@ -168,9 +173,14 @@ public:
   }
 
 private:
+  CUresult fallBackAsRefused(Launch &launch) {
+    suspect.note(resass_last_error());
+    return fallBack(launch, resass_last_error());
+  }
+
   CUresult replace(Launch &launch, const ResassKernel &converted, const ResassLaunch &same) {
     if (converted.launch(same, std::nullopt) != RESASS_OK)
-      return fallBack(launch, resass_last_error());
+      return fallBackAsRefused(launch);
     count(Outcome::Replaced);
     return CUDA_SUCCESS;
   }
@@ -179,7 +189,7 @@ private:
     if (!loaded.checker)
       return fallBack(launch, "its conversion can't be checked without its receipt");
     if (unsigned entry = 0; converted.selectEntry(same, entry) != RESASS_OK)
-      return fallBack(launch, resass_last_error());
+      return fallBackAsRefused(launch);
     if (isCapturing(launch.stream) || !loaded.checker->claim(same, settings().checks))
       return replace(launch, converted, same);
     std::optional<std::string> difference;
@@ -206,6 +216,7 @@ private:
 
   const std::vector<Function::Parameter> layout;
   LoadedConversion &loaded;
+  Suspect suspect;
 };
 
 } // namespace

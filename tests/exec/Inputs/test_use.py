@@ -79,9 +79,9 @@ class Matching(Case):
 
 class Fallbacks(Case):
     def test_a_guard(self):
-        lines = self.use(f"{self.load} launch=8 launch=9 launch=8")
-        self.assertEqual(lines, ["converted", "original", "converted"])
-        self.assertReported("1  not replaced: guard 'short' does not hold: count <= 8  [scale]")
+        lines = self.use(f"{self.load} launch=8 launch=9 launch=10 launch=8")
+        self.assertEqual(lines, ["converted", "original", "original", "converted"])
+        self.assertReported("2  not replaced: guard 'short' does not hold: count <= 8  [scale]")
 
     def test_launches_that_ask_for_more(self):
         steps = f"{self.load} with=cluster with=priority with=cooperative graph=node"
