@@ -20,6 +20,7 @@ class Parameter:
     bytes: int
     kind: str
     per_scale: float | None
+    element_wise: bool
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Arguments:
                 each["bytes"],
                 each["kind"],
                 float(each["per_scale"]) if "per_scale" in each else None,
+                each.get("element_wise", False),
             )
             for each in field["parameters"]
         }
@@ -73,13 +75,10 @@ class Arguments:
         roots = [self.first_key, self.end_key]
         roots += (getattr(view, name) for view in self.views for name in _PLACE)
         roots += (expr for word in self.words for expr in (word.enabled, word.otherwise))
-        placing = self._read_by(leaves(roots))
-        self.flags = placing - self._read_by(leaves(roots, with_conditions=False))
-        """The offsets of the parameters that only choose between ways to place the views."""
-        self.open = [
-            at for at, p in self.parameters.items() if at not in placing and not p.per_scale
-        ]
-        """Those that neither the tensors nor the scale determine."""
+        self.placing = self._read_by(leaves(roots))
+        """The offsets of the parameters that the views and the window depend on."""
+        self.flags = self.placing - self._read_by(leaves(roots, with_conditions=False))
+        """Those of them that only choose between alternatives."""
 
     def _read_by(self, reads: list[Expr]) -> set[int]:
         owners = (self.owner(leaf.number) for leaf in reads if leaf.op == "param")

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import torch
 
 from resass.arguments import View, read_arguments
-from resass.binding import Binding, Layout, bind, own_mask, pack
+from resass.binding import Binding, Layout, bind, pack
+from resass.probes import open_parameters, own_mask, own_spreads
 from resass.runtime import BadArgument, BadFile, DriverError, Kernel
 
 _DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
@@ -75,6 +76,9 @@ class Attention:
         roles = [view.role for view in self.arguments.views if view.role != "output"]
         if sorted(roles) != sorted(_INPUTS):
             raise BadFile(f"{cubin} takes other tensors than a query, a key and a value")
+        self.open_parameters = open_parameters(self.arguments)
+        """The offsets of the parameters that each call must give in `params`."""
+        self._spreads = own_spreads(self.arguments)
         self._kernels: dict[int, Kernel] = {}
         self._lock = threading.Lock()
         self._bind = functools.lru_cache(maxsize=1024)(self._bind_anew)
@@ -123,7 +127,7 @@ class Attention:
     ) -> dict[int, float]:
         """The values of the scales and of `params`."""
         known = self.arguments.parameters
-        if missing := [offset for offset in self.arguments.open if offset not in params]:
+        if missing := [offset for offset in self.open_parameters if offset not in params]:
             names = ", ".join(f"{offset} ({known[offset].kind})" for offset in missing)
             raise BadArgument(f"params lacks {names}; resass explain shows what they are for")
         factor = query.shape[3] ** -0.5 if scale is None else scale
@@ -149,7 +153,8 @@ class Attention:
     ) -> Binding:
         if causal is None:
             causal = own_mask(self.arguments, dict(given))
-        return bind(self.arguments, [Layout(*layout) for layout in layouts], causal, dict(given))
+        tensors = [Layout(*layout) for layout in layouts]
+        return bind(self.arguments, tensors, causal, dict(given), self._spreads)
 
     def _kernel(self, device: int) -> Kernel:
         with self._lock:

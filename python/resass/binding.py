@@ -6,7 +6,6 @@ for any parameters, so this looks for those that put each view on its tensor.
 
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +15,15 @@ from resass.runtime import BadArgument
 from resass.solver import Condition, Solver
 
 Place = Callable[[int, int], tuple[int, ...]]
+Spread = Callable[[int, int, int], tuple[int, int]]
+"""From batch, head and the number of heads to a position on the grid's other two axes."""
+
+SPREADS: tuple[Spread, ...] = (
+    lambda b, h, heads: (b, h),
+    lambda b, h, heads: (h, b),
+    lambda b, h, heads: (b * heads + h, 0),
+    lambda b, h, heads: (0, b * heads + h),
+)
 
 
 @dataclass(frozen=True)
@@ -38,18 +46,9 @@ def _stand_in(view: View) -> int:
     return (view.pointer + 1) << 44
 
 
-def _grids(arguments: Arguments, query: Layout) -> Iterator[tuple[tuple[int, ...], Place]]:
-    """Each way to spread batch and heads over two axes: the grid, and the block of a head."""
-    batches, heads, rows, _ = query.shape
-
-    def axes(along_rows: int, others: tuple[int, int]) -> tuple[int, ...]:
-        return (*others[: arguments.row_axis], along_rows, *others[arguments.row_axis :])
-
-    tiles = -(-rows // arguments.block_rows)
-    yield axes(tiles, (batches, heads)), lambda b, h: axes(0, (b, h))
-    yield axes(tiles, (heads, batches)), lambda b, h: axes(0, (h, b))
-    yield axes(tiles, (batches * heads, 1)), lambda b, h: axes(0, (b * heads + h, 0))
-    yield axes(tiles, (1, batches * heads)), lambda b, h: axes(0, (0, b * heads + h))
+def _block(arguments: Arguments, spread: Spread, heads: int, b: int, h: int) -> tuple[int, ...]:
+    others = spread(b, h, heads)
+    return (*others[: arguments.row_axis], 0, *others[arguments.row_axis :])
 
 
 def _equals(expr: Expr, wanted: int, values: Evaluator) -> bool:
@@ -67,8 +66,8 @@ def _covers(expr: Expr, wanted: int, limit: int, values: Evaluator) -> bool:
 def _size_conditions(view: View, layout: Layout) -> Iterator[Condition]:
     _, _, rows, columns = layout.shape
     origin = (0, 0, 0, 0)
-    covers_columns = partial(_covers, view.columns, columns, view.width)
-    yield Condition(f"a head size of {columns}", covers_columns, origin)
+    has_columns = partial(_equals, view.columns, columns if columns <= view.width else -1)
+    yield Condition(f"a head size of {columns}", has_columns, origin)
     # Keys are bounded by the window too.
     limit = rows if view.role in ("key", "value") else 1 << 31
     yield Condition(f"a length of {rows}", partial(_covers, view.rows, rows, limit), origin)
@@ -98,10 +97,13 @@ def _window_conditions(
     arguments: Arguments, query: Layout, keys: int, causal: bool | None, place: Place
 ) -> Iterator[Condition]:
     batches, heads, rows, _ = query.shape
+    keyed = [view for view in arguments.views if view.role in ("key", "value")]
 
     def holds(row: int, values: Evaluator) -> bool:
         first, end = values.signed(arguments.first_key), values.signed(arguments.end_key)
         if causal is None:
+            # Such a kernel may walk whole tiles, and leave the bound to its views.
+            end = min(end, max(values.signed(view.rows) for view in keyed))
             return first >= 0 and (end == keys if row == rows - 1 else end <= keys)
         wanted = row + 1 + keys - rows if causal else keys
         return (first, end) == (0, wanted) if wanted > 0 else end <= first
@@ -118,7 +120,11 @@ def _window_conditions(
 
 
 def bind(
-    arguments: Arguments, layouts: Sequence[Layout], causal: bool | None, given: Mapping[int, int]
+    arguments: Arguments,
+    layouts: Sequence[Layout],
+    causal: bool | None,
+    given: Mapping[int, int],
+    spreads: Sequence[Spread] = SPREADS,
 ) -> Binding:
     """`layouts` has one item for each view. Raises BadArgument if the kernel can't take them.
 
@@ -132,7 +138,10 @@ def bind(
     pointers = {view.pointer: _stand_in(view) for view in arguments.views}
     furthest, complaint = -1, ""
     for flags in (dict.fromkeys(arguments.flags, 0), {}):
-        for grid, place in _grids(arguments, query):
+        for spread in spreads:
+            place = partial(_block, arguments, spread, heads)
+            grid = [last + 1 for last in place(batches - 1, heads - 1)]
+            grid[arguments.row_axis] = -(-rows // arguments.block_rows)
             conditions = [each for pair in pairs for each in _size_conditions(*pair)]
             conditions += _window_conditions(arguments, query, keys, causal, place)
             conditions += (
@@ -141,22 +150,11 @@ def bind(
             solver = Solver(arguments, grid, {**flags, **given, **pointers}, sizes)
             if solver.solve(conditions):
                 return Binding(
-                    grid, {at: n for at, n in solver.values.items() if at not in pointers}
+                    tuple(grid), {at: n for at, n in solver.values.items() if at not in pointers}
                 )
             if solver.furthest >= furthest:
                 furthest, complaint = solver.furthest, conditions[solver.furthest].complaint
     raise BadArgument(f"the kernel can't take {complaint}")
-
-
-def own_mask(arguments: Arguments, given: Mapping[int, int]) -> bool | None:
-    """`causal` for the mask that the kernel was built for. It must not depend on a call's shape."""
-    length = 24 * arguments.block_rows
-    layouts = [Layout((1, 1, length, v.width), (0, 0, v.width, 1)) for v in arguments.views]
-    for causal in (True, False):
-        with suppress(BadArgument):
-            bind(arguments, layouts, causal, given)
-            return causal
-    return None
 
 
 def pack(arguments: Arguments, values: Mapping[int, float]) -> bytes:

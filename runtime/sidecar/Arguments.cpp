@@ -34,6 +34,7 @@ Argument readArgument(const json::Field &field, uint32_t paramBytes) {
                 "lies outside the parameters");
   if (auto perScale = field.find("per_scale"))
     argument.perScale = std::strtod(perScale->text().c_str(), nullptr);
+  argument.isElementWise = field.find("element_wise") && field["element_wise"].flag();
   return argument;
 }
 
@@ -82,6 +83,8 @@ std::string toJson(const Arguments &arguments) {
     // As text, because libraries print floats differently, and the checksum is of the print.
     if (argument.perScale)
       parameters.back()["per_scale"] = Json(*argument.perScale).dump();
+    if (argument.isElementWise)
+      parameters.back()["element_wise"] = true;
   }
   for (const Word &word : arguments.words)
     words.push_back({{"address", printer.print(word.address)},

@@ -23,6 +23,8 @@ struct Argument {
   Kind kind = Kind::Integer;
   /// For a real that stands for the softmax's scale: its value at a scale of 1.
   std::optional<double> perScale;
+  /// Code on single elements depends on it, as for a bias or the holes of a mask.
+  bool isElementWise = false;
 };
 
 /// A word of device memory that a bound or an address depends on.

@@ -43,8 +43,7 @@ static bool isUsedAsReal(Value word) {
   });
 }
 
-/// The offsets of the parameters that `roots` depend on.
-static Offsets parametersIn(mlir::ValueRange roots) {
+Offsets launches::parametersIn(mlir::ValueRange roots) {
   llvm::SetVector<Value> seen(roots.begin(), roots.end());
   Offsets offsets;
   for (size_t i = 0; i < seen.size(); ++i) {

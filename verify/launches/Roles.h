@@ -33,6 +33,9 @@ struct View {
   std::vector<llvm::SmallVector<size_t, 2>> strideParameters;
 };
 
+/// The offsets of the parameters that `roots` depend on.
+llvm::SmallVector<uint32_t, 2> parametersIn(mlir::ValueRange roots);
+
 struct Roles {
   /// Throws Decline for a program without exactly one loop.
   explicit Roles(tile::KernelOp kernel);
