@@ -1,13 +1,16 @@
 #include "lowering/Compile.h"
 
 #include "dialects/support/Witness.h"
+#include "lowering/Choice.h"
 #include "lowering/Entries.h"
+#include "lowering/HeldFactors.h"
 #include "lowering/Launch.h"
 #include "lowering/Origins.h"
 #include "lowering/Passes.h"
 #include "lowering/Ptx.h"
 #include "lowering/Ptxas.h"
 #include "mlir/Pass/PassManager.h"
+#include "passes/schedule/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -21,6 +24,7 @@ struct EntryDraft {
   Candidates candidates;
   OwningOpRef<ModuleOp> program;
 
+  const schedule::Schedule &schedule() const { return candidates.front().schedule; }
   hopper::KernelOp kernel() const { return *program.get().getOps<hopper::KernelOp>().begin(); }
 };
 
@@ -65,11 +69,16 @@ void EntryCompiler::runPass(ModuleOp module, std::unique_ptr<Pass> pass, StringR
 void EntryCompiler::scheduleDrafts() {
   for (EntryDraft &draft : drafts) {
     while (!draft.program && !draft.candidates.empty()) {
+      // Two entries may fall back on one schedule.
+      if (llvm::any_of(drafts, [&](const EntryDraft &other) {
+            return other.program && other.schedule() == draft.schedule();
+          }))
+        break;
       OwningOpRef<ModuleOp> module = ModuleOp::create(source.getLoc());
       module->push_back(source.clone());
       try {
-        for (std::unique_ptr<Pass> &pass : schedule::createPasses(draft.candidates.front()))
-          runPass(*module, std::move(pass), draft.candidates.front().name());
+        for (std::unique_ptr<Pass> &pass : schedule::createPasses(draft.schedule()))
+          runPass(*module, std::move(pass), draft.schedule().name());
         draft.program = std::move(module);
       } catch (const Decline &decline) {
         lastDecline = decline;
@@ -100,17 +109,35 @@ Assembled EntryCompiler::assembleDrafts() {
   return assembled;
 }
 
+bool losesFactor(const EntryDraft &draft, const Assembled &assembled) {
+  // Two 16-bit elements share a register, and four threads each of two rows.
+  size_t registers = 0;
+  draft.kernel().walk([&](hopper::ProductOp product) {
+    Type factor = product.getLhs().getType();
+    if (tile::isTile(factor) && tile::axesOf(factor).back() == tile::Axis::Feature)
+      registers = hopper::tileOf(product.getLhs()).getDimSize(1) / 4;
+  });
+  if (!registers)
+    return false;
+  Cubin cubin(assembled.cubin);
+  return llvm::none_of(cubin.functions, [&](const Function &function) {
+    return function.name == draft.schedule().name() && keepsHeldFactor(cubin, function, registers);
+  });
+}
+
 bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
   bool rejected = false;
   for (EntryDraft &draft : drafts) {
-    std::string name = draft.candidates.front().name();
+    std::string name = draft.schedule().name();
     auto report = assembled.functions.find(name);
     if (report == assembled.functions.end())
       throw InputError(result.ptxasPath + " reported nothing about " + name);
-    if (report->second.flaw.empty())
+    std::string flaw = report->second.flaw;
+    if (flaw.empty() && losesFactor(draft, assembled))
+      flaw = "it overwrites the registers that hold the queries";
+    if (flaw.empty())
       continue;
-    lastDecline =
-        Decline("slow-code", "ptxas can't build " + name + " well: " + report->second.flaw);
+    lastDecline = Decline("slow-code", "ptxas can't build " + name + " well: " + flaw);
     draft.program = nullptr;
     draft.candidates.erase(draft.candidates.begin());
     rejected = true;
@@ -120,9 +147,9 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
 
 void EntryCompiler::describeDrafts(const Assembled &assembled) {
   result.sidecar.original.paramBytes = source.getParamBytes();
-  SmallVector<sidecar::Expr> times;
+  Candidates built;
   for (const EntryDraft &draft : drafts) {
-    const schedule::Schedule &chosen = draft.candidates.front();
+    const schedule::Schedule &chosen = draft.schedule();
     hopper::KernelOp kernel = draft.kernel();
     EntrySummary entry{.symbol = chosen.name(),
                        .tileRows = chosen.rows,
@@ -136,11 +163,13 @@ void EntryCompiler::describeDrafts(const Assembled &assembled) {
     kernel.walk([&](hopper::ProductOp product) {
       entry.overlapped |= product->getNextNode() != hopper::awaitOf(product);
     });
-    sidecar::Expr items = describeLaunch(kernel, result.sidecar);
-    times.push_back(estimateTime(result.sidecar.exprs, entry, items));
+    if (chosen.lazy)
+      entry.approximations.emplace_back("lazy-rescaling");
+    describeLaunch(kernel, result.sidecar);
+    built.push_back(draft.candidates.front());
     result.entries.push_back(entry);
   }
-  chooseFastest(result.sidecar, times);
+  chooseFastest(result.sidecar, source, built);
 }
 
 Compiled EntryCompiler::run() {

@@ -1,6 +1,7 @@
 // From a recovered program to a cubin and the description of its launch.
 #pragma once
 
+#include "lowering/Tuning.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "runtime/sidecar/Sidecar.h"
 
@@ -16,6 +17,12 @@ struct CompileOptions {
   std::optional<int> stages;
   /// Math warpgroups. Each takes 64 rows, so this is another way to give `tileRows`.
   std::optional<int> warpgroups;
+  /// If given, exactly these entry points are built, as far as they can be.
+  std::vector<schedule::Schedule> entries;
+  /// No element's arithmetic may differ from the original's.
+  bool strict = false;
+  /// The text of a tuning file, to use in place of the shipped one.
+  std::optional<std::string> tuning;
   /// If empty: $RESASS_PTXAS, the toolchain that built resass, then PATH.
   std::string ptxas;
   /// Receives each stage, under a file name such as `tile_128x128.05-pipeline-copies.mlir`.
@@ -37,6 +44,8 @@ struct EntrySummary {
   bool overlapped = false;
   /// Whether tiles differ in length, and are dealt longest first.
   bool balanced = false;
+  /// Where an element's arithmetic differs from the original's: `lazy-rescaling`.
+  std::vector<std::string> approximations;
 };
 
 /// Converted instructions that stand for the same instructions of the original. All are addresses.
@@ -61,6 +70,9 @@ struct Compiled {
 
 /// The ptxas that `compile` would run. Throws InputError if there is none.
 std::string findPtxas(const std::string &requested);
+
+/// Throws InputError for a spelling that is no schedule, or has sizes that none can have.
+schedule::Schedule parseSchedule(std::string_view text);
 
 /// Throws InputError for sizes that no entry point can have.
 void checkOptions(const CompileOptions &options);

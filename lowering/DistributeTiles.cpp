@@ -17,8 +17,7 @@ using namespace resass::lowering;
 static constexpr StringLiteral sharedSymbol = "shared_memory";
 
 Distributor::Distributor(hopper::KernelOp kernel)
-    : kernel(kernel), b(kernel.getLoc(), kernel),
-      warpgroups(kernel.getTileRows() / hopper::warpgroupRows) {}
+    : kernel(kernel), b(kernel.getLoc(), kernel), warpgroups(kernel.getWarpgroups()) {}
 
 Registers Distributor::registersOf(Value value) {
   // Constants are made where they are used, as those outside the roles have no place of their own.
@@ -78,10 +77,6 @@ void Distributor::lower(scf::IfOp op) {
   bindAll(op.getResults(), branch.getResults());
 }
 
-void Distributor::lower(hopper::RequireOp op) {
-  Assembly{.text = "@!$0 trap;", .inputs = {integerOf(op.getCondition())}}.emit(b);
-}
-
 void Distributor::lowerScalar(Operation *op) {
   auto isScalar = [](Type type) { return type.isIntOrFloat(); };
   if (op->getNumRegions() > 0 || !llvm::all_of(op->getOperandTypes(), isScalar) ||
@@ -106,13 +101,14 @@ void Distributor::lowerOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::ViewOp>([](auto) { /* lowered by their users */ })
       .Case<scf::ForOp, scf::IfOp, tile::SplatOp, tile::IotaOp, tile::MapOp, tile::ReduceOp,
-            tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::RequireOp, hopper::FoldOp,
-            hopper::MaskOp, hopper::OverRowsOp, hopper::FillOp, hopper::TakeOp, hopper::ReleaseOp,
-            hopper::ProductOp, hopper::AwaitOp>([&](auto known) { lower(known); })
+            tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::FoldOp, hopper::MaskOp,
+            hopper::OverRowsOp, hopper::FillOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
+            hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp>([&](auto known) { lower(known); })
       .Case([&](hopper::TakeTurnOp) { takeTurn(); })
       .Case([&](hopper::PassTurnOp) { passTurn(); })
       .Case([&](hopper::BlockIndexOp index) {
-        bound[index] = {b.create<NVVM::BlockIdXOp>(b.getI32Type())};
+        bound[index] = {Integer(b, b.create<NVVM::BlockIdXOp>(b.getI32Type())) /
+                        kernel.getCluster()};
       })
       .Default([&](Operation *) { lowerScalar(op); });
 }
@@ -123,24 +119,31 @@ void Distributor::lowerBlock(Block *block) {
       lowerOp(&op);
 }
 
-void Distributor::lowerRole(Operation *role, std::optional<uint32_t> registers) {
-  bool isMath = isa<hopper::MathOp>(role);
-  b.setLoc(role->getLoc());
-  if (registers)
-    b.create<NVVM::SetMaxRegisterOp>(*registers, isMath ? NVVM::SetMaxRegisterAction::increase
-                                                        : NVVM::SetMaxRegisterAction::decrease);
-  Block *body = &role->getRegion(0).front();
-  if (!isMath) {
-    int64_t firstWarp = warpgroups * hopper::warpgroupThreads / hopper::warpThreads;
-    return when(Integer(b, warp).equals(firstWarp), [&] { lowerBlock(body); });
+void Distributor::lowerProducers() {
+  int64_t firstWarp = warpgroups * hopper::warpgroupThreads / hopper::warpThreads;
+  for (auto [number, role] : llvm::enumerate(kernel.getOps<hopper::ProducerOp>())) {
+    b.setLoc(role.getLoc());
+    if (number == 0 && role.getRegisters())
+      b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::decrease);
+    auto branch =
+        b.create<scf::IfOp>(Integer(b, warp).equals(firstWarp + number), /*withElseRegion=*/true);
+    b.setInsertionPoint(branch.thenYield());
+    lowerBlock(role.getBody());
+    b.setInsertionPoint(branch.elseYield());
   }
+}
+
+void Distributor::lowerMath(hopper::MathOp role) {
+  b.setLoc(role.getLoc());
+  if (role.getRegisters())
+    b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::increase);
 
   // The last warpgroup hands out the first turn, and the first one collects the last.
   bool takesTurns =
       role->walk([](hopper::TakeTurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
   if (takesTurns)
     when(Integer(b, warpgroup).equals(warpgroups - 1), [&] { passTurn(); });
-  lowerBlock(body);
+  lowerBlock(role.getBody());
   if (takesTurns)
     when(Integer(b, warpgroup).equals(0), [&] { takeTurn(); });
 }
@@ -182,8 +185,9 @@ LogicalResult Distributor::run() {
   auto producers = kernel.getOps<hopper::ProducerOp>();
   auto maths = kernel.getOps<hopper::MathOp>();
   auto isPlaced = [](hopper::RingOp ring) { return ring.getOffset() && ring.getBarriers(); };
-  if (!llvm::hasSingleElement(producers) || !llvm::hasSingleElement(maths) ||
-      !llvm::all_of(kernel.getOps<hopper::RingOp>(), isPlaced))
+  if (producers.empty() ||
+      llvm::range_size(producers) > hopper::warpgroupThreads / hopper::warpThreads ||
+      !llvm::hasSingleElement(maths) || !llvm::all_of(kernel.getOps<hopper::RingOp>(), isPlaced))
     return kernel.emitOpError("needs specialize-warps and place-shared first");
   createFunction();
 
@@ -201,19 +205,21 @@ LogicalResult Distributor::run() {
   sharedBase = b.create<LLVM::PtrToIntOp>(b.getI32Type(),
                                           b.create<LLVM::AddressOfOp>(pointer, sharedSymbol));
   sharedBase = broadcast(sharedBase);
+  rank = Integer(b, b.create<NVVM::BlockIdXOp>(b.getI32Type())) % kernel.getCluster();
   initializeRings();
   // Up to here the kernel may run while the stream's previous one ends, and likewise the next.
   b.create<NVVM::GriddepcontrolWaitOp>();
   b.create<NVVM::GriddepcontrolLaunchDependentsOp>();
 
   auto roles = b.create<scf::IfOp>(Integer(b, warpgroup) < warpgroups, /*withElseRegion=*/true);
+  // A block's barriers must outlast the other's arrivals on them.
+  if (kernel.getCluster() > 1)
+    joinBlocks();
   b.create<LLVM::ReturnOp>(ValueRange());
-  hopper::MathOp math = *maths.begin();
-  hopper::ProducerOp producer = *producers.begin();
   b.setInsertionPoint(roles.thenYield());
-  lowerRole(math, math.getRegisters());
+  lowerMath(*maths.begin());
   b.setInsertionPoint(roles.elseYield());
-  lowerRole(producer, producer.getRegisters());
+  lowerProducers();
   return failure(declined);
 }
 

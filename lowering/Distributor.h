@@ -30,13 +30,13 @@ public:
 private:
   // The function, its roles and control flow: DistributeTiles.cpp
   void createFunction();
-  void lowerRole(mlir::Operation *role, std::optional<uint32_t> registers);
+  void lowerProducers();
+  void lowerMath(hopper::MathOp role);
   void lowerBlock(mlir::Block *block);
   void lowerOp(mlir::Operation *op);
   void lowerScalar(mlir::Operation *op);
   void lower(mlir::scf::ForOp op);
   void lower(mlir::scf::IfOp op);
-  void lower(hopper::RequireOp op);
   void when(mlir::Value condition, llvm::function_ref<void()> body);
   Registers registersOf(mlir::Value value);
   Registers registersOf(mlir::ValueRange values);
@@ -52,11 +52,13 @@ private:
   Integer threadRow(int64_t half);
   Integer threadColumn();
   mlir::Value exchange(mlir::Value value, int laneBit);
+  mlir::Value anyLane(mlir::Value condition);
   void lower(tile::SplatOp op);
   void lower(tile::IotaOp op);
   void lower(tile::MapOp op);
   void lower(tile::ReduceOp op);
   void lower(hopper::FoldOp op);
+  void lower(hopper::AnyOp op);
   void lower(hopper::MaskOp op);
   void lower(hopper::OverRowsOp op);
 
@@ -72,6 +74,9 @@ private:
 
   // Rings and turns: Rings.cpp
   struct Slot;
+  hopper::StageLayout layoutOf(hopper::RingOp ring);
+  bool isShared(hopper::RingOp ring);
+  void joinBlocks();
   void initializeRings();
   Slot nextSlot(hopper::RingOp ring);
   Integer barrierAddress(hopper::RingOp ring, Integer stage, bool full);
@@ -81,11 +86,13 @@ private:
   void waitUntilFull(mlir::Value stage);
   void lower(hopper::FillOp op);
   void lower(hopper::TakeOp op);
+  void lower(hopper::ReadOp op);
   void lower(hopper::ReleaseOp op);
   void takeTurn();
   void passTurn();
 
   // Tensor cores: Products.cpp
+  void holdBackWait(hopper::ProductOp product, hopper::AwaitOp wait);
   Integer descriptorBase(mlir::Value stage, bool ofOwnRows);
   void lower(hopper::ProductOp op);
   void lower(hopper::AwaitOp op);
@@ -99,6 +106,8 @@ private:
   llvm::DenseMap<mlir::Operation *, mlir::Value> cursors;
   /// The thread's place in the block, and the address of dynamic shared memory.
   mlir::Value lane, warp, warpgroup, sharedBase;
+  /// The block's place in its cluster.
+  mlir::Value rank;
 };
 
 inline hopper::RingOp ringOf(mlir::Value stage) {

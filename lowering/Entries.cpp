@@ -1,11 +1,15 @@
 #include "lowering/Entries.h"
 
+#include "dialects/hopper/Hopper.h"
 #include "lifter/support/Error.h"
+#include "lowering/Choice.h"
 
 using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 using schedule::Schedule;
+
+static constexpr size_t maxEntries = 64;
 
 namespace {
 
@@ -34,8 +38,20 @@ struct Footprint {
   bool fitsRegisters(const Schedule &s) const {
     constexpr int64_t forScalars = 28;
     constexpr std::array<int64_t, 4> available = {255, 232, 160, 112};
-    return carriedRegisters + s.keys / 2 + s.keys / 4 + forScalars <=
+    return carriedRegisters + (s.held ? bytesPerRow / 8 : 0) + s.keys / 2 +
+               (s.serial ? 0 : s.keys / 4) + forScalars <=
            available[s.rows / hopper::warpgroupRows - 1];
+  }
+
+  /// The features of a row's queries.
+  int64_t headSize() const { return bytesPerRow / 2; }
+
+  /// What was measured for other head sizes, as a formula.
+  Costs estimateCosts(const Schedule &s) const {
+    // More warpgroups hide more of each other's latency.
+    constexpr std::array<int64_t, 4> shares = {100, 143, 185, 260};
+    int64_t share = shares[s.rows / hopper::warpgroupRows - 1];
+    return {2000, share * (8 + headSize() / 16), share * s.keys * (headSize() + 32) / 2400};
   }
 
   int64_t bytesPerRow = 0, bytesPerKey = 0, carriedRegisters = 0;
@@ -50,20 +66,50 @@ static void checkOption(std::optional<int> value, const char *name, int unit, in
                      std::to_string(unit) + " to " + std::to_string(most));
 }
 
-static Candidates planEntry(const Footprint &footprint, int rows, int leastKeys,
-                            const CompileOptions &options) {
-  Candidates candidates;
-  for (int keys : {128, 96, 80, 64, 32}) {
-    Schedule s{rows, options.tileKeys.value_or(keys), options.stages.value_or(2), 2};
+Schedule lowering::parseSchedule(std::string_view text) {
+  Schedule parsed = Schedule::parse(text);
+  checkOption(parsed.rows, "the rows of a block", hopper::warpgroupRows, hopper::maxTileSide);
+  checkOption(parsed.rows * parsed.blocksOfTile(), "the rows of a tile", hopper::warpgroupRows,
+              hopper::maxTileSide);
+  checkOption(parsed.keys, "the keys of a step", hopper::productDepth, hopper::maxTileSide);
+  return parsed;
+}
+
+/// Adds `model`, with the sizes that were asked for, and then ever shorter steps.
+static void addShorterSteps(Candidates &candidates, const Footprint &footprint, Candidate model,
+                            int leastKeys, const CompileOptions &options) {
+  for (int keys : {model.schedule.keys, 128, 96, 80, 64, 32}) {
+    if (keys > model.schedule.keys)
+      continue;
+    Candidate next = model;
+    Schedule &s = next.schedule;
+    s.keys = options.tileKeys.value_or(keys);
+    s.stages = options.stages.value_or(s.stages);
     if (!footprint.fitsShared(s))
       s.rowStages = 1;
+    next.costs.step = model.costs.step * s.keys / model.schedule.keys;
     // What was asked for is tried even if it seems not to fit, so that the decline says why.
     bool lastResort = options.tileKeys || (keys == leastKeys && keys == 32 && candidates.empty());
-    if (lastResort || (keys >= leastKeys && footprint.fitsShared(s) && footprint.fitsRegisters(s)))
-      candidates.push_back(s);
+    bool fits = keys >= leastKeys && footprint.fitsShared(s) && footprint.fitsRegisters(s);
+    if ((lastResort || fits) &&
+        llvm::none_of(candidates, [&](const Candidate &known) { return known.schedule == s; }))
+      candidates.push_back(next);
     if (lastResort)
       break;
   }
+}
+
+/// `best`, and what to try if this program needs more registers than the one it was measured on.
+static Candidates withFallbacks(const Footprint &footprint, Candidate best, bool isMeasured,
+                                int leastKeys, const CompileOptions &options) {
+  if (options.strict)
+    best.schedule = best.schedule.strict();
+  Candidates candidates;
+  if (isMeasured && !options.tileKeys && !options.stages)
+    candidates.push_back(best);
+  Schedule &plain = best.schedule;
+  plain.held = plain.chained = plain.lean = false;
+  addShorterSteps(candidates, footprint, best, leastKeys, options);
   return candidates;
 }
 
@@ -75,6 +121,16 @@ void lowering::checkOptions(const CompileOptions &options) {
   if (options.warpgroups && options.tileRows &&
       options.tileRows != *options.warpgroups * hopper::warpgroupRows)
     throw InputError("a tile has 64 rows for each warpgroup");
+  if (!options.entries.empty() &&
+      (options.tileRows || options.tileKeys || options.warpgroups || options.stages))
+    throw InputError("a list of entries gives all their sizes, so no option can");
+  if (options.entries.size() > maxEntries)
+    throw InputError("a cubin has at most " + std::to_string(maxEntries) + " entries");
+  for (const Schedule &entry : options.entries)
+    if (options.strict && entry != entry.strict())
+      throw InputError("the entry " + entry.spelling() + " is not strict");
+  if (options.tuning)
+    naming("the tuning file", [&] { return Tuning(*options.tuning); });
 }
 
 std::vector<Candidates> lowering::planEntries(tile::KernelOp kernel,
@@ -85,37 +141,25 @@ std::vector<Candidates> lowering::planEntries(tile::KernelOp kernel,
     rows = *options.warpgroups * hopper::warpgroupRows;
 
   Footprint footprint(kernel);
-  if (rows)
-    return {planEntry(footprint, *rows, 32, options)};
+  std::vector<Candidates> entries;
+  for (const Schedule &given : options.entries)
+    entries.push_back({{given, footprint.estimateCosts(given)}});
+  if (!entries.empty())
+    return entries;
+
   // A third warpgroup pays only while its smaller share of registers leaves the steps long.
-  std::vector<Candidates> entries = {planEntry(footprint, 64, 32, options),
-                                     planEntry(footprint, 128, 32, options),
-                                     planEntry(footprint, 192, 96, options)};
+  auto leastKeys = [&](int tileRows) { return !rows && tileRows > 128 ? 96 : 32; };
+  for (const Candidate &measured : (options.tuning ? Tuning(*options.tuning) : Tuning::shipped())
+                                       .entriesFor(footprint.headSize(), isUneven(kernel)))
+    if (!rows || (measured.schedule.rows == rows && entries.empty()))
+      entries.push_back(
+          withFallbacks(footprint, measured, true, leastKeys(measured.schedule.rows), options));
+  if (entries.empty())
+    for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
+      Schedule usual{.rows = tileRows, .lazy = true};
+      entries.push_back(withFallbacks(footprint, {usual, footprint.estimateCosts(usual)}, false,
+                                      leastKeys(tileRows), options));
+    }
   std::erase_if(entries, [](const Candidates &candidates) { return candidates.empty(); });
   return entries;
-}
-
-sidecar::Expr lowering::estimateTime(sidecar::ExprPool &pool, const EntrySummary &entry,
-                                     sidecar::Expr items) {
-  using sidecar::Op;
-  // The time of a tile by its warpgroups. More of them hide more of each other's latency.
-  constexpr std::array<int64_t, 4> tileTime = {100, 143, 185, 260};
-  sidecar::Expr count = pool.cast(Op::ExtUI, items, 64);
-  sidecar::Expr blocks = pool.cast(Op::ExtUI, pool.smCount(), 64);
-  // Equal tiles run in whole rounds. Unequal ones even out, but none ends before the longest,
-  // which is about twice the mean.
-  sidecar::Expr load = entry.balanced
-                           ? pool.binary(Op::MaxUI, count, pool.binary(Op::AddI, blocks, blocks))
-                           : pool.binary(Op::CeilDivUI, count, blocks);
-  return pool.binary(Op::MulI, load, pool.constant(tileTime[entry.warpgroups - 1], 64));
-}
-
-void lowering::chooseFastest(sidecar::Sidecar &sidecar, ArrayRef<sidecar::Expr> times) {
-  sidecar::ExprPool &pool = sidecar.exprs;
-  sidecar.entries.back().when = pool.constant(1, 1);
-  sidecar::Expr bestLater = times.back();
-  for (size_t i = times.size() - 1; i-- > 0;) {
-    sidecar.entries[i].when = pool.binary(sidecar::Op::Ule, times[i], bestLater);
-    bestLater = pool.binary(sidecar::Op::MinUI, times[i], bestLater);
-  }
 }

@@ -7,6 +7,7 @@
 
 using namespace mlir;
 using namespace resass;
+using lowering::ExprExporter;
 using sidecar::Expr;
 
 SmallVector<Value> lowering::kernelParameters(hopper::KernelOp kernel) {
@@ -27,33 +28,21 @@ unsigned lowering::parameterBits(Value value) {
 }
 
 int32_t lowering::blockThreads(hopper::KernelOp kernel) {
-  // Only a whole warpgroup can give up registers. Otherwise one warp is enough for the producer.
-  bool handsOver = llvm::any_of(kernel.getOps<hopper::ProducerOp>(),
-                                [](hopper::ProducerOp role) { return role.getRegisters(); });
-  return kernel.getTileRows() / hopper::warpgroupRows * hopper::warpgroupThreads +
-         (handsOver ? hopper::warpgroupThreads : hopper::warpThreads);
+  // Only a whole warpgroup can give up registers. Otherwise one warp is enough for each producer.
+  auto producers = llvm::to_vector(kernel.getOps<hopper::ProducerOp>());
+  bool handsOver =
+      llvm::any_of(producers, [](hopper::ProducerOp role) { return role.getRegisters(); });
+  return kernel.getWarpgroups() * hopper::warpgroupThreads +
+         (handsOver ? hopper::warpgroupThreads : std::ssize(producers) * hopper::warpThreads);
 }
 
-namespace {
-
-/// Copies launch-time arithmetic into the sidecar's expressions.
-class ExprExporter {
-public:
-  explicit ExprExporter(sidecar::ExprPool &pool) : pool(pool) {}
-
-  Expr operator()(Value value) {
-    if (auto found = exported.find(value); found != exported.end())
-      return found->second;
-    Expr expr = translate(value);
-    return exported[value] = expr;
-  }
-
-private:
-  Expr translate(Value value);
-
-  sidecar::ExprPool &pool;
-  DenseMap<Value, Expr> exported;
-};
+Expr ExprExporter::operator()(Value value) {
+  if (auto found = exported.find(value); found != exported.end())
+    return found->second;
+  std::optional<Expr> given = standIn ? standIn(value) : std::nullopt;
+  Expr expr = given ? *given : translate(value);
+  return exported[value] = expr;
+}
 
 Expr ExprExporter::translate(Value value) {
   Operation *op = value.getDefiningOp();
@@ -83,12 +72,10 @@ Expr ExprExporter::translate(Value value) {
       });
 }
 
-} // namespace
-
 static sidecar::TensorMap describeMap(hopper::TensorMapOp op, ExprExporter &exportValue,
                                       sidecar::ExprPool &pool) {
   RankedTensorType tile = op.getType().getTile();
-  hopper::StageLayout layout(tile);
+  hopper::StageLayout layout(tile, op->getParentOfType<hopper::KernelOp>().getCluster());
   sidecar::TensorMap map;
   map.type = tile.getElementType().isF16() ? sidecar::ElementType::F16 : sidecar::ElementType::BF16;
   map.address = exportValue(op.getBase());
@@ -97,14 +84,14 @@ static sidecar::TensorMap describeMap(hopper::TensorMapOp op, ExprExporter &expo
     map.dims.push_back(pool.constant(extent));
     map.strides.push_back(exportValue(stride));
   }
-  map.box = {uint32_t(layout.panelColumns()), uint32_t(layout.rows)};
+  map.box = {uint32_t(layout.panelColumns()), uint32_t(layout.copiedRows)};
   map.box.resize(map.dims.size(), 1);
   map.swizzleBytes = layout.rowBytes;
   map.l2PromotionBytes = 128;
   return map;
 }
 
-Expr lowering::describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar) {
+void lowering::describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar) {
   sidecar::ExprPool &pool = sidecar.exprs;
   ExprExporter exportValue(pool);
   for (tile::GuardOp op : kernel.getOps<tile::GuardOp>()) {
@@ -119,6 +106,11 @@ Expr lowering::describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar
   sidecar::Entry entry;
   entry.symbol = kernel.getSymName();
   entry.grid = {exportValue(grid.getBlocks()), pool.constant(1), pool.constant(1)};
+  if (kernel.getCluster() > 1) {
+    entry.grid[0] =
+        pool.binary(sidecar::Op::MulI, entry.grid[0], pool.constant(kernel.getCluster()));
+    entry.cluster = {kernel.getCluster(), 1, 1};
+  }
   entry.block[0] = blockThreads(kernel);
   entry.dynamicSharedBytes = kernel.getSharedBytes().value();
   entry.programmatic = true;
@@ -139,5 +131,4 @@ Expr lowering::describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar
     throw Decline("launch-expression", "the new kernel would need more than " +
                                            std::to_string(sidecar::maxParameters) + " parameters");
   sidecar.entries.push_back(entry);
-  return exportValue(grid.getItems());
 }

@@ -14,8 +14,25 @@ unsigned parameterBits(mlir::Value value);
 
 int32_t blockThreads(hopper::KernelOp kernel);
 
-/// Adds the entry for `kernel`, still without a rule, and those of its guards that are new.
-/// Returns the number of work items. Throws Decline.
-sidecar::Expr describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar);
+/// Copies launch-time arithmetic into the sidecar's expressions. It declines any other.
+class ExprExporter {
+public:
+  /// `standIn` may give a value's expression itself.
+  explicit ExprExporter(sidecar::ExprPool &pool,
+                        std::function<std::optional<sidecar::Expr>(mlir::Value)> standIn = {})
+      : pool(pool), standIn(std::move(standIn)) {}
+
+  sidecar::Expr operator()(mlir::Value value);
+
+private:
+  sidecar::Expr translate(mlir::Value value);
+
+  sidecar::ExprPool &pool;
+  std::function<std::optional<sidecar::Expr>(mlir::Value)> standIn;
+  llvm::DenseMap<mlir::Value, sidecar::Expr> exported;
+};
+
+/// Adds the kernel's guards and its entry, but for the rule that picks it.
+void describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar);
 
 } // namespace resass::lowering

@@ -38,7 +38,7 @@ static std::string operandList(size_t first, size_t count) {
 
 Integer Distributor::descriptorBase(Value stage, bool ofOwnRows) {
   hopper::RingOp ring = ringOf(stage);
-  hopper::StageLayout layout(hopper::tileOf(stage));
+  hopper::StageLayout layout = layoutOf(ring);
   // A shared address has the block's rank in its cluster above these bits.
   constexpr int64_t addressMask = 0x3FFFF;
   Integer base = ((Integer(b, sharedBase) & addressMask) + *ring.getOffset()) / descriptorUnit;
@@ -69,7 +69,7 @@ void Distributor::lower(hopper::ProductOp op) {
     text << setDescriptor("rhs", rhsOperand, hopper::StageLayout(hopper::tileOf(op.getRhs())), step,
                           overKeys);
     if (lhsIsShared)
-      text << setDescriptor("lhs", lhsOperand, hopper::StageLayout(lhs), step, false);
+      text << setDescriptor("lhs", lhsOperand, layoutOf(ringOf(op.getLhs())), step, false);
     // After the operands: whether to add, the factors' signs, and whether each is transposed.
     text << llvm::formatv(
         "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, rhs, {4}, 1, 1, {5}{6};\n",
@@ -82,17 +82,27 @@ void Distributor::lower(hopper::ProductOp op) {
   bound[op] = product.emit(b);
 }
 
+/// ptxas would put the wait ahead of the work that was to overlap the product. It can't move it
+/// past a branch on the sums that this work ends in. Either way is right: the stage is already
+/// full.
+void Distributor::holdBackWait(hopper::ProductOp product, hopper::AwaitOp wait) {
+  Integer signs = constant(0);
+  for (auto fold : wait->getBlock()->getOps<hopper::FoldOp>())
+    if (!fold.getMaxima() && product->isBeforeInBlock(fold) && fold->isBeforeInBlock(wait))
+      for (Value sum : registersOf(fold))
+        signs = signs | b.create<arith::BitcastOp>(b.getI32Type(), sum).getResult();
+  when(anyLane(signs < 0), [&] { waitUntilFull(product.getRhs()); });
+}
+
 void Distributor::lower(hopper::AwaitOp op) {
   // Products finish in order, so those started since this one may stay in flight.
   int later = 0;
   for (Operation *next = op.getPending().getDefiningOp()->getNextNode(); next != op;
        next = next->getNextNode())
     later += isa<hopper::ProductOp>(next);
-  // ptxas moves a wait to the top of its basic block, above the work that was to overlap the
-  // product. Taking the product's stage once more succeeds at once, and ends the block.
   auto product = op.getPending().getDefiningOp<hopper::ProductOp>();
   if (later == 0 && product->getNextNode() != op)
-    waitUntilFull(product.getRhs());
+    holdBackWait(product, op);
   // Tying the accumulators keeps their readers behind the wait.
   bound[op] = Assembly{.text = llvm::formatv("wgmma.wait_group.sync.aligned {0};", later),
                        .results = registerTypes(op.getType()),

@@ -14,6 +14,20 @@ struct Distributor::Slot {
   Integer stage, lapParity;
 };
 
+hopper::StageLayout Distributor::layoutOf(hopper::RingOp ring) {
+  return hopper::StageLayout(ring.getType().getTile(), kernel.getCluster());
+}
+
+/// Whether the blocks of a cluster copy to each other's stages, and so wait for each other's warps.
+bool Distributor::isShared(hopper::RingOp ring) {
+  return layoutOf(ring).copiedRows < layoutOf(ring).rows;
+}
+
+void Distributor::joinBlocks() {
+  b.create<NVVM::ClusterArriveRelaxedOp>(UnitAttr());
+  b.create<NVVM::ClusterWaitOp>(UnitAttr());
+}
+
 Value Distributor::sharedPointer(Value address) {
   return b.create<LLVM::IntToPtrOp>(
       LLVM::LLVMPointerType::get(b.getContext(), NVVM::kSharedMemorySpace), address);
@@ -25,8 +39,7 @@ Integer Distributor::barrierAddress(hopper::RingOp ring, Integer stage, bool ful
 }
 
 Integer Distributor::stageAddress(hopper::RingOp ring, Integer stage) {
-  return stage * hopper::StageLayout(ring.getType().getTile()).bytes() + sharedBase +
-         *ring.getOffset();
+  return stage * layoutOf(ring).bytes() + sharedBase + *ring.getOffset();
 }
 
 void Distributor::initializeRings() {
@@ -44,12 +57,15 @@ void Distributor::initializeRings() {
         for (bool full : {true, false})
           for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
             Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
-            b.create<NVVM::MBarrierInitSharedOp>(barrier, constant(full ? 1 : mathWarps), Value());
+            int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
+            b.create<NVVM::MBarrierInitSharedOp>(barrier, constant(full ? 1 : readers), Value());
           }
       b.create<NVVM::FenceMbarrierInitOp>();
     });
   });
   b.create<NVVM::BarrierOp>();
+  if (kernel.getCluster() > 1)
+    joinBlocks();
 }
 
 Distributor::Slot Distributor::nextSlot(hopper::RingOp ring) {
@@ -69,7 +85,7 @@ void Distributor::waitForBarrier(Integer address, Integer parity) {
 
 void Distributor::lower(hopper::FillOp op) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout(ring.getType().getTile());
+  hopper::StageLayout layout = layoutOf(ring);
   Slot slot = nextSlot(ring);
   // In the first lap this waits for the phase before a new barrier's first, which has passed.
   Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
@@ -80,10 +96,17 @@ void Distributor::lower(hopper::FillOp op) {
     for (int64_t panel = 0; panel < layout.panels; ++panel) {
       Registers coordinates = {constant(panel * layout.panelColumns())};
       llvm::append_range(coordinates, registersOf(op.getCoordinates()));
-      Value target = sharedPointer(stageAddress(ring, slot.stage) + panel * layout.panelBytes());
+      Integer skipped = Integer(b, rank) * layout.copiedRows;
+      coordinates[1] = skipped + coordinates[1];
+      Integer target = stageAddress(ring, slot.stage) + panel * layout.panelBytes();
+      Value receivers;
+      if (isShared(ring)) {
+        target = target + skipped * layout.rowBytes;
+        receivers = Integer::constant(b, (1 << kernel.getCluster()) - 1, 16);
+      }
       b.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
-          target, bound.at(op.getMap()).front(), coordinates, full, ValueRange(), Value(), Value(),
-          Value());
+          sharedPointer(target), bound.at(op.getMap()).front(), coordinates, full, ValueRange(),
+          receivers, Value(), Value());
     }
   });
 }
@@ -99,9 +122,45 @@ void Distributor::waitUntilFull(Value stage) {
   waitForBarrier(barrierAddress(ringOf(stage), integerOf(stage), /*full=*/true), lapParity);
 }
 
+/// Each lane names one 16-byte piece of a row, whose place the swizzle mixes with the row's.
+void Distributor::lower(hopper::ReadOp op) {
+  constexpr int64_t pieceBytes = 16, swizzledBytes = 128;
+  hopper::StageLayout layout = layoutOf(ringOf(op.getStage()));
+  Integer row = Integer(b, warp) * 16 + Integer(b, lane) % 16;
+  Integer start =
+      stageAddress(ringOf(op.getStage()), integerOf(op.getStage())) + row * layout.rowBytes;
+  Integer swizzle = row * layout.rowBytes / swizzledBytes % (layout.rowBytes / pieceBytes);
+  Registers words;
+  for (int64_t column = 0; column < op.getType().getDimSize(1); column += hopper::productDepth) {
+    Integer piece = Integer(b, lane) / 16 + column % layout.panelColumns() / hopper::quadColumns;
+    Integer address = start + (piece ^ swizzle) * pieceBytes +
+                      column / layout.panelColumns() * layout.panelBytes();
+    words.append(
+        Assembly{.text = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {$0, $1, $2, $3}, [$4];",
+                 .inputs = {address},
+                 .results = SmallVector<Type>(4, b.getI32Type())}
+            .emit(b));
+  }
+  bound[op] = words;
+}
+
 /// A predicate instead of a branch keeps the step in one basic block.
 void Distributor::lower(hopper::ReleaseOp op) {
   Integer empty = barrierAddress(ringOf(op.getStage()), integerOf(op.getStage()), /*full=*/false);
+  if (isShared(ringOf(op.getStage()))) {
+    // Lane n arrives at block n.
+    Integer block = Integer(b, lane) % kernel.getCluster();
+    Value there = Assembly{.text = "mapa.shared::cluster.u32 $0, $1, $2;",
+                           .inputs = {sharedBase, block},
+                           .results = {b.getI32Type()},
+                           .pure = true}
+                      .emit(b)
+                      .front();
+    Assembly{.text = "@$0 mbarrier.arrive.shared::cluster.b64 _, [$1];",
+             .inputs = {Integer(b, lane) < kernel.getCluster(), empty - sharedBase + there}}
+        .emit(b);
+    return;
+  }
   Assembly{.text = "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];",
            .inputs = {Integer(b, lane).equals(0), empty}}
       .emit(b);

@@ -55,7 +55,8 @@ void Distributor::bindElements(Value tile, const Registers &elements) {
 
 Integer Distributor::threadRow(int64_t half) {
   Integer firstOfWarp = Integer(b, warp) * 16;
-  return firstOfWarp + Integer(b, lane) / 4 + 8 * half;
+  return firstOfWarp + Integer(b, rank) * (warpgroups * hopper::warpgroupRows) +
+         Integer(b, lane) / 4 + 8 * half;
 }
 
 Integer Distributor::threadColumn() { return Integer(b, lane) % 4 * 2; }
@@ -139,11 +140,47 @@ void Distributor::lower(tile::ReduceOp op) {
   bound[op] = rows;
 }
 
+Value Distributor::anyLane(Value condition) {
+  return callNvvm(b, "vote.any.sync", b.getI1Type(), {constant(-1), condition});
+}
+
 void Distributor::lower(hopper::FoldOp op) {
-  Registers sums = registersOf(op.getInit());
-  for (auto [index, element] : llvm::enumerate(elementsOf(op.getInput())))
-    sums[index % 4] = b.create<thread::AddOp>(sums[index % 4], element, /*ftz=*/true);
-  bound[op] = sums;
+  Registers init = registersOf(op.getInit()), elements = elementsOf(op.getInput());
+  auto fold = [&](function_ref<Value(Value, Value)> combine) {
+    Registers parts = init;
+    for (auto [index, element] : llvm::enumerate(elements))
+      parts[index % 4] = combine(parts[index % 4], element);
+    return parts;
+  };
+  if (!op.getMaxima()) {
+    bound[op] = fold([&](Value x, Value y) { return b.create<thread::AddOp>(x, y, /*ftz=*/true); });
+    return;
+  }
+  // The maximum of floats of which one isn't negative is that of their bits. One instruction takes
+  // three integers, and only two floats.
+  auto bits = [&](Value x) { return Integer(b, b.create<arith::BitcastOp>(b.getI32Type(), x)); };
+  Integer signs = constant(0);
+  for (Value part : init)
+    signs = signs | bits(part);
+  auto branch =
+      b.create<scf::IfOp>(ValueRange(init).getTypes(), anyLane(signs < 0), /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  b.create<scf::YieldOp>(
+      fold([&](Value x, Value y) { return b.create<thread::MaxOp>(x, y, /*ftz=*/true); }));
+  b.setInsertionPointToStart(branch.elseBlock());
+  b.create<scf::YieldOp>(fold([&](Value x, Value y) {
+    Integer first = bits(x);
+    return b.create<arith::BitcastOp>(b.getF32Type(), Value(first.max(bits(y))));
+  }));
+  bound[op] = llvm::to_vector_of<Value>(branch.getResults());
+}
+
+void Distributor::lower(hopper::AnyOp op) {
+  Integer own = Integer::constant(b, 0, 1);
+  for (Value element : registersOf(op.getInput()))
+    own = own | element;
+  bound[op] = {anyLane(own)};
 }
 
 void Distributor::lower(hopper::MaskOp op) {

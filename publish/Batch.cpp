@@ -83,6 +83,9 @@ static std::string settingsHash(const ConvertOptions &options) {
   for (std::optional<int> value : {std::optional<int>(options.recovery.threads), build.tileRows,
                                    build.tileKeys, build.stages, build.warpgroups})
     settings += "," + (value ? std::to_string(*value) : "");
+  for (const schedule::Schedule &entry : build.entries)
+    settings += "," + entry.spelling();
+  settings += (build.strict ? ",strict," : ",,") + build.tuning.value_or("");
   return sha256(asBytes(settings));
 }
 

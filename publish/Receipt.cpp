@@ -55,12 +55,19 @@ Json describeEntry(const Cubin &cubin, const lowering::EntrySummary &entry) {
                                 [&](const Function &each) { return each.name == entry.symbol; });
   if (function == cubin.functions.end())
     throw std::logic_error("ptxas's cubin lacks " + entry.symbol);
-  return {{"symbol", entry.symbol},       {"code_sha256", sha256(function->code)},
-          {"tile_rows", entry.tileRows},  {"tile_keys", entry.tileKeys},
-          {"stages", entry.stages},       {"warpgroups", entry.warpgroups},
-          {"threads", entry.threads},     {"shared_bytes", entry.sharedBytes},
-          {"registers", entry.registers}, {"overlapped", entry.overlapped},
-          {"balanced", entry.balanced},   {"instructions", countInstructions(cubin, *function)}};
+  return {{"symbol", entry.symbol},
+          {"code_sha256", sha256(function->code)},
+          {"tile_rows", entry.tileRows},
+          {"tile_keys", entry.tileKeys},
+          {"stages", entry.stages},
+          {"warpgroups", entry.warpgroups},
+          {"threads", entry.threads},
+          {"shared_bytes", entry.sharedBytes},
+          {"registers", entry.registers},
+          {"overlapped", entry.overlapped},
+          {"balanced", entry.balanced},
+          {"instructions", countInstructions(cubin, *function)},
+          {"approximations", entry.approximations}};
 }
 
 Json describeOutput(const ReceiptSources &sources) {
@@ -83,11 +90,18 @@ Json describeTools(const lowering::Compiled &compiled) {
 
 Json describeOptions(const ConvertOptions &options) {
   const lowering::CompileOptions &compilation = options.compilation;
-  return {{"threads", orNull(options.recovery.threads)},
-          {"tile_rows", orNull(compilation.tileRows)},
-          {"tile_keys", orNull(compilation.tileKeys)},
-          {"stages", orNull(compilation.stages)},
-          {"warpgroups", orNull(compilation.warpgroups)}};
+  Json entries;
+  for (const schedule::Schedule &entry : compilation.entries)
+    entries.push_back(entry.spelling());
+  return {
+      {"threads", orNull(options.recovery.threads)},
+      {"tile_rows", orNull(compilation.tileRows)},
+      {"tile_keys", orNull(compilation.tileKeys)},
+      {"stages", orNull(compilation.stages)},
+      {"warpgroups", orNull(compilation.warpgroups)},
+      {"entries", entries},
+      {"strict", compilation.strict},
+      {"tuning_sha256", compilation.tuning ? Json(sha256(asBytes(*compilation.tuning))) : Json()}};
 }
 
 /// Guarded facts come from the sidecar, because that is what a launch checks.
@@ -109,6 +123,8 @@ Json describeFacts(tile::KernelOp program, const sidecar::Sidecar &launch) {
     checked.insert(guard.name);
   }
   addFacts(tile::Status::Assumed);
+  add("assumed", "input-addresses",
+      "the address of each input is in device memory, even if the launch reads nothing there");
 
   for (tile::GuardOp guard : program.getOps<tile::GuardOp>())
     if (!checked.contains(guard.getId()))

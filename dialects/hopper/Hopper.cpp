@@ -28,8 +28,9 @@ void hopper::HopperDialect::initialize() {
       >();
 }
 
-hopper::StageLayout::StageLayout(RankedTensorType tile)
-    : rows(tile.getDimSize(0)), rowBytes(std::gcd(2 * tile.getDimSize(1), 128)),
+hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks)
+    : rows(tile.getDimSize(0) / (tile::axesOf(tile).front() == tile::Axis::Row ? blocks : 1)),
+      copiedRows(tile.getDimSize(0) / blocks), rowBytes(std::gcd(2 * tile.getDimSize(1), 128)),
       panels(tile.getDimSize(1) / panelColumns()) {}
 
 bool hopper::StageLayout::exists(RankedTensorType tile) {

@@ -28,7 +28,8 @@ struct TensorCores : mlir::SideEffects::Resource::Base<TensorCores> {
 
 /// A tile lies in shared memory as panels: all its rows, cut to the width of one swizzle pattern.
 struct StageLayout {
-  explicit StageLayout(mlir::RankedTensorType tile);
+  /// Each of a cluster's `blocks` holds its share of a tile of rows, and all of a tile of keys.
+  explicit StageLayout(mlir::RankedTensorType tile, int64_t blocks = 1);
 
   /// Whether the copy engine and the tensor cores can handle `tile`.
   static bool exists(mlir::RankedTensorType tile);
@@ -38,6 +39,8 @@ struct StageLayout {
   int64_t bytes() const { return panels * panelBytes(); }
 
   int64_t rows;
+  /// The rows that one block copies.
+  int64_t copiedRows;
   /// The bytes of a row in one panel: 32, 64 or 128.
   int64_t rowBytes;
   int64_t panels;

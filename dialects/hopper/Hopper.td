@@ -48,13 +48,22 @@ class Holds<string holder, string from, string to, string wrap>
 def Hopper_KernelOp : Hopper_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock, Symbol]> {
   let summary = "An entry point: a program for each block of a new, one-dimensional grid";
   let description = [{
-    Integers that are known at launch are computed by the host and arrive as parameters.
+    Integers that are known at launch are computed by the host and arrive as parameters. With a
+    `cluster`, that many blocks take the place of each. They divide a tile's rows, and each copies a
+    part of every tile of keys to all.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$tileRows, OptionalAttr<I32Attr>:$sharedBytes);
+  let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$tileRows,
+                       DefaultValuedAttr<I32Attr, "1">:$cluster, OptionalAttr<I32Attr>:$sharedBytes);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $sym_name `tile_rows` $tileRows (`shared` $sharedBytes^)? attr-dict-with-keyword $region
+    $sym_name `tile_rows` $tileRows (`cluster` $cluster^)? (`shared` $sharedBytes^)?
+    attr-dict-with-keyword $region
   }];
+  let extraClassDeclaration = [{
+    /// The math warpgroups of one block.
+    int64_t getWarpgroups() { return getTileRows() / getCluster() / warpgroupRows; }
+  }];
+  let hasVerifier = 1;
 }
 
 def Hopper_MultiprocessorsOp : Hopper_Op<"multiprocessors", [Pure]> {
@@ -76,12 +85,6 @@ def Hopper_BlockIndexOp : Hopper_Op<"block_index", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Hopper_RequireOp : Hopper_Op<"require"> {
-  let summary = "Stops the kernel with a trap unless a condition that no guard can check holds";
-  let arguments = (ins I1:$condition, StrAttr:$text);
-  let assemblyFormat = "$condition `,` $text attr-dict";
-}
-
 //===- Roles ----------------------------------------------------------------------------------===//
 
 class Hopper_RoleOp<string mnemonic> : Hopper_Op<mnemonic,
@@ -93,7 +96,7 @@ class Hopper_RoleOp<string mnemonic> : Hopper_Op<mnemonic,
 }
 
 def Hopper_ProducerOp : Hopper_RoleOp<"producer"> {
-  let summary = "Code for the one warp that fills the rings";
+  let summary = "Code for one warp that fills rings. No two producers fill the same ring";
 }
 
 def Hopper_MathOp : Hopper_RoleOp<"math"> {
@@ -158,6 +161,14 @@ def Hopper_TakeOp : Hopper_Op<"take",
   let hasVerifier = 1;
 }
 
+def Hopper_ReadOp : Hopper_Op<"read",
+    [Holds<"StageType", "stage", "result", "">, MemoryEffects<[MemRead<SharedMemory>]>]> {
+  let summary = "A stage's tile of rows, in registers";
+  let arguments = (ins Hopper_Stage:$stage);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = "$stage attr-dict `:` qualified(type($stage))";
+}
+
 def Hopper_ReleaseOp : Hopper_Op<"release", [UpdatesShared]> {
   let summary = "Gives a stage back; it is empty once every math warp has done so";
   let arguments = (ins Hopper_Stage:$stage);
@@ -205,9 +216,19 @@ def Hopper_MaskOp : Hopper_Op<"mask", [Pure, AllTypesMatch<["input", "result"]>]
 }
 
 def Hopper_FoldOp : Hopper_Op<"fold", [Pure, AllTypesMatch<["init", "result"]>]> {
-  let summary = "Adds column `j` to column `j mod 8` of `init`, which needs no other thread";
-  let arguments = (ins Hopper_Tile:$input, Hopper_Tile:$init);
+  let summary = "Combines column `j` with column `j mod 8` of `init`, which needs no other thread";
+  let arguments = (ins Hopper_Tile:$input, Hopper_Tile:$init, UnitAttr:$maxima);
   let results = (outs Hopper_Tile:$result);
-  let assemblyFormat = "$input `,` $init attr-dict `:` type($input) `->` type($result)";
+  let assemblyFormat = [{
+    (`max` $maxima^)? $input `,` $init attr-dict `:` type($input) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Hopper_AnyOp : Hopper_Op<"any", [Pure]> {
+  let summary = "Whether a condition holds anywhere in a warp's 16 rows. Warps may disagree";
+  let arguments = (ins Hopper_Tile:$input);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
   let hasVerifier = 1;
 }

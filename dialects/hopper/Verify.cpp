@@ -29,6 +29,13 @@ static LogicalResult verifyRole(Operation *role, std::optional<uint32_t> registe
   return failure(result.wasInterrupted());
 }
 
+LogicalResult KernelOp::verify() {
+  if (getCluster() < 1 || getCluster() > 2 || getWarpgroups() < 1 ||
+      getTileRows() % (getCluster() * warpgroupRows) != 0)
+    return emitOpError("expects one or two blocks, each with a multiple of 64 rows");
+  return success();
+}
+
 LogicalResult GridOp::verify() {
   if (!llvm::all_of(getOperands(), hopper::isKnownAtLaunch))
     return emitOpError("expects sizes that are known at launch");
@@ -132,5 +139,11 @@ LogicalResult FoldOp::verify() {
   if (input.getRank() != 2 || input.getDimSize(1) % quadColumns != 0 || getType().getRank() != 2 ||
       getType().getDimSize(1) != quadColumns)
     return emitOpError("expects to fold a multiple of 8 columns into 8");
+  return success();
+}
+
+LogicalResult AnyOp::verify() {
+  if (!getInput().getType().getElementType().isInteger(1))
+    return emitOpError("expects a tile of conditions");
   return success();
 }

@@ -3,7 +3,9 @@
 //
 //   l' = reduce add P, (l * a)      becomes      parts' = fold P, (parts * a)
 
+#include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/Softmax.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_DEFERSUMS
@@ -14,28 +16,11 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-/// Whether the map that `use` feeds multiplies that input by something independent of it.
-static bool onlyScales(OpOperand &use) {
-  auto map = dyn_cast<tile::MapOp>(use.getOwner());
-  if (!map || map.getType() != use.get().getType())
-    return false;
-  Value element = map.getBody()->getArgument(use.getOperandNumber());
-  auto product = map.getBody()->back().getOperand(0).getDefiningOp<thread::MulOp>();
-  return product && element.hasOneUse() && *element.user_begin() == product;
-}
-
-static Value splatFloat(ImplicitLocOpBuilder &b, Type type, float number) {
-  return b.create<tile::SplatOp>(type, b.create<arith::ConstantOp>(b.getF32FloatAttr(number)));
-}
-
 /// `sum` in equal shares, which is exact.
 static Value spreadSum(ImplicitLocOpBuilder &b, Value sum, RankedTensorType type) {
-  auto map = b.create<tile::MapOp>(type, sum);
-  OpBuilder::InsertionGuard guard(b);
-  Value whole = b.createBlock(&map.getRegion(), {}, b.getF32Type(), b.getLoc())->getArgument(0);
-  Value share = b.create<arith::ConstantOp>(b.getF32FloatAttr(1.0F / hopper::quadColumns));
-  b.create<tile::YieldOp>(b.create<arith::MulFOp>(whole, share).getResult());
-  return map;
+  return createMap(b, type, sum, [&](ValueRange whole) {
+    return b.create<arith::MulFOp>(whole[0], floatConstant(b, 1.0F / hopper::quadColumns));
+  });
 }
 
 static void deferSum(tile::LoopOp loop, unsigned index) {
@@ -48,9 +33,7 @@ static void deferSum(tile::LoopOp loop, unsigned index) {
     return;
 
   RankedTensorType whole = sum.getType();
-  RankedTensorType parts =
-      tile::tileType({whole.getDimSize(0), hopper::quadColumns},
-                     {tile::Axis::Row, tile::Axis::Feature}, whole.getElementType());
+  RankedTensorType parts = partsOf(whole);
   ImplicitLocOpBuilder b(sum.getLoc(), loop);
   loop.getInitsMutable()[index].set(spreadSum(b, loop.getInits()[index], parts));
   for (Value value : chain)

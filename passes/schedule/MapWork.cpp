@@ -18,6 +18,7 @@ using namespace resass::schedule;
 
 /// What the planes that run together may read: about half of the L2 cache.
 static constexpr int64_t cacheShareBytes = 24 << 20;
+static constexpr int64_t leastSectionRounds = 4;
 /// Keeps every count, rounded up to a tile or a round, within an i32.
 static constexpr int64_t maxWorkCount = 1 << 30;
 
@@ -50,10 +51,12 @@ static WorkItem orderByPlane(Integer item, const WorkSizes &sizes) {
 
 /// Orders the items by length within sections of planes that fit the cache. Sections fall and rise
 /// in turn, so that neighbouring items are always alike, and the last section falls.
-static WorkItem orderByLength(Integer item, const WorkSizes &sizes, int64_t bytesPerKey,
-                              bool lastLongest) {
+static WorkItem orderByLength(Integer item, const WorkSizes &sizes, Integer blocks,
+                              int64_t bytesPerKey, bool lastLongest) {
   // The number of keys may be known only on the device; the number of rows stands in for it.
-  Integer fitting = (item.like(cacheShareBytes / bytesPerKey) / sizes.rows).max(1);
+  Integer fitting = item.like(cacheShareBytes / bytesPerKey) / sizes.rows;
+  // Sections that fell and rose in step with the rounds would give one block all the long items.
+  fitting = fitting.max((blocks * leastSectionRounds).ceilDiv(sizes.tiles));
   Integer sections = sizes.planes.ceilDiv(fitting);
   Integer planes = sizes.planes.ceilDiv(sections);
   Integer lastSection = sizes.planes.ceilDiv(planes) - 1;
@@ -113,6 +116,11 @@ static void skipUnwrittenTiles(Block *body, Value firstRow) {
     op->moveBefore(branch.thenYield());
 }
 
+static void clipRows(tile::ViewOp view, Value end) {
+  ImplicitLocOpBuilder b(view.getLoc(), view);
+  view.getRowsMutable().assign(Integer(b, end).min(view.getRows()));
+}
+
 /// Moves what the host computes out of `work`.
 static void hoistLaunchValues(Operation *work) {
   work->walk([&](Operation *op) {
@@ -125,9 +133,9 @@ static void hoistLaunchValues(Operation *work) {
   });
 }
 
-static void mapKernel(tile::KernelOp source, StringRef entry) {
+static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
   ImplicitLocOpBuilder b(source.getLoc(), source);
-  auto kernel = b.create<hopper::KernelOp>(entry, source.getTileRows(), IntegerAttr());
+  auto kernel = b.create<hopper::KernelOp>(entry, source.getTileRows(), cluster, IntegerAttr());
   b.createBlock(&kernel.getRegion());
 
   // Planes run along the higher of their two axes first.
@@ -145,7 +153,8 @@ static void mapKernel(tile::KernelOp source, StringRef entry) {
   Integer rows = allRows.truncate();
   WorkSizes sizes{allPlanes.truncate(), rows.ceilDiv(source.getTileRows()), rows};
   Integer items = sizes.planes * sizes.tiles;
-  Integer blocks = items.min(b.create<hopper::MultiprocessorsOp>().getResult());
+  Integer seats(b, b.create<hopper::MultiprocessorsOp>());
+  Integer blocks = items.min(cluster > 1 ? (seats / cluster).max(1) : seats);
   auto lastLongest = source->getAttrOfType<BoolAttr>(lastLongestMark);
   b.create<hopper::GridOp>(blocks, items, lastLongest != nullptr);
 
@@ -163,12 +172,19 @@ static void mapKernel(tile::KernelOp source, StringRef entry) {
   Integer item = round * blocks + seat;
   Block *body = b.create<scf::IfOp>(item < items, /*withElseRegion=*/false).thenBlock();
   b.setInsertionPointToStart(body);
-  WorkItem place = lastLongest
-                       ? orderByLength(item, sizes, bytesReadPerKey(source), lastLongest.getValue())
-                       : orderByPlane(item, sizes);
+  WorkItem place = lastLongest ? orderByLength(item, sizes, blocks, bytesReadPerKey(source),
+                                               lastLongest.getValue())
+                               : orderByPlane(item, sizes);
   Integer outerId = divideByLaunchValue(place.plane, inner);
   Value innerId = place.plane - outerId * inner;
-  Value firstRow = place.tile * source.getTileRows();
+  Integer firstRow = place.tile * source.getTileRows();
+  std::optional<Integer> endRow;
+  if (lastLongest && lastLongest.getValue() && source.getBlockRows() % source.getTileRows() != 0) {
+    // Where tiles don't divide the rows, the short one is the first, which sees the fewest keys.
+    Integer start = firstRow - (sizes.tiles * source.getTileRows() - rows);
+    endRow = start + source.getTileRows();
+    firstRow = start.max(0);
+  }
 
   body->getOperations().splice(b.getInsertionPoint(), source.getBody()->getOperations());
   source.erase();
@@ -176,7 +192,9 @@ static void mapKernel(tile::KernelOp source, StringRef entry) {
     if (auto id = dyn_cast<tile::BlockIdOp>(op))
       id.replaceAllUsesWith(id.getAxis() == innerAxis ? innerId : Value(outerId));
     else if (auto first = dyn_cast<tile::FirstRowOp>(op))
-      first.replaceAllUsesWith(firstRow);
+      first.replaceAllUsesWith(Value(firstRow));
+    else if (auto store = dyn_cast<tile::StoreOp>(op); store && endRow)
+      clipRows(store.getView().getDefiningOp<tile::ViewOp>(), *endRow);
   });
   hoistLaunchValues(work);
   skipUnwrittenTiles(body, firstRow);
@@ -189,7 +207,7 @@ struct MapWorkPass : schedule::impl::MapWorkBase<MapWorkPass> {
 
   void runOnOperation() override {
     for (tile::KernelOp kernel : llvm::to_vector(getOperation().getOps<tile::KernelOp>()))
-      mapKernel(kernel, entry);
+      mapKernel(kernel, entry, cluster);
   }
 };
 } // namespace

@@ -10,7 +10,6 @@
 // The new loop runs head(j), tail(j-1), middle(j), finish(j-1), late(j), so that the tensor cores
 // work during `middle`. A loop of another shape stays as it is: it is slower, but right.
 
-#include "mlir/Transforms/RegionUtils.h"
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Passes.h"
 
@@ -36,7 +35,6 @@ public:
   void rotate(bool turns);
 
 private:
-  static SetVector<Value> inputsOf(Operation *op);
   void emit(StepPhase phase, IRMapping &step);
   SmallVector<Value> stateAfter(const IRMapping &step);
   void restore(ValueRange state, IRMapping &previous, IRMapping &next);
@@ -50,12 +48,6 @@ private:
   /// The values that the tail reads, which now cross into the next iteration.
   SetVector<Value> delayed;
 };
-
-SetVector<Value> LoopRotator::inputsOf(Operation *op) {
-  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), inputs);
-  return inputs;
-}
 
 bool LoopRotator::classify() {
   Block *body = loop.getBody();
@@ -171,7 +163,7 @@ struct OverlapProductsPass : schedule::impl::OverlapProductsBase<OverlapProducts
       auto kernel = loop->getParentOfType<hopper::KernelOp>();
       LoopRotator rotator(loop);
       if (loop->getParentOfType<hopper::MathOp>() && rotator.classify())
-        rotator.rotate(turns && kernel.getTileRows() > hopper::warpgroupRows);
+        rotator.rotate(turns && kernel.getWarpgroups() > 1);
     });
   }
 };

@@ -2,6 +2,7 @@
 
 #include "mlir/IR/Iterators.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -10,20 +11,21 @@ namespace resass::schedule {
 #define GEN_PASS_REGISTRATION
 #include "passes/schedule/Passes.h.inc"
 
-std::string Schedule::name() const {
-  return "tile_" + std::to_string(rows) + "x" + std::to_string(keys);
-}
-
 std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   std::vector<std::unique_ptr<Pass>> passes;
-  passes.push_back(createRetile({schedule.rows, schedule.keys}));
+  passes.push_back(createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys}));
+  if (schedule.skip || schedule.lazy)
+    passes.push_back(createSkipRescaling({schedule.lazy ? lazyDoublings : 0}));
   passes.push_back(createDeferSums());
   passes.push_back(createBoundLoops());
   passes.push_back(createClassifySteps());
-  passes.push_back(createMapWork({schedule.name()}));
-  passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages}));
-  passes.push_back(createSpecializeWarps());
-  passes.push_back(createOverlapProducts({schedule.turns}));
+  passes.push_back(createMapWork({schedule.name(), schedule.blocksOfTile()}));
+  passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages, schedule.held}));
+  passes.push_back(createSpecializeWarps({schedule.lean}));
+  if (!schedule.serial)
+    passes.push_back(createOverlapProducts({!schedule.free}));
+  if (schedule.chained)
+    passes.push_back(createChainTiles());
   passes.push_back(createPlaceShared());
   return passes;
 }
@@ -44,6 +46,12 @@ void registerPasses() {
         for (auto &pass : createPasses({options.rows, options.keys, options.stages}))
           manager.addPass(std::move(pass));
       });
+}
+
+SetVector<Value> inputsOf(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
 }
 
 void eraseUnused(Operation *scope) {

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/Pass.h"
+#include "passes/schedule/Schedule.h"
 
 namespace resass::schedule {
 
@@ -17,17 +18,8 @@ constexpr llvm::StringLiteral nonemptyMark = "hopper.nonempty";
 /// Marks a `tile.kernel` whose tiles differ in work. It is true if the last rows have the most.
 constexpr llvm::StringLiteral lastLongestMark = "hopper.last_longest";
 
-/// The parameters of one entry point.
-struct Schedule {
-  int rows = 128;
-  int keys = 128;
-  int stages = 2;
-  int rowStages = 2;
-  bool turns = true;
-
-  /// The entry point's name, as in `tile_128x128`.
-  std::string name() const;
-};
+/// With a lazy schedule, a weight may reach two to this power.
+constexpr int lazyDoublings = 4;
 
 /// All the passes, in order.
 std::vector<std::unique_ptr<mlir::Pass>> createPasses(const Schedule &schedule);
@@ -44,6 +36,9 @@ mlir::LogicalResult forEachKernel(mlir::ModuleOp module,
       return mlir::failure();
   return mlir::success();
 }
+
+/// The operands of `op`, and what its regions use from outside.
+llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
 
 /// Erases the ops within `scope` that have no effect and no use.
 void eraseUnused(mlir::Operation *scope);

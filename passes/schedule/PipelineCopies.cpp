@@ -22,19 +22,15 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-/// A view's rows may be known only on the device, while a tensor map is made by the host. So the
-/// map has two dimensions with the rows' stride. The first has this fixed extent, and a copy
-/// starts `n` rows before its end: the copy engine then reads `n` rows and fills up with zeros.
-/// The second dimension moves those `n` rows to where they belong.
+/// A view's rows and indices may be known only on the device, while a tensor map is made by the
+/// host. So the map's rows have this fixed extent, and a copy starts `n` rows before their end: the
+/// copy engine then reads `n` rows and fills up with zeros.
 static constexpr int64_t clipExtent = hopper::maxTileSide;
-/// The map begins this many rows early. Given no keys, some kernels read the tile before the first.
-static constexpr int64_t earlyRows = 256;
-/// The extent of the dimensions that have no bound.
-static constexpr int64_t openExtent = 1 << 30;
-static constexpr int64_t accessAlignment = 16;
+/// Two more dimensions move those rows to their place, by any 64-bit multiple of 16 bytes: each
+/// takes this many of its bits. A negative distance wraps around.
+static constexpr int64_t moveBits = 30;
+static constexpr int64_t alignmentBits = 4, accessAlignment = 1 << alignmentBits;
 static constexpr int64_t maxMapStride = int64_t(1) << 40;
-/// A map has five dimensions: columns, the two for rows, and these.
-static constexpr size_t maxMapIndices = 2;
 
 static SmallVector<Value> stridesOf(tile::ViewOp view) {
   SmallVector<Value> strides = {view.getStride()};
@@ -54,42 +50,35 @@ static void guardAlignment(ImplicitLocOpBuilder &b, tile::ViewOp view, const std
 static Value createTensorMap(ImplicitLocOpBuilder &b, tile::ViewOp view, RankedTensorType tile,
                              const std::string &name) {
   guardAlignment(b, view, name);
-  SmallVector<Value> strides = stridesOf(view);
-  Integer shift = Integer(b, view.getStride()) * (clipExtent + earlyRows);
-  Integer inRange = shift.unsignedBelow(view.getBase());
-  for (Value stride : strides)
-    inRange = inRange & Integer(b, stride).unsignedBelow(maxMapStride);
+  // A copy that lies wholly outside its map still touches the map's address.
+  Integer isSet = Integer(b, view.getBase()).equals(0) ^ 1;
   b.create<tile::GuardOp>(name + "-range",
-                          "the strides of " + name +
-                              " are from 0 to 2^40, and its address exceeds 512 row strides",
-                          inRange);
-
-  strides.insert(strides.begin(), view.getStride());
-  SmallVector<int64_t> extents(strides.size(), openExtent);
-  extents.front() = clipExtent;
+                          name + " is not null, and its rows' stride is from 0 to 2^40",
+                          isSet & Integer(b, view.getStride()).unsignedBelow(maxMapStride));
+  SmallVector<Value> strides = {view.getStride(), Integer::constant(b, accessAlignment, 64),
+                                Integer::constant(b, accessAlignment << moveBits, 64)};
+  SmallVector<int64_t> extents = {clipExtent, 1 << moveBits, 1 << moveBits};
   Integer columns = Integer::constant(b, tile.getDimSize(1));
   if (view.getColumns()) {
     columns = columns.min(view.getColumns());
     b.create<tile::GuardOp>(name + "-columns", name + " has at least one column", columns > 0);
   }
-  return b.create<hopper::TensorMapOp>(
-      hopper::MapType::get(tile), shift.like(view.getBase()) - shift, columns, extents, strides);
+  return b.create<hopper::TensorMapOp>(hopper::MapType::get(tile), view.getBase(), columns, extents,
+                                       strides);
 }
 
 static void startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring, Value map) {
   auto view = load.getView().getDefiningOp<tile::ViewOp>();
   Integer start(b, load.getStart());
   Integer present = (start.like(view.getRows()).max(start) - start).min(clipExtent);
-  Integer first = start + view.getOffset() + earlyRows;
-  SmallVector<Value> coordinates = {present.like(clipExtent) - present, first + present};
-  llvm::append_range(coordinates, view.getIndices());
-
-  // The copy engine would read zeros outside the map, where the original read memory.
-  Integer bits = first | coordinates[1];
-  for (Value index : view.getIndices())
-    bits = bits | index;
-  Integer inside = bits.unsignedBelow(openExtent);
-  b.create<hopper::RequireOp>(inside | present.equals(0), "the copy lies within its map");
+  Integer skipped = present.like(clipExtent) - present;
+  Integer row = (start - skipped).signExtend();
+  Integer bytes = (row + Integer(b, view.getOffset()).signExtend()) * view.getStride();
+  for (auto [index, stride] : llvm::zip(view.getIndices(), view.getStrides()))
+    bytes = bytes + Integer(b, index).signExtend() * stride;
+  SmallVector<Value> coordinates = {skipped};
+  for (int64_t lowest : {alignmentBits, alignmentBits + moveBits})
+    coordinates.push_back((bytes >> lowest).truncate() & ((1 << moveBits) - 1));
   b.create<hopper::FillOp>(ring, map, coordinates);
 }
 
@@ -97,12 +86,11 @@ namespace {
 struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPass> {
   using Base::Base;
 
-  /// Returns the stage that takes the place of `load`.
+  /// Returns the stage, or the tile in registers, that takes the place of `load`.
   FailureOr<Value> stageLoad(tile::LoadOp load, Operation *top, const std::string &name) {
     auto view = load.getView().getDefiningOp<tile::ViewOp>();
-    if (view.getIndices().size() > maxMapIndices || !view.getRows())
-      return emitDecline(view.getLoc(), "view-shape",
-                         "a factor's address has more than two indices besides the row");
+    if (!view.getRows())
+      return emitDecline(view.getLoc(), "view-shape", "a factor's rows have no bound");
     RankedTensorType tile = load.getType();
     bool ofRows = tile::axesOf(tile).front() == tile::Axis::Row;
     ImplicitLocOpBuilder b(load.getLoc(), top);
@@ -112,6 +100,13 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     b.setInsertionPoint(load);
     startCopy(b, load, ring, map);
 
+    if (ofRows && (held || !llvm::all_of(load->getUsers(), llvm::IsaPred<tile::ContractOp>))) {
+      Value stage = b.create<hopper::TakeOp>(ring);
+      Value inRegisters = b.create<hopper::ReadOp>(stage);
+      b.create<hopper::ReleaseOp>(stage);
+      load.replaceAllUsesWith(inRegisters);
+      return inRegisters;
+    }
     auto users = llvm::map_to_vector(load->getUsers(), [&](Operation *user) {
       return load->getBlock()->findAncestorOpInBlock(*user);
     });
@@ -140,8 +135,7 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     // Other loads, and all stores, go straight between registers and global memory.
     IRMapping staged;
     for (auto [index, load] : llvm::enumerate(loads)) {
-      if (load->use_empty() || !hopper::StageLayout::exists(load.getType()) ||
-          !llvm::all_of(load->getUsers(), llvm::IsaPred<tile::ContractOp>))
+      if (load->use_empty() || !hopper::StageLayout::exists(load.getType()))
         continue;
       FailureOr<Value> stage = stageLoad(load, topOf(load), "input" + std::to_string(index));
       if (failed(stage))
@@ -150,8 +144,14 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     }
     for (auto [index, store] : llvm::enumerate(stores)) {
       ImplicitLocOpBuilder b(store.getLoc(), topOf(store));
-      if (auto view = store.getView().getDefiningOp<tile::ViewOp>(); view.getType().getWidth() > 1)
-        guardAlignment(b, view, "output" + std::to_string(index));
+      auto view = store.getView().getDefiningOp<tile::ViewOp>();
+      std::string name = "output" + std::to_string(index);
+      if (view.getType().getWidth() > 1)
+        guardAlignment(b, view, name);
+      if (view.getColumns())
+        b.create<tile::GuardOp>(
+            name + "-columns", name + " has a multiple of 8 columns",
+            (Integer(b, view.getColumns()) & (hopper::quadColumns - 1)).equals(0));
     }
 
     for (tile::ContractOp contract : contracts) {

@@ -1,5 +1,5 @@
-// Gives the copies, with the scalar code and control flow that they need, to a producer warp, and
-// everything else to the math warpgroups. The two meet only at the rings.
+// Gives the copies, with the scalar code and control flow that they need, to producer warps, and
+// everything else to the math warpgroups. They meet only at the rings.
 
 #include "dialects/support/Witness.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -14,15 +14,22 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-static bool isProducersWork(Operation *op) { return isa<hopper::FillOp, hopper::RequireOp>(op); }
-
-/// The ops within `role` that its copies depend on, through data or control.
-static FailureOr<SetVector<Operation *>> sliceCopies(hopper::MathOp role) {
-  SetVector<Operation *> slice;
-  role.walk([&](Operation *op) {
-    if (isProducersWork(op))
-      slice.insert(op);
+/// The copies of each producer. Values are released a step later than keys, so they get a warp of
+/// their own, whose waits hold up no other copy.
+static SmallVector<SetVector<Operation *>> shareCopies(hopper::MathOp role) {
+  SmallVector<SetVector<Operation *>> shares(1);
+  bool copiesKeys = false;
+  role.walk([&](hopper::FillOp fill) {
+    bool ofKeys = tile::axesOf(fill.getRing().getType().getTile()).front() == tile::Axis::Key;
+    if (ofKeys && std::exchange(copiesKeys, true) && shares.size() == 1)
+      shares.emplace_back();
+    shares.back().insert(fill);
   });
+  return shares;
+}
+
+/// Adds to `slice` the ops within `role` that it depends on, through data or control.
+static LogicalResult completeSlice(hopper::MathOp role, SetVector<Operation *> &slice) {
   for (size_t i = 0; i < slice.size(); ++i) {
     Operation *op = slice[i];
     if (op->getParentOp() != role)
@@ -45,7 +52,7 @@ static FailureOr<SetVector<Operation *>> sliceCopies(hopper::MathOp role) {
         slice.insert(source);
     }
   }
-  return slice;
+  return success();
 }
 
 /// Clones the part of `block` that is in `slice`. Loops and branches lose their results.
@@ -74,8 +81,10 @@ static void cloneSlice(OpBuilder b, Block *block, const SetVector<Operation *> &
 
 /// A block starts with the register file shared evenly. With several math warpgroups that is too
 /// little for them, so the producer's warpgroup hands over what it doesn't need.
-static void shareRegisters(hopper::ProducerOp producer, hopper::MathOp math, int64_t warpgroups) {
-  constexpr int64_t registerFile = 65536, granule = 8, leastForProducer = 32;
+static void shareRegisters(hopper::KernelOp kernel, hopper::MathOp math, bool lean) {
+  constexpr int64_t registerFile = 65536, granule = 8;
+  int64_t warpgroups = kernel.getWarpgroups();
+  int64_t leastForProducer = lean ? 24 : 32;
   if (warpgroups == 1)
     return;
   int64_t atStart =
@@ -83,10 +92,11 @@ static void shareRegisters(hopper::ProducerOp producer, hopper::MathOp math, int
   int64_t total = atStart * (warpgroups + 1);
   int64_t forMath = llvm::alignDown((total - leastForProducer) / warpgroups, granule);
   math.setRegisters(forMath);
-  producer.setRegisters(total - forMath * warpgroups);
+  for (hopper::ProducerOp producer : kernel.getOps<hopper::ProducerOp>())
+    producer.setRegisters(total - forMath * warpgroups);
 }
 
-static LogicalResult specializeKernel(hopper::KernelOp kernel) {
+static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
   auto isSetUp = [](Operation &op) {
     return isa<tile::GuardOp, tile::FactOp, hopper::GridOp, hopper::TensorMapOp, hopper::RingOp>(
                op) ||
@@ -98,31 +108,32 @@ static LogicalResult specializeKernel(hopper::KernelOp kernel) {
       program.push_back(&op);
 
   auto b = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), kernel.getBody());
-  auto producer = b.create<hopper::ProducerOp>(IntegerAttr());
   auto math = b.create<hopper::MathOp>(IntegerAttr());
-  Block *producerBody = b.createBlock(&producer.getRegion());
   Block *mathBody = b.createBlock(&math.getRegion());
   for (Operation *op : program)
     op->moveBefore(mathBody, mathBody->end());
-  shareRegisters(producer, math, kernel.getTileRows() / hopper::warpgroupRows);
 
-  FailureOr<SetVector<Operation *>> slice = sliceCopies(math);
-  if (failed(slice))
-    return failure();
-  IRMapping mapping;
-  cloneSlice(OpBuilder::atBlockEnd(producerBody), mathBody, *slice, mapping);
-  math.walk([](Operation *op) {
-    if (isProducersWork(op))
-      op->erase();
-  });
+  for (SetVector<Operation *> &slice : shareCopies(math)) {
+    if (failed(completeSlice(math, slice)))
+      return failure();
+    b.setInsertionPoint(math);
+    Block *body = b.createBlock(&b.create<hopper::ProducerOp>(IntegerAttr()).getRegion());
+    IRMapping mapping;
+    cloneSlice(OpBuilder::atBlockEnd(body), mathBody, slice, mapping);
+  }
+  shareRegisters(kernel, math, lean);
+  math.walk([](hopper::FillOp fill) { fill.erase(); });
   eraseUnused(math);
   return success();
 }
 
 namespace {
 struct SpecializeWarpsPass : schedule::impl::SpecializeWarpsBase<SpecializeWarpsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(forEachKernel<hopper::KernelOp>(getOperation(), specializeKernel)))
+    auto run = [&](hopper::KernelOp kernel) { return specializeKernel(kernel, lean); };
+    if (failed(forEachKernel<hopper::KernelOp>(getOperation(), run)))
       signalPassFailure();
   }
 };

@@ -30,9 +30,9 @@ class Instance(NamedTuple):
     symbol: str
 
 
-def list_instances(options: argparse.Namespace) -> list[Instance]:
+def list_instances(options: argparse.Namespace, archs: list[str]) -> list[Instance]:
     found = []
-    for arch in options.arch or ["sm_90"]:
+    for arch in archs:
         listing = [options.resass, "list", options.library, "--json", "--arch", arch]
         for kernel in json.loads(subprocess.check_output(listing))["kernels"]:
             if match := INSTANCE.search(kernel["name"]):
@@ -40,7 +40,18 @@ def list_instances(options: argparse.Namespace) -> list[Instance]:
                 label = "-".join([arch, "x".join(sizes), element, re.sub(r"\D", "", flags)])
                 found.append(Instance(label, kernel["image"], kernel["name"]))
     random.Random(0).shuffle(found)
-    return found[: options.sample]
+    return found
+
+
+def describe_original(options: argparse.Namespace, instance: Instance) -> None:
+    """For tests/family/check.py: the image with the kernel's sm_90 build, which many share."""
+    image = options.hopper_images[instance.symbol]
+    original = options.folder / f"image-{image}.sm_90"
+    if not original.exists():
+        extract = [options.resass, "extract", options.library, "--image", str(image)]
+        subprocess.check_call([*extract, "--kernel", instance.symbol, "-o", original])
+    about = {"original": original.name, "symbol": instance.symbol}
+    (options.folder / f"{instance.label}.about.json").write_text(json.dumps(about))
 
 
 def attempt(options: argparse.Namespace, instance: Instance) -> dict[str, Any]:
@@ -70,6 +81,8 @@ def attempt(options: argparse.Namespace, instance: Instance) -> dict[str, Any]:
         "message": message,
         "seconds": round(usage.ru_utime + usage.ru_stime, 1),
     }
+    if status == 0 and not options.recover_only:
+        describe_original(options, instance)
     record.with_suffix(".new").write_text(json.dumps(result))
     record.with_suffix(".new").replace(record)
     print(instance.label, result["outcome"], f"{result['seconds']} s", flush=True)
@@ -88,8 +101,10 @@ def main() -> int:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
 
+    options.hopper_images = {one.symbol: one.image for one in list_instances(options, ["sm_90"])}
+    instances = list_instances(options, options.arch or ["sm_90"])[: options.sample]
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = list(pool.map(lambda one: attempt(options, one), list_instances(options)))
+        results = list(pool.map(lambda one: attempt(options, one), instances))
     outcomes = Counter(result["outcome"] for result in results)
     for outcome, count in outcomes.most_common():
         print(f"{count:5}  {outcome}")

@@ -1,6 +1,8 @@
+#include "lifter/support/InputFile.h"
 #include "lifter/support/OutputFiles.h"
 #include "publish/Destination.h"
 #include "tools/resass/ConvertAll.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Threading.h"
 
 #include <filesystem>
@@ -9,10 +11,10 @@ using namespace resass;
 using namespace resass::cli;
 
 static void printEntries(const std::vector<lowering::EntrySummary> &entries) {
-  std::printf("%-24s %5s %5s %7s %11s %10s %7s\n", "entry", "rows", "keys", "stages", "warpgroups",
+  std::printf("%-40s %5s %5s %7s %11s %10s %7s\n", "entry", "rows", "keys", "stages", "warpgroups",
               "registers", "shared");
   for (const lowering::EntrySummary &entry : entries)
-    std::printf("%-24s %5d %5d %7d %11d %10d %7d\n", entry.symbol.c_str(), entry.tileRows,
+    std::printf("%-40s %5d %5d %7d %11d %10d %7d\n", entry.symbol.c_str(), entry.tileRows,
                 entry.tileKeys, entry.stages, entry.warpgroups, entry.registers, entry.sharedBytes);
 }
 
@@ -47,6 +49,9 @@ public:
     options.option("--tile-keys", tileKeys, "Keys in each step of the loop");
     options.option("--stages", stages, "Key tiles in flight");
     options.option("--warpgroups", warpgroups, "Math warpgroups, each of which takes 64 rows");
+    options.flag("--strict", strict, "Keep the original's arithmetic on every element");
+    options.option("--entries", entries, "Build these schedules, such as 64x128,128x176_lazy");
+    options.option("--tuning", tuningPath, "Choose entry points by this file from scripts/tune");
     options.option("--ptxas", ptxas,
                    "The assembler; by default $RESASS_PTXAS, the build's own, or the one on PATH");
     options.option("--dump-ir", dumpFolder, "Keep the program after each stage in this folder");
@@ -89,7 +94,16 @@ private:
                                                     .tileKeys = tileKeys,
                                                     .stages = stages,
                                                     .warpgroups = warpgroups,
+                                                    .strict = strict,
                                                     .ptxas = lowering::findPtxas(ptxas)}};
+    for (llvm::StringRef spelling : llvm::split(entries, ','))
+      if (!entries.empty())
+        options.compilation.entries.push_back(lowering::parseSchedule(spelling));
+    if (!tuningPath.empty()) {
+      InputFile file(tuningPath);
+      options.compilation.tuning.emplace(file.bytes().begin(), file.bytes().end());
+    }
+    lowering::checkOptions(options.compilation);
     // Stages are written as they come, since they matter most when a later one declines.
     if (!dumpFolder.empty())
       options.compilation.dump = [this](const std::string &name, const std::string &text) {
@@ -109,9 +123,9 @@ private:
   }
 
   Input input;
-  std::string output, ptxas, dumpFolder;
+  std::string output, ptxas, dumpFolder, entries, tuningPath;
   std::optional<unsigned> threads, tileRows, tileKeys, stages, warpgroups, jobs;
-  bool all = false;
+  bool all = false, strict = false;
 };
 } // namespace
 

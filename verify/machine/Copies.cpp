@@ -128,9 +128,14 @@ static void loadBox(Executor &e, thread::TensorLoadOp op) {
     return;
   Box box(e, op.getMap(), op.getCoordinates(), lanes);
   std::vector<uint8_t> data(box.bytes());
+  bool isOutside = true;
   box.forEachRow([&](uint32_t at, uint64_t address, uint32_t bytes) {
     std::memcpy(&data[at], e.readGlobal(address, bytes), bytes);
+    isOutside = false;
   });
+  // The GPU faults on such a box unless the map's own address is in memory.
+  if (isOutside)
+    e.readGlobal(box.map.address, 0);
   deliver(e, std::move(data), e.first(op.getTarget(), lanes), e.first(op.getBarrier(), lanes),
           targetBlocks(e, op.getBlocks(), lanes), Box::alignment, box.map.swizzleBytes);
 }

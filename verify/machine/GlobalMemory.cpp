@@ -15,6 +15,7 @@ uint64_t GlobalMemory::addressOf(size_t buffer) {
 }
 
 uint64_t GlobalMemory::add(std::string name, std::vector<uint8_t> bytes, std::string variable) {
+  bytes.reserve(1); // An empty buffer has an address too.
   buffers.push_back({std::move(name), std::move(bytes), std::move(variable)});
   return addressOf(buffers.size() - 1);
 }

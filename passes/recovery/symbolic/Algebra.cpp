@@ -170,6 +170,21 @@ Poly Algebra::expandShiftRight(Expr term) {
   return upperWord(value(operand) * powerOfTwo(32 - bits));
 }
 
+/// `poly` with the selects resolved that test, in any spelling, a `comparison` that holds.
+Poly Algebra::givenLess(const Poly &poly, Expr comparison) {
+  auto slack = [&](Expr less) { return value(less->arg(1)) - value(less->arg(0)) - 1; };
+  return poly
+      .substitute([&](Expr atom) {
+        Expr own = atom->is(Opcode::Select) && atom->width == 32 ? atom->arg(0) : nullptr;
+        if (own && own->is(Opcode::SLt) && own->arg(0)->width == 32)
+          for (unsigned arm : {1, 2})
+            if (slack(own) == (arm == 1 ? slack(comparison) : -1 - slack(comparison)))
+              return congruent(atom->arg(arm));
+        return Poly::atom(atom);
+      })
+      .asWord();
+}
+
 /// A select may spell an absolute value, a minimum or a maximum.
 Poly Algebra::expandSelect(Expr term) {
   Expr condition = term->arg(0);
@@ -178,6 +193,16 @@ Poly Algebra::expandSelect(Expr term) {
     return Poly::atom(term);
   const Poly &left = congruent(condition->arg(0)), &right = congruent(condition->arg(1));
   const Poly &chosen = congruent(term->arg(1)), &other = congruent(term->arg(2));
+  // `value` may add guards, so this is only tried where nested selects might cancel.
+  if (Poly gap = chosen - other; llvm::any_of(gap.parts(),
+                                              [&](const Poly::Part &part) {
+                                                Expr atom = part.monomial.front();
+                                                return atom->is(Opcode::Select) &&
+                                                       congruent(atom->arg(1)).parts() ==
+                                                           other.parts();
+                                              }) &&
+                                 givenLess(chosen, condition) == other)
+    return other;
   if (right == 0 && other == left && (chosen + other).asWord() == 0)
     return magnitude(other);
   if (std::minmax(chosen, other) == std::minmax(left, right))

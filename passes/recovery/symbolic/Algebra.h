@@ -62,6 +62,7 @@ private:
   Poly expandBitwise(Expr term);
   Poly expandShiftRight(Expr term);
   Poly expandCondition(Expr condition);
+  Poly givenLess(const Poly &poly, Expr comparison);
   Poly expandSelect(Expr term);
   Poly magnitude(const Poly &word);
   Poly upperWord(const Poly &poly);

@@ -1,17 +1,18 @@
-"""A launch of each kernel of triton_attention.py, as a case for `resass verify`."""
+"""A launch of each kernel of triton_set.py, as a case for `resass verify`."""
 
 import math
 
 HEADS = 2
 
 
-def make_case(kernel, settings, metadata):
+def make_case(about):
+    kernel, settings = about["kernel"], about["settings"]
     # Long enough that a sparse mask hides whole steps, and uneven where the kernel allows it.
-    whole = kernel.__name__ in ("blocked", "dense")
+    whole = kernel in ("blocked", "dense") or settings.get("EVEN")
     queries, keys = (256, 256) if whole else (450, 470)
     length, width = settings["FIXED"] or queries, settings["D"]
     tiles = math.ceil(queries / settings["ROWS"])
-    grids = {"dense": [HEADS, tiles], "ragged": [2, HEADS, tiles]}
+    sizes = {"t": tiles, "f": tiles, "h": HEADS, "p": HEADS, "b": 2 if kernel == "ragged" else 1}
     numbers = {"queries": queries, "keys": keys, "length": length, "reach": 40}
     numbers |= {"heads": HEADS, "group": HEADS}
     numbers |= {"q_batch": 0, "q_head": width, "q_row": HEADS * width}
@@ -23,7 +24,7 @@ def make_case(kernel, settings, metadata):
     tensor = {"type": half, "shape": HEADS * length * width}
     output = {"role": "output", "tolerance": {"absolute": error, "relative": error}}
     buffers = {name: tensor | normal(seed) for seed, name in enumerate("qkv")}
-    if kernel.__name__ == "strided":
+    if kernel in ("strided", "mixed"):
         buffers["k"]["shape"] = buffers["v"]["shape"] = keys * width
     table = queries * keys if settings["BIAS"] == "table" else HEADS
     buffers["per_head"] = {
@@ -31,6 +32,7 @@ def make_case(kernel, settings, metadata):
         "shape": table,
         "generate": {"kind": "uniform", "seed": 3},
     }
+    buffers["table"] = buffers["per_head"] | {"shape": queries * keys}
     buffers["out"] = tensor | output
     buffers["logsum"] = {"type": "f32", "shape": HEADS * length} | output
     starts = {"kind": "sequence", "start": 4, "step": 211}
@@ -41,13 +43,13 @@ def make_case(kernel, settings, metadata):
             return {"pointer": name}
         return {"f32": width**-0.5} if name == "scale" else {"i32": numbers[name]}
 
-    names = [name for name in kernel.arg_names if name not in settings]
+    names = about["arguments"]
     return {
         "format": "resass-case",
         "version": 1,
-        "grid": grids.get(kernel.__name__, [tiles, HEADS]),
+        "grid": [sizes[axis] for axis in about["grid"]],
         "block": 32 * settings["warps"],
-        "dynamic_shared_bytes": metadata.shared,
+        "dynamic_shared_bytes": about["shared"],
         # Triton adds two pointers to scratch memory.
         "parameters": [*map(argument, names), {"pointer": None}, {"pointer": None}],
         "buffers": [{"name": name} | buffers[name] for name in names if name in buffers],

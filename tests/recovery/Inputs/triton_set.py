@@ -1,9 +1,13 @@
 """Compiles Triton attention kernels for sm_80, without a GPU: triton_set.py FOLDER [NAME...].
 
-Each NAME.cubin comes with a case, NAME.json.
+Each NAME.cubin comes with a case, NAME.json, and its settings, NAME.about.json. With
+$TRITON_SET_HOPPER, NAME.sm_90 is its PTX assembled for Hopper. Besides the variants here, `mixed-N`
+is the one that seed N draws.
 """
 
 import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +15,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton_attention import anchored, blocked, dense, ragged, strided
 from triton_cases import make_case
+from triton_mixed import draw, mixed
 
 DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
@@ -42,7 +47,14 @@ VARIANTS = {
     "anchored": (anchored, {}),
     "ragged": (ragged, {"stages": 3}),
 }
-TYPES = {"scale": "fp32", "per_head": "*fp32", "logsum": "*fp32", "starts": "*i32"}
+GRIDS = {"strided": "thb", "blocked": "tp", "dense": "ht", "ragged": "bht", "anchored": "th"}
+TYPES = {
+    "table": "*fp32",
+    "scale": "fp32",
+    "per_head": "*fp32",
+    "logsum": "*fp32",
+    "starts": "*i32",
+}
 
 
 def compile_variant(kernel, settings):
@@ -63,10 +75,23 @@ def compile_variant(kernel, settings):
     )
 
 
+def write_variant(folder, name):
+    seed = name.removeprefix("mixed-")
+    kernel, changes = (mixed, draw(int(seed))) if seed != name else VARIANTS[name]
+    settings = DEFAULTS | changes
+    compiled = compile_variant(kernel, settings)
+    about = {"kernel": kernel.__name__, "symbol": kernel.__name__, "original": f"{name}.sm_90"}
+    about |= {"settings": settings, "shared": compiled.metadata.shared}
+    about["arguments"] = [name for name in kernel.arg_names if name not in settings]
+    about["grid"] = settings.get("GRID") or GRIDS[kernel.__name__]
+    (folder / f"{name}.cubin").write_bytes(compiled.asm["cubin"])
+    (folder / f"{name}.about.json").write_text(json.dumps(about))
+    (folder / f"{name}.json").write_text(json.dumps(make_case(about), indent=1))
+    if os.environ.get("TRITON_SET_HOPPER"):
+        ptxas = [triton.knobs.nvidia.ptxas.path, "-arch=sm_90", "-o", folder / about["original"]]
+        subprocess.run([*ptxas, "-"], input=compiled.asm["ptx"].encode(), check=True)
+
+
 if __name__ == "__main__":
     for name in sys.argv[2:] or VARIANTS:
-        kernel, changes = VARIANTS[name]
-        compiled = compile_variant(kernel, DEFAULTS | changes)
-        case = make_case(kernel, DEFAULTS | changes, compiled.metadata)
-        Path(sys.argv[1], f"{name}.cubin").write_bytes(compiled.asm["cubin"])
-        Path(sys.argv[1], f"{name}.json").write_text(json.dumps(case, indent=1))
+        write_variant(Path(sys.argv[1]), name)

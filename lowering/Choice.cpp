@@ -1,0 +1,135 @@
+// The estimates only choose among entries that are all right, so they may guess what the host can't
+// know. python/resass/tuner/fit.py fits the costs of the same model.
+
+#include "lowering/Choice.h"
+
+#include "lifter/support/Error.h"
+#include "lowering/Launch.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+using sidecar::Expr;
+using Operator = sidecar::Op;
+
+static tile::WindowOp windowOf(tile::KernelOp kernel) {
+  auto windows = kernel.getOps<tile::WindowOp>();
+  return windows.empty() ? nullptr : *windows.begin();
+}
+
+bool lowering::isUneven(tile::KernelOp kernel) {
+  tile::WindowOp window = windowOf(kernel);
+  return window && !window.getBody()->getArgument(0).use_empty();
+}
+
+namespace {
+
+class Estimator {
+public:
+  Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel);
+
+  Expr timeOf(const Candidate &entry);
+
+private:
+  Expr number(int64_t value) { return pool.constant(value, 64); }
+  Expr wide(Expr word) { return pool.cast(Operator::ExtSI, word, 64); }
+  Expr plus(Expr a, Expr b) { return pool.binary(Operator::AddI, a, b); }
+  Expr times(Expr a, Expr b) { return pool.binary(Operator::MulI, a, b); }
+  Expr unlessEmpty(Expr count, Expr otherwise) {
+    return pool.select(pool.binary(Operator::Sgt, count, number(0)), count, otherwise);
+  }
+  Expr guess(Value value, std::optional<Expr> row);
+  Expr keysAt(Expr row);
+
+  sidecar::ExprPool &pool;
+  tile::WindowOp window;
+  bool uneven;
+  /// All have 64 bits. The keys are those of the middle row, and the most of any.
+  Expr planes, rows, usualKeys, mostKeys;
+};
+
+/// `value` for the first head of the first batch, were all words in device memory absent.
+Expr Estimator::guess(Value value, std::optional<Expr> row) {
+  ExprExporter exportValue(pool, [&](Value part) -> std::optional<Expr> {
+    if (isa<BlockArgument>(part))
+      return row;
+    if (part.getDefiningOp<tile::BlockIdOp>())
+      return pool.constant(0);
+    auto load = part.getDefiningOp<tile::ScalarLoadOp>();
+    return load ? std::optional(exportValue(load.getOtherwise())) : std::nullopt;
+  });
+  try {
+    return wide(exportValue(value));
+  } catch (const Decline &) {
+    return number(0);
+  }
+}
+
+Expr Estimator::keysAt(Expr row) {
+  OperandRange ends = window.getBody()->back().getOperands();
+  row = pool.cast(Operator::TruncI, row, 32);
+  Expr first = guess(ends[0], row);
+  return pool.binary(Operator::SubI, guess(ends[1], row), first);
+}
+
+Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
+    : pool(pool), window(windowOf(kernel)), uneven(isUneven(kernel)) {
+  auto gridSize = [&](unsigned after) {
+    return wide(pool.gridDim((kernel.getRowAxis() + after) % 3));
+  };
+  Expr second = gridSize(1), blocks = gridSize(0);
+  planes = times(second, gridSize(2));
+  usualKeys = mostKeys = rows = times(blocks, number(kernel.getBlockRows()));
+  if (!window)
+    return;
+  rows =
+      pool.binary(Operator::MinSI, rows, unlessEmpty(guess(window.getRows(), std::nullopt), rows));
+  // Where only the device knows the keys, there are taken to be as many as rows.
+  Expr middle = uneven ? pool.binary(Operator::ShRSI, rows, number(1)) : rows;
+  usualKeys = mostKeys = unlessEmpty(keysAt(middle), middle);
+  if (uneven) {
+    Expr last = unlessEmpty(keysAt(pool.binary(Operator::SubI, rows, number(1))), rows);
+    mostKeys = pool.binary(Operator::MaxSI, usualKeys, last);
+  }
+}
+
+Expr Estimator::timeOf(const Candidate &entry) {
+  auto rounds = [&](Expr count, Expr size) {
+    return pool.binary(Operator::CeilDivUI, count, size);
+  };
+  auto tileOf = [&](Expr steps) {
+    Expr stepping = times(steps, number(entry.costs.step));
+    return plus(stepping, number(entry.costs.tile));
+  };
+  int64_t tileRows = int64_t{entry.schedule.rows} * entry.schedule.blocksOfTile();
+  Expr items = times(planes, rounds(rows, number(tileRows)));
+  Expr blocks = rounds(wide(pool.smCount()), number(entry.schedule.blocksOfTile()));
+  Expr longest = tileOf(rounds(mostKeys, number(entry.schedule.keys)));
+  // Equal tiles run in whole rounds. Unequal ones even out, but none ends before the longest.
+  Expr busy;
+  if (uneven) {
+    Expr reach = plus(usualKeys, number(tileRows / 2));
+    Expr usual = tileOf(rounds(reach, number(entry.schedule.keys)));
+    busy = pool.binary(Operator::MaxUI, longest, rounds(times(items, usual), blocks));
+  } else {
+    busy = times(rounds(items, blocks), longest);
+  }
+  return plus(busy, number(entry.costs.launch));
+}
+
+} // namespace
+
+void lowering::chooseFastest(sidecar::Sidecar &sidecar, tile::KernelOp kernel,
+                             ArrayRef<Candidate> entries) {
+  sidecar::ExprPool &pool = sidecar.exprs;
+  sidecar.entries.back().when = pool.constant(1, 1);
+  if (entries.size() == 1)
+    return;
+  Estimator estimator(pool, kernel);
+  Expr bestLater = estimator.timeOf(entries.back());
+  for (size_t i = entries.size() - 1; i-- > 0;) {
+    Expr time = estimator.timeOf(entries[i]);
+    sidecar.entries[i].when = pool.binary(Operator::Ule, time, bestLater);
+    bestLater = pool.binary(Operator::MinUI, time, bestLater);
+  }
+}

@@ -1,0 +1,81 @@
+#include "passes/schedule/Schedule.h"
+
+#include "lifter/support/Error.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace resass::schedule;
+using llvm::StringRef;
+
+namespace {
+
+struct NumberWord {
+  llvm::StringLiteral word;
+  int Schedule::*field;
+  int least, most;
+};
+
+struct SwitchWord {
+  llvm::StringLiteral word;
+  bool Schedule::*field;
+};
+
+constexpr NumberWord numberWords[] = {{"stages", &Schedule::stages, 1, 8},
+                                      {"rowstages", &Schedule::rowStages, 1, 2}};
+constexpr SwitchWord switchWords[] = {
+    {"serial", &Schedule::serial}, {"free", &Schedule::free},    {"skip", &Schedule::skip},
+    {"lazy", &Schedule::lazy},     {"held", &Schedule::held},    {"chained", &Schedule::chained},
+    {"lean", &Schedule::lean},     {"paired", &Schedule::paired}};
+
+} // namespace
+
+std::string Schedule::spelling() const {
+  std::string text = std::to_string(rows) + "x" + std::to_string(keys);
+  for (const NumberWord &number : numberWords)
+    if (this->*number.field != Schedule().*number.field)
+      text += "_" + number.word.str() + std::to_string(this->*number.field);
+  for (const SwitchWord &choice : switchWords)
+    if (this->*choice.field)
+      text += "_" + choice.word.str();
+  return text;
+}
+
+static bool applyWord(Schedule &schedule, StringRef word) {
+  for (const SwitchWord &choice : switchWords)
+    if (word == choice.word)
+      return schedule.*choice.field = true;
+  for (const NumberWord &number : numberWords)
+    if (int &value = schedule.*number.field; word.consume_front(number.word))
+      return llvm::to_integer(word, value, 10) && value >= number.least && value <= number.most;
+  return false;
+}
+
+Schedule Schedule::parse(std::string_view text) {
+  StringRef rest = StringRef(text).trim();
+  rest.consume_front("tile_");
+  llvm::SmallVector<StringRef> words;
+  rest.split(words, '_');
+  Schedule schedule;
+  auto [rows, keys] = words.front().split('x');
+  std::string problem = "'" + std::string(text) + "' is not a schedule: ";
+  if (!llvm::to_integer(rows, schedule.rows, 10) || !llvm::to_integer(keys, schedule.keys, 10))
+    throw InputError(problem + "it must begin with rows and keys, as in 128x64");
+  for (StringRef word : llvm::drop_begin(words)) {
+    if (applyWord(schedule, word))
+      continue;
+    problem += "'" + word.str() + "' is none of";
+    for (const NumberWord &number : numberWords)
+      problem += " " + number.word.str() + std::to_string(number.least) + "..." +
+                 std::to_string(number.most);
+    for (const SwitchWord &choice : switchWords)
+      problem += " " + choice.word.str();
+    throw InputError(problem);
+  }
+  return schedule;
+}
+
+Schedule Schedule::strict() const {
+  Schedule exact = *this;
+  exact.skip |= lazy;
+  exact.lazy = false;
+  return exact;
+}

@@ -1,0 +1,43 @@
+// The choices that make one entry point out of a tile program.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace resass::schedule {
+
+struct Schedule {
+  int rows = 128;
+  int keys = 128;
+  int stages = 2;
+  int rowStages = 2;
+  /// A step's last product ends before the next step begins, which takes fewer registers.
+  bool serial = false;
+  /// Warpgroups start their products as soon as they can, and not in turn.
+  bool free = false;
+  /// Accumulators are rescaled only in steps in which a maximum grows; if `lazy`, grows much.
+  bool skip = false, lazy = false;
+  /// The tile of rows is a factor in registers.
+  bool held = false;
+  /// A tile's last product and its stores run during the next tile's first step.
+  bool chained = false;
+  /// The producers keep the fewest registers that they can.
+  bool lean = false;
+  /// A cluster of two blocks, each with `rows` rows, shares the copies of keys and values.
+  bool paired = false;
+
+  /// As in `128x176_stages3_lazy`. Defaults are left out.
+  std::string spelling() const;
+  /// The entry point's symbol.
+  std::string name() const { return "tile_" + spelling(); }
+  /// Reads a spelling or a name. Throws InputError.
+  static Schedule parse(std::string_view text);
+
+  int blocksOfTile() const { return paired ? 2 : 1; }
+  /// The nearest schedule that keeps the original's arithmetic on every element.
+  Schedule strict() const;
+
+  bool operator==(const Schedule &) const = default;
+};
+
+} // namespace resass::schedule

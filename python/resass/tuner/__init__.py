@@ -1,0 +1,1 @@
+"""Times candidate schedules on a GPU, and picks those that `resass convert` builds."""

@@ -1,0 +1,85 @@
+"""Checks a folder of conversions on a Hopper GPU: check.py FOLDER. See docs/family.md.
+
+Each NAME.cubin has a NAME.about.json that names the sm_90 build of its original.
+"""
+
+import argparse
+import fnmatch
+import functools
+import json
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import flash_cases
+import speed
+import torch
+import triton_launches
+from judge import Original, check_entries
+from resass import runtime
+
+
+def read_about(folder, name):
+    return json.loads((folder / f"{name}.about.json").read_text())
+
+
+def load(folder, name):
+    torch.zeros(1, device="cuda")  # This makes the context.
+    about = read_about(folder, name)
+    return runtime.Kernel(folder / f"{name}.cubin"), Original(
+        folder / about["original"], about["symbol"]
+    )
+
+
+def check(options, name):
+    torch.manual_seed(0)
+    about = read_about(options.folder, name)
+    if "settings" in about:
+        cases = triton_launches.draw_cases(name, about, len(options.kinds))
+    else:
+        cases = flash_cases.draw_cases(name, options.kinds)
+    try:
+        verdict = check_entries(*load(options.folder, name), cases)
+    except RuntimeError as error:
+        verdict = {"runs": 0, "faults": [str(error).split("\n")[0]], "ratio": 0, "logsum": 0}
+    for fault in verdict["faults"][:2]:
+        print(f"FAIL {name}: {fault}", flush=True)
+    return verdict
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of names")
+    parser.add_argument("--kinds", nargs="+", default=flash_cases.KINDS, choices=flash_cases.KINDS)
+    parser.add_argument("--jobs", type=int, default=1, help="each takes about 6 GB of the GPU")
+    parser.add_argument("--speed", action="store_true", help="time each feature instead")
+    options = parser.parse_args()
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+        print("skipped: no Hopper GPU was found")
+        return 77
+    print(torch.cuda.get_device_name())
+    if options.speed:
+        speed.print_table(functools.partial(load, options.folder))
+        return 0
+
+    names = sorted(path.name.split(".")[0] for path in options.folder.glob("*.cubin.launch.json"))
+    names = [name for name in names if any(fnmatch.fnmatch(name, each) for each in options.only)]
+    if not names:
+        parser.error("no conversion matches")
+    if options.jobs == 1:
+        verdicts = [check(options, name) for name in names]
+    else:
+        with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+            verdicts = list(pool.map(functools.partial(check, options), names))
+    failed = sum(bool(verdict["faults"]) for verdict in verdicts)
+    runs = sum(verdict["runs"] for verdict in verdicts)
+    ratio, logsum = (max(verdict[key] for verdict in verdicts) for key in ("ratio", "logsum"))
+    print(f"{len(names) - failed} conversions pass and {failed} fail, in {runs} runs.")
+    print(f"Worst error {ratio:.3f} x the original's; log-sum-exp within {logsum:.1e}.")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
