@@ -24,8 +24,14 @@ static constexpr int batchFormatVersion = 1;
 static constexpr std::array<std::string_view, 4> statusNames = {"pending", "converted", "declined",
                                                                 "failed"};
 
-std::vector<BatchItem> publish::planBatch(const Library &library, const Query &query) {
+std::string publish::batchStem(Architecture architecture, const std::string &imageSha256,
+                               const std::string &symbol) {
   constexpr size_t hashDigits = 12;
+  return architecture.name() + "-" + imageSha256.substr(0, hashDigits) + "-" +
+         sha256(asBytes(symbol)).substr(0, hashDigits);
+}
+
+std::vector<BatchItem> publish::planBatch(const Library &library, const Query &query) {
   std::vector<BatchItem> items;
   std::map<std::string, Architecture> newest;
   std::optional<Architecture> unsupported;
@@ -40,10 +46,9 @@ std::vector<BatchItem> publish::planBatch(const Library &library, const Query &q
         return;
       }
       if (hash.empty())
-        hash = sha256(image.cubin.bytes()).substr(0, hashDigits);
+        hash = sha256(image.cubin.bytes());
       items.push_back({function.name, architecture, image.number,
-                       architecture.name() + "-" + hash + "-" +
-                           sha256(asBytes(function.name)).substr(0, hashDigits)});
+                       batchStem(architecture, hash, function.name)});
       newest[function.name] = std::max(newest[function.name], architecture);
     }
   });
@@ -108,19 +113,21 @@ public:
       close(lock);
   }
 
-  void run(const Library &library, std::vector<BatchItem> &items) {
+  void run(const Library *library, std::vector<BatchItem> &items) {
     claimFolder();
-    std::map<unsigned, std::vector<BatchItem *>> pending;
+    std::map<std::pair<const Library *, unsigned>, std::vector<BatchItem *>> pending;
     for (BatchItem &item : items) {
+      if (item.status == BatchItem::Status::Failed)
+        continue;
       readOutcome(item);
       if (item.status == BatchItem::Status::Failed)
         item.status = BatchItem::Status::Pending;
       if (item.status == BatchItem::Status::Pending)
-        pending[item.image].push_back(&item);
+        pending[{library ? library : item.library.get(), item.image}].push_back(&item);
     }
     options.onProgress();
-    for (const auto &[number, own] : pending)
-      library.forEachImage({.image = number}, [&](const LoadedImage &image) {
+    for (const auto &[source, own] : pending)
+      source.first->forEachImage({.image = source.second}, [&](const LoadedImage &image) {
         for (BatchItem *item : own)
           start(image.cubin, *item);
       });
@@ -138,6 +145,10 @@ private:
     return folder / (item.stem + suffix);
   }
 
+  std::string settingsFor(const BatchItem &item) const {
+    return item.threads ? settings + "," + std::to_string(*item.threads) : settings;
+  }
+
   void claimFolder() {
     std::error_code error;
     std::filesystem::create_directories(folder, error);
@@ -153,7 +164,7 @@ private:
   void readOutcome(BatchItem &item) const try {
     auto record = nlohmann::json::parse(std::ifstream(pathOf(item, ".outcome.json")));
     const auto *name = std::ranges::find(statusNames, record.at("status").get<std::string>());
-    if (record.at("version") != batchFormatVersion || record.at("settings") != settings ||
+    if (record.at("version") != batchFormatVersion || record.at("settings") != settingsFor(item) ||
         name == statusNames.end())
       return;
     auto status = static_cast<BatchItem::Status>(name - statusNames.begin());
@@ -196,9 +207,13 @@ private:
       item.cause = cause;
       item.message = std::move(message);
     };
-    nlohmann::ordered_json record = {{"version", batchFormatVersion}, {"settings", settings}};
+    nlohmann::ordered_json record = {{"version", batchFormatVersion},
+                                     {"settings", settingsFor(item)}};
+    ConvertOptions conversion = options.conversion;
+    if (!conversion.recovery.threads)
+      conversion.recovery.threads = item.threads;
     try {
-      Destination(pathOf(item, ".cubin")).write(convert(image, kernel, options.conversion));
+      Destination(pathOf(item, ".cubin")).write(convert(image, kernel, conversion));
       item.status = BatchItem::Status::Converted;
     } catch (const Decline &decline) {
       conclude(BatchItem::Status::Declined, decline.cause, decline.what());
@@ -242,7 +257,7 @@ private:
 
 } // namespace
 
-void publish::runBatch(const Library &library, std::vector<BatchItem> &items,
+void publish::runBatch(const Library *library, std::vector<BatchItem> &items,
                        const BatchOptions &options) {
   lowering::checkOptions(options.conversion.compilation);
   checkOptions(options.conversion.recovery);

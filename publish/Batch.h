@@ -12,6 +12,9 @@ struct BatchItem {
   unsigned image;
   /// What the names of its files begin with. It depends on the image's contents and the symbol.
   std::string stem;
+  /// For a recorded kernel: the file of its image, and the block size that it was launched with.
+  std::shared_ptr<const Library> library;
+  std::optional<unsigned> threads;
 
   enum class Status : uint8_t { Pending, Converted, Declined, Failed };
   Status status = Status::Pending;
@@ -20,6 +23,13 @@ struct BatchItem {
 
 /// The kernels that match `query`. Without an architecture, each comes in its newest supported one.
 std::vector<BatchItem> planBatch(const Library &library, const Query &query);
+
+/// The matching kernels that `resass-exec --record` saw. One whose image is damaged has failed.
+std::vector<BatchItem> planRecorded(const std::string &folder, const Query &query,
+                                    const Library::Demangler &demangle);
+
+std::string batchStem(Architecture architecture, const std::string &imageSha256,
+                      const std::string &symbol);
 
 struct BatchOptions {
   ConvertOptions conversion;
@@ -30,7 +40,8 @@ struct BatchOptions {
 };
 
 /// Gives every item a status, and writes the folder's index. What an earlier run with the same
-/// program and options converted or declined is kept. Throws InputError.
-void runBatch(const Library &library, std::vector<BatchItem> &items, const BatchOptions &options);
+/// program and options converted or declined is kept. `library` is null for recorded kernels.
+/// Throws InputError.
+void runBatch(const Library *library, std::vector<BatchItem> &items, const BatchOptions &options);
 
 } // namespace resass::publish

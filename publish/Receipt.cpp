@@ -4,6 +4,7 @@
 #include "lifter/flow/Code.h"
 #include "lifter/support/InputFile.h"
 #include "lifter/support/Sha256.h"
+#include "publish/Arguments.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -176,6 +177,7 @@ std::string addressRanges(std::span<const uint32_t> addresses) {
 }
 
 std::string receiptOf(const ReceiptSources &sources) {
+  std::optional<sidecar::Arguments> arguments = describeArguments(sources.program);
   Json receipt{{"format", "resass-receipt"},
                {"version", receiptVersion},
                {"input", describeInput(sources)},
@@ -184,6 +186,7 @@ std::string receiptOf(const ReceiptSources &sources) {
                {"options", describeOptions(sources.options)},
                {"passes", sources.compiled.passes},
                {"facts", describeFacts(sources.program, sources.compiled.sidecar)},
+               {"arguments", arguments ? Json::parse(sidecar::toJson(*arguments)) : Json()},
                {"explanation", explain(sources.program)},
                {"witnesses", describeWitnesses(sources.program)},
                {"origins", describeOrigins(sources.compiled.origins)}};

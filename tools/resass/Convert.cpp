@@ -41,7 +41,8 @@ public:
         "-o,--output", output,
         "The new cubin. Its sidecar and receipt are written beside it. With --all, a folder");
     options.flag("--all", all,
-                 "Convert every kernel that the other options match; run again to resume");
+                 "Convert every kernel that the other options match; run again to resume. FILE "
+                 "may then be a folder of resass-exec --record");
     options.option("-j,--jobs", jobs,
                    "With --all, kernels at a time; by default one for each core");
     options.option("--threads", threads, "The original's block size, if not inferred");
@@ -53,7 +54,7 @@ public:
     options.option("--entries", entries, "Build these schedules, such as 64x128,128x176_lazy");
     options.option("--tuning", tuningPath, "Choose entry points by this file from scripts/tune");
     options.option("--ptxas", ptxas,
-                   "The assembler; by default $RESASS_PTXAS, the build's own, or the one on PATH");
+                   "The assembler; by default $RESASS_PTXAS, resass's own, or the one on PATH");
     options.option("--dump-ir", dumpFolder, "Keep the program after each stage in this folder");
   }
 

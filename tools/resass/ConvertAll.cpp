@@ -1,6 +1,7 @@
 #include "tools/resass/ConvertAll.h"
 
 #include <chrono>
+#include <filesystem>
 #include <map>
 #include <unistd.h>
 
@@ -46,11 +47,14 @@ private:
 
 int cli::convertAll(Input &input, publish::BatchOptions options) {
   Query query = input.query();
+  std::error_code ignored;
+  bool isRecording = std::filesystem::is_directory(input.path, ignored);
   std::vector<BatchItem> items =
-      input.reading([&] { return publish::planBatch(input.library(), query); });
+      isRecording ? publish::planRecorded(input.path, query, Input::demangle)
+                  : input.reading([&] { return publish::planBatch(input.library(), query); });
   ProgressBar bar(items);
   options.onProgress = [&] { bar.update(); };
-  publish::runBatch(input.library(), items, options);
+  publish::runBatch(isRecording ? nullptr : &input.library(), items, options);
 
   using enum BatchItem::Status;
   std::map<std::pair<BatchItem::Status, std::string>, size_t> counts = {{{Converted, ""}, 0}};

@@ -10,7 +10,7 @@ using namespace resass::cli;
 
 /// LLVM's demangler, because the C++ library's gives up at 1,024 characters. It recurses, so it is
 /// kept from names that could exhaust the stack.
-static std::string demangleSymbol(std::string_view symbol) {
+std::string Input::demangle(std::string_view symbol) {
   constexpr size_t longest = 8192;
   return symbol.size() <= longest && symbol.starts_with("_Z") ? llvm::demangle(symbol)
                                                               : std::string(symbol);
@@ -36,7 +36,7 @@ void Input::declareSecond(Options &options, const char *name) {
 
 const Library &Input::library() {
   if (!opened)
-    opened.emplace(path, demangleSymbol);
+    opened.emplace(path, demangle);
   return *opened;
 }
 

@@ -14,6 +14,8 @@ public:
   /// Declares the second file of a command, whose options end in `-b`.
   void declareSecond(Options &options, const char *name);
 
+  static std::string demangle(std::string_view symbol);
+
   /// Opens the file on first use.
   const Library &library();
   Query query() const;

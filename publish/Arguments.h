@@ -1,0 +1,16 @@
+// What a caller needs to know of a kernel's parameters, read off its tile program.
+#pragma once
+
+#include "dialects/tile/Tile.h"
+#include "runtime/sidecar/Arguments.h"
+
+namespace resass::publish {
+
+/// Nothing if a view's place or the window needs more than a sidecar's expressions can say.
+std::optional<sidecar::Arguments> describeArguments(tile::KernelOp kernel);
+
+/// The real parameters that stand for the softmax's scale, by offset, each with its value at a
+/// scale of 1. `weights` is what the values are multiplied by.
+std::map<uint32_t, double> findScales(tile::KernelOp kernel, mlir::Value weights);
+
+} // namespace resass::publish
