@@ -24,11 +24,8 @@ hopper.kernel @main tile_rows 128 shared 24624 {
   // CHECK: hopper.producer registers 40 {
   hopper.producer registers 40 {
     // CHECK: %[[BLOCK:.*]] = hopper.block_index
-    // CHECK: hopper.require %{{.*}}, "few blocks"
     // CHECK: hopper.fill %[[RING]], %[[MAP]][%[[BLOCK]]] :
     %block = hopper.block_index
-    %few = arith.cmpi slt, %block, %c64 : i32
-    hopper.require %few, "few blocks"
     hopper.fill %ring, %map[%block] : !hopper.ring<!keys>
   }
   // CHECK: hopper.math {

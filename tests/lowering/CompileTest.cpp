@@ -106,16 +106,58 @@ public:
   std::string path = testing::TempDir() + "ptxas-" + std::to_string(getpid());
 };
 
+std::string tuningWith(const std::string &entries) {
+  return R"({"format": "resass-tuning", "version": 1,
+             "classes": [{"head_size": 64, "uneven": false, "entries": [)" +
+         entries + "]}]}";
+}
+
+const std::string noTuning = tuningWith("");
+
 const Compiled &plainExample() {
   static const Compiled compiled = compileExample("attention");
   return compiled;
 }
 
-TEST(Compile, BuildsThreeOverlappedEntries) {
-  EXPECT_THAT(symbolsOf(plainExample()),
-              ElementsAre("tile_64x128", "tile_128x128", "tile_192x128"));
+TEST(Compile, BuildsTheShippedEntries) {
+  std::vector<std::string> shipped;
+  for (const Candidate &entry : Tuning::shipped().entriesFor(64, false))
+    shipped.push_back(entry.schedule.name());
+  EXPECT_GT(shipped.size(), 1U);
+  EXPECT_EQ(symbolsOf(plainExample()), shipped);
   for (const EntrySummary &entry : plainExample().entries)
     EXPECT_TRUE(entry.overlapped && !entry.balanced && entry.registers > 0) << entry.symbol;
+}
+
+TEST(Compile, NamesApproximationsUnlessStrict) {
+  CompileOptions options{.tileRows = 128, .tuning = noTuning};
+  EXPECT_THAT(compileExample("attention", options).entries.at(0).approximations,
+              ElementsAre("lazy-rescaling"));
+  options.strict = true;
+  EntrySummary strict = compileExample("attention", options).entries.at(0);
+  EXPECT_EQ(strict.symbol, "tile_128x128_skip");
+  EXPECT_TRUE(strict.approximations.empty());
+}
+
+TEST(Compile, LaunchesPairedBlocksAsClusters) {
+  Compiled paired = compileExample("attention", {.entries = {parseSchedule("64x32_paired")}});
+  EXPECT_EQ(paired.sidecar.entries.at(0).cluster, (std::array<uint32_t, 3>{2, 1, 1}));
+  EXPECT_EQ(ExampleLaunch(1, 256).choice(paired), "tile_64x32_paired on 32");
+}
+
+TEST(Schedule, IsReadAsItIsSpelled) {
+  EXPECT_EQ(parseSchedule("tile_128x64_held_stages3_lazy").spelling(), "128x64_stages3_lazy_held");
+  for (const char *bad : {"", "128", "100x64", "128x64_fast", "128x64_stages9", "192x64_paired"})
+    EXPECT_THROW(parseSchedule(bad), InputError) << bad;
+}
+
+TEST(Tuning, SaysWhatIsWrongWithAFile) {
+  auto complaint = [](const char *text) { return ThrowsMessage<InputError>(HasSubstr(text)); };
+  EXPECT_THAT([] { Tuning(R"({"format": "resass-tuning", "version": 2})"); }, complaint("version"));
+  EXPECT_THAT([] { Tuning{tuningWith(R"({"schedule": "64x64_quick"})")}; },
+              complaint("classes[0].entries[0]: '64x64_quick' is not a schedule"));
+  EXPECT_THAT([] { Tuning{tuningWith(R"({"schedule": "64x64"})")}; },
+              complaint("lacks 'launch_ns'"));
 }
 
 TEST(Compile, IsDeterministic) {
@@ -123,9 +165,15 @@ TEST(Compile, IsDeterministic) {
 }
 
 TEST(Compile, ChoosesLargerTilesForLargerLaunches) {
-  EXPECT_EQ(ExampleLaunch(1, 128).choice(plainExample()), "tile_64x128 on 16");
-  EXPECT_EQ(ExampleLaunch(1, 2048).choice(plainExample()), "tile_128x128 on 128");
-  EXPECT_EQ(ExampleLaunch(4, 32768).choice(plainExample()), "tile_192x128 on 132");
+  Compiled compiled = compileExample("attention", {.tuning = tuningWith(R"(
+      {"schedule": "64x32", "launch_ns": 0, "tile_ns": 0, "step_ns": 100},
+      {"schedule": "128x32", "launch_ns": 0, "tile_ns": 0, "step_ns": 140},
+      {"schedule": "192x32", "launch_ns": 0, "tile_ns": 0, "step_ns": 180})")});
+  EXPECT_EQ(ExampleLaunch(1, 128).choice(compiled), "tile_64x32 on 16");
+  EXPECT_EQ(ExampleLaunch(1, 2048).choice(compiled), "tile_128x32 on 128");
+  EXPECT_EQ(ExampleLaunch(4, 32768).choice(compiled), "tile_192x32 on 132");
+  // 144 tiles of 192 rows would leave the second round nearly empty.
+  EXPECT_EQ(ExampleLaunch(3, 1152).choice(compiled), "tile_128x32 on 132");
 }
 
 TEST(Compile, GuardsWhatTheCopyEngineAndStoresNeed) {
@@ -137,14 +185,14 @@ TEST(Compile, GuardsWhatTheCopyEngineAndStoresNeed) {
   EXPECT_EQ(withWord(7, 64), "");
   EXPECT_EQ(withWord(7, 68), "input1-alignment");
   EXPECT_EQ(withWord(7, -64), "input1-range");
-  EXPECT_EQ(withWord(2, 4096), "input2-range");
+  EXPECT_EQ(withWord(2, 0), "input2-range");
   EXPECT_EQ(withWord(14, (1ULL << 40) + 8), "output0-alignment");
   EXPECT_EQ(ExampleLaunch(65535, 1 << 20).failedGuard(plainExample()), "work-count");
 }
 
 TEST(Compile, FitsWideAndNarrowFeatures) {
-  EXPECT_THAT(symbolsOf(compileExample("causal-attention", {}, ofWidth("256"))),
-              ElementsAre("tile_64x96", "tile_128x80"));
+  EXPECT_THAT(symbolsOf(compileExample("causal-attention", {.tuning = noTuning}, ofWidth("256"))),
+              ElementsAre("tile_64x96_rowstages1_lazy", "tile_128x80_rowstages1_lazy"));
   Compiled narrow = compileExample("causal-attention", {.warpgroups = 3}, ofWidth("32"));
   EXPECT_THAT(narrow.entries, ElementsAre(Field(&EntrySummary::balanced, true)));
   EXPECT_EQ(std::get<sidecar::TensorMap>(narrow.sidecar.entries[0].parameters[0]).swizzleBytes,
@@ -176,15 +224,28 @@ TEST(Compile, RejectsBadOptions) {
                                         {.tileKeys = 0},
                                         {.stages = -1},
                                         {.warpgroups = 5},
-                                        {.tileRows = 64, .warpgroups = 2}})
+                                        {.tileRows = 64, .warpgroups = 2},
+                                        {.stages = 2, .entries = {parseSchedule("64x64")}},
+                                        {.entries = {parseSchedule("64x64_lazy")}, .strict = true},
+                                        {.tuning = "{"}})
     EXPECT_THROW(compileExample("attention", options), InputError);
 }
 
 TEST(Ptxas, AFaultedScheduleGivesWayToTheNext) {
   WrappedPtxas ptxas("echo \"ptxas info : (C7510) Potential Performance Loss: wgmma.mma_async "
-                     "instructions are serialized in the function 'tile_64x128'\"");
-  EXPECT_THAT(symbolsOf(compileExample("attention", {.tileRows = 64, .ptxas = ptxas.path})),
-              ElementsAre("tile_64x96"));
+                     "instructions are serialized in the function 'tile_64x128_lazy'\"");
+  EXPECT_THAT(symbolsOf(compileExample("attention",
+                                       {.tileRows = 64, .tuning = noTuning, .ptxas = ptxas.path})),
+              ElementsAre("tile_64x96_lazy"));
+}
+
+TEST(Ptxas, OverwrittenQueriesAreFound) {
+  auto build = [](const char *schedule) {
+    return compileExample("attention", {.entries = {parseSchedule(schedule)}}, ofWidth("128"));
+  };
+  EXPECT_NO_THROW(build("128x128_lazy_held"));
+  EXPECT_THAT([&] { build("128x128_serial_lazy_held"); },
+              ThrowsMessage<Decline>(HasSubstr("overwrites the registers that hold the queries")));
 }
 
 TEST(Ptxas, ANoteAboutNoFunctionFaultsThemAll) {

@@ -7,6 +7,7 @@
 hopper.kernel @main tile_rows 64 {
   %c0 = arith.constant 0 : i32
   %c32 = arith.constant 32 : i32
+  // CHECK: %[[BASE:.*]] = thread.param 0
   %base = thread.param 0 : i64
   // CHECK: %[[STRIDE:.*]] = thread.param 8
   // CHECK: %[[PLANE:.*]] = thread.param 16
@@ -20,10 +21,12 @@ hopper.kernel @main tile_rows 64 {
   %out = tile.view %base offset %c0 stride %plane rows %rows : !tile.view<32, f32>
   // CHECK: tile.guard "input0-alignment"
   // CHECK: tile.guard "input0-range"
-  // CHECK: %[[Q_MAP:.*]] = hopper.tensor_map {{.*}} extents [256, 1073741824, 1073741824] strides[%[[STRIDE]], %[[STRIDE]], %[[PLANE]]]
+  // The map begins at the view's own address, which a copy wholly outside it touches.
+  // CHECK: %[[Q_MAP:.*]] = hopper.tensor_map %[[BASE]] {{.*}} extents [256, 1073741824, 1073741824] strides[%[[STRIDE]], %c16_i64{{.*}}, %c17179869184_i64
   // CHECK: %[[Q_RING:.*]] = hopper.ring stages 1
-  // CHECK: hopper.require
-  // CHECK: hopper.fill %[[Q_RING]], %[[Q_MAP]][%{{.*}}, %{{.*}}, %[[BLOCK]]]
+  // CHECK: %[[WIDE:.*]] = arith.extsi %[[BLOCK]]
+  // CHECK: arith.muli %[[WIDE]], %[[PLANE]]
+  // CHECK: hopper.fill %[[Q_RING]], %[[Q_MAP]][%{{.*}}, %{{.*}}, %{{.*}}]
   %q = tile.load %in[%c0] : !tile.view<64, bf16> -> !rows
   // CHECK: %[[Q:.*]] = hopper.take %[[Q_RING]]
   // CHECK: tile.guard "input1-columns"
@@ -54,7 +57,7 @@ hopper.kernel @main tile_rows 64 {
   %i = hopper.block_index
   %x = thread.param 0 : i64
   // expected-error @below {{declined [view-shape]}}
-  %view = tile.view %x offset %i stride %x at [%i, %i, %i] by [%x, %x, %x] rows %i : !tile.view<64, f16>
+  %view = tile.view %x offset %i stride %x at [%i, %i, %i] by [%x, %x, %x] : !tile.view<64, f16>
   %q = tile.load %view[%i] : !tile.view<64, f16> -> !rows
   %k = tile.load %view[%i] : !tile.view<64, f16> -> !keys
   %s = tile.contract %q, %k : (!rows, !keys) -> tensor<64x32xf32, "row,key">
