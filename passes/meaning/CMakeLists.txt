@@ -23,3 +23,5 @@ resass_mlir_library(resass-meaning
     Warp.cpp
     WideSums.cpp
   LINK resass-dialect-support resass-sass resass-thread)
+
+resass_mlir_library(resass-inline SOURCES Inline.cpp LINK resass-thread)

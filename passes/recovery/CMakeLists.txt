@@ -40,4 +40,4 @@ target_precompile_headers(resass-symbolic PRIVATE
 
 resass_mlir_library(resass-recovery
   SOURCES Explain.cpp Recover.cpp Triage.cpp emit/Kernel.cpp emit/Scalars.cpp execute/Program.cpp
-  LINK resass-meaning resass-symbolic resass-tile)
+  LINK resass-inline resass-meaning resass-symbolic resass-tile)

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
+#include "passes/meaning/Inline.h"
 #include "passes/meaning/Meaning.h"
 #include "passes/recovery/Triage.h"
 #include "passes/recovery/emit/Kernel.h"
@@ -69,6 +70,8 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
       auto recorded = function->getAttrOfType<IntegerAttr>(meaning::threadsName);
       try {
         triage(function);
+        if (failed(meaning::inlineCalls(function)))
+          return signalPassFailure();
         if (threads || recorded)
           recoverWith(function, threads ? threads : recorded.getInt());
         else
@@ -79,6 +82,8 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
       }
       function.erase();
     }
+    for (auto callee : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>()))
+      callee.erase();
   }
 
   Option<unsigned> threads{*this, "threads", llvm::cl::desc("The size of the original's block")};

@@ -215,7 +215,7 @@ Value ScalarEmitter::buildFloat(Expr term) {
   case Opcode::FMul:
     return create<thread::MulOp>(term, a, b, ftz);
   case Opcode::FFma:
-    return create<thread::FmaOp>(term, a, operands[1], b, ftz);
+    return create<thread::FmaOp>(term, a, operands[1], b, ftz, term->variant<thread::Rounding>());
   case Opcode::FMin:
     return create<thread::MinOp>(term, a, b, ftz);
   case Opcode::FMax:

@@ -125,7 +125,9 @@ static bool isPlainForm(Operation *op) {
   auto isWord = [](Type type) { return type.isF32() || type.isInteger(32) || type.isInteger(1); };
   return llvm::TypeSwitch<Operation *, bool>(op)
       .Case<thread::AddOp, thread::MulOp, thread::FmaOp, thread::MinOp, thread::MaxOp>([&](auto) {
-        return allTypes(isWord) && isUsual("rounding") && isUsual("clamp") && !op->hasAttr("nan");
+        // IEEE division rounds some of its steps up and down.
+        return allTypes(isWord) && (isUsual("rounding") || llvm::isa<thread::FmaOp>(op)) &&
+               isUsual("clamp") && !op->hasAttr("nan");
       })
       .Case<thread::CompareOp, thread::IntToFloatOp, thread::FloatToIntOp, arith::NegFOp,
             math::AbsFOp>([&](auto) { return allTypes(isWord); })

@@ -134,6 +134,22 @@ static Expr findRowSum(Expr value, const Step &step, unsigned row, Expr output) 
   });
 }
 
+/// ptxas tests a sum for zero as `a == -b`, which is the same for finite parts.
+static Rewriter comparingSums(Terms &terms) {
+  return {terms, [&terms](Expr part) -> Expr {
+            if (!(part->uses & UsesDot) || part->is(Opcode::Dot) || part->is(Opcode::FMax))
+              return part;
+            // Bits 0 and 2 of a comparison are "less" and "greater".
+            uint64_t outcomes = part->value >> variantShift;
+            if (!part->is(Opcode::FCmp) || !part->arg(1)->is(Opcode::FNeg) ||
+                (outcomes ^ outcomes >> 2) & 1 || part->value & flushBit)
+              return nullptr;
+            terms.origin = part->origin;
+            Expr sum = terms.binary(Opcode::FAdd, part->arg(0), part->arg(1)->arg(0));
+            return terms.make(Opcode::FCmp, 1, {sum, terms.constant(0)}, part->value);
+          }};
+}
+
 Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trace) {
   // The largest tile holds the accumulators, with one feature for each right operand.
   const Written &main = written.front();
@@ -172,11 +188,12 @@ Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trac
 
   const Step &last = stepBehind(state.outputs);
   llvm::DenseSet<Expr> sums;
+  Rewriter compareSums = comparingSums(terms);
   for (auto [tile, stored] : llvm::zip(written, trace.stores)) {
     const Placement &placement = stored.placement;
     std::vector<Expr> values(tile.values.size());
     for (auto [i, position] : llvm::enumerate(placement.positions))
-      values[position] = tile.values[i];
+      values[position] = compareSums(tile.values[i]);
     Function function(algebra, "an output");
     for (auto [position, value] : llvm::enumerate(values)) {
       unsigned row = position / placement.width;

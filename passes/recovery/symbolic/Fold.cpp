@@ -81,7 +81,7 @@ static std::optional<uint64_t> foldFloat(Opcode op, ArrayRef<Expr> args, uint64_
   case Opcode::FMul:
     return result(a * b);
   case Opcode::FFma:
-    return result(std::fma(a, read(args[1]), b));
+    return value >> variantShift ? std::nullopt : result(std::fma(a, read(args[1]), b));
   case Opcode::FNeg:
     return result(-a);
   case Opcode::FAbs:

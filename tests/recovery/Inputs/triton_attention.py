@@ -46,6 +46,7 @@ def strided(
     q_batch, q_head, q_row, k_batch, k_head, k_row,
     ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, MASK: tl.constexpr,
     FILL: tl.constexpr, BIAS: tl.constexpr, SINK: tl.constexpr, GUARD: tl.constexpr,
+    IEEE: tl.constexpr,
 ):  # fmt: skip
     """Any lengths and strides, grouped heads, natural exponentials. Grid: tile, head, batch."""
     head, batch = tl.program_id(1), tl.program_id(2)
@@ -81,7 +82,8 @@ def strided(
         top = higher
     if SINK == "last":
         total += tl.exp(extra - top)
-    tl.store(out + own, (result / total[:, None]).to(out.dtype.element_ty), mask=row < queries)
+    result = result * tl.div_rn(1.0, total)[:, None] if IEEE else result / total[:, None]
+    tl.store(out + own, result.to(out.dtype.element_ty), mask=row < queries)
 
 
 @triton.jit

@@ -20,7 +20,7 @@ from triton_mixed import draw, mixed
 DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
     **{"MASK": "", "FILL": float("-inf"), "BIAS": "", "SINK": "", "GUARD": False},
-    **{"FIXED": 0, "EARLY": False, "ADD": True},
+    **{"FIXED": 0, "EARLY": False, "ADD": True, "IEEE": False},
 }
 VARIANTS = {
     "plain": (strided, {"ROWS": 128, "KEYS": 64, "stages": 3}),
@@ -37,6 +37,7 @@ VARIANTS = {
     "capped": (strided, {"BIAS": "capped", "type": "bf16"}),
     "sink-first": (strided, {"MASK": "streaming", "SINK": "first", "stages": 3}),
     "sink-last": (strided, {"MASK": "causal", "SINK": "last"}),
+    "ieee": (strided, {"MASK": "causal", "IEEE": True}),
     "blocked": (blocked, {"FILL": None, "ROWS": 128, "D": 128, "warps": 8, "stages": 3}),
     "diagonal": (blocked, {"FILL": float("-inf"), "KEYS": 64}),
     "diagonal-chosen": (blocked, {"FILL": float("-inf"), "KEYS": 64, "ADD": False}),
