@@ -2,6 +2,7 @@
 
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 
 LOG2E = tl.constexpr(1.4426950408889634)
 HIDDEN = tl.constexpr(float("-inf"))
@@ -82,7 +83,7 @@ def strided(
         top = higher
     if SINK == "last":
         total += tl.exp(extra - top)
-    result = result * tl.div_rn(1.0, total)[:, None] if IEEE else result / total[:, None]
+    result = result * libdevice.rcp_rn(total)[:, None] if IEEE else result / total[:, None]
     tl.store(out + own, result.to(out.dtype.element_ty), mask=row < queries)
 
 
