@@ -8,10 +8,21 @@ from typing import NamedTuple
 
 import torch
 from judge import GUARD_ROWS, Run, attend, poison, poisoned
+from resass.study import timer
 from resass.study.flash import Params
 
 FAR = 2**31 + 4096
-KINDS = ("dense", "tiny", "few-keys", "ragged", "ragged-far", "padded", "far", "peaked")
+KINDS = (
+    "dense",
+    "tiny",
+    "few-keys",
+    "ragged",
+    "ragged-far",
+    "ragged-graph",
+    "padded",
+    "far",
+    "peaked",
+)
 
 
 class Instance(NamedTuple):
@@ -61,7 +72,7 @@ def draw_shape(instance, kind, chooser):
         return chooser.choice([least, 1, *(chooser.randint(1, most) for _ in range(5))])
 
     ragged = kind.startswith("ragged") and not instance.even
-    batch = 5 if ragged else 2 if kind == "far" else chooser.randint(1, 3)
+    batch = 5 if ragged else 2 if kind.endswith("far") else chooser.randint(1, 3)
     most = {"tiny": (3, 3), "few-keys": (700, 150)}.get(kind, (520, 900))
     queries = [length(instance.rows, most[0], 0 if ragged else 1) for _ in range(batch)]
     keys = [length(instance.keys, most[1], 0) for _ in range(batch)]
@@ -192,9 +203,24 @@ class Case:
         results = [attend(*self.inputs(i), functools.partial(adjust, i)) for i in self.counted]
         return torch.cat([output for output, _ in results])
 
+    def replay(self, launch):
+        """Through a graph that was captured while the lengths in device memory were zero."""
+        lengths = [each.clone() for each in self.lists]
+        for each in self.lists:
+            each.zero_()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            graph = timer.capture(lambda: launch(*self.launch), 1)
+        for each, own in zip(self.lists, lengths, strict=True):
+            each.copy_(own)
+        graph.replay()
+        torch.cuda.synchronize()
+
     def run(self, launch):
         poison(self.o.whole), poison(self.lse_buffer)
-        launch(*self.launch)
+        if self.kind.endswith("graph"):
+            self.replay(launch)
+        else:
+            launch(*self.launch)
         lengths, logsum = self.shape.queries, self.lse.clone()
         if self.shape.ragged:
             parts = logsum.view(self.shape.heads, -1).split(lengths, 1)

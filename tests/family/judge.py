@@ -116,7 +116,9 @@ def check_entries(kernel, original, cases):
         for entry, verdict in enumerate(verdicts):
 
             def launch(grid, threads, _shared, params, entry=entry):
-                kernel.launch(grid, (threads,), params, entry=entry)
+                kernel.launch(
+                    grid, (threads,), params, torch.cuda.current_stream().cuda_stream, entry
+                )
 
             verdict.add(case, exact, theirs, case.run(launch))
     for verdict in verdicts:
