@@ -11,7 +11,8 @@ from support import BUILD, INPUTS, KERNEL, SOURCE, Case, contents, prepared, rep
 class PrepareTest(Case):
     def test_a_clone_elsewhere_prepares_the_same_bytes(self):
         clone = self.scratch / "another/place"
-        shutil.copytree(SOURCE, clone, ignore=shutil.ignore_patterns("build", ".*", "__pycache__"))
+        made = shutil.ignore_patterns("build", ".*", "__pycache__", "node_modules")
+        shutil.copytree(SOURCE, clone, ignore=made)
         unity = re.search(r"CMAKE_UNITY_BUILD:BOOL=(\w+)", (BUILD / "CMakeCache.txt").read_text())
         script = "source scripts/lib/setup.sh; use_toolchain; build_project resass-portable-runtime"
         command = ["env", f"RESASS_UNITY={unity[1] if unity else 'OFF'}", "bash", "-ec", script]
