@@ -51,15 +51,21 @@ public:
 private:
   static constexpr size_t maxPatterns = 4;
 
+  bool isEquivalent(Expr a, Expr b) {
+    if (refutations >= maxRefutations)
+      return false;
+    bool holds = solver.proves(terms.truth(true), terms.negation(terms.binary(Opcode::Xor, a, b)));
+    refutations += !holds;
+    return holds;
+  }
+
   bool same(Expr a, Expr b) {
     if (a == b || proved.contains({a, b}))
       return true;
     // A compiler may have used one comparison's outcome to drop another.
     bool holds = false;
     if (a->width == 1 && b->width == 1)
-      holds = comparisonsOf(a).size() != comparisonsOf(b).size() && refutations < maxRefutations &&
-              (solver.proves(terms.truth(true), terms.negation(terms.binary(Opcode::Xor, a, b))) ||
-               (++refutations, false));
+      holds = comparisonsOf(a).size() != comparisonsOf(b).size() && isEquivalent(a, b);
     else if (a->count && a->op == b->op && a->value == b->value && a->width == b->width)
       holds = llvm::all_of_zip(a->args(), b->args(), [&](Expr x, Expr y) { return same(x, y); }) ||
               (commutes(a->op) && a->count == 2 && same(a->arg(0), b->arg(1)) &&
