@@ -71,8 +71,18 @@ Expr Comparisons::withSignedExtremum(Expr comparison) {
 
 /// Whether `upper` is the sign of `lower`.
 bool Comparisons::extends(Expr upper, Expr lower) {
-  return algebra.fitsWord(algebra.congruent(terms.pack(lower, upper))) ||
-         (algebra.congruent(upper) == 0 && isNonNegative(lower));
+  if (algebra.fitsWord(algebra.congruent(terms.pack(lower, upper))) ||
+      (algebra.congruent(upper) == 0 && isNonNegative(lower)))
+    return true;
+  // The two halves of a minimum are selected one by one.
+  for (const Poly::Part &part : algebra.congruent(upper).parts())
+    if (Expr select = part.monomial.front(); select->is(Opcode::Select))
+      return llvm::all_of(std::array{select->arg(0), terms.negation(select->arg(0))},
+                          [&](Expr outcome) {
+                            Expr half = assuming(terms, upper, outcome);
+                            return half != upper && extends(half, assuming(terms, lower, outcome));
+                          });
+  return false;
 }
 
 Expr Comparisons::unsignedLess(Expr a, Expr b) {

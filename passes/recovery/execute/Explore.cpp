@@ -151,10 +151,11 @@ private:
   }
 
   void runLoop(State state, Pass *outer) {
+    bool isShort = false;
     for (bool isFirst = true;; isFirst = false) {
       Pass trial = runPass(state);
       if (isFirst && !outer && trial.repeating && countsFromStart(state, *trial.repeating) &&
-          runFromStart(state, trial))
+          runFromStart(state, trial, isShort))
         return;
       for (State &leaving : trial.leaving)
         advance(std::move(leaving), outer, false);
@@ -166,7 +167,15 @@ private:
                         trial.repeating->lastBranch);
         State &entry = *trial.repeating;
         std::vector<Expr> before = places(state, entry);
-        return runGeneral(std::move(before), places(entry, entry), entry, 1, {});
+        size_t pathsBefore = execution.paths.size();
+        try {
+          return runGeneral(std::move(before), places(entry, entry), entry, 1, {});
+        } catch (const Decline &) {
+          // A loop that ends before its stages come round is followed to its end instead.
+          if (!isShort)
+            throw;
+          execution.paths.resize(pathsBefore);
+        }
       }
       state = std::move(*trial.repeating);
     }
@@ -207,8 +216,8 @@ private:
   }
 
   /// Takes as the general iteration as many as it takes the stages of shared memory to come round.
-  /// False if the loop ends sooner.
-  bool runFromStart(State start, Pass &trial) {
+  /// False if that fails. It sets `isShort` if the loop ends sooner.
+  bool runFromStart(State start, Pass &trial, bool &isShort) {
     State &second = *trial.repeating;
     State round = second;
     std::optional<State> beyond = runPass(round).repeating;
@@ -220,7 +229,8 @@ private:
       round = *beyond;
       beyond = runPass(round).repeating;
     }
-    if (!beyond)
+    isShort = !beyond;
+    if (isShort)
       return false;
 
     // A stage number may start outside its cycle, as -1 does for "the one before the first".

@@ -114,6 +114,21 @@ Poly Algebra::expandCondition(Expr condition) {
   return Poly::atom(condition);
 }
 
+int Algebra::lowZeros(const Poly &word) {
+  int least = std::countr_zero(static_cast<uint32_t>(word.constant()));
+  for (const Poly::Part &part : word.parts()) {
+    int zeros = std::countr_zero(static_cast<uint32_t>(part.coefficient));
+    for (Expr atom : part.monomial) {
+      bool chooses = atom->is(Opcode::SMin) || atom->is(Opcode::SMax) || atom->is(Opcode::Select);
+      if (chooses && atom->width == 32 && !(atom->uses & UsesFloat) && zeros < least)
+        zeros += std::min(lowZeros(congruent(atom->arg(atom->count - 2))),
+                          lowZeros(congruent(atom->arg(atom->count - 1))));
+    }
+    least = std::min(least, zeros);
+  }
+  return least;
+}
+
 Poly Algebra::expandBitwise(Expr term) {
   if (term->width != 32 || !term->arg(1)->is(Opcode::Const))
     return Poly::atom(term);
@@ -132,6 +147,10 @@ Poly Algebra::expandBitwise(Expr term) {
       return lowBits & mask;
     return word - lowBits + (term->is(Opcode::Or) ? lowBits | mask : lowBits ^ mask);
   }
+  // The lesser of two multiples of a tile is one too.
+  if (term->is(Opcode::Or) && !(term->uses & UsesFloat) &&
+      std::bit_width(mask) <= lowZeros(word.withoutConstant()))
+    return word - static_cast<uint32_t>(word.constant() & mask) + mask;
   if (term->is(Opcode::And) && (llvm::isMask_32(mask) || llvm::isMask_32(~mask))) {
     int bits = std::popcount(mask & 1 ? mask : ~mask);
     Poly rounded = upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);

@@ -59,6 +59,8 @@ public:
 
 private:
   Poly expand(Expr term);
+  /// How many of a word's lowest bits are zero for certain.
+  int lowZeros(const Poly &word);
   Poly expandBitwise(Expr term);
   Poly expandShiftRight(Expr term);
   Poly expandCondition(Expr condition);

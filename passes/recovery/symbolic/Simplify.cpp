@@ -5,6 +5,8 @@
 
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <bit>
+
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
@@ -111,12 +113,17 @@ static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
   if (b->value == 0 && a->is(Opcode::Or))
     return terms.both(terms.equal(a->arg(0), b), terms.equal(a->arg(1), b));
   uint64_t bits = b->value ? ~uint64_t{0} : possibleBits(a);
-  if (!bits)
-    return terms.truth(true);
-  if (llvm::isPowerOf2_64(bits))
-    if (Expr bit = flagOf(terms, a, llvm::Log2_64(bits)))
-      return terms.negation(bit);
-  return nullptr;
+  constexpr int maxFlags = 4;
+  if (std::popcount(bits) > maxFlags)
+    return nullptr;
+  Expr allClear = terms.truth(true);
+  for (; bits; bits &= bits - 1) {
+    Expr flag = flagOf(terms, a, std::countr_zero(bits));
+    if (!flag)
+      return nullptr;
+    allClear = terms.both(allClear, terms.negation(flag));
+  }
+  return allClear;
 }
 
 Expr resass::recovery::simplify(Terms &terms, Opcode op, unsigned width, ArrayRef<Expr> args,
