@@ -91,7 +91,7 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
   tile::WindowOp window = roles.window;
   llvm::SmallVector<Value> strides, extents(window.getBody()->getTerminator()->getOperands());
   extents.push_back(window.getRows());
-  for (View view : roles.views) {
+  for (const View &view : roles.views) {
     for (uint32_t offset : view.pointers)
       note(offset, 8, Kind::Tensor);
     for (Value operand : view.op->getOperands().drop_front())
