@@ -26,6 +26,8 @@ private:
 
   ResassStatus prepare(const ResassLaunch &original, std::optional<unsigned> forcedEntry,
                        Plan &plan) const;
+  ResassStatus planFrom(const ResassLaunch &original, std::optional<unsigned> forcedEntry,
+                        const resass::sidecar::ExprValues &values, Plan &plan) const;
   ResassStatus bindParameters(const ResassLaunch &original,
                               const resass::sidecar::ExprValues &values, Plan &plan) const;
 
@@ -34,6 +36,9 @@ private:
   /// One for each entry.
   std::vector<CUfunction> functions;
   uint32_t smCount = 0;
+  /// Those of the latest launch. The next one mostly differs only in its pointers.
+  mutable resass::sidecar::ExprValues latest{sidecar.exprs, {}};
+  mutable std::mutex latestMutex;
   resass::runtime::TensorMapCache tensorMaps;
   decltype(&cuLaunchKernelEx) launchKernel = RESASS_DRIVER_FUNCTION(cuLaunchKernelEx);
 };

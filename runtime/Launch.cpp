@@ -1,4 +1,4 @@
-// The launch path. It keeps its state on the stack, throws nothing and doesn't use the heap.
+// The launch path. It throws nothing, never waits and doesn't use the heap.
 
 #include "runtime/Failure.h"
 #include "runtime/Kernel.h"
@@ -76,11 +76,21 @@ ResassStatus ResassKernel::prepare(const ResassLaunch &original,
         original.block[axis] == 0)
       return fail(RESASS_BAD_ARGUMENT, "axis %u of the grid or block has an impossible size", axis);
 
-  sidecar::ExprValues values(sidecar.exprs,
-                             {std::to_array(original.grid),
-                              std::to_array(original.block),
-                              {static_cast<const uint8_t *>(original.params), original.paramBytes},
-                              smCount});
+  sidecar::LaunchInputs inputs{std::to_array(original.grid),
+                               std::to_array(original.block),
+                               {static_cast<const uint8_t *>(original.params), original.paramBytes},
+                               smCount};
+  // Evaluating everything is cheaper than waiting for another thread.
+  std::unique_lock lock(latestMutex, std::try_to_lock);
+  if (!lock)
+    return planFrom(original, forcedEntry, sidecar::ExprValues(sidecar.exprs, inputs), plan);
+  latest.update(sidecar.exprs, inputs);
+  return planFrom(original, forcedEntry, latest, plan);
+}
+
+ResassStatus ResassKernel::planFrom(const ResassLaunch &original,
+                                    std::optional<unsigned> forcedEntry,
+                                    const sidecar::ExprValues &values, Plan &plan) const {
   for (const sidecar::Guard &guard : sidecar.guards)
     if (!values.holds(guard.condition))
       return refuse(guard.name.c_str(), "%s", guard.text.c_str());

@@ -1,6 +1,7 @@
 #include "runtime/sidecar/Expr.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace resass::sidecar {
 namespace {
@@ -87,9 +88,9 @@ Result readParam(std::span<const uint8_t> params, uint64_t offset, unsigned byte
 
 } // namespace
 
-ExprValues::ExprValues(const ExprPool &pool, const LaunchInputs &inputs) {
-  std::span<const ExprNode> nodes = pool.nodes();
-  auto evaluate = [&](const ExprNode &node) -> Result {
+[[gnu::always_inline]] inline void ExprValues::evaluate(std::span<const ExprNode> nodes,
+                                                        size_t index, const LaunchInputs &inputs) {
+  auto compute = [&](const ExprNode &node) -> Result {
     uint32_t first = node.operands[0].index, second = node.operands[1].index;
     switch (node.op) {
     case Op::Constant:
@@ -117,11 +118,30 @@ ExprValues::ExprValues(const ExprPool &pool, const LaunchInputs &inputs) {
       return applyBinary(node.op, bits[first], bits[second], nodes[first].width);
     }
   };
-  for (size_t index = 0; index < nodes.size(); ++index) {
-    Result result = evaluate(nodes[index]);
-    bits[index] = truncateTo(result.bits, nodes[index].width);
-    defined[index] = result.defined;
+  Result result = compute(nodes[index]);
+  bits[index] = truncateTo(result.bits, nodes[index].width);
+  defined[index] = result.defined;
+}
+
+ExprValues::ExprValues(const ExprPool &pool, const LaunchInputs &inputs) {
+  for (size_t index = 0; index < pool.nodes().size(); ++index)
+    evaluate(pool.nodes(), index, inputs);
+}
+
+void ExprValues::update(const ExprPool &pool, const LaunchInputs &inputs) {
+  std::span<const ExprNode> nodes = pool.nodes();
+  uint64_t changed = 0, bit = 1;
+  for (Expr input : pool.inputs()) {
+    std::pair before(bits[input.index], defined[input.index]);
+    evaluate(nodes, input.index, inputs);
+    if (before != std::pair(bits[input.index], defined[input.index]))
+      changed |= bit;
+    bit = std::rotl(bit, 1);
   }
+  std::span<const uint64_t> dependences = pool.dependences();
+  for (size_t index = 0; changed && index < nodes.size(); ++index)
+    if (dependences[index] & changed)
+      evaluate(nodes, index, inputs);
 }
 
 } // namespace resass::sidecar

@@ -101,8 +101,17 @@ Expr ExprPool::add(const ExprNode &node) {
     return found->second;
   if (list.size() == maxNodes)
     throw std::invalid_argument("more than " + std::to_string(maxNodes) + " expressions");
+  Expr expr{static_cast<uint32_t>(list.size())};
+  uint64_t dependence = 0;
+  for (unsigned i = 0; i < operandCount(node.op); ++i)
+    dependence |= dependenceList[node.operands[i].index];
+  if (operandCount(node.op) == 0 && node.op != Op::Constant) {
+    dependence = uint64_t{1} << inputList.size() % 64;
+    inputList.push_back(expr);
+  }
   list.push_back(node);
-  return known[node] = Expr{static_cast<uint32_t>(list.size() - 1)};
+  dependenceList.push_back(dependence);
+  return known[node] = expr;
 }
 
 } // namespace resass::sidecar

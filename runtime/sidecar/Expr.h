@@ -67,11 +67,17 @@ public:
   const ExprNode &operator[](Expr expr) const;
   unsigned width(Expr expr) const { return (*this)[expr].width; }
   std::span<const ExprNode> nodes() const { return list; }
+  /// The nodes that read the launch.
+  std::span<const Expr> inputs() const { return inputList; }
+  /// For each node, bit `i % 64` is set if it depends on `inputs()[i]`.
+  std::span<const uint64_t> dependences() const { return dependenceList; }
 
 private:
   Expr add(const ExprNode &node);
 
   std::vector<ExprNode> list;
+  std::vector<Expr> inputList;
+  std::vector<uint64_t> dependenceList;
   std::map<ExprNode, Expr> known;
 };
 
@@ -88,6 +94,9 @@ class ExprValues {
 public:
   ExprValues(const ExprPool &pool, const LaunchInputs &inputs);
 
+  /// Moves on to another launch, and evaluates only what reads an input that differs.
+  void update(const ExprPool &pool, const LaunchInputs &inputs);
+
   /// The bits, extended with zeros. There are none where arith's result is undefined (a division
   /// by zero, an overflowing division, an oversized shift), and none for whatever uses such a
   /// value, except as the arm of a select that isn't taken.
@@ -97,6 +106,8 @@ public:
   bool holds(Expr condition) const { return (*this)[condition] == 1; }
 
 private:
+  void evaluate(std::span<const ExprNode> nodes, size_t index, const LaunchInputs &inputs);
+
   std::array<uint64_t, ExprPool::maxNodes> bits;
   std::array<bool, ExprPool::maxNodes> defined;
 };

@@ -34,6 +34,25 @@ TEST(Expr, ReadsTheLaunch) {
                 {"param.i32(5)", undefined}});
 }
 
+TEST(Expr, UpdatesWhatReadsAChangedInput) {
+  // More inputs than a mask has bits, and a quotient that is undefined for some launches.
+  ExprPool pool;
+  std::vector<uint8_t> params(100, 1);
+  Expr sum = pool.gridDim(0);
+  for (uint32_t offset = 0; offset < params.size(); ++offset)
+    sum = pool.binary(Op::AddI, sum, pool.cast(Op::ExtUI, pool.param(offset, 8), 32));
+  Expr quotient = pool.binary(Op::DivUI, sum, pool.gridDim(1));
+
+  ExprValues values(pool, {});
+  EXPECT_EQ(values[sum], std::nullopt);
+  for (uint32_t changed = 0; changed < params.size(); ++changed) {
+    params[changed] = 2;
+    values.update(pool, {.grid = {7, changed / 2 % 2, 1}, .params = params});
+    EXPECT_EQ(values[sum], 108 + changed);
+    EXPECT_EQ(values[quotient], changed / 2 % 2 ? values[sum] : std::nullopt);
+  }
+}
+
 TEST(Expr, WrapsAtItsWidth) {
   expectValues({{"addi(2147483647, 1)", INT32_MIN},
                 {"addi(2147483647:i64, 1:i64)", 2147483648},
