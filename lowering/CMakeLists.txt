@@ -1,13 +1,14 @@
 resass_mlir_library(resass-lowering
   SOURCES Assembly.cpp Choice.cpp Compile.cpp DistributeTiles.cpp Entries.cpp GlobalMemory.cpp Launch.cpp
           LowerScalars.cpp LowerThread.cpp Products.cpp Ptx.cpp Ptxas.cpp Rings.cpp
-          ScalarAssembly.cpp Tiles.cpp Tuning.cpp
+          ScalarAssembly.cpp ScoreWork.cpp Tiles.cpp Tuning.cpp
   LINK resass-schedule resass-sidecar nlohmann_json::nlohmann_json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tuning.json)
 file(READ tuning.json tuning)
 file(CONFIGURE OUTPUT tuning.json.inc CONTENT "R\"json(@tuning@)json\"\n" @ONLY)
 # These come last in a unity build, as the namespace `isa` hides the function of that name.
-target_sources(resass-lowering PRIVATE HeldFactors.cpp LineTable.cpp Origins.cpp)
+target_sources(resass-lowering PRIVATE HeldFactors.cpp LineTable.cpp Origins.cpp Reorder.cpp
+  Retime.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(resass-lowering PUBLIC resass-flow PRIVATE Threads::Threads)
 resass_tablegen(resass-lowering Passes.td Passes.h.inc "-gen-pass-decls -name Lowering")

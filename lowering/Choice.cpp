@@ -5,6 +5,7 @@
 
 #include "lifter/support/Error.h"
 #include "lowering/Launch.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace resass;
@@ -28,7 +29,7 @@ class Estimator {
 public:
   Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel);
 
-  Expr timeOf(const Candidate &entry);
+  Expr timeOf(const BuiltEntry &entry);
 
 private:
   Expr number(int64_t value) { return pool.constant(value, 64); }
@@ -48,13 +49,28 @@ private:
   Expr planes, rows, usualKeys, mostKeys;
 };
 
-/// `value` for the first head of the first batch, were all words in device memory absent.
+static bool readsMemory(Value value) {
+  SetVector<Value> slice;
+  slice.insert(value);
+  for (size_t i = 0; i < slice.size(); ++i)
+    if (Operation *op = slice[i].getDefiningOp())
+      slice.insert_range(op->getOperands());
+  return llvm::any_of(slice, [](Value part) { return part.getDefiningOp<tile::ScalarLoadOp>(); });
+}
+
+/// `value` for the first head of the first batch, were all words in device memory absent. Where a
+/// parameter can take the place of such a word, it is taken to be about as large.
 Expr Estimator::guess(Value value, std::optional<Expr> row) {
   ExprExporter exportValue(pool, [&](Value part) -> std::optional<Expr> {
     if (isa<BlockArgument>(part))
       return row;
     if (part.getDefiningOp<tile::BlockIdOp>())
       return pool.constant(0);
+    if (auto select = part.getDefiningOp<arith::SelectOp>())
+      for (unsigned arm : {1, 2})
+        if (select->getOperand(arm).getDefiningOp<thread::ParamOp>() &&
+            readsMemory(select->getOperand(3 - arm)))
+          return exportValue(select->getOperand(arm));
     auto load = part.getDefiningOp<tile::ScalarLoadOp>();
     return load ? std::optional(exportValue(load.getOtherwise())) : std::nullopt;
   });
@@ -93,7 +109,7 @@ Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
   }
 }
 
-Expr Estimator::timeOf(const Candidate &entry) {
+Expr Estimator::timeOf(const BuiltEntry &entry) {
   auto rounds = [&](Expr count, Expr size) {
     return pool.binary(Operator::CeilDivUI, count, size);
   };
@@ -107,7 +123,12 @@ Expr Estimator::timeOf(const Candidate &entry) {
   Expr longest = tileOf(rounds(mostKeys, number(entry.schedule.keys)));
   // Equal tiles run in whole rounds. Unequal ones even out, but none ends before the longest.
   Expr busy;
-  if (uneven) {
+  if (entry.group) {
+    // One block makes all the tiles of a group of heads.
+    Expr heads = wide(ExprExporter(pool)(entry.group));
+    Expr tiles = rounds(times(rounds(rows, number(2)), heads), number(tileRows / 2));
+    busy = times(rounds(rounds(planes, heads), blocks), times(tiles, longest));
+  } else if (uneven) {
     Expr reach = plus(usualKeys, number(tileRows / 2));
     Expr usual = tileOf(rounds(reach, number(entry.schedule.keys)));
     busy = pool.binary(Operator::MaxUI, longest, rounds(times(items, usual), blocks));
@@ -120,7 +141,7 @@ Expr Estimator::timeOf(const Candidate &entry) {
 } // namespace
 
 void lowering::chooseFastest(sidecar::Sidecar &sidecar, tile::KernelOp kernel,
-                             ArrayRef<Candidate> entries) {
+                             ArrayRef<BuiltEntry> entries) {
   sidecar::ExprPool &pool = sidecar.exprs;
   sidecar.entries.back().when = pool.constant(1, 1);
   if (entries.size() == 1)

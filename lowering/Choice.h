@@ -7,11 +7,16 @@
 
 namespace resass::lowering {
 
+struct BuiltEntry : Candidate {
+  /// If it is packed, the number of heads in a group.
+  mlir::Value group;
+};
+
 /// Whether the rows of `kernel` differ in the keys that they see.
 bool isUneven(tile::KernelOp kernel);
 
 /// Gives each of the sidecar's entries the rule that its estimated time is the least.
 void chooseFastest(sidecar::Sidecar &sidecar, tile::KernelOp kernel,
-                   llvm::ArrayRef<Candidate> entries);
+                   llvm::ArrayRef<BuiltEntry> entries);
 
 } // namespace resass::lowering

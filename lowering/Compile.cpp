@@ -9,6 +9,7 @@
 #include "lowering/Passes.h"
 #include "lowering/Ptx.h"
 #include "lowering/Ptxas.h"
+#include "lowering/Retime.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/schedule/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -147,10 +148,11 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
 
 void EntryCompiler::describeDrafts(const Assembled &assembled) {
   result.sidecar.original.paramBytes = source.getParamBytes();
-  Candidates built;
+  std::vector<BuiltEntry> built;
   for (const EntryDraft &draft : drafts) {
     const schedule::Schedule &chosen = draft.schedule();
     hopper::KernelOp kernel = draft.kernel();
+    hopper::GridOp grid = *kernel.getOps<hopper::GridOp>().begin();
     EntrySummary entry{.symbol = chosen.name(),
                        .tileRows = chosen.rows,
                        .tileKeys = chosen.keys,
@@ -159,14 +161,18 @@ void EntryCompiler::describeDrafts(const Assembled &assembled) {
                        .threads = blockThreads(kernel),
                        .sharedBytes = int(kernel.getSharedBytes().value()),
                        .registers = assembled.functions.at(chosen.name()).registers,
-                       .balanced = (*kernel.getOps<hopper::GridOp>().begin()).getUneven()};
+                       .balanced = grid.getUneven()};
     kernel.walk([&](hopper::ProductOp product) {
       entry.overlapped |= product->getNextNode() != hopper::awaitOf(product);
     });
     if (chosen.lazy)
       entry.approximations.emplace_back("lazy-rescaling");
+    if (chosen.polynomial)
+      entry.approximations.emplace_back("polynomial-exponential");
+    if (chosen.counted)
+      entry.approximations.emplace_back("float-keys");
     describeLaunch(kernel, result.sidecar);
-    built.push_back(draft.candidates.front());
+    built.push_back({draft.candidates.front(), grid.getGroup()});
     result.entries.push_back(entry);
   }
   chooseFastest(result.sidecar, source, built);
@@ -184,6 +190,7 @@ Compiled EntryCompiler::run() {
   } while (rejectFlawed(assembled));
   describeDrafts(assembled);
   result.cubin = std::move(assembled.cubin);
+  retime(result.cubin, result.origins);
   return std::move(result);
 }
 

@@ -23,7 +23,7 @@ struct CompileOptions {
   bool strict = false;
   /// The text of a tuning file, to use in place of the shipped one.
   std::optional<std::string> tuning;
-  /// If empty: $RESASS_PTXAS, the toolchain that built resass, then PATH.
+  /// If empty: $RESASS_PTXAS, the one beside resass, the toolchain that built resass, then PATH.
   std::string ptxas;
   /// Receives each stage, under a file name such as `tile_128x128.05-pipeline-copies.mlir`.
   std::function<void(const std::string &name, const std::string &text)> dump;
@@ -44,7 +44,8 @@ struct EntrySummary {
   bool overlapped = false;
   /// Whether tiles differ in length, and are dealt longest first.
   bool balanced = false;
-  /// Where an element's arithmetic differs from the original's: `lazy-rescaling`.
+  /// Where an element's arithmetic differs from the original's: `lazy-rescaling`,
+  /// `polynomial-exponential` and `float-keys`.
   std::vector<std::string> approximations;
 };
 

@@ -3,6 +3,7 @@
 #include "dialects/support/Witness.h"
 #include "lowering/Distributor.h"
 #include "lowering/Launch.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace resass::lowering {
@@ -106,6 +107,15 @@ void Distributor::lowerOp(Operation *op) {
             hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp>([&](auto known) { lower(known); })
       .Case([&](hopper::TakeTurnOp) { takeTurn(); })
       .Case([&](hopper::PassTurnOp) { passTurn(); })
+      .Case([&](ub::PoisonOp unread) {
+        bound[unread] = {b.create<LLVM::PoisonOp>(unread.getType())};
+      })
+      .Case([&](hopper::WarpgroupOp place) {
+        bound[place] = {Integer(b, rank) * warpgroups + warpgroup};
+      })
+      .Case([&](hopper::PairOp place) {
+        bound[place] = {Integer(b, warp) * 8 + Integer(b, lane) / 4};
+      })
       .Case([&](hopper::BlockIndexOp index) {
         bound[index] = {Integer(b, b.create<NVVM::BlockIdXOp>(b.getI32Type())) /
                         kernel.getCluster()};

@@ -53,6 +53,7 @@ private:
   Integer threadColumn();
   mlir::Value exchange(mlir::Value value, int laneBit);
   mlir::Value anyLane(mlir::Value condition);
+  mlir::Value polynomialPower(mlir::Value exponent);
   void lower(tile::SplatOp op);
   void lower(tile::IotaOp op);
   void lower(tile::MapOp op);
@@ -90,8 +91,10 @@ private:
   void lower(hopper::ReleaseOp op);
   void takeTurn();
   void passTurn();
+  mlir::Value anyInWarpgroup(mlir::Value condition);
 
   // Tensor cores: Products.cpp
+  Integer isSumNegative(mlir::Operation *from, mlir::Operation *to);
   void holdBackWait(hopper::ProductOp product, hopper::AwaitOp wait);
   Integer descriptorBase(mlir::Value stage, bool ofOwnRows);
   void lower(hopper::ProductOp op);

@@ -3,6 +3,8 @@
 #include "dialects/hopper/Hopper.h"
 #include "lifter/support/Error.h"
 #include "lowering/Choice.h"
+#include "lowering/ScoreWork.h"
+#include "passes/schedule/HeadGroups.h"
 
 using namespace mlir;
 using namespace resass;
@@ -30,7 +32,8 @@ struct Footprint {
 
   bool fitsShared(const Schedule &s) const {
     constexpr int64_t forBarriers = 512;
-    return s.rowStages * s.rows * bytesPerRow + s.stages * s.keys * bytesPerKey + forBarriers <=
+    return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) + s.stages * s.keys * bytesPerKey +
+               forBarriers <=
            hopper::maxSharedBytes;
   }
 
@@ -38,8 +41,8 @@ struct Footprint {
   bool fitsRegisters(const Schedule &s) const {
     constexpr int64_t forScalars = 28;
     constexpr std::array<int64_t, 4> available = {255, 232, 160, 112};
-    return carriedRegisters + (s.held ? bytesPerRow / 8 : 0) + s.keys / 2 +
-               (s.serial ? 0 : s.keys / 4) + forScalars <=
+    return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) + s.keys / 2 +
+               (s.overlaps() ? s.keys / 4 : 0) + forScalars <=
            available[s.rows / hopper::warpgroupRows - 1];
   }
 
@@ -72,6 +75,8 @@ Schedule lowering::parseSchedule(std::string_view text) {
   checkOption(parsed.rows * parsed.blocksOfTile(), "the rows of a tile", hopper::warpgroupRows,
               hopper::maxTileSide);
   checkOption(parsed.keys, "the keys of a step", hopper::productDepth, hopper::maxTileSide);
+  if (parsed.packed && (parsed.paired || parsed.chained))
+    throw InputError("a packed schedule can be neither paired nor chained");
   return parsed;
 }
 
@@ -110,6 +115,30 @@ static Candidates withFallbacks(const Footprint &footprint, Candidate best, bool
   Schedule &plain = best.schedule;
   plain.held = plain.chained = plain.lean = false;
   addShorterSteps(candidates, footprint, best, leastKeys, options);
+  return candidates;
+}
+
+/// Few queries wait for memory, so as many keys are on their way as fit. The costs are those of the
+/// smallest other entry, and a little more, so that it wins where there is nothing to pack.
+static Candidates packedCandidates(const Footprint &footprint, const Candidate &smallest,
+                                   const CompileOptions &options) {
+  Candidate model{{.rows = hopper::warpgroupRows, .lazy = true, .packed = true}};
+  model.costs = footprint.estimateCosts(model.schedule);
+  if (smallest.schedule.rows == model.schedule.rows) {
+    model.costs = smallest.costs;
+    model.costs.step = smallest.costs.step * model.schedule.keys / smallest.schedule.keys;
+  }
+  model.costs.launch += 500;
+  model.costs.step += model.costs.step / 8;
+  Candidates candidates = withFallbacks(footprint, model, false, 32, options);
+  for (Candidate &candidate : candidates)
+    while (!options.stages && candidate.schedule.stages < 4) {
+      Schedule deeper = candidate.schedule;
+      ++deeper.stages;
+      if (!footprint.fitsShared(deeper))
+        break;
+      candidate.schedule = deeper;
+    }
   return candidates;
 }
 
@@ -156,10 +185,19 @@ std::vector<Candidates> lowering::planEntries(tile::KernelOp kernel,
           withFallbacks(footprint, measured, true, leastKeys(measured.schedule.rows), options));
   if (entries.empty())
     for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
-      Schedule usual{.rows = tileRows, .lazy = true};
+      Schedule usual{.rows = tileRows, .lazy = true, .narrow = tileRows > 128 && isUneven(kernel)};
       entries.push_back(withFallbacks(footprint, {usual, footprint.estimateCosts(usual)}, false,
                                       leastKeys(tileRows), options));
     }
   std::erase_if(entries, [](const Candidates &candidates) { return candidates.empty(); });
+
+  ScoreWork scores(kernel);
+  if (!options.strict && !rows && !options.tileKeys && !options.stages && !entries.empty())
+    scores.preferEager(entries.back(), footprint.headSize());
+  if (!rows && !entries.empty() && schedule::HeadGroups::find(kernel))
+    entries.push_back(packedCandidates(footprint, entries.front().front(), options));
+  for (Candidates &candidates : entries)
+    for (Candidate &candidate : candidates)
+      scores.adapt(candidate.schedule, options.strict);
   return entries;
 }

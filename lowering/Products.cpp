@@ -82,16 +82,21 @@ void Distributor::lower(hopper::ProductOp op) {
   bound[op] = product.emit(b);
 }
 
+/// Of the sums between two ops of a block. Sums of weights never are, but ptxas can't know that.
+Integer Distributor::isSumNegative(Operation *from, Operation *to) {
+  Integer signs = constant(0);
+  for (auto fold : to->getBlock()->getOps<hopper::FoldOp>())
+    if (!fold.getMaxima() && from->isBeforeInBlock(fold) && fold->isBeforeInBlock(to))
+      for (Value sum : registersOf(fold))
+        signs = signs | b.create<arith::BitcastOp>(b.getI32Type(), sum).getResult();
+  return signs < 0;
+}
+
 /// ptxas would put the wait ahead of the work that was to overlap the product. It can't move it
 /// past a branch on the sums that this work ends in. Either way is right: the stage is already
 /// full.
 void Distributor::holdBackWait(hopper::ProductOp product, hopper::AwaitOp wait) {
-  Integer signs = constant(0);
-  for (auto fold : wait->getBlock()->getOps<hopper::FoldOp>())
-    if (!fold.getMaxima() && product->isBeforeInBlock(fold) && fold->isBeforeInBlock(wait))
-      for (Value sum : registersOf(fold))
-        signs = signs | b.create<arith::BitcastOp>(b.getI32Type(), sum).getResult();
-  when(anyLane(signs < 0), [&] { waitUntilFull(product.getRhs()); });
+  when(anyLane(isSumNegative(product, wait)), [&] { waitUntilFull(product.getRhs()); });
 }
 
 void Distributor::lower(hopper::AwaitOp op) {

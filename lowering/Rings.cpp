@@ -178,3 +178,12 @@ void Distributor::passTurn() {
   Integer next = (following < warpgroups + 1).select(following, 1);
   b.create<NVVM::BarrierArriveOp>(next, constant(2 * hopper::warpgroupThreads));
 }
+
+/// The warpgroups' own barriers follow those of the turns.
+Value Distributor::anyInWarpgroup(Value condition) {
+  return Assembly{.text = "bar.red.or.pred $0, $1, 128, $2;",
+                  .inputs = {Integer(b, warpgroup) + (warpgroups + 1), condition},
+                  .results = {b.getI1Type()}}
+      .emit(b)
+      .front();
+}

@@ -1,6 +1,7 @@
 // Element-wise work and row reductions, on the elements that one thread holds.
 
 #include "lowering/Distributor.h"
+#include "passes/schedule/Maps.h"
 
 using namespace mlir;
 using namespace resass;
@@ -54,6 +55,8 @@ void Distributor::bindElements(Value tile, const Registers &elements) {
 }
 
 Integer Distributor::threadRow(int64_t half) {
+  if (kernel.getPacked())
+    return constant(half);
   Integer firstOfWarp = Integer(b, warp) * 16;
   return firstOfWarp + Integer(b, rank) * (warpgroups * hopper::warpgroupRows) +
          Integer(b, lane) / 4 + 8 * half;
@@ -77,10 +80,38 @@ void Distributor::lower(tile::IotaOp op) {
   if (op.getType().getRank() == 1)
     return bindElements(op, {start + threadRow(0), start + threadRow(1)});
   Integer first = start + threadColumn();
+  Value real;
+  if (op.getType().getElementType().isF32())
+    real = b.create<thread::IntToFloatOp>(thread::Rounding::Nearest, first, /*isSigned=*/true);
   Registers elements;
   for (int64_t i = 0; i < elementCount(op.getType()); ++i)
-    elements.push_back(first + columnOffset(i));
+    elements.push_back(
+        real ? b.create<arith::AddFOp>(real, schedule::floatConstant(b, float(columnOffset(i))))
+             : Value(first + columnOffset(i)));
   bindElements(op, elements);
+}
+
+/// The polynomial's elements are spread evenly, so that both kinds of unit always have work.
+static bool isPolynomialAt(Operation &op, size_t element) {
+  auto eighths = op.getAttrOfType<IntegerAttr>(hopper::polynomialMark);
+  return eighths && int64_t(element) * eighths.getInt() % 8 < eighths.getInt();
+}
+
+/// 2^x = 2^n * 2^f for the integer n nearest to x. The relative error is about 1e-4, and the
+/// result is zero from -127 down, where n takes away the whole exponent of 1.
+Value Distributor::polynomialPower(Value exponent) {
+  auto real = [&](float number) { return schedule::floatConstant(b, number); };
+  auto bits = [&](Value x) { return Integer(b, b.create<arith::BitcastOp>(b.getI32Type(), x)); };
+  Value x = b.create<thread::MaxOp>(exponent, real(-127), /*ftz=*/true, /*nan=*/true);
+  // A sum with this has n in its lowest bits.
+  Value shifter = real(3 << 22);
+  Value shifted = b.create<arith::AddFOp>(x, shifter);
+  Value fraction = b.create<arith::SubFOp>(x, b.create<arith::SubFOp>(shifted, shifter));
+  Value power = real(0.05500893F);
+  for (float coefficient : {0.24221097F, 0.69328293F, 1.0F})
+    power = b.create<thread::FmaOp>(power, fraction, real(coefficient), /*ftz=*/true);
+  Integer scale = bits(shifted) << 23;
+  return b.create<arith::BitcastOp>(b.getF32Type(), Value(scale + bits(power)));
 }
 
 void Distributor::lower(tile::MapOp op) {
@@ -109,7 +140,9 @@ void Distributor::lower(tile::MapOp op) {
       for (auto [input, held, argument] : llvm::zip(op.getInputs(), inputs, body->getArguments()))
         bound[argument] = {held[isMatrix(input) ? index : half]};
       for (Operation &inner : body->without_terminator())
-        if (isFirst || varies(inner))
+        if (isPolynomialAt(inner, index))
+          bound[inner.getResult(0)] = {polynomialPower(registersOf(inner.getOperand(0)).front())};
+        else if (isFirst || varies(inner))
           lowerOp(&inner);
       element = registersOf(body->back().getOperand(0)).front();
       isFirst = false;
@@ -159,6 +192,14 @@ void Distributor::lower(hopper::FoldOp op) {
   // The maximum of floats of which one isn't negative is that of their bits. One instruction takes
   // three integers, and only two floats.
   auto bits = [&](Value x) { return Integer(b, b.create<arith::BitcastOp>(b.getI32Type(), x)); };
+  auto maximumOfBits = [&](Value x, Value y) -> Value {
+    Integer first = bits(x);
+    return b.create<arith::BitcastOp>(b.getF32Type(), Value(first.max(bits(y))));
+  };
+  if (op.getPositive()) {
+    bound[op] = fold(maximumOfBits);
+    return;
+  }
   Integer signs = constant(0);
   for (Value part : init)
     signs = signs | bits(part);
@@ -169,10 +210,7 @@ void Distributor::lower(hopper::FoldOp op) {
   b.create<scf::YieldOp>(
       fold([&](Value x, Value y) { return b.create<thread::MaxOp>(x, y, /*ftz=*/true); }));
   b.setInsertionPointToStart(branch.elseBlock());
-  b.create<scf::YieldOp>(fold([&](Value x, Value y) {
-    Integer first = bits(x);
-    return b.create<arith::BitcastOp>(b.getF32Type(), Value(first.max(bits(y))));
-  }));
+  b.create<scf::YieldOp>(fold(maximumOfBits));
   bound[op] = llvm::to_vector_of<Value>(branch.getResults());
 }
 
@@ -180,6 +218,9 @@ void Distributor::lower(hopper::AnyOp op) {
   Integer own = Integer::constant(b, 0, 1);
   for (Value element : registersOf(op.getInput()))
     own = own | element;
+  // The warps meet only once their sums are done. ptxas takes only a vote to be uniform.
+  if (op.getWarpgroup())
+    own = Integer(b, anyInWarpgroup(own | isSumNegative(&op->getBlock()->front(), op)));
   bound[op] = {anyLane(own)};
 }
 

@@ -18,6 +18,9 @@ constexpr int64_t quadColumns = 8;
 constexpr int64_t maxSharedBytes = 227 * 1024;
 constexpr int64_t barrierBytes = 8;
 
+/// On a `thread.approx ex2` in a map: in how many of every eight elements a polynomial replaces it.
+constexpr llvm::StringLiteral polynomialMark = "hopper.polynomial";
+
 struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
   llvm::StringRef getName() final { return "SharedMemory"; }
 };

@@ -51,13 +51,17 @@ def Hopper_KernelOp : Hopper_Op<"kernel", [IsolatedFromAbove, NoTerminator, Sing
     Integers that are known at launch are computed by the host and arrive as parameters. With a
     `cluster`, that many blocks take the place of each. They divide a tile's rows, and each copies a
     part of every tile of keys to all.
+
+    In a `packed` kernel a tile's rows are pairs of adjacent rows, each from a place of its own. So
+    scalars may differ between pairs, and the start of a tile of rows is that of the thread's pair.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$tileRows,
-                       DefaultValuedAttr<I32Attr, "1">:$cluster, OptionalAttr<I32Attr>:$sharedBytes);
+                       DefaultValuedAttr<I32Attr, "1">:$cluster, UnitAttr:$packed,
+                       OptionalAttr<I32Attr>:$sharedBytes);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $sym_name `tile_rows` $tileRows (`cluster` $cluster^)? (`shared` $sharedBytes^)?
-    attr-dict-with-keyword $region
+    $sym_name `tile_rows` $tileRows (`cluster` $cluster^)? (`packed` $packed^)?
+    (`shared` $sharedBytes^)? attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = [{
     /// The math warpgroups of one block.
@@ -74,8 +78,9 @@ def Hopper_MultiprocessorsOp : Hopper_Op<"multiprocessors", [Pure]> {
 
 def Hopper_GridOp : Hopper_Op<"grid", [HasParent<"KernelOp">]> {
   let summary = "The kernel runs as `blocks` blocks, which share `items` tiles of rows";
-  let arguments = (ins I32:$blocks, I32:$items, UnitAttr:$uneven);
-  let assemblyFormat = "$blocks `for` (`uneven` $uneven^)? $items attr-dict";
+  let description = [{ With a `group`, an item is all the rows of that many heads. }];
+  let arguments = (ins I32:$blocks, I32:$items, UnitAttr:$uneven, Optional<I32>:$group);
+  let assemblyFormat = "$blocks `for` (`uneven` $uneven^)? $items (`group` $group^)? attr-dict";
   let hasVerifier = 1;
 }
 
@@ -83,6 +88,12 @@ def Hopper_BlockIndexOp : Hopper_Op<"block_index", [Pure]> {
   let summary = "The block's position in the new grid";
   let results = (outs I32:$result);
   let assemblyFormat = "attr-dict";
+}
+
+def Hopper_GroupOp : Hopper_Op<"group"> {
+  let summary = "Tells `map-work` that `tile.block_id` on this axis counts groups of `size` blocks";
+  let arguments = (ins I32Attr:$axis, I32:$size);
+  let assemblyFormat = "$size `along` $axis attr-dict";
 }
 
 //===- Roles ----------------------------------------------------------------------------------===//
@@ -101,6 +112,21 @@ def Hopper_ProducerOp : Hopper_RoleOp<"producer"> {
 
 def Hopper_MathOp : Hopper_RoleOp<"math"> {
   let summary = "Code for one warpgroup per 64 rows; each holds its rows of every tile";
+}
+
+class Hopper_PlaceOp<string mnemonic, string text> : Hopper_Op<mnemonic, [Pure]> {
+  let summary = text;
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Hopper_WarpgroupOp : Hopper_PlaceOp<"warpgroup", "Which 64 of a tile's rows a thread works on">;
+def Hopper_PairOp : Hopper_PlaceOp<"pair", "Which pair of a packed tile's rows a thread holds">;
+
+def Hopper_IdleStepsOp : Hopper_Op<"idle_steps"> {
+  let summary = "Tells `narrow-loops` how many of its loop's first and last steps the warpgroup can omit";
+  let arguments = (ins I32:$leading, I32:$trailing);
+  let assemblyFormat = "$leading `,` $trailing attr-dict";
 }
 
 def Hopper_TakeTurnOp : Hopper_Op<"take_turn", [UpdatesShared]> {
@@ -217,18 +243,21 @@ def Hopper_MaskOp : Hopper_Op<"mask", [Pure, AllTypesMatch<["input", "result"]>]
 
 def Hopper_FoldOp : Hopper_Op<"fold", [Pure, AllTypesMatch<["init", "result"]>]> {
   let summary = "Combines column `j` with column `j mod 8` of `init`, which needs no other thread";
-  let arguments = (ins Hopper_Tile:$input, Hopper_Tile:$init, UnitAttr:$maxima);
+  let description = [{ With `positive`, no element of `init` has its sign set. }];
+  let arguments = (ins Hopper_Tile:$input, Hopper_Tile:$init, UnitAttr:$maxima, UnitAttr:$positive);
   let results = (outs Hopper_Tile:$result);
   let assemblyFormat = [{
-    (`max` $maxima^)? $input `,` $init attr-dict `:` type($input) `->` type($result)
+    (`max` $maxima^)? (`positive` $positive^)? $input `,` $init attr-dict
+    `:` type($input) `->` type($result)
   }];
   let hasVerifier = 1;
 }
 
 def Hopper_AnyOp : Hopper_Op<"any", [Pure]> {
-  let summary = "Whether a condition holds anywhere in a warp's 16 rows. Warps may disagree";
-  let arguments = (ins Hopper_Tile:$input);
+  let summary = "Whether a condition holds anywhere in a warp's 16 rows, or in its warpgroup's 64";
+  let description = [{ The latter may also be true if a sum earlier in the block is negative. }];
+  let arguments = (ins Hopper_Tile:$input, UnitAttr:$warpgroup);
   let results = (outs I1:$result);
-  let assemblyFormat = "$input attr-dict `:` type($input)";
+  let assemblyFormat = "(`warpgroup` $warpgroup^)? $input attr-dict `:` type($input)";
   let hasVerifier = 1;
 }

@@ -44,7 +44,7 @@ LogicalResult GridOp::verify() {
 
 LogicalResult ProducerOp::verifyRegions() {
   return verifyRole(*this, getRegisters(), [](Operation *op) {
-    return isa<TakeOp, TakeTurnOp, PassTurnOp>(op) ||
+    return isa<TakeOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
            llvm::any_of(op->getResultTypes(), tile::isTile);
   });
 }

@@ -6,6 +6,17 @@
 using namespace resass;
 using namespace resass::flow;
 
+std::string_view flow::unitOf(const isa::Mnemonic &mnemonic) {
+  std::string_view name = mnemonic.name;
+  for (std::string_view shared : {"LDSM", "SHFL", "ATOMS", "MOVM"})
+    if (name == shared)
+      return "LDS";
+  for (std::string_view special : {"F2F", "F2I", "I2F", "FRND", "FLO", "POPC", "BREV"})
+    if (name == special)
+      return "MUFU";
+  return name;
+}
+
 namespace {
 
 /// A result that may still be on its way.
@@ -63,19 +74,6 @@ private:
     std::string_view name = mnemonic.name;
     return mnemonic.hasVariableLatency && !name.ends_with("MMA") && !name.starts_with('D') &&
            name != "R2UR";
-  }
-
-  /// The results of one unit arrive in order, so ptxas often sets a scoreboard on the last alone.
-  /// The groups are those that its code relies on.
-  static std::string_view unitOf(const isa::Mnemonic &mnemonic) {
-    std::string_view name = mnemonic.name;
-    for (std::string_view shared : {"LDSM", "SHFL", "ATOMS", "MOVM"})
-      if (name == shared)
-        return "LDS";
-    for (std::string_view special : {"F2F", "F2I", "I2F", "FRND", "FLO", "POPC", "BREV"})
-      if (name == special)
-        return "MUFU";
-    return name;
   }
 
   /// DEPBAR lets a number of operations stay in flight. Which ones is not tracked.

@@ -17,6 +17,10 @@ struct Hazard {
   const isa::Instruction *producer;
 };
 
+/// The results of one unit arrive in order, so ptxas often sets a scoreboard on the last alone.
+/// The groups are those that its code relies on.
+std::string_view unitOf(const isa::Mnemonic &mnemonic);
+
 /// At most one hazard for each instruction, in the order of `blocks`.
 std::vector<Hazard> findHazards(const std::vector<ScheduledBlock> &blocks);
 

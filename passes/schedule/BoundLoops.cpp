@@ -33,12 +33,13 @@ public:
       : loop(loop), window(loop.getWindow().getDefiningOp<tile::WindowOp>()),
         kernel(loop->getParentOfType<tile::KernelOp>()), b(window.getLoc(), loop) {}
 
-  LogicalResult run();
+  LogicalResult run(bool narrow);
 
 private:
   bool dependsOnRow(WindowSide side);
   std::array<Integer, 2> evaluate(Integer row);
-  KeyRange findRange();
+  KeyRange findRange(Integer firstRow, int64_t rows);
+  KeyRange narrowRange(const KeyRange &range);
   Value boundOfEachRow(WindowSide side);
   void clipLoad(tile::LoadOp load, const KeyRange &range);
   void maskPartialSteps(tile::MaskOp mask, const KeyRange &range);
@@ -69,8 +70,7 @@ std::array<Integer, 2> LoopBounder::evaluate(Integer row) {
           Integer(b, mapping.lookupOrDefault(bounds[WindowEnd]))};
 }
 
-KeyRange LoopBounder::findRange() {
-  Integer firstRow(b, b.create<tile::FirstRowOp>());
+KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
   auto [first, end] = evaluate(firstRow);
   KeyRange range{first, end, first, end};
 
@@ -78,7 +78,7 @@ KeyRange LoopBounder::findRange() {
   if (firstVaries || dependsOnRow(WindowEnd)) {
     kernel->setDiscardableAttr(lastLongestMark, b.getBoolAttr(dependsOnRow(WindowEnd)));
     SmallVector<Type> types(firstVaries ? 4 : 2, b.getI32Type());
-    auto maxima = b.create<hopper::OverRowsOp>(types, firstRow, kernel.getTileRows());
+    auto maxima = b.create<hopper::OverRowsOp>(types, firstRow, rows);
     Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
     auto [rowFirst, rowEnd] = evaluate(Integer(b, body->getArgument(0)));
     // A minimum is the complement of the maximum of complements.
@@ -100,6 +100,22 @@ KeyRange LoopBounder::findRange() {
   Integer hasRows = firstRow < window.getRows();
   range.end = hasRows.select(Integer(b, range.end).max(range.begin), range.begin);
   return range;
+}
+
+/// Notes the steps that the warpgroup's rows don't see, and returns the range by which to mask.
+KeyRange LoopBounder::narrowRange(const KeyRange &range) {
+  Integer offset = Integer(b, b.create<hopper::WarpgroupOp>()) * hopper::warpgroupRows;
+  KeyRange own =
+      findRange(offset + b.create<tile::FirstRowOp>().getResult(), hopper::warpgroupRows);
+  auto stepOf = [&](Integer key) { return (key.max(range.begin) - range.begin) / loop.getStep(); };
+  Integer last = stepOf(Integer(b, range.end) - 1);
+  Integer ownLast = stepOf(Integer(b, own.end).min(range.end) - 1);
+  Integer none = last.like(0);
+  Integer leading = dependsOnRow(WindowFirst) ? stepOf(Integer(b, own.begin)).min(ownLast) : none;
+  Integer trailing = dependsOnRow(WindowEnd) ? last - ownLast : none;
+  OpBuilder::atBlockBegin(loop.getBody())
+      .create<hopper::IdleStepsOp>(b.getLoc(), leading, trailing);
+  return {range.begin, range.end, own.wholeBegin, own.wholeEnd};
 }
 
 Value LoopBounder::boundOfEachRow(WindowSide side) {
@@ -147,7 +163,7 @@ void LoopBounder::maskPartialSteps(tile::MaskOp mask, const KeyRange &range) {
   mask.erase();
 }
 
-LogicalResult LoopBounder::run() {
+LogicalResult LoopBounder::run(bool narrow) {
   Block *body = loop.getBody();
   Value key = body->getArgument(0);
   auto masks = llvm::to_vector(body->getOps<tile::MaskOp>());
@@ -157,7 +173,9 @@ LogicalResult LoopBounder::run() {
     return emitDecline(loop.getLoc(), "loop-shape",
                        "the loop's steps are not masked by the loop's own window");
 
-  KeyRange range = findRange();
+  KeyRange range = findRange(Integer(b, b.create<tile::FirstRowOp>()), kernel.getTileRows());
+  if (narrow && kernel.getTileRows() > hopper::warpgroupRows && kernel->hasAttr(lastLongestMark))
+    range = narrowRange(range);
   for (tile::LoadOp load : body->getOps<tile::LoadOp>()) {
     if (tile::axesOf(load.getType()).front() != tile::Axis::Key)
       continue;
@@ -186,9 +204,11 @@ LogicalResult LoopBounder::run() {
 }
 
 struct BoundLoopsPass : schedule::impl::BoundLoopsBase<BoundLoopsPass> {
-  static LogicalResult boundKernel(tile::KernelOp kernel) {
+  using Base::Base;
+
+  LogicalResult boundKernel(tile::KernelOp kernel) {
     for (tile::LoopOp loop : llvm::to_vector(kernel.getOps<tile::LoopOp>()))
-      if (failed(LoopBounder(loop).run()))
+      if (failed(LoopBounder(loop).run(narrow)))
         return failure();
     eraseUnused(kernel);
     WalkResult result = kernel.walk([](Operation *op) -> WalkResult {
@@ -202,7 +222,8 @@ struct BoundLoopsPass : schedule::impl::BoundLoopsBase<BoundLoopsPass> {
   }
 
   void runOnOperation() override {
-    if (failed(forEachKernel<tile::KernelOp>(getOperation(), boundKernel)))
+    auto run = [&](tile::KernelOp kernel) { return boundKernel(kernel); };
+    if (failed(forEachKernel<tile::KernelOp>(getOperation(), run)))
       signalPassFailure();
   }
 };

@@ -96,6 +96,9 @@ bool TileChainer::analyse() {
     bool isFinish = stores.empty() && isa<hopper::AwaitOp, hopper::ReleaseOp>(op);
     (!products[1]->isBeforeInBlock(op) ? tail : isFinish ? finish : stores).push_back(op);
   }
+  // The first product's ring is read in the order of the tiles.
+  if (llvm::any_of(stores, [](Operation *op) { return op->hasAttr(idleMark); }))
+    return false;
   collectState();
   return llvm::all_of(state, [](Value value) { return isInRegisters(value.getType()); });
 }

@@ -144,6 +144,9 @@ void StepClassifier::specializeMap(Value isUnmasked) {
 }
 
 void StepClassifier::classify() {
+  // Those counts are of all steps, and not of the live ones.
+  for (hopper::IdleStepsOp idle : llvm::to_vector(loop.getOps<hopper::IdleStepsOp>()))
+    idle.erase();
   auto countBits = [&](Value word) { return Integer(b, b.create<math::CtPopOp>(word)); };
   Integer begin(b, loop.getLowerBound()), step(b, loop.getStep());
   Integer steps = (Integer(b, loop.getUpperBound()) - begin).ceilDiv(step);

@@ -135,7 +135,10 @@ static void hoistLaunchValues(Operation *work) {
 
 static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
   ImplicitLocOpBuilder b(source.getLoc(), source);
-  auto kernel = b.create<hopper::KernelOp>(entry, source.getTileRows(), cluster, IntegerAttr());
+  auto groups = source.getOps<hopper::GroupOp>();
+  hopper::GroupOp group = groups.empty() ? nullptr : *groups.begin();
+  auto kernel = b.create<hopper::KernelOp>(entry, source.getTileRows(), cluster, group != nullptr,
+                                           IntegerAttr());
   b.createBlock(&kernel.getRegion());
 
   // Planes run along the higher of their two axes first.
@@ -152,11 +155,20 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
 
   Integer rows = allRows.truncate();
   WorkSizes sizes{allPlanes.truncate(), rows.ceilDiv(source.getTileRows()), rows};
+  Value groupSize;
+  if (group) {
+    IRMapping copies;
+    groupSize = cloneScalar(b, group.getSize(), copies, [](Value) { return true; });
+    if (group.getAxis() == innerAxis)
+      inner = inner / groupSize;
+    sizes = {sizes.planes / groupSize, rows.like(1), rows};
+    group.erase();
+  }
   Integer items = sizes.planes * sizes.tiles;
   Integer seats(b, b.create<hopper::MultiprocessorsOp>());
   Integer blocks = items.min(cluster > 1 ? (seats / cluster).max(1) : seats);
   auto lastLongest = source->getAttrOfType<BoolAttr>(lastLongestMark);
-  b.create<hopper::GridOp>(blocks, items, lastLongest != nullptr);
+  b.create<hopper::GridOp>(blocks, items, lastLongest != nullptr, groupSize);
 
   Integer zero = items.like(0);
   Integer rounds = items.ceilDiv(blocks);

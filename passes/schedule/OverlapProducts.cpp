@@ -112,6 +112,14 @@ void LoopRotator::restore(ValueRange state, IRMapping &previous, IRMapping &next
 }
 
 void LoopRotator::rotate(bool turns) {
+  // All warpgroups must take equally many turns.
+  for (scf::ForOp idle : loop->getBlock()->getOps<scf::ForOp>())
+    if (turns && idle->hasAttr(idleMark)) {
+      auto inner = ImplicitLocOpBuilder::atBlockTerminator(idle.getLoc(), idle.getBody());
+      inner.create<hopper::TakeTurnOp>();
+      inner.create<hopper::PassTurnOp>();
+    }
+
   IRMapping opening;
   opening.map(loop.getInductionVar(), loop.getLowerBound());
   opening.map(loop.getRegionIterArgs(), loop.getInitArgs());
@@ -142,7 +150,7 @@ void LoopRotator::rotate(bool turns) {
 
   // Stages that only the heads read go back first, so that the producer can refill them.
   Operation *rest = loop->getNextNode();
-  while (isa_and_present<hopper::ReleaseOp>(rest))
+  while (rest && (isa<hopper::ReleaseOp>(rest) || rest->hasAttr(idleMark)))
     rest = rest->getNextNode();
   b.setInsertionPoint(loop->getBlock(), rest ? rest->getIterator() : loop->getBlock()->end());
   IRMapping closing, results;

@@ -14,15 +14,29 @@ namespace resass::schedule {
 std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   std::vector<std::unique_ptr<Pass>> passes;
   passes.push_back(createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys}));
+  if (schedule.polynomial)
+    passes.push_back(createShareExponentials({schedule.polynomial}));
   if (schedule.skip || schedule.lazy)
     passes.push_back(createSkipRescaling({schedule.lazy ? lazyDoublings : 0}));
   passes.push_back(createDeferSums());
-  passes.push_back(createBoundLoops());
-  passes.push_back(createClassifySteps());
+  passes.push_back(createBoundLoops({schedule.narrow && !schedule.packed}));
+  // Steps are classified for a run of rows of one head.
+  if (!schedule.packed)
+    passes.push_back(createClassifySteps());
+  if (schedule.counted)
+    passes.push_back(createCountInFloats());
+  if (schedule.eager)
+    passes.push_back(createGuessMaxima());
+  if (schedule.backward)
+    passes.push_back(createReverseSteps());
+  if (schedule.packed)
+    passes.push_back(createPackHeads());
   passes.push_back(createMapWork({schedule.name(), schedule.blocksOfTile()}));
   passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages, schedule.held}));
   passes.push_back(createSpecializeWarps({schedule.lean}));
-  if (!schedule.serial)
+  if (schedule.narrow)
+    passes.push_back(createNarrowLoops({!schedule.chained}));
+  if (schedule.overlaps())
     passes.push_back(createOverlapProducts({!schedule.free}));
   if (schedule.chained)
     passes.push_back(createChainTiles());
@@ -52,6 +66,16 @@ SetVector<Value> inputsOf(Operation *op) {
   SetVector<Value> inputs(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), inputs);
   return inputs;
+}
+
+Value cloneScalar(OpBuilder &b, Value value, IRMapping &copies,
+                  function_ref<bool(Value)> isWanted) {
+  if (!copies.contains(value) && isWanted(value)) {
+    for (Value operand : value.getDefiningOp()->getOperands())
+      cloneScalar(b, operand, copies, isWanted);
+    b.clone(*value.getDefiningOp(), copies);
+  }
+  return copies.lookupOrDefault(value);
 }
 
 void eraseUnused(Operation *scope) {

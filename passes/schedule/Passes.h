@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Pass/Pass.h"
 #include "passes/schedule/Schedule.h"
 
@@ -15,6 +16,8 @@ namespace resass::schedule {
 
 /// Marks an `scf.for` whose body runs at least once.
 constexpr llvm::StringLiteral nonemptyMark = "hopper.nonempty";
+/// Marks an `scf.for` in which a warpgroup only passes on stages, while others compute.
+constexpr llvm::StringLiteral idleMark = "hopper.idle";
 /// Marks a `tile.kernel` whose tiles differ in work. It is true if the last rows have the most.
 constexpr llvm::StringLiteral lastLongestMark = "hopper.last_longest";
 
@@ -39,6 +42,10 @@ mlir::LogicalResult forEachKernel(mlir::ModuleOp module,
 
 /// The operands of `op`, and what its regions use from outside.
 llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
+
+/// Computes `value` again at `b`, with the part of its slice that `isWanted` and `copies` lacks.
+mlir::Value cloneScalar(mlir::OpBuilder &b, mlir::Value value, mlir::IRMapping &copies,
+                        llvm::function_ref<bool(mlir::Value)> isWanted);
 
 /// Erases the ops within `scope` that have no effect and no use.
 void eraseUnused(mlir::Operation *scope);

@@ -5,13 +5,18 @@ include "mlir/Pass/PassBase.td"
 class SchedulePass<string name, string text> : Pass<name, "::mlir::ModuleOp"> {
   let summary = text;
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
-                           "::mlir::scf::SCFDialect",
+                           "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect",
                            "::resass::hopper::HopperDialect", "::resass::thread::ThreadDialect"];
 }
 
 def Retile : SchedulePass<"retile", "Change the rows of a tile and the keys of a step"> {
   let options = [Option<"rows", "rows", "int", "128", "Rows of a tile, 64 for each warpgroup">,
                  Option<"keys", "keys", "int", "128", "Keys of a step">];
+}
+
+def ShareExponentials : SchedulePass<"share-exponentials",
+    "Take a share of the weights from a polynomial, and not from the special-function unit"> {
+  let options = [Option<"eighths", "eighths", "int", "2", "The polynomial's share">];
 }
 
 def SkipRescaling : SchedulePass<"skip-rescaling", "Rescale only when a row's maximum grows"> {
@@ -22,10 +27,21 @@ def SkipRescaling : SchedulePass<"skip-rescaling", "Rescale only when a row's ma
 def DeferSums : SchedulePass<"defer-sums", "Keep row sums split over threads until the loop ends">;
 
 def BoundLoops : SchedulePass<"bound-loops",
-    "Visit only the steps that a tile sees, and mask only those that it sees in part">;
+    "Visit only the steps that a tile sees, and mask only those that it sees in part"> {
+  let options = [Option<"narrow", "narrow", "bool", "false", "Do so for each warpgroup's rows too">];
+}
 
 def ClassifySteps : SchedulePass<"classify-steps",
     "Skip the steps that a mask in the score function hides, and drop it where it hides nothing">;
+
+def CountInFloats : SchedulePass<"count-in-floats", "Count keys as floats instead of converting each">;
+
+def GuessMaxima : SchedulePass<"guess-maxima",
+    "Compute the weights along with the maxima, and again only if those grow">;
+
+def ReverseSteps : SchedulePass<"reverse-steps", "Visit the last keys first">;
+
+def PackHeads : SchedulePass<"pack-heads", "Fill a tile with rows of heads that share their keys">;
 
 def MapWork : SchedulePass<"map-work", "Share the tiles among persistent blocks"> {
   let options = [Option<"entry", "entry", "std::string", [{"main"}], "Name of the entry point">,
@@ -42,6 +58,11 @@ def PipelineCopies : SchedulePass<"pipeline-copies",
 def SpecializeWarps : SchedulePass<"specialize-warps",
     "Split the program between producer warps and math warpgroups"> {
   let options = [Option<"lean", "lean", "bool", "false", "Leave the producers the fewest registers">];
+}
+
+def NarrowLoops : SchedulePass<"narrow-loops",
+    "Let a warpgroup only pass on the stages of steps that its rows don't see"> {
+  let options = [Option<"leading", "leading", "bool", "true", "Include a loop's first steps">];
 }
 
 def OverlapProducts : SchedulePass<"overlap-products",

@@ -135,7 +135,9 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     // Other loads, and all stores, go straight between registers and global memory.
     IRMapping staged;
     for (auto [index, load] : llvm::enumerate(loads)) {
-      if (load->use_empty() || !hopper::StageLayout::exists(load.getType()))
+      bool isScattered =
+          kernel.getPacked() && tile::axesOf(load.getType()).front() == tile::Axis::Row;
+      if (load->use_empty() || isScattered || !hopper::StageLayout::exists(load.getType()))
         continue;
       FailureOr<Value> stage = stageLoad(load, topOf(load), "input" + std::to_string(index));
       if (failed(stage))

@@ -20,11 +20,16 @@ struct SwitchWord {
 };
 
 constexpr NumberWord numberWords[] = {{"stages", &Schedule::stages, 1, 8},
-                                      {"rowstages", &Schedule::rowStages, 1, 2}};
+                                      {"rowstages", &Schedule::rowStages, 1, 2},
+                                      {"poly", &Schedule::polynomial, 1, 8}};
 constexpr SwitchWord switchWords[] = {
-    {"serial", &Schedule::serial}, {"free", &Schedule::free},    {"skip", &Schedule::skip},
-    {"lazy", &Schedule::lazy},     {"held", &Schedule::held},    {"chained", &Schedule::chained},
-    {"lean", &Schedule::lean},     {"paired", &Schedule::paired}};
+    {"serial", &Schedule::serial},     {"free", &Schedule::free},
+    {"skip", &Schedule::skip},         {"lazy", &Schedule::lazy},
+    {"eager", &Schedule::eager},       {"held", &Schedule::held},
+    {"chained", &Schedule::chained},   {"lean", &Schedule::lean},
+    {"paired", &Schedule::paired},     {"narrow", &Schedule::narrow},
+    {"backward", &Schedule::backward}, {"counted", &Schedule::counted},
+    {"packed", &Schedule::packed}};
 
 } // namespace
 
@@ -76,6 +81,7 @@ Schedule Schedule::parse(std::string_view text) {
 Schedule Schedule::strict() const {
   Schedule exact = *this;
   exact.skip |= lazy;
-  exact.lazy = false;
+  exact.lazy = exact.counted = false;
+  exact.polynomial = 0;
   return exact;
 }

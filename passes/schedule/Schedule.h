@@ -11,12 +11,16 @@ struct Schedule {
   int keys = 128;
   int stages = 2;
   int rowStages = 2;
+  /// So many eighths of the weights come from a polynomial.
+  int polynomial = 0;
   /// A step's last product ends before the next step begins, which takes fewer registers.
   bool serial = false;
   /// Warpgroups start their products as soon as they can, and not in turn.
   bool free = false;
   /// Accumulators are rescaled only in steps in which a maximum grows; if `lazy`, grows much.
   bool skip = false, lazy = false;
+  /// The weights don't wait for the maxima, and are computed again if those grow. It is serial.
+  bool eager = false;
   /// The tile of rows is a factor in registers.
   bool held = false;
   /// A tile's last product and its stores run during the next tile's first step.
@@ -25,6 +29,14 @@ struct Schedule {
   bool lean = false;
   /// A cluster of two blocks, each with `rows` rows, shares the copies of keys and values.
   bool paired = false;
+  /// A warpgroup computes only the steps that its own rows see.
+  bool narrow = false;
+  /// Steps run from the last keys to the first.
+  bool backward = false;
+  /// Key numbers that the scores need as floats are counted as such.
+  bool counted = false;
+  /// A tile holds rows of several heads that share their keys.
+  bool packed = false;
 
   /// As in `128x176_stages3_lazy`. Defaults are left out.
   std::string spelling() const;
@@ -33,6 +45,7 @@ struct Schedule {
   /// Reads a spelling or a name. Throws InputError.
   static Schedule parse(std::string_view text);
 
+  bool overlaps() const { return !serial && !eager; }
   int blocksOfTile() const { return paired ? 2 : 1; }
   /// The nearest schedule that keeps the original's arithmetic on every element.
   Schedule strict() const;

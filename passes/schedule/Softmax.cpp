@@ -29,14 +29,13 @@ std::optional<OnlineSoftmax> OnlineSoftmax::find(tile::LoopOp loop) {
         !llvm::hasNItems(old.getUses(), 2) || !llvm::hasNItems(maximum->getUses(), 3))
       continue;
     OnlineSoftmax softmax{static_cast<unsigned>(index), maximum};
-    bool hasWeights = false;
     for (Operation *user : maximum->getUsers())
       if (auto map = dyn_cast<tile::MapOp>(user);
           map && map->getNumOperands() == 2 && powerOf(map)) {
         if (map->getOperand(0) == old)
           softmax.factor = map;
         else if (map->getOperand(0) == maximum.getInput())
-          hasWeights = true;
+          softmax.weights = map;
       }
     auto isScaled = [&](Value tile) {
       return tile == old || (tile.hasOneUse() && onlyScales(*tile.use_begin()) &&
@@ -50,7 +49,7 @@ std::optional<OnlineSoftmax> OnlineSoftmax::find(tile::LoopOp loop) {
       return llvm::none_of(captured,
                            [&](Value value) { return value.getParentBlock() == loop.getBody(); });
     };
-    if (softmax.factor && hasWeights && llvm::all_of(carried, isScaled) &&
+    if (softmax.factor && softmax.weights && llvm::all_of(carried, isScaled) &&
         isMovable(softmax.factor) && llvm::all_of(softmax.factor->getUsers(), isMovable))
       return softmax;
   }

@@ -14,6 +14,8 @@ struct OnlineSoftmax {
   tile::ReduceOp maximum;
   /// A power of two, of the old maximum and the new one.
   tile::MapOp factor;
+  /// A power of two, of the scores and the new maximum.
+  tile::MapOp weights;
 };
 
 /// Whether the map that `use` feeds multiplies that input by something independent of it.

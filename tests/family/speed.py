@@ -18,6 +18,8 @@ FEATURES = {
     "window": "010010",
     "alibi": "101000",
     "softcap": "100111",
+    "full-alibi": "001000",
+    "full-softcap": "000111",
     "ragged": "100010",
     "narrow": "000000",
 }
@@ -32,19 +34,11 @@ def label_of(feature, size):
     return f"sm_90-{sizes}-{'bfloat16' if feature == 'bf16' else 'half'}-{flags}0"
 
 
-def speed_up(feature, size, load):
-    """`load` gives a label's conversion and its original."""
-    label = label_of(feature, size)
-    instance, (kernel, original) = Instance.from_label(label), load(label)
-    heads = 2048 // size // 4 * 4
-    lengths = [4096, 1500, 6692, 4096] if feature == "ragged" else [LENGTH] * BATCH
-    window = (WINDOW, 0) if instance.window else (-1, 0 if instance.causal else -1)
-    key_heads, width = heads // (4 if feature == "grouped" else 1), size - 8 * (feature == "narrow")
-    shape = Shape(
-        lengths, lengths, [0] * BATCH, heads, key_heads, width, window, feature == "ragged"
-    )
+def time_shape(label, shape, load):
+    """The speed-up of the entry that the rule picks. `load` gives a conversion and its original."""
+    kernel, original = load(label)
     with torch.cuda.stream(stream := torch.cuda.Stream()):
-        case = Case(instance, shape, "dense", gaps=0)
+        case = Case(Instance.from_label(label), shape, "dense", gaps=0)
         grid, threads, _, params = case.launch
         launches = {
             "original": functools.partial(original.launch, *case.launch),
@@ -55,11 +49,34 @@ def speed_up(feature, size, load):
     return theirs / ours
 
 
-def print_table(load):
-    print(f"{'':8}", *(f"{size:5}" for size in HOPPER_TILES))
+def speed_up(feature, size, load):
+    label = label_of(feature, size)
+    instance, heads = Instance.from_label(label), 2048 // size // 4 * 4
+    lengths = [4096, 1500, 6692, 4096] if feature == "ragged" else [LENGTH] * BATCH
+    window = (WINDOW, 0) if instance.window else (-1, 0 if instance.causal else -1)
+    key_heads, width = heads // (4 if feature == "grouped" else 1), size - 8 * (feature == "narrow")
+    shape = Shape(
+        lengths, lengths, [0] * BATCH, heads, key_heads, width, window, feature == "ragged"
+    )
+    return time_shape(label, shape, load)
+
+
+def few_queries_speed_up(queries, size, load):
+    """32 packed sequences of 4096 keys, with eight heads for each of eight key heads."""
+    shape = Shape([queries] * 32, [LENGTH] * 32, [0] * 32, 64, 8, size, (-1, 0), ragged=True)
+    return time_shape(label_of("ragged", size), shape, load)
+
+
+def print_rows(title, names, measure):
+    print(f"{title:12}", *(f"{size:5}" for size in HOPPER_TILES))
     ratios = []
-    for feature in FEATURES:
-        row = [speed_up(feature, size, load) for size in HOPPER_TILES]
-        print(f"{feature:8}", *(f"{ratio:5.2f}" for ratio in row), flush=True)
+    for name in names:
+        row = [measure(name, size) for size in HOPPER_TILES]
+        print(f"{name:<12}", *(f"{ratio:5.2f}" for ratio in row), flush=True)
         ratios += row
     print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
+
+
+def print_table(load):
+    print_rows("", FEATURES, functools.partial(speed_up, load=load))
+    print_rows("queries", (1, 8, 32), functools.partial(few_queries_speed_up, load=load))

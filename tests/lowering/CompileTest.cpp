@@ -2,6 +2,8 @@
 
 #include "lowering/Compile.h"
 #include "dialects/tile/Tile.h"
+#include "lifter/flow/Code.h"
+#include "lifter/flow/Registers.h"
 #include "lifter/support/Error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Parser/Parser.h"
@@ -124,6 +126,7 @@ TEST(Compile, BuildsTheShippedEntries) {
   for (const Candidate &entry : Tuning::shipped().entriesFor(64, false))
     shipped.push_back(entry.schedule.name());
   EXPECT_GT(shipped.size(), 1U);
+  shipped.emplace_back("tile_64x128_stages4_lazy_packed");
   EXPECT_EQ(symbolsOf(plainExample()), shipped);
   for (const EntrySummary &entry : plainExample().entries)
     EXPECT_TRUE(entry.overlapped && !entry.balanced && entry.registers > 0) << entry.symbol;
@@ -139,6 +142,34 @@ TEST(Compile, NamesApproximationsUnlessStrict) {
   EXPECT_TRUE(strict.approximations.empty());
 }
 
+TEST(Compile, NamesThePolynomial) {
+  CompileOptions options{.entries = {parseSchedule("64x32_poly2_counted")}};
+  EXPECT_THAT(compileExample("attention", options).entries.at(0).approximations,
+              ElementsAre("polynomial-exponential", "float-keys"));
+  EXPECT_EQ(options.entries.front().strict().spelling(), "64x32");
+}
+
+// `resass verify` checks the new order's results, but knows nothing of cycles.
+TEST(Compile, QueuesExponentialsAndKeepsLatencies) {
+  constexpr int leastLatency = 4;
+  Cubin cubin(plainExample().cubin);
+  for (const Function &function : cubin.functions) {
+    int queued = 0, now = 0;
+    std::array<int, flow::registerCount> ready{};
+    for (const isa::Instruction &each : flow::decodeFunction(isa::Arch::Sm90a, function)) {
+      std::string_view name = each.mnemonic->name;
+      queued += name == "MUFU" && each.control.stall == 1;
+      flow::forEachRead(each, [&](flow::RegisterId id) {
+        EXPECT_GE(now, ready[id]) << function.name << " at " << each.address;
+      });
+      if (name == "FFMA" || name == "FADD" || name == "FMUL")
+        flow::forEachWritten(each, [&](flow::RegisterId id) { ready[id] = now + leastLatency; });
+      now += each.control.stall;
+    }
+    EXPECT_GE(queued, 50) << function.name;
+  }
+}
+
 TEST(Compile, LaunchesPairedBlocksAsClusters) {
   Compiled paired = compileExample("attention", {.entries = {parseSchedule("64x32_paired")}});
   EXPECT_EQ(paired.sidecar.entries.at(0).cluster, (std::array<uint32_t, 3>{2, 1, 1}));
@@ -147,7 +178,8 @@ TEST(Compile, LaunchesPairedBlocksAsClusters) {
 
 TEST(Schedule, IsReadAsItIsSpelled) {
   EXPECT_EQ(parseSchedule("tile_128x64_held_stages3_lazy").spelling(), "128x64_stages3_lazy_held");
-  for (const char *bad : {"", "128", "100x64", "128x64_fast", "128x64_stages9", "192x64_paired"})
+  for (const char *bad : {"", "128", "100x64", "128x64_fast", "128x64_stages9", "192x64_paired",
+                          "64x64_chained_packed"})
     EXPECT_THROW(parseSchedule(bad), InputError) << bad;
 }
 
@@ -192,7 +224,8 @@ TEST(Compile, GuardsWhatTheCopyEngineAndStoresNeed) {
 
 TEST(Compile, FitsWideAndNarrowFeatures) {
   EXPECT_THAT(symbolsOf(compileExample("causal-attention", {.tuning = noTuning}, ofWidth("256"))),
-              ElementsAre("tile_64x96_rowstages1_lazy", "tile_128x80_rowstages1_lazy"));
+              ElementsAre("tile_64x96_rowstages1_lazy", "tile_128x80_rowstages1_lazy",
+                          "tile_64x32_stages4_lazy_packed"));
   Compiled narrow = compileExample("causal-attention", {.warpgroups = 3}, ofWidth("32"));
   EXPECT_THAT(narrow.entries, ElementsAre(Field(&EntrySummary::balanced, true)));
   EXPECT_EQ(std::get<sidecar::TensorMap>(narrow.sidecar.entries[0].parameters[0]).swizzleBytes,

@@ -11,7 +11,7 @@ from resass import runtime
 from resass.study.errors import Declined, StudyError
 from resass.study.files import json_text, write_whole
 from resass.study.flash import Traits
-from resass.tuner.candidates import CANDIDATES
+from resass.tuner.candidates import CANDIDATES, candidates_for
 from resass.tuner.fit import choose
 from resass.tuner.model import Shape, draw_shapes
 
@@ -24,7 +24,7 @@ def prepare(options: argparse.Namespace) -> None:
         for mask in ("plain", "causal"):
             symbol = Traits.dispatched("fp16", size, mask == "causal", 128, 128).symbol()
             command = [options.resass, "convert", options.library, "--kernel", symbol]
-            command += ["--entries", ",".join(CANDIDATES[size].split())]
+            command += ["--entries", ",".join(candidates_for(size, mask == "causal"))]
             if subprocess.call([*command, "-o", options.folder / f"d{size}-{mask}.cubin"]):
                 raise StudyError(f"the candidates for head size {size} could not be built")
     # With these the folder is all that the GPU host needs, besides PyTorch and OpenSSL.

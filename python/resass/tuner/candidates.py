@@ -1,5 +1,7 @@
 """The schedules that are tried, by head size. Those that ptxas can't build well drop out."""
 
+from resass.tuner.model import tile_of
+
 CANDIDATES = {
     32: """
         64x128 64x128_stages4_lazy_held 64x256_held 128x128_stages4_lazy_held 128x256_lazy_lean
@@ -8,8 +10,8 @@ CANDIDATES = {
         """,
     64: """
         64x128 64x128_stages4_lazy_held 64x256 128x128_stages4 128x128_stages4_lazy_held
-        128x128_stages4_held_chained 192x128 192x128_lazy 192x128_lazy_chained 192x96_stages4_lazy
-        256x64_stages4_lazy 256x64_stages4_lazy_chained
+        128x128_stages4_held_chained 192x128 192x128_lazy 192x128_stages4_lazy 192x128_lazy_chained
+        192x96_stages4_lazy 256x64_stages4_lazy 256x64_stages4_lazy_chained
         """,
     96: """
         64x128 64x128_stages3_lazy_held 128x128_stages3_lazy_held 128x128_stages3_lazy_held_chained
@@ -33,3 +35,10 @@ CANDIDATES = {
         128x64_rowstages1_free_lazy 128x80_rowstages1_lazy_lean
         """,
 }
+
+
+def candidates_for(head_size: int, uneven: bool) -> list[str]:
+    """Where rows see different keys, a tile with more rows than keys is also tried `narrow`."""
+    schedules = CANDIDATES[head_size].split()
+    tall = [each for each in schedules if uneven and tile_of(each)[0] > tile_of(each)[1]]
+    return schedules + [f"{each}_narrow" for each in tall]

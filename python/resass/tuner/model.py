@@ -35,9 +35,14 @@ def draw_shapes(head_size: int, uneven: bool) -> list[Shape]:
     return shapes
 
 
+def tile_of(schedule: str) -> tuple[int, int]:
+    rows, keys = map(int, schedule.split("_")[0].split("x"))
+    return rows, keys
+
+
 def counts(schedule: str, shape: Shape, uneven: bool, blocks: int) -> list[tuple[float, float]]:
     """The tiles and steps of the block that ends last. It is one of these."""
-    rows, keys = map(int, schedule.split("_")[0].split("x"))
+    rows, keys = tile_of(schedule)
     if "paired" in schedule:
         rows, blocks = 2 * rows, blocks // 2
     items, longest = shape.planes * math.ceil(shape.length / rows), math.ceil(shape.length / keys)

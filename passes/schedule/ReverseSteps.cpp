@@ -1,0 +1,40 @@
+// Where scores rise with the key, as under ALiBi, every step of a rising loop finds a new maximum
+// and has to rescale. From the last key down, hardly any does. A tile.loop allows any order.
+
+#include "passes/schedule/Integer.h"
+#include "passes/schedule/Passes.h"
+
+namespace resass::schedule {
+#define GEN_PASS_DEF_REVERSESTEPS
+#include "passes/schedule/Passes.h.inc"
+} // namespace resass::schedule
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::schedule;
+
+static void reverseLoop(scf::ForOp loop) {
+  auto uses = llvm::to_vector(llvm::make_pointer_range(loop.getInductionVar().getUses()));
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  Integer begin(b, loop.getLowerBound());
+  Integer reach = Integer(b, loop.getUpperBound()) - begin - 1;
+  Integer last = reach / loop.getStep() * loop.getStep() + begin;
+  Integer ends = last + begin;
+  b.setInsertionPointToStart(loop.getBody());
+  Value mirrored = ends - loop.getInductionVar();
+  for (OpOperand *use : uses)
+    use->set(mirrored);
+  for (hopper::IdleStepsOp idle : loop.getOps<hopper::IdleStepsOp>())
+    idle->setOperands({idle.getTrailing(), idle.getLeading()});
+}
+
+namespace {
+struct ReverseStepsPass : schedule::impl::ReverseStepsBase<ReverseStepsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](scf::ForOp loop) {
+      if (loop->hasAttr(nonemptyMark))
+        reverseLoop(loop);
+    });
+  }
+};
+} // namespace
