@@ -139,6 +139,9 @@ static Candidates packedCandidates(const Footprint &footprint, const Candidate &
         break;
       candidate.schedule = deeper;
     }
+  // Wide queries take many registers, and a step that waits for memory gains little from overlap.
+  candidates.push_back(candidates.back());
+  candidates.back().schedule.serial = true;
   return candidates;
 }
 
