@@ -53,7 +53,6 @@ private:
   Integer threadColumn();
   mlir::Value exchange(mlir::Value value, int laneBit);
   mlir::Value anyLane(mlir::Value condition);
-  mlir::Value polynomialPower(mlir::Value exponent);
   void lower(tile::SplatOp op);
   void lower(tile::IotaOp op);
   void lower(tile::MapOp op);
@@ -62,6 +61,9 @@ private:
   void lower(hopper::AnyOp op);
   void lower(hopper::MaskOp op);
   void lower(hopper::OverRowsOp op);
+
+  // Powers of two without the special-function unit: Polynomial.cpp
+  mlir::Value polynomialPower(thread::ApproxOp op);
 
   // Global memory without the copy engine: GlobalMemory.cpp
   struct RowAccess;

@@ -97,23 +97,6 @@ static bool isPolynomialAt(Operation &op, size_t element) {
   return eighths && int64_t(element) * eighths.getInt() % 8 < eighths.getInt();
 }
 
-/// 2^x = 2^n * 2^f for the integer n nearest to x. The relative error is about 1e-4, and the
-/// result is zero from -127 down, where n takes away the whole exponent of 1.
-Value Distributor::polynomialPower(Value exponent) {
-  auto real = [&](float number) { return schedule::floatConstant(b, number); };
-  auto bits = [&](Value x) { return Integer(b, b.create<arith::BitcastOp>(b.getI32Type(), x)); };
-  Value x = b.create<thread::MaxOp>(exponent, real(-127), /*ftz=*/true, /*nan=*/true);
-  // A sum with this has n in its lowest bits.
-  Value shifter = real(3 << 22);
-  Value shifted = b.create<arith::AddFOp>(x, shifter);
-  Value fraction = b.create<arith::SubFOp>(x, b.create<arith::SubFOp>(shifted, shifter));
-  Value power = real(0.05500893F);
-  for (float coefficient : {0.24221097F, 0.69328293F, 1.0F})
-    power = b.create<thread::FmaOp>(power, fraction, real(coefficient), /*ftz=*/true);
-  Integer scale = bits(shifted) << 23;
-  return b.create<arith::BitcastOp>(b.getF32Type(), Value(scale + bits(power)));
-}
-
 void Distributor::lower(tile::MapOp op) {
   Block *body = op.getBody();
   auto inputs = llvm::map_to_vector(op.getInputs(), [&](Value input) { return elementsOf(input); });
@@ -141,7 +124,7 @@ void Distributor::lower(tile::MapOp op) {
         bound[argument] = {held[isMatrix(input) ? index : half]};
       for (Operation &inner : body->without_terminator())
         if (isPolynomialAt(inner, index))
-          bound[inner.getResult(0)] = {polynomialPower(registersOf(inner.getOperand(0)).front())};
+          bound[inner.getResult(0)] = {polynomialPower(cast<thread::ApproxOp>(inner))};
         else if (isFirst || varies(inner))
           lowerOp(&inner);
       element = registersOf(body->back().getOperand(0)).front();
