@@ -5,6 +5,7 @@
 #include "lowering/Reorder.h"
 
 #include "lifter/flow/Registers.h"
+#include "lowering/Reuse.h"
 
 #include <algorithm>
 
@@ -211,6 +212,7 @@ std::vector<isa::Instruction> RunScheduler::encode(uint8_t waitMask,
   }
   if (finished + 1 < std::ssize(mufus))
     cover(std::ssize(mufus) - 1);
+  lowering::dropStrayReuse(code);
   return code;
 }
 

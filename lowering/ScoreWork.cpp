@@ -34,10 +34,11 @@ void ScoreWork::preferEager(Candidates &largest, int64_t headSize) const {
   Costs costs = tuned.costs;
   costs.step =
       costs.step * eager.rows * eager.keys / tuned.schedule.rows / tuned.schedule.keys * 9 / 10;
-  for (bool held : {false, true}) {
-    eager.held = held;
+  largest.insert(largest.begin(), {eager, costs});
+  // With a polynomial and even rows, the queries' registers are worth more as temporaries.
+  eager.held = true;
+  if (!isSpecial || eager.narrow)
     largest.insert(largest.begin(), {eager, costs});
-  }
 }
 
 void ScoreWork::adapt(schedule::Schedule &schedule, bool strict) const {
