@@ -1,4 +1,4 @@
-"""plant.py FAULT IN OUT: copies a conversion and its sidecar, with a fault in the last entry point.
+"""plant.py FAULT IN OUT: copies a conversion and its sidecar, with a fault in the largest entry.
 
 The instructions are found by what they do, so that this outlives changes to the code generator.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 fault, source, target = sys.argv[1:]
 sidecar = json.loads(Path(source + ".launch.json").read_text())
-entry = sidecar["entries"][-1]["symbol"]
+entry = max(sidecar["entries"], key=lambda each: each["block"][0])["symbol"]
 listing = subprocess.check_output(["resass", "disasm", source, "--kernel", entry], text=True)
 code = re.findall(r"/\*(\w+)\*/ (.*) ;", listing)
 
