@@ -50,12 +50,8 @@ private:
 };
 
 static bool readsMemory(Value value) {
-  SetVector<Value> slice;
-  slice.insert(value);
-  for (size_t i = 0; i < slice.size(); ++i)
-    if (Operation *op = slice[i].getDefiningOp())
-      slice.insert_range(op->getOperands());
-  return llvm::any_of(slice, [](Value part) { return part.getDefiningOp<tile::ScalarLoadOp>(); });
+  return llvm::any_of(tile::sliceOf(value),
+                      [](Value part) { return part.getDefiningOp<tile::ScalarLoadOp>(); });
 }
 
 /// `value` for the first head of the first batch, were all words in device memory absent. Where a

@@ -52,15 +52,9 @@ bool hopper::isHostOp(Operation *op) {
 }
 
 bool hopper::isKnownAtLaunch(Value value) {
-  SetVector<Value> slice;
-  slice.insert(value);
-  for (size_t i = 0; i < slice.size(); ++i) {
-    Operation *op = slice[i].getDefiningOp();
-    if (!op || !isHostOp(op))
-      return false;
-    slice.insert(op->operand_begin(), op->operand_end());
-  }
-  return true;
+  return llvm::all_of(tile::sliceOf(value), [](Value part) {
+    return part.getDefiningOp() && isHostOp(part.getDefiningOp());
+  });
 }
 
 RankedTensorType hopper::tileOf(Value value) {

@@ -58,17 +58,20 @@ RankedTensorType tile::tileType(ArrayRef<int64_t> shape, ArrayRef<Axis> axes, Ty
                                StringAttr::get(elementType.getContext(), llvm::join(names, ",")));
 }
 
-bool tile::isKnownAtLaunch(Value value) {
+SetVector<Value> tile::sliceOf(Value value) {
   SetVector<Value> slice;
   slice.insert(value);
-  for (size_t i = 0; i < slice.size(); ++i) {
-    Operation *op = slice[i].getDefiningOp();
-    if (!op || !slice[i].getType().isInteger())
-      return false;
-    if (!isa<thread::ParamOp, GridDimOp, BlockDimOp>(op) &&
-        !isa<arith::ArithDialect>(op->getDialect()))
-      return false;
-    slice.insert(op->operand_begin(), op->operand_end());
-  }
-  return true;
+  for (size_t i = 0; i < slice.size(); ++i)
+    if (Operation *op = slice[i].getDefiningOp())
+      slice.insert_range(op->getOperands());
+  return slice;
+}
+
+bool tile::isKnownAtLaunch(Value value) {
+  return llvm::all_of(sliceOf(value), [](Value part) {
+    Operation *op = part.getDefiningOp();
+    return op && part.getType().isInteger() &&
+           (isa<thread::ParamOp, GridDimOp, BlockDimOp>(op) ||
+            isa<arith::ArithDialect>(op->getDialect()));
+  });
 }

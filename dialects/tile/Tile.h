@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dialects/thread/Thread.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace resass::tile {
 
@@ -13,6 +14,9 @@ llvm::SmallVector<Axis, 2> axesOf(mlir::Type tile);
 
 mlir::RankedTensorType tileType(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Axis> axes,
                                 mlir::Type elementType);
+
+/// `value`, and all that it is computed from through operands.
+llvm::SetVector<mlir::Value> sliceOf(mlir::Value value);
 
 /// Whether the host can compute `value`: it is arithmetic on constants, parameters and the sizes
 /// of the grid and block.
