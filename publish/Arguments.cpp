@@ -1,10 +1,10 @@
 #include "publish/Arguments.h"
 
 #include "lifter/support/Error.h"
+#include "lowering/Launch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "verify/launches/Roles.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace resass::publish {
 namespace {
@@ -33,78 +33,25 @@ mlir::Value divisorEstimatedBy(thread::FloatToIntOp estimate) {
   return matches ? divisor : mlir::Value();
 }
 
-/// Copies scalar code into expressions. Throws std::invalid_argument for what they can't say.
-class ScalarExporter {
-public:
-  explicit ScalarExporter(sidecar::Arguments &arguments)
-      : arguments(arguments), pool(arguments.exprs) {}
-
-  Expr operator()(mlir::Value value) {
-    if (auto found = exported.find(value); found != exported.end())
-      return found->second;
-    Expr expr = translate(value);
-    return exported[value] = expr;
+/// What the launch alone doesn't give: the row, the block's position and words in memory.
+std::optional<Expr> standInFor(mlir::Value value, sidecar::Arguments &arguments,
+                               lowering::ExprExporter &exporter) {
+  sidecar::ExprPool &pool = arguments.exprs;
+  if (!value.getDefiningOp())
+    return pool.param(arguments.rowOffset());
+  if (auto id = value.getDefiningOp<tile::BlockIdOp>())
+    return pool.param(arguments.blockIdOffset(id.getAxis()));
+  if (auto load = value.getDefiningOp<tile::ScalarLoadOp>()) {
+    arguments.words.push_back(
+        {exporter(load.getAddress()), exporter(load.getEnabled()), exporter(load.getOtherwise())});
+    return pool.param(arguments.wordOffset(arguments.words.size() - 1));
   }
-
-private:
-  Expr translate(mlir::Value value) {
-    using enum sidecar::Op;
-    mlir::Operation *op = value.getDefiningOp();
-    if (!op)
-      return pool.param(arguments.rowOffset());
-    if (!value.getType().isInteger())
-      giveUpOnArguments();
-    unsigned width = value.getType().getIntOrFloatBitWidth();
-    auto operand = [&](unsigned index) { return (*this)(op->getOperand(index)); };
-    auto named = [](llvm::StringRef name) { return sidecar::opNamed(name).value_or(Constant); };
-    auto binary = [&](sidecar::Op kind) {
-      Expr lhs = operand(0);
-      return pool.binary(kind, lhs, operand(1));
-    };
-    bool isFirst = value == op->getResult(0);
-    return llvm::TypeSwitch<mlir::Operation *, Expr>(op)
-        .Case([&](arith::ConstantOp) {
-          return pool.constant(*mlir::getConstantIntValue(value), width);
-        })
-        .Case([&](thread::ParamOp param) { return pool.param(param.getOffset(), width); })
-        .Case([&](tile::GridDimOp size) { return pool.gridDim(size.getAxis()); })
-        .Case([&](tile::BlockIdOp id) { return pool.param(arguments.blockIdOffset(id.getAxis())); })
-        .Case([&](tile::ScalarLoadOp) {
-          arguments.words.push_back({operand(0), operand(1), operand(2)});
-          return pool.param(arguments.wordOffset(arguments.words.size() - 1));
-        })
-        .Case([&](thread::PackOp) {
-          Expr low = pool.cast(ExtUI, operand(0), width),
-               high = pool.cast(ExtUI, operand(1), width);
-          return pool.binary(OrI, low, pool.binary(ShLI, high, pool.constant(width / 2, width)));
-        })
-        .Case([&](thread::FloatToIntOp estimate) {
-          mlir::Value divisor = divisorEstimatedBy(estimate);
-          if (!divisor)
-            giveUpOnArguments();
-          return pool.binary(DivUI, pool.constant(-1), (*this)(divisor));
-        })
-        .Case([&](arith::SelectOp) {
-          std::array operands{operand(0), operand(1), operand(2)};
-          return pool.select(operands[0], operands[1], operands[2]);
-        })
-        .Case([&](arith::CmpIOp compare) {
-          return binary(named(stringifyEnum(compare.getPredicate())));
-        })
-        .Case([&](arith::MulSIExtendedOp) { return binary(isFirst ? MulI : MulHighSI); })
-        .Case([&](arith::MulUIExtendedOp) { return binary(isFirst ? MulI : MulHighUI); })
-        .Default([&](mlir::Operation *) {
-          sidecar::Op kind = named(op->getName().stripDialect());
-          if (kind == Constant || op->getNumOperands() != sidecar::operandCount(kind))
-            giveUpOnArguments();
-          return op->getNumOperands() == 1 ? pool.cast(kind, operand(0), width) : binary(kind);
-        });
-  }
-
-  sidecar::Arguments &arguments;
-  sidecar::ExprPool &pool;
-  llvm::DenseMap<mlir::Value, Expr> exported;
-};
+  auto estimate = value.getDefiningOp<thread::FloatToIntOp>();
+  mlir::Value divisor = estimate ? divisorEstimatedBy(estimate) : mlir::Value();
+  if (!divisor)
+    return std::nullopt;
+  return pool.binary(sidecar::Op::DivUI, pool.constant(-1), exporter(divisor));
+}
 
 sidecar::ElementType elementTypeOf(mlir::Type type) {
   using enum sidecar::ElementType;
@@ -133,7 +80,7 @@ ViewRole roleOf(const launches::View &view, tile::ContractOp weighting) {
 }
 
 sidecar::View describeView(launches::View view, ViewRole role, sidecar::Arguments &arguments,
-                           ScalarExporter &exporter) {
+                           lowering::ExprExporter &exporter) {
   using enum sidecar::Op;
   sidecar::ExprPool &pool = arguments.exprs;
   tile::ViewOp op = view.op;
@@ -199,7 +146,8 @@ std::optional<sidecar::Arguments> describeArguments(tile::KernelOp kernel) try {
          scale == scales.end() ? std::nullopt : std::optional(scale->second),
          llvm::is_contained(elementWise, parameter.offset)});
   }
-  ScalarExporter exporter(arguments);
+  lowering::ExprExporter exporter(
+      arguments.exprs, [&](mlir::Value value) { return standInFor(value, arguments, exporter); });
   for (const launches::View &view : roles.views)
     arguments.views.push_back(describeView(view, roleOf(view, weighting), arguments, exporter));
   mlir::Operation *ends = roles.window.getBody()->getTerminator();

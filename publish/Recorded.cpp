@@ -1,6 +1,7 @@
 // A batch of the kernels that a program launched under `resass-exec --record`.
 
 #include "lifter/support/Sha256.h"
+#include "passes/recovery/Recover.h"
 #include "publish/Batch.h"
 #include "runtime/exec/Recording.h"
 
@@ -39,7 +40,7 @@ static RecordedImage openRecordedImage(const std::string &folder, const std::str
 
 static std::optional<unsigned> recordedThreads(const exec::RecordedKernel &kernel) {
   auto [x, y, z] = kernel.usualBlock();
-  return y == 1 && z == 1 && x && x % 32 == 0 && x <= 1024 ? std::optional(x) : std::nullopt;
+  return y == 1 && z == 1 && isBlockSize(x) ? std::optional(x) : std::nullopt;
 }
 
 std::vector<BatchItem> publish::planRecorded(const std::string &folder, const Query &query,

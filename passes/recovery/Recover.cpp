@@ -13,7 +13,7 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::recovery;
 
-static bool isBlockSize(unsigned threads) {
+bool resass::isBlockSize(unsigned threads) {
   return threads && threads <= 1024 && threads % warpSize == 0;
 }
 

@@ -12,6 +12,9 @@ struct RecoverOptions {
   std::optional<unsigned> threads;
 };
 
+/// Whether a block of so many threads is made of whole warps, and can exist.
+bool isBlockSize(unsigned threads);
+
 /// Throws InputError for a block size that no kernel can have.
 void checkOptions(const RecoverOptions &options);
 
