@@ -35,9 +35,9 @@ void ScoreWork::preferEager(Candidates &largest, int64_t headSize) const {
   costs.step =
       costs.step * eager.rows * eager.keys / tuned.schedule.rows / tuned.schedule.keys * 9 / 10;
   largest.insert(largest.begin(), {eager, costs});
-  // With a polynomial and even rows, the queries' registers are worth more as temporaries.
+  // With a polynomial, the queries' registers are worth more as temporaries.
   eager.held = true;
-  if (!isSpecial || eager.narrow)
+  if (!isSpecial)
     largest.insert(largest.begin(), {eager, costs});
 }
 
