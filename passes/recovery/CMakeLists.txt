@@ -25,6 +25,7 @@ add_library(resass-symbolic STATIC
   symbolic/Conjunction.cpp
   symbolic/Flags.cpp
   symbolic/Fold.cpp
+  symbolic/Maxima.cpp
   symbolic/Normal.cpp
   symbolic/Polynomial.cpp
   symbolic/Ranges.cpp

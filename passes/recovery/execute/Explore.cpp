@@ -61,7 +61,7 @@ private:
   Machine machineFor(State &state) {
     Expr given = known(state);
     return {program, terms, comparisons.try_emplace(given, algebra, solver, given).first->second,
-            state};
+            maxima, state};
   }
 
   /// Runs to the exit, or to the end of `pass`.
@@ -330,6 +330,7 @@ private:
   Terms &terms;
   Solver &solver;
   Execution execution;
+  Maxima maxima;
   /// By what is known on a path.
   std::map<Expr, Comparisons, ById> comparisons;
   unsigned forks = 0, blocksRun = 0, loopsRun = 0;

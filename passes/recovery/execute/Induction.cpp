@@ -207,7 +207,8 @@ Expr Hypothesis::flagsLeft(Expr left, Expr first) {
       bit = initial;
     else if (!primes(bit, initial))
       bit = nullptr;
-    holdsCondition |= bit && !bit->is(Opcode::Const);
+    // In some threads all conditions are decided, and only the unwritten bits tell of flags.
+    holdsCondition |= bit && (!bit->is(Opcode::Const) || first->uses & UsesUndefined);
     bits.push_back(bit ? bit : terms.undefined(Undefined::Register, 1));
   }
   return holdsCondition ? terms.make(Opcode::List, 0, bits) : nullptr;

@@ -98,6 +98,7 @@ void Machine::compute(const Statement &statement) {
       if (statement.op == Opcode::BlockId && statement.value == program.mirroredAxis)
         result = terms.binary(Opcode::Add, terms.leaf(Opcode::GridDim, statement.value),
                               terms.binary(Opcode::Xor, result, terms.constant(-1)));
+      result = maxima.representative(result);
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;

@@ -4,6 +4,7 @@
 #include "passes/recovery/execute/Comparisons.h"
 #include "passes/recovery/execute/Program.h"
 #include "passes/recovery/execute/SharedMemory.h"
+#include "passes/recovery/symbolic/Maxima.h"
 
 namespace resass::recovery {
 
@@ -39,8 +40,9 @@ struct State {
 
 class Machine {
 public:
-  Machine(const Program &program, Terms &terms, Comparisons &comparisons, State &state)
-      : program(program), terms(terms), comparisons(comparisons), state(state),
+  Machine(const Program &program, Terms &terms, Comparisons &comparisons, Maxima &maxima,
+          State &state)
+      : program(program), terms(terms), comparisons(comparisons), maxima(maxima), state(state),
         threads(program.threads) {}
 
   /// Runs the current block, and moves on unless it ends in a branch that the whole block must
@@ -79,6 +81,7 @@ private:
   const Program &program;
   Terms &terms;
   Comparisons &comparisons;
+  Maxima &maxima;
   State &state;
   unsigned threads;
 };
