@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/TensorMapCache.h"
+#include "runtime/sidecar/LatestValues.h"
 
 #include <memory>
 
@@ -19,6 +20,15 @@ public:
 
 private:
   struct Plan;
+  struct Function {
+    Function(CUmodule module, const resass::sidecar::Entry &entry,
+             const resass::sidecar::ExprPool &exprs);
+
+    CUfunction handle = nullptr;
+    /// Where each parameter begins, and where the last ends.
+    std::vector<size_t> offsets;
+    size_t paramBytes = 0;
+  };
   struct Unloader {
     decltype(&cuModuleUnload) unload = RESASS_DRIVER_FUNCTION(cuModuleUnload);
     void operator()(CUmodule module) const { unload(module); }
@@ -26,18 +36,19 @@ private:
 
   ResassStatus prepare(const ResassLaunch &original, std::optional<unsigned> forcedEntry,
                        Plan &plan) const;
-  ResassStatus planFrom(const ResassLaunch &original, std::optional<unsigned> forcedEntry,
-                        const resass::sidecar::ExprValues &values, Plan &plan) const;
+  ResassStatus chooseEntry(std::optional<unsigned> forcedEntry,
+                           const resass::sidecar::ExprValues &values, Plan &plan) const;
+  ResassStatus planEntry(const ResassLaunch &original, const resass::sidecar::ExprValues &values,
+                         Plan &plan) const;
   ResassStatus bindParameters(const ResassLaunch &original,
                               const resass::sidecar::ExprValues &values, Plan &plan) const;
 
   Unloader unloader;
   std::unique_ptr<CUmod_st, Unloader> module{nullptr, unloader};
   /// One for each entry.
-  std::vector<CUfunction> functions;
+  std::vector<Function> functions;
   uint32_t smCount = 0;
-  /// Those of the latest launch. The next one mostly differs only in its pointers.
-  mutable resass::sidecar::ExprValues latest{sidecar.exprs, {}};
+  mutable resass::sidecar::LatestValues latest{sidecar};
   mutable std::mutex latestMutex;
   resass::runtime::TensorMapCache tensorMaps;
   decltype(&cuLaunchKernelEx) launchKernel = RESASS_DRIVER_FUNCTION(cuLaunchKernelEx);

@@ -4,6 +4,7 @@
 #include "runtime/Kernel.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace resass;
 using runtime::fail;
@@ -13,9 +14,8 @@ using runtime::refuse;
 struct ResassKernel::Plan {
   unsigned entry;
   std::array<unsigned, 3> grid;
-  std::array<void *, sidecar::maxParameters> arguments;
-  std::array<uint64_t, sidecar::maxParameters> scalars;
-  std::array<CUtensorMap, sidecar::maxTensorMaps> tensorMaps;
+  /// The driver takes one block sooner than dozens of arguments.
+  std::array<uint8_t, sidecar::maxParamBytes> params;
 
   bool empty() const { return std::ranges::count(grid, 0u) > 0; }
 };
@@ -41,24 +41,24 @@ ResassStatus evaluateGrid(const sidecar::Entry &entry, const sidecar::ExprValues
 
 ResassStatus ResassKernel::bindParameters(const ResassLaunch &original,
                                           const sidecar::ExprValues &values, Plan &plan) const {
-  size_t index = 0, maps = 0;
-  for (const sidecar::Parameter &parameter : sidecar.entries[plan.entry].parameters) {
+  const Function &function = functions[plan.entry];
+  std::fill_n(plan.params.begin(), function.paramBytes, 0);
+  for (size_t index = 0; index < function.offsets.size(); ++index) {
+    const sidecar::Parameter &parameter = sidecar.entries[plan.entry].parameters[index];
+    uint8_t *place = &plan.params[function.offsets[index]];
     if (const auto *bytes = std::get_if<sidecar::OriginalBytes>(&parameter)) {
-      // The driver only reads its arguments.
-      plan.arguments[index] =
-          const_cast<char *>(static_cast<const char *>(original.params)) + bytes->offset;
+      std::memcpy(place, static_cast<const char *>(original.params) + bytes->offset, bytes->size);
     } else if (const auto *scalar = std::get_if<sidecar::Scalar>(&parameter)) {
       std::optional<uint64_t> value = values[scalar->value];
       if (!value)
         return refuse("parameter", "new parameter %zu has a defined value", index);
-      plan.scalars[index] = *value;
-      plan.arguments[index] = &plan.scalars[index];
+      std::memcpy(place, &*value, sidecar.exprs.nodes()[scalar->value.index].width / 8);
     } else if (const auto *map = std::get_if<sidecar::TensorMap>(&parameter)) {
-      if (ResassStatus status = tensorMaps.encode(*map, values, plan.tensorMaps[maps]))
+      CUtensorMap encoded;
+      if (ResassStatus status = tensorMaps.encode(*map, values, encoded))
         return status;
-      plan.arguments[index] = &plan.tensorMaps[maps++];
+      std::memcpy(place, &encoded, sizeof encoded);
     }
-    ++index;
   }
   return RESASS_OK;
 }
@@ -82,15 +82,17 @@ ResassStatus ResassKernel::prepare(const ResassLaunch &original,
                                smCount};
   // Evaluating everything is cheaper than waiting for another thread.
   std::unique_lock lock(latestMutex, std::try_to_lock);
-  if (!lock)
-    return planFrom(original, forcedEntry, sidecar::ExprValues(sidecar.exprs, inputs), plan);
-  latest.update(sidecar.exprs, inputs);
-  return planFrom(original, forcedEntry, latest, plan);
+  if (!lock) {
+    sidecar::ExprValues values(sidecar.exprs, inputs);
+    ResassStatus status = chooseEntry(forcedEntry, values, plan);
+    return status ? status : planEntry(original, values, plan);
+  }
+  ResassStatus status = chooseEntry(forcedEntry, latest.moveTo(inputs), plan);
+  return status ? status : planEntry(original, latest.withEntry(plan.entry), plan);
 }
 
-ResassStatus ResassKernel::planFrom(const ResassLaunch &original,
-                                    std::optional<unsigned> forcedEntry,
-                                    const sidecar::ExprValues &values, Plan &plan) const {
+ResassStatus ResassKernel::chooseEntry(std::optional<unsigned> forcedEntry,
+                                       const sidecar::ExprValues &values, Plan &plan) const {
   for (const sidecar::Guard &guard : sidecar.guards)
     if (!values.holds(guard.condition))
       return refuse(guard.name.c_str(), "%s", guard.text.c_str());
@@ -101,6 +103,11 @@ ResassStatus ResassKernel::planFrom(const ResassLaunch &original,
                    : std::ranges::find_if(sidecar.entries, serves) - sidecar.entries.begin();
   if (plan.entry == sidecar.entries.size())
     return refuse("entry", "an entry point serves this launch");
+  return RESASS_OK;
+}
+
+ResassStatus ResassKernel::planEntry(const ResassLaunch &original,
+                                     const sidecar::ExprValues &values, Plan &plan) const {
   if (ResassStatus status = evaluateGrid(sidecar.entries[plan.entry], values, plan.grid))
     return status;
   return plan.empty() ? RESASS_OK : bindParameters(original, values, plan);
@@ -144,8 +151,12 @@ ResassStatus ResassKernel::launch(const ResassLaunch &original,
     attribute.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     attribute.value.programmaticStreamSerializationAllowed = 1;
   }
+  const Function &function = functions[plan.entry];
+  size_t paramBytes = function.paramBytes;
+  std::array<void *, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, plan.params.data(),
+                              CU_LAUNCH_PARAM_BUFFER_SIZE, &paramBytes, CU_LAUNCH_PARAM_END};
   if (CUresult result =
-          launchKernel(&config, functions[plan.entry], plan.arguments.data(), nullptr))
+          launchKernel(&config, function.handle, nullptr, paramBytes ? extra.data() : nullptr))
     return fail(RESASS_DRIVER_ERROR, "cuLaunchKernelEx failed with %s",
                 runtime::driverErrorName(result));
   return RESASS_OK;

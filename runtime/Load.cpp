@@ -39,35 +39,31 @@ size_t bytesOf(const sidecar::Parameter &parameter, const sidecar::ExprPool &exp
   return sizeof(CUtensorMap);
 }
 
-/// The driver reads as many bytes of each argument as the function declares. The only way to count
-/// a function's parameters is to ask for one too many, which compute-sanitizer reports as an error.
-void checkSignature(CUfunction function, const sidecar::Entry &entry,
-                    const sidecar::ExprPool &exprs) {
-  for (size_t index = 0; index < entry.parameters.size(); ++index) {
-    size_t offset = 0, size = 0;
-    CUresult result = RESASS_DRIVER_FUNCTION(cuFuncGetParamInfo)(function, index, &offset, &size);
-    if (result != CUDA_ERROR_INVALID_VALUE)
-      runtime::checkDriverCall(result, "cuFuncGetParamInfo");
-    if (size != bytesOf(entry.parameters[index], exprs))
-      throw InputError("the sidecar and the cubin disagree on parameter " + std::to_string(index) +
-                       " of " + entry.symbol);
-  }
-}
+} // namespace
 
-CUfunction loadEntry(CUmodule module, const sidecar::Entry &entry, const sidecar::ExprPool &exprs) {
-  CUfunction function = nullptr;
+ResassKernel::Function::Function(CUmodule module, const sidecar::Entry &entry,
+                                 const sidecar::ExprPool &exprs) {
   CUresult result =
-      RESASS_DRIVER_FUNCTION(cuModuleGetFunction)(&function, module, entry.symbol.c_str());
+      RESASS_DRIVER_FUNCTION(cuModuleGetFunction)(&handle, module, entry.symbol.c_str());
   if (result == CUDA_ERROR_NOT_FOUND)
     throw InputError("the cubin lacks the sidecar's entry " + entry.symbol);
   runtime::checkDriverCall(result, "cuModuleGetFunction");
-  checkSignature(function, entry, exprs);
-  RESASS_DRIVER_CALL(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+  // The only way to count a function's parameters is to ask for one too many, which
+  // compute-sanitizer reports as an error.
+  for (size_t index = 0; index < entry.parameters.size(); ++index) {
+    size_t offset = 0, size = 0;
+    result = RESASS_DRIVER_FUNCTION(cuFuncGetParamInfo)(handle, index, &offset, &size);
+    if (result != CUDA_ERROR_INVALID_VALUE)
+      runtime::checkDriverCall(result, "cuFuncGetParamInfo");
+    if (size != bytesOf(entry.parameters[index], exprs) || offset + size > sidecar::maxParamBytes)
+      throw InputError("the sidecar and the cubin disagree on parameter " + std::to_string(index) +
+                       " of " + entry.symbol);
+    offsets.push_back(offset);
+    paramBytes = std::max(paramBytes, offset + size);
+  }
+  RESASS_DRIVER_CALL(cuFuncSetAttribute, handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                      entry.dynamicSharedBytes);
-  return function;
 }
-
-} // namespace
 
 std::unique_ptr<ResassKernel> ResassKernel::load(const std::string &cubinPath) {
   std::string cubin = readWholeFile(cubinPath, maxCubinBytes);
@@ -101,5 +97,5 @@ ResassKernel::ResassKernel(sidecar::Sidecar description, const std::string &cubi
   runtime::checkDriverCall(result, "cuModuleLoadData");
   module.reset(loaded);
   for (const sidecar::Entry &entry : sidecar.entries)
-    functions.push_back(loadEntry(loaded, entry, sidecar.exprs));
+    functions.emplace_back(loaded, entry, sidecar.exprs);
 }

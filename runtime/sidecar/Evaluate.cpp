@@ -128,7 +128,7 @@ ExprValues::ExprValues(const ExprPool &pool, const LaunchInputs &inputs) {
     evaluate(pool.nodes(), index, inputs);
 }
 
-void ExprValues::update(const ExprPool &pool, const LaunchInputs &inputs) {
+uint64_t ExprValues::read(const ExprPool &pool, const LaunchInputs &inputs) {
   std::span<const ExprNode> nodes = pool.nodes();
   uint64_t changed = 0, bit = 1;
   for (Expr input : pool.inputs()) {
@@ -138,10 +138,17 @@ void ExprValues::update(const ExprPool &pool, const LaunchInputs &inputs) {
       changed |= bit;
     bit = std::rotl(bit, 1);
   }
+  return changed;
+}
+
+void ExprValues::refresh(const ExprPool &pool, std::span<const Expr> operations, uint64_t changed) {
+  if (!changed)
+    return;
+  std::span<const ExprNode> nodes = pool.nodes();
   std::span<const uint64_t> dependences = pool.dependences();
-  for (size_t index = 0; changed && index < nodes.size(); ++index)
-    if (dependences[index] & changed)
-      evaluate(nodes, index, inputs);
+  for (Expr operation : operations)
+    if (dependences[operation.index] & changed)
+      evaluate(nodes, operation.index, {});
 }
 
 } // namespace resass::sidecar

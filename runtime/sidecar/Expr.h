@@ -94,8 +94,11 @@ class ExprValues {
 public:
   ExprValues(const ExprPool &pool, const LaunchInputs &inputs);
 
-  /// Moves on to another launch, and evaluates only what reads an input that differs.
-  void update(const ExprPool &pool, const LaunchInputs &inputs);
+  /// Reads another launch's inputs, and tells which differ as `ExprPool::dependences` does. What
+  /// depends on those is stale until it is refreshed.
+  uint64_t read(const ExprPool &pool, const LaunchInputs &inputs);
+  /// Evaluates those of `operations` that depend on a `changed` input, in the given order.
+  void refresh(const ExprPool &pool, std::span<const Expr> operations, uint64_t changed);
 
   /// The bits, extended with zeros. There are none where arith's result is undefined (a division
   /// by zero, an overflowing division, an oversized shift), and none for whatever uses such a

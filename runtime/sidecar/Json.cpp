@@ -16,21 +16,12 @@ constexpr auto elementTypeNames =
 
 std::vector<Expr> rootsOf(const Sidecar &sidecar) {
   std::vector<Expr> roots;
-  auto append = [&](const auto &exprs) { roots.insert(roots.end(), exprs.begin(), exprs.end()); };
+  roots.reserve(sidecar.guards.size());
   for (const Guard &guard : sidecar.guards)
     roots.push_back(guard.condition);
   for (const Entry &entry : sidecar.entries) {
     roots.push_back(entry.when);
-    append(entry.grid);
-    for (const Parameter &parameter : entry.parameters) {
-      if (const auto *scalar = std::get_if<Scalar>(&parameter)) {
-        roots.push_back(scalar->value);
-      } else if (const auto *map = std::get_if<TensorMap>(&parameter)) {
-        roots.push_back(map->address);
-        append(map->dims);
-        append(map->strides);
-      }
-    }
+    std::ranges::copy(entry.launchExprs(), std::back_inserter(roots));
   }
   return roots;
 }

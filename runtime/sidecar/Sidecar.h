@@ -15,6 +15,7 @@ constexpr std::string_view fileSuffix = ".launch.json";
 
 constexpr size_t maxRank = 5;
 constexpr size_t maxParameters = 256;
+constexpr size_t maxParamBytes = 32764;
 constexpr size_t maxTensorMaps = 16;
 
 /// A condition of one bit without which the converted kernel must not run.
@@ -74,6 +75,9 @@ struct Entry {
   bool programmatic = false;
   /// In the order of the function's signature.
   std::vector<Parameter> parameters;
+
+  /// Those of the grid and the parameters.
+  std::vector<Expr> launchExprs() const;
 };
 
 struct Original {

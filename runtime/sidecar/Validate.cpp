@@ -9,7 +9,6 @@ namespace resass::sidecar {
 namespace {
 
 // Limits of sm_90.
-constexpr uint32_t maxParamBytes = 32764;
 constexpr uint32_t maxSharedBytes = 227 * 1024;
 constexpr uint32_t maxBlockThreads = 1024;
 constexpr uint32_t maxClusterBlocks = 8;
@@ -101,6 +100,20 @@ struct Validator {
 };
 
 } // namespace
+
+std::vector<Expr> Entry::launchExprs() const {
+  std::vector<Expr> exprs(grid.begin(), grid.end());
+  for (const Parameter &parameter : parameters) {
+    if (const auto *scalar = std::get_if<Scalar>(&parameter)) {
+      exprs.push_back(scalar->value);
+    } else if (const auto *map = std::get_if<TensorMap>(&parameter)) {
+      exprs.push_back(map->address);
+      exprs.insert(exprs.end(), map->dims.begin(), map->dims.end());
+      exprs.insert(exprs.end(), map->strides.begin(), map->strides.end());
+    }
+  }
+  return exprs;
+}
 
 unsigned elementBytes(ElementType type) {
   constexpr std::array<unsigned, 8> bytes{1, 2, 4, 8, 2, 2, 4, 8};

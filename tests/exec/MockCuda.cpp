@@ -168,7 +168,7 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
   return put(function, new CUfunc_st{reinterpret_cast<CUfunction>(kernel)->name, current.back()->id});
 }
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
-CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *, size_t *size) { return put(size, index < 2 ? 8 : 4); }
+CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *offset, size_t *size) { *offset = 8 * index; return put(size, index < 2 ? 8 : 4); }
 CUresult cuTensorMapEncodeTiled(CUtensorMap *, CUtensorMapDataType, cuuint32_t, void *, const cuuint64_t *,
     const cuuint64_t *, const cuuint32_t *, const cuuint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle,
     CUtensorMapL2promotion, CUtensorMapFloatOOBfill) { return CUDA_ERROR_NOT_SUPPORTED; }

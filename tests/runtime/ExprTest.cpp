@@ -1,5 +1,6 @@
 #include "lifter/support/Error.h"
 #include "runtime/sidecar/ExprText.h"
+#include "runtime/sidecar/LatestValues.h"
 
 #include <gmock/gmock.h>
 
@@ -36,20 +37,27 @@ TEST(Expr, ReadsTheLaunch) {
 
 TEST(Expr, UpdatesWhatReadsAChangedInput) {
   // More inputs than a mask has bits, and a quotient that is undefined for some launches.
-  ExprPool pool;
+  Sidecar sidecar;
+  ExprPool &pool = sidecar.exprs;
   std::vector<uint8_t> params(100, 1);
   Expr sum = pool.gridDim(0);
   for (uint32_t offset = 0; offset < params.size(); ++offset)
     sum = pool.binary(Op::AddI, sum, pool.cast(Op::ExtUI, pool.param(offset, 8), 32));
   Expr quotient = pool.binary(Op::DivUI, sum, pool.gridDim(1));
+  sidecar.entries = {{.when = pool.constant(1, 1), .grid = {sum, sum, sum}},
+                     {.when = pool.constant(1, 1), .grid = {quotient, sum, sum}}};
 
-  ExprValues values(pool, {});
-  EXPECT_EQ(values[sum], std::nullopt);
+  LatestValues latest(sidecar);
+  EXPECT_EQ(latest.withEntry(0)[sum], std::nullopt);
   for (uint32_t changed = 0; changed < params.size(); ++changed) {
     params[changed] = 2;
-    values.update(pool, {.grid = {7, changed / 2 % 2, 1}, .params = params});
-    EXPECT_EQ(values[sum], 108 + changed);
-    EXPECT_EQ(values[quotient], changed / 2 % 2 ? values[sum] : std::nullopt);
+    latest.moveTo({.grid = {7, changed / 2 % 2, 1}, .params = params});
+    // The second entry misses two launches of three.
+    if (changed % 3)
+      EXPECT_EQ(latest.withEntry(0)[sum], 108 + changed);
+    else
+      EXPECT_EQ(latest.withEntry(1)[quotient],
+                changed / 2 % 2 ? std::optional(108 + changed) : std::nullopt);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "tests/runtime/MockDriver.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <optional>
 
@@ -16,6 +17,13 @@ std::optional<Driver> state(std::in_place);
 thread_local RecordedLaunch recorded;
 
 NamedFunction &unwrap(CUfunction function) { return *reinterpret_cast<NamedFunction *>(function); }
+
+/// Each parameter is aligned to its size, rounded down to a power of two.
+size_t offsetOf(const std::vector<size_t> &sizes, size_t index) {
+  size_t end = index ? offsetOf(sizes, index - 1) + sizes[index - 1] : 0;
+  size_t alignment = std::bit_floor(sizes[index]);
+  return (end + alignment - 1) / alignment * alignment;
+}
 
 } // namespace
 
@@ -58,10 +66,11 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *, size_t *size) {
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
   const std::vector<size_t> &sizes = unwrap(function).second.parameterBytes;
   if (index >= sizes.size())
     return CUDA_ERROR_INVALID_VALUE;
+  *offset = offsetOf(sizes, index);
   *size = sizes[index];
   return CUDA_SUCCESS;
 }
@@ -91,8 +100,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
   return state->encodeResult;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **arguments,
-                          void **) {
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **, void **extra) {
   const auto &[symbol, function] = unwrap(handle);
   if (int(config->sharedMemBytes) > function.sharedLimit)
     return CUDA_ERROR_INVALID_VALUE;
@@ -108,8 +116,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void 
     if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
       recorded.programmatic = value.programmaticStreamSerializationAllowed;
   }
-  for (size_t i = 0; i < function.parameterBytes.size(); ++i)
-    std::memcpy(recorded.arguments.at(i).data(), arguments[i], function.parameterBytes[i]);
+  const std::vector<size_t> &sizes = function.parameterBytes;
+  if (*static_cast<size_t *>(extra[3]) != offsetOf(sizes, sizes.size() - 1) + sizes.back())
+    return CUDA_ERROR_INVALID_VALUE;
+  for (size_t i = 0; i < sizes.size(); ++i)
+    std::memcpy(recorded.arguments.at(i).data(), static_cast<char *>(extra[1]) + offsetOf(sizes, i),
+                sizes[i]);
   ++state->launches;
   return state->launchResult;
 }
