@@ -9,7 +9,7 @@ set_source_files_properties(TestKernels.cpp PROPERTIES
   OBJECT_DEPENDS ${kernels} COMPILE_DEFINITIONS RESASS_TEST_KERNELS="${kernels}")
 
 add_executable(resass-gpu-check Cases.cpp Check.cpp Contender.cpp Differences.cpp
-  Main.cpp Problem.cpp TestKernels.cpp Timing.cpp)
+  HostCost.cpp Main.cpp Problem.cpp TestKernels.cpp Timing.cpp)
 target_link_libraries(resass-gpu-check PRIVATE
   resass-gpu CLI11::CLI11)
 resass_gpu_host_program(resass-gpu-check)

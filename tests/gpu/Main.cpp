@@ -2,6 +2,7 @@
 
 #include "lifter/support/Error.h"
 #include "tests/gpu/Check.h"
+#include "tests/gpu/HostCost.h"
 #include "tests/gpu/Timing.h"
 #include "verify/gpu/CommandLine.h"
 #include "verify/gpu/Isolation.h"
@@ -22,6 +23,7 @@ struct Options {
   KernelTraits traits;
   uint64_t seed = std::random_device()();
   bool eachEntry = false, noCheck = false, noTime = false, verbose = false, probe = false;
+  bool hostCost = false;
   TimingOptions timing;
   IsolationOptions isolation;
 };
@@ -40,6 +42,7 @@ void declareOptions(CLI::App &app, Options &options) {
   app.add_flag("--no-time", options.noTime, "Only check");
   app.add_flag("-v,--verbose", options.verbose, "Print each case's errors");
   app.add_flag("--probe", options.probe, "Only print the name of the Hopper GPU");
+  app.add_flag("--host-cost", options.hostCost, "Only time how long launches take to enqueue");
   app.add_option("--seed", options.seed, "Of the data; fresh by default")->default_str("");
   app.add_option("--rounds", options.timing.rounds, "Timed replays")->check(CLI::Range(1, 1000));
   app.add_option("--csv", options.timing.csvPath, "Also write the times here");
@@ -134,6 +137,13 @@ int probe(const Options &options) {
 int checkAndTime(const Options &options) {
   std::vector<Case> cases = selectCases(options);
   std::vector<Pairing> pairings = collectPairings(options);
+  if (options.hostCost) {
+    auto time = [&](size_t) {
+      timeEnqueueing(pairings, options.seed);
+      return true;
+    };
+    return exitCodeOf(runIsolated(1, time, options.isolation));
+  }
   std::vector<Verdict> verdicts(pairings.size(), Verdict::Passed);
   if (!options.noCheck) {
     auto check = [&](size_t i) {

@@ -5,7 +5,7 @@
 
 namespace resass::gpu {
 
-static double median(std::vector<double> values) {
+double median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }

@@ -14,6 +14,7 @@ using Enqueue = std::function<void(CUstream)>;
 std::vector<double> timeLaunches(const std::vector<Enqueue> &contenders, int launches,
                                  unsigned rounds);
 
+double median(std::vector<double> values);
 double geometricMean(const std::vector<double> &values);
 
 } // namespace resass::gpu
