@@ -268,9 +268,22 @@ private:
         return part;
       return part->width == 1 ? solver.decide(given, segment.settle(part)) : nullptr;
     })(score));
+    score = withKeyForIteration(score, segment);
     if (score->uses & UsesIteration)
       declineAt(score, "irregular-element", "One step computes its scores unlike the rest.");
     return score;
+  }
+
+  /// What a step computes once for all its keys depends on the iteration, which a key tells too.
+  Expr withKeyForIteration(Expr score, const Segment &segment) {
+    Expr iteration = findFirst(score, Opcode::Iteration);
+    int64_t stride = iteration ? segment.anyStart.coefficient({iteration}) : 0;
+    if (stride < segment.step->keys.rows)
+      return score;
+    Poly first = segment.anyStart - Poly({iteration}, stride);
+    Expr passed = algebra.toTerm(Poly::atom(terms.argument(Argument::Key)) - first);
+    return replace(terms, score, iteration,
+                   terms.binary(Opcode::SDiv, passed, terms.constant(stride)));
   }
 
   Coverage cover(const Trace &trace) {
