@@ -126,7 +126,8 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *, CUmodule module, cons
   return give(address, reinterpret_cast<Module *>(module)->variables.at(name).data());
 }
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
-CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *, size_t *size) {
+CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *offset, size_t *size) {
+  *offset = 8 * index;
   return give(size, index < 2 ? 8 : 4);
 }
 CUresult cuTensorMapEncodeTiled(CUtensorMap *, CUtensorMapDataType, cuuint32_t, void *,
@@ -140,8 +141,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsig
                         unsigned, unsigned, CUstream, void **arguments, void **) {
   return enqueue(function, arguments);
 }
-CUresult cuLaunchKernelEx(const CUlaunchConfig *, CUfunction function, void **arguments, void **) {
-  return enqueue(function, arguments);
+CUresult cuLaunchKernelEx(const CUlaunchConfig *, CUfunction function, void **, void **extra) {
+  auto *block = static_cast<char *>(extra[1]);
+  std::array<void *, 3> arguments{block, block + 8, block + 16};
+  return enqueue(function, arguments.data());
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned) { return give(stream, new int); }
