@@ -11,7 +11,7 @@ std::string_view flow::unitOf(const isa::Mnemonic &mnemonic) {
   for (std::string_view shared : {"LDSM", "SHFL", "ATOMS", "MOVM"})
     if (name == shared)
       return "LDS";
-  for (std::string_view special : {"F2F", "F2I", "I2F", "FRND", "FLO", "POPC", "BREV"})
+  for (std::string_view special : {"F2F", "F2I", "I2F", "FRND", "FCHK", "FLO", "POPC", "BREV"})
     if (name == special)
       return "MUFU";
   return name;

@@ -29,6 +29,9 @@ BIASES = {
     "table": lambda s, gap, row, key, slope, table: s + table,
     "matrix": lambda s, gap, row, key, slope, table: s + table,
     "keys": lambda s, gap, row, key, slope, table: s + table[0],
+    "relative": lambda s, gap, row, key, slope, table: s + table.view(-1)[bucket_of(gap)],
+    "clamped": lambda s, gap, row, key, slope, table: s.clamp(-2, 2) + (3 * row + key) % 8 / 8,
+    "rippled": lambda s, gap, row, key, slope, table: s - (gap / 16).sin() - slope * (-gap // 8),
     "distance": lambda s, gap, row, key, slope, table: s - slope * gap.abs(),
     "alibi": lambda s, gap, row, key, slope, table: s + slope * gap,
     "curved": lambda s, gap, row, key, slope, table: s + slope / (1 + gap**2 / 100) + key % 8 / 8,
@@ -38,6 +41,10 @@ BIASES = {
     "capped": lambda s, gap, row, key, slope, table: 30 * (s / 30).tanh(),
     "tanh": lambda s, gap, row, key, slope, table: 20 * (s / 20).tanh(),
 }
+
+
+def bucket_of(gap):
+    return gap.abs().clamp(max=31).long()
 
 
 class Case:
@@ -109,7 +116,8 @@ class Case:
     def params(self):
         pointers = self.tensors | {"logsum": self.buffers["logsum"], "starts": self.starts}
         pointers["table"] = self.table
-        pointers["per_head"] = self.table if self.settings["BIAS"] == "table" else self.slopes
+        reads_table = self.settings["BIAS"] in ("table", "relative")
+        pointers["per_head"] = self.table if reads_table else self.slopes
         numbers = dict(self.numbers)
         for place, axis in enumerate(("batch", "row", "head")):
             numbers[f"q_{axis}"] = numbers[f"{axis}_step"] = self.tensors["q"].stride(place)

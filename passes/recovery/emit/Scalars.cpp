@@ -209,13 +209,22 @@ Value ScalarEmitter::buildFloat(Expr term) {
       llvm::map_to_vector(term->args(), [&](Expr arg) { return convert(arg, operandType); });
   Value a = operands.front(), b = operands.back();
   bool ftz = term->value & flushBit, isSigned = term->value & signedBit;
+  auto rounding = term->variant<thread::Rounding>();
+  auto clamp = term->value & saturateBit ? thread::Clamp::Saturate : thread::Clamp::None;
   switch (term->op) {
   case Opcode::FAdd:
-    return create<thread::AddOp>(term, a, b, ftz);
-  case Opcode::FMul:
-    return create<thread::MulOp>(term, a, b, ftz);
   case Opcode::FFma:
-    return create<thread::FmaOp>(term, a, operands[1], b, ftz, term->variant<thread::Rounding>());
+  case Opcode::FOddSum:
+    if (term->count == 2)
+      return create<thread::AddOp>(term, a, b, ftz, rounding, clamp);
+    return create<thread::FmaOp>(term, a, operands[1], b, ftz, rounding, clamp);
+  case Opcode::FMul:
+  case Opcode::FOddProduct:
+    return create<thread::MulOp>(term, a, b, ftz, rounding, clamp);
+  case Opcode::FRound:
+    return create<thread::RoundOp>(term, rounding, a, ftz);
+  case Opcode::FDivisionCheck:
+    return create<thread::DivisionCheckOp>(term, a, b);
   case Opcode::FMin:
     return create<thread::MinOp>(term, a, b, ftz);
   case Opcode::FMax:
@@ -229,9 +238,9 @@ Value ScalarEmitter::buildFloat(Expr term) {
   case Opcode::FCmp:
     return create<thread::CompareOp>(term, term->variant<thread::Comparison>(), a, b, ftz);
   case Opcode::IToF:
-    return create<thread::IntToFloatOp>(term, term->variant<thread::Rounding>(), a, isSigned);
+    return create<thread::IntToFloatOp>(term, rounding, a, isSigned);
   case Opcode::FToI:
-    return create<thread::FloatToIntOp>(term, term->variant<thread::Rounding>(), a, isSigned, ftz);
+    return create<thread::FloatToIntOp>(term, rounding, a, isSigned, ftz);
   case Opcode::FNarrow:
     return create<mlir::arith::TruncFOp>(term, halfType(term->variant<HalfType>()), a);
   default:

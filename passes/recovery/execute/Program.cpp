@@ -26,8 +26,17 @@ static uint32_t addressOf(Operation *op) { return firstWitness(op->getLoc()).val
                 addressOf(op));
 }
 
+static int64_t variantOf(Operation *op, StringRef name) {
+  auto variant = op->getAttrOfType<IntegerAttr>(name);
+  return variant ? variant.getInt() : 0;
+}
+
 /// Ops that are a term of their operands and nothing more.
 static std::optional<Opcode> plainTerm(Operation *op) {
+  // IEEE division rounds some of its fused steps up and down.
+  if (isa<thread::AddOp, thread::MulOp, thread::FmaOp>(op) &&
+      (variantOf(op, "clamp") || (variantOf(op, "rounding") && !isa<thread::FmaOp>(op))))
+    return isa<thread::MulOp>(op) ? Opcode::FOddProduct : Opcode::FOddSum;
   return llvm::StringSwitch<std::optional<Opcode>>(op->getName().getStringRef())
       .Case("arith.addi", Opcode::Add)
       .Case("arith.subi", Opcode::Sub)
@@ -58,7 +67,9 @@ static std::optional<Opcode> plainTerm(Operation *op) {
       .Case("thread.min", Opcode::FMin)
       .Case("thread.max", Opcode::FMax)
       .Case("thread.approx", Opcode::FApprox)
+      .Case("thread.round", Opcode::FRound)
       .Case("thread.compare", Opcode::FCmp)
+      .Case("thread.division_check", Opcode::FDivisionCheck)
       .Case("thread.int_to_float", Opcode::IToF)
       .Case("thread.float_to_int", Opcode::FToI)
       .Default(std::nullopt);
@@ -75,9 +86,8 @@ static uint64_t termValue(Operation *op) {
     return halfVariant(op->getOperand(0).getType());
   uint64_t value = (op->hasAttr("ftz") ? flushBit : 0) | (op->hasAttr("isSigned") ? signedBit : 0);
   for (StringRef name : {"function", "comparison", "rounding"})
-    if (auto variant = op->getAttrOfType<IntegerAttr>(name))
-      value |= variant.getInt() << variantShift;
-  return value;
+    value |= variantOf(op, name) << variantShift;
+  return value | (variantOf(op, "clamp") ? saturateBit : 0);
 }
 
 static void translateComparison(arith::CmpIPredicate predicate, Statement &statement) {
@@ -114,10 +124,6 @@ static bool translateRegister(StringRef name, unsigned threads, Statement &state
 
 /// Whether a term or an action says all that the op's types and attributes do.
 static bool isPlainForm(Operation *op) {
-  auto isUsual = [&](StringRef name) {
-    auto variant = op->getAttrOfType<IntegerAttr>(name);
-    return !variant || variant.getInt() == 0;
-  };
   auto allTypes = [&](auto accepts) {
     return llvm::all_of(op->getOperandTypes(), accepts) &&
            llvm::all_of(op->getResultTypes(), accepts);
@@ -125,15 +131,11 @@ static bool isPlainForm(Operation *op) {
   auto isWord = [](Type type) { return type.isF32() || type.isInteger(32) || type.isInteger(1); };
   return llvm::TypeSwitch<Operation *, bool>(op)
       .Case<thread::AddOp, thread::MulOp, thread::FmaOp, thread::MinOp, thread::MaxOp>([&](auto) {
-        // IEEE division rounds some of its steps up and down.
-        return allTypes(isWord) && (isUsual("rounding") || llvm::isa<thread::FmaOp>(op)) &&
-               isUsual("clamp") && !op->hasAttr("nan");
+        return allTypes(isWord) && !op->hasAttr("nan") &&
+               variantOf(op, "clamp") != static_cast<int64_t>(thread::Clamp::Relu);
       })
-      .Case<thread::CompareOp, thread::IntToFloatOp, thread::FloatToIntOp, arith::NegFOp,
-            math::AbsFOp>([&](auto) { return allTypes(isWord); })
-      .Case([&](thread::ApproxOp approx) {
-        return allTypes(isWord) && approx.getFunction() < thread::Function::Sin;
-      })
+      .Case<thread::CompareOp, thread::IntToFloatOp, thread::FloatToIntOp, thread::ApproxOp,
+            thread::RoundOp, arith::NegFOp, math::AbsFOp>([&](auto) { return allTypes(isWord); })
       .Case<thread::LoadOp, thread::StoreOp>([](auto access) {
         return access.getSpace() < thread::Space::Generic &&
                access.getScope() <= thread::Scope::ReadOnly;

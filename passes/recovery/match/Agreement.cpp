@@ -68,6 +68,25 @@ static std::optional<Poly> fitStairs(Algebra &algebra, ArrayRef<int64_t> values,
   return llvm::all_equal(rests) ? std::optional(fit) : std::nullopt;
 }
 
+/// `(a * row + b * column + c) % 2^n` with these values on a row-major grid, plus a constant.
+static std::optional<Poly> fitRemainder(Algebra &algebra, ArrayRef<int64_t> values,
+                                        size_t columns) {
+  auto [least, most] = std::ranges::minmax(values);
+  int64_t mask = llvm::NextPowerOf2(most - least) - 1, start = values.front() - least;
+  if (values.size() <= columns || columns < 2 || !llvm::isInt<32>(mask))
+    return std::nullopt;
+  int64_t perRow = (values[columns] - values[0]) & mask, perColumn = (values[1] - values[0]) & mask;
+  for (auto [i, value] : llvm::enumerate(values))
+    if (std::cmp_not_equal(value - least,
+                           (start + i / columns * perRow + i % columns * perColumn) & mask))
+      return std::nullopt;
+  Terms &terms = algebra.terms;
+  Poly sum = Affine{perRow, perColumn, start}.at(Poly::atom(terms.argument(Argument::Row)),
+                                                 Poly::atom(terms.argument(Argument::Key)));
+  return algebra.congruent(terms.binary(Opcode::And, algebra.toTerm(sum), terms.constant(mask))) +
+         least;
+}
+
 Expr Area::contains(Algebra &algebra, const Poly &row, const Poly &column) const {
   Terms &terms = algebra.terms;
   Expr all = terms.truth(true);
@@ -224,6 +243,8 @@ Expr Function::finish(size_t columns) {
   for (size_t slot = 0; slot < constantsOf[usual].size(); ++slot) {
     auto constants = llvm::map_to_vector(constantsOf, [&](const auto &own) { return own[slot]; });
     std::optional<Poly> fit = fitStairs(algebra, constants, columns);
+    if (!fit)
+      fit = fitRemainder(algebra, constants, columns);
     if (!fit)
       fit = fitAffine(constants, columns, [&](size_t i) {
               declineAt(findFirst(elements[i], Opcode::IToF), "irregular-element",

@@ -162,8 +162,11 @@ private:
   Expr generalizeAnew(Neighbours own) {
     Expr term = own[0];
     terms.origin = term->origin;
-    if (llvm::all_of(own, [](Expr part) { return part->is(Opcode::Load); }))
-      return generalizeLoad(own);
+    // A table may be indexed by any function of the place, such as a clamped distance.
+    if (llvm::all_of(own, [](Expr part) { return part->is(Opcode::Load); })) {
+      Expr found = generalizeLoad(own);
+      return found ? found : generalizeOperands(own);
+    }
     bool isIndex = llvm::all_of(own, [&](Expr part) {
       return part->width >= 32 && part->width == term->width && part->op < Opcode::FAdd &&
              !(part->uses & UsesArgument);

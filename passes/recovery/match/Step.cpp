@@ -227,15 +227,22 @@ private:
   void readMaximum(unsigned row, Matrix &products, Matrix &scores) {
     unsigned keys = step.weights.width;
     ArrayRef<Expr> weights = ArrayRef(step.weights.elements).slice(row * keys, keys);
-    auto isMaximum = [](Expr term) { return term->is(Opcode::FMax); };
     std::vector<Expr> candidates;
     for (Expr weight : weights)
-      if (Expr candidate = findOutside(weight, nullptr, isMaximum))
-        candidates.push_back(candidate);
+      walk(weight, [&](Expr part) {
+        if (part->is(Opcode::FMax) && part->uses & UsesData)
+          candidates.push_back(part);
+        bool isClosed = part->is(Opcode::FMax) || isDot(part) || !(part->uses & UsesData);
+        return isClosed ? Visit::Skip : Visit::Descend;
+      });
     if (candidates.empty())
       declineAt(weights.front(), "not-online-softmax", "The weights don't use a row's maximum.");
     Expr max = candidates[mostCommon<Expr, ById>(candidates)], old = nullptr;
     step.max.push_back(max);
+    // The others that weights take belong to single scores, as where those are clamped.
+    llvm::SmallDenseSet<Expr> clamps(llvm::from_range, candidates);
+    clamps.erase(max);
+    auto isMaximum = [&](Expr term) { return term->is(Opcode::FMax) && !clamps.contains(term); };
     if (!step.factor.empty()) {
       old = findOutside(step.factor[row], max,
                         [&](Expr term) { return isMaximum(term) || term->is(Opcode::Carried); });
@@ -273,7 +280,8 @@ private:
           if ((operand == old && !scaling) || (operand != old && isMaximum(operand)) ||
               operand->isConst(minusInfinity))
             continue;
-          if (Expr inner = scaling ? nullptr : scaledMaximum(operand); inner && inner != old) {
+          if (Expr inner = scaling ? nullptr : scaledMaximum(operand);
+              inner && inner != old && isMaximum(inner)) {
             step.scales.insert(operand->arg(operand->arg(0) == inner));
             collect(inner, operand);
             continue;

@@ -121,7 +121,7 @@ static Expr findRowSum(Expr value, const Step &step, unsigned row, Expr output) 
            llvm::is_contained(part->args().take_front(2), step.factor[row]);
   };
   auto leadsToWeight = [&](Expr summand) {
-    while (!isScaled(summand) && summand->op >= Opcode::FAdd && summand->op <= Opcode::FFma)
+    while (!isScaled(summand) && summand->op >= Opcode::FAdd && summand->op <= Opcode::FOddSum)
       summand = summand->args().back();
     return isScaled(summand) || llvm::is_contained(weights, summand);
   };
@@ -129,7 +129,8 @@ static Expr findRowSum(Expr value, const Step &step, unsigned row, Expr output) 
     if (part == output || part == step.max[row] || part->is(Opcode::Dot) || !(part->uses & UsesDot))
       return Visit::Skip;
     // An addend from elsewhere, such as an attention sink, belongs to the epilogue.
-    bool isSum = part->is(Opcode::FAdd) && llvm::all_of(part->args(), leadsToWeight);
+    bool isSum = (part->is(Opcode::FAdd) || part->is(Opcode::FOddSum)) &&
+                 llvm::all_of(part->args(), leadsToWeight);
     return (isScaled(part) && part->is(Opcode::FFma)) || isSum ? Visit::Stop : Visit::Descend;
   });
 }

@@ -114,7 +114,8 @@ void Terms::grow() {
 bool resass::recovery::commutes(Opcode op) {
   return llvm::is_contained({Opcode::Add, Opcode::Mul, Opcode::And, Opcode::Or, Opcode::Xor,
                              Opcode::SMin, Opcode::SMax, Opcode::UMin, Opcode::UMax, Opcode::Eq,
-                             Opcode::FAdd, Opcode::FMul, Opcode::FFma, Opcode::FMin, Opcode::FMax},
+                             Opcode::FAdd, Opcode::FMul, Opcode::FFma, Opcode::FOddSum,
+                             Opcode::FOddProduct, Opcode::FMin, Opcode::FMax},
                             op);
 }
 

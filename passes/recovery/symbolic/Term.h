@@ -52,12 +52,17 @@ enum class Opcode : uint8_t {
   FAdd,
   FMul,
   FFma,
+  // With a directed rounding, or with bit 3 clamped to [0, 1]. No part of a softmax is like these.
+  FOddSum, ///< Of two terms, or of a product and a term.
+  FOddProduct,
   FMin,
   FMax,
   FNeg,
   FAbs,
   FApprox, ///< Bit 2: a power of two that may be subnormal.
+  FRound,
   FCmp,
+  FDivisionCheck,
   IToF, ///< Bit 1: signed.
   FToI, ///< Bit 1: signed.
   FNarrow,
@@ -66,7 +71,7 @@ enum class Opcode : uint8_t {
   Dot, ///< (List, List, accumulator)
 };
 
-constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4;
+constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, saturateBit = 8;
 constexpr unsigned variantShift = 8;
 /// The dialect's enumerators that recovery itself names.
 constexpr uint64_t ex2Variant = 0, unorderedNotEqual = 13, unorderedAtLeast = 14;

@@ -30,6 +30,14 @@ def visible(row, key, reach, MASK: tl.constexpr):
 def biased(score, row, key, slope, table, queries, keys, BIAS: tl.constexpr):
     if BIAS == "table":
         return score + tl.load(table + row * keys + key, (row < queries) & (key < keys), 0.0)
+    elif BIAS == "relative":
+        bucket = tl.minimum(tl.abs(row - key), 31)
+        return score + tl.load(table + bucket, (row < queries) & (key < keys), 0.0)
+    elif BIAS == "clamped":
+        return tl.clamp(score, -2.0, 2.0) + 0.125 * ((3 * row + key) % 8).to(tl.float32)
+    elif BIAS == "rippled":
+        gap = (row - key).to(tl.float32)
+        return score + libdevice.fast_sinf(gap / 16) - slope * tl.floor(gap / 8)
     elif BIAS == "distance":
         return score - slope * tl.abs(row - key).to(tl.float32)
     elif BIAS == "curved":

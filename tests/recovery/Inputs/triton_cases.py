@@ -26,7 +26,7 @@ def make_case(about):
     buffers = {name: tensor | normal(seed) for seed, name in enumerate("qkv")}
     if kernel in ("strided", "mixed"):
         buffers["k"]["shape"] = buffers["v"]["shape"] = keys * width
-    table = queries * keys if settings["BIAS"] == "table" else HEADS
+    table = queries * keys if settings["BIAS"] in ("table", "relative") else HEADS
     buffers["per_head"] = {
         "type": "f32",
         "shape": table,
