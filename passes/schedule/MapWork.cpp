@@ -1,5 +1,5 @@
-// Turns a tile.kernel into a hopper.kernel with one block per multiprocessor. Each block walks a
-// fixed share of the items (tiles of rows), so a launch needs no counter in global memory.
+// Turns a tile.kernel into a hopper.kernel with one block per multiprocessor, or a few in a row.
+// Each walks a fixed share of the items (tiles of rows), so a launch needs no counter in memory.
 //
 // A plane is one point of the two grid axes that aren't rows. Its tiles read the same keys, so
 // they run at the same time, and meet in the L2 cache.
@@ -19,6 +19,12 @@ using namespace resass::schedule;
 /// What the planes that run together may read: about half of the L2 cache.
 static constexpr int64_t cacheShareBytes = 24 << 20;
 static constexpr int64_t leastSectionRounds = 4;
+/// Blocks for each multiprocessor where the GPU evens out the work. With 4 or 8, a block's few
+/// items fall in step with the order by length, and some launches get slower.
+static constexpr int64_t balancingWaves = 16;
+/// Those blocks pay for their starts from this many operations on a multiprocessor, half a
+/// millisecond's worth, counted as if all sequences had the greatest length.
+static constexpr int64_t leastBalancedOperations = int64_t{1} << 31;
 /// Keeps every count, rounded up to a tile or a round, within an i32.
 static constexpr int64_t maxWorkCount = 1 << 30;
 
@@ -82,6 +88,28 @@ static int64_t bytesReadPerKey(tile::KernelOp kernel) {
       bytes += type.getNumElements() / type.getDimSize(0) * type.getElementTypeBitWidth() / 8;
   });
   return std::max<int64_t>(bytes, 1);
+}
+
+/// Whether a launch reads sizes from device memory. A word that is used only as a real is none.
+static Integer readsSizes(ImplicitLocOpBuilder &b, tile::KernelOp kernel) {
+  Integer any = Integer::constant(b, 0, 1);
+  IRMapping copies;
+  for (tile::ScalarLoadOp load : kernel.getOps<tile::ScalarLoadOp>())
+    if (hopper::isKnownAtLaunch(load.getEnabled()) &&
+        !llvm::all_of(load->getUsers(), llvm::IsaPred<arith::BitcastOp>))
+      any = Integer(b, cloneScalar(b, load.getEnabled(), copies, [](Value) { return true; })) | any;
+  return any;
+}
+
+/// How many blocks follow each other on a multiprocessor. Fixed shares can't even out sizes that
+/// only the device knows, but the GPU does when it hands out blocks.
+static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Integer items,
+                          Integer rows, Integer seats) {
+  // A row takes one operation for each byte of a key and its value. Rows stand in for keys.
+  int64_t leastKeys = leastBalancedOperations / kernel.getTileRows() / bytesReadPerKey(kernel);
+  Integer least = seats.zeroExtend() * leastKeys, keysOfItem = rows.zeroExtend();
+  Integer isLong = items.zeroExtend() * keysOfItem > least;
+  return (isLong & readsSizes(b, kernel)).select(seats.like(balancingWaves), 1);
 }
 
 /// Wraps all but the scalar code of `body` in a test that some store has a row to write.
@@ -166,7 +194,10 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
   }
   Integer items = sizes.planes * sizes.tiles;
   Integer seats(b, b.create<hopper::MultiprocessorsOp>());
-  Integer blocks = items.min(cluster > 1 ? (seats / cluster).max(1) : seats);
+  if (cluster > 1)
+    seats = (seats / cluster).max(1);
+  Integer resident = items.min(seats);
+  Integer blocks = items.min(seats * countWaves(b, source, items, rows, seats));
   auto lastLongest = source->getAttrOfType<BoolAttr>(lastLongestMark);
   b.create<hopper::GridOp>(blocks, items, lastLongest != nullptr, groupSize);
 
@@ -184,7 +215,7 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
   Integer item = round * blocks + seat;
   Block *body = b.create<scf::IfOp>(item < items, /*withElseRegion=*/false).thenBlock();
   b.setInsertionPointToStart(body);
-  WorkItem place = lastLongest ? orderByLength(item, sizes, blocks, bytesReadPerKey(source),
+  WorkItem place = lastLongest ? orderByLength(item, sizes, resident, bytesReadPerKey(source),
                                                lastLongest.getValue())
                                : orderByPlane(item, sizes);
   Integer outerId = divideByLaunchValue(place.plane, inner);

@@ -22,6 +22,7 @@ KINDS = (
     "padded",
     "far",
     "peaked",
+    "ragged-long",
 )
 
 
@@ -90,6 +91,9 @@ def draw_shape(instance, kind, chooser):
     if instance.window:
         window = tuple(chooser.choice([0, chooser.randint(1, 300), max(keys)]) for _ in range(2))
     heads = key_heads * chooser.choice([1, 2] if kind == "ragged-far" else [1, 2, 3, 4, 8])
+    if ragged and kind == "ragged-long":
+        # A grid this large gets more blocks than the GPU has multiprocessors.
+        queries[0], keys[0], heads, key_heads = 8000, 200, 8, 2
     return Shape(queries, keys, padding, heads, key_heads, size, window, ragged, used_keys)
 
 

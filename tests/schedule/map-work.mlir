@@ -53,3 +53,28 @@ tile.kernel params 16 row_axis 1 block_rows 64 tile_rows 64 attributes {hopper.l
   %out = tile.view %base offset %rows stride %base rows %rows : !tile.view<1, i32>
   tile.store %numbers, %out[%first] : tensor<64xi32, "row">, !tile.view<1, i32>
 }
+
+// -----
+
+// Where a size comes from device memory, a long launch gets more blocks than multiprocessors.
+// CHECK-LABEL: hopper.kernel @walk
+// CHECK: %[[SMS:.*]] = hopper.multiprocessors
+// CHECK: %[[LONG:.*]] = arith.cmpi sgt, {{.*}} : i64
+// CHECK: %[[READS:.*]] = arith.cmpi ne
+// CHECK: %[[BOTH:.*]] = arith.andi %[[LONG]], %[[READS]]
+// CHECK: %[[WAVES:.*]] = arith.select %[[BOTH]], %c16_i32, %c1_i32
+// CHECK: %[[MOST:.*]] = arith.muli %[[SMS]], %[[WAVES]]
+// CHECK: %[[BLOCKS:.*]] = arith.minsi %[[ITEMS:.*]], %[[MOST]]
+// CHECK: hopper.grid %[[BLOCKS]] for %[[ITEMS]]
+tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
+  %base = thread.param 0 : i64
+  %most = thread.param 8 : i32
+  %list = thread.param 16 : i64
+  %null = arith.constant 0 : i64
+  %given = arith.cmpi ne, %list, %null : i64
+  %rows = tile.scalar_load %list if %given else %most
+  %first = tile.first_row
+  %numbers = tile.iota %first : tensor<64xi32, "row">
+  %out = tile.view %base offset %most stride %base rows %rows : !tile.view<1, i32>
+  tile.store %numbers, %out[%first] : tensor<64xi32, "row">, !tile.view<1, i32>
+}
