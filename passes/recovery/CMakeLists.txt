@@ -12,6 +12,7 @@ add_library(resass-symbolic STATIC
   match/Agreement.cpp
   match/Attention.cpp
   match/Guess.cpp
+  match/Integers.cpp
   match/Pattern.cpp
   match/Placement.cpp
   match/Scores.cpp
@@ -19,6 +20,7 @@ add_library(resass-symbolic STATIC
   match/Spelling.cpp
   match/Step.cpp
   match/Trace.cpp
+  match/WeightMask.cpp
   match/Window.cpp
   symbolic/Addresses.cpp
   symbolic/Algebra.cpp

@@ -8,6 +8,7 @@
 #include "passes/meaning/Meaning.h"
 #include "passes/recovery/Triage.h"
 #include "passes/recovery/emit/Kernel.h"
+#include "passes/recovery/match/Trace.h"
 
 using namespace mlir;
 using namespace resass;

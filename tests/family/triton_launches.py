@@ -22,6 +22,10 @@ MASKS = {
     "blocks": lambda row, key, n: (row // 48 == key // 48) | (key % 64 == 0),
     "checker": lambda row, key, n: ((row ^ key) & 16 == 0) | ((row - key).abs() < n["reach"]),
     "dilated": lambda row, key, n: (key <= row) & ((row - key) % 3 == 0),
+    "landmarks": lambda row, key, n: MASKS["band"](row, key, n) | (row % 64 == 0) | (key % 64 == 0),
+    "neighbours": lambda row, key, n: (
+        ((row // 16 - key // 16).abs() <= 1) & ((row % 16 - key % 16).abs() <= 2)
+    ),
 }
 # Of the scores, key minus row, the row, the key, each head's slope, and the table.
 BIASES = {
@@ -32,6 +36,8 @@ BIASES = {
     "relative": lambda s, gap, row, key, slope, table: s + table.view(-1)[bucket_of(gap)],
     "clamped": lambda s, gap, row, key, slope, table: s.clamp(-2, 2) + (3 * row + key) % 8 / 8,
     "rippled": lambda s, gap, row, key, slope, table: s - (gap / 16).sin() - slope * (-gap // 8),
+    "bitwise": lambda s, gap, row, key, slope, table: s + ((row ^ key) & 15) / 8,
+    "product": lambda s, gap, row, key, slope, table: s + row * key % 7 / 4,
     "distance": lambda s, gap, row, key, slope, table: s - slope * gap.abs(),
     "alibi": lambda s, gap, row, key, slope, table: s + slope * gap,
     "curved": lambda s, gap, row, key, slope, table: s + slope / (1 + gap**2 / 100) + key % 8 / 8,

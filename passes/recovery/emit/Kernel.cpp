@@ -87,6 +87,8 @@ public:
     if (attention.needsEarlyKey)
       fact(Assumed, "early-key",
            "each row sees a key in the original's first step, which otherwise gives NaN");
+    if (attention.needsScoresAboveMask)
+      fact(Assumed, "mask-value", "no score or sink is below the finite score of a hidden key");
     fact(Assumed, "no-cluster", "the original is launched without clusters");
     if (limitsLoads)
       fact(Assumed, "device-sizes",

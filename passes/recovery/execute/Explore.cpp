@@ -58,10 +58,13 @@ private:
     return settleLoops(terms, state.loops, conjoin(terms, state.conditions));
   }
 
-  Machine machineFor(State &state) {
+  Comparisons &comparisonsFor(const State &state) {
     Expr given = known(state);
-    return {program, terms, comparisons.try_emplace(given, algebra, solver, given).first->second,
-            maxima, state};
+    return comparisons.try_emplace(given, algebra, solver, given).first->second;
+  }
+
+  Machine machineFor(State &state) {
+    return {program, terms, comparisonsFor(state), maxima, state};
   }
 
   /// Runs to the exit, or to the end of `pass`.
@@ -278,7 +281,13 @@ private:
       if (!pass.repeating->shared.isAsSettledAs(entry.shared))
         throw Decline("shared-race", "An iteration leaves shared memory unsynchronized.",
                       entry.lastBranch);
-      if (!hypothesis.holdsFor(places(*pass.repeating, entry)))
+      std::vector<Expr> next = places(*pass.repeating, entry);
+      // A mask for the next step may be computed ahead, from a counter of 64 bits.
+      Comparisons &here = comparisonsFor(*pass.repeating);
+      for (Expr &content : next)
+        if (ranFromStart && content && content->width == 1)
+          content = here.plain(content);
+      if (!hypothesis.holdsFor(next))
         continue;
       Expr repeats = conjoin(
           terms, llvm::ArrayRef(pass.repeating->conditions).drop_front(entry.conditions.size()));

@@ -1,6 +1,7 @@
 #include "passes/recovery/match/Agreement.h"
 
 #include "lifter/support/Error.h"
+#include "passes/recovery/match/Integers.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -45,46 +46,6 @@ Affine recovery::fitAffine(ArrayRef<int64_t> values, size_t columns,
       reject(i);
   fit.rest = rest;
   return fit;
-}
-
-/// A sum of multiples of `row >> n` and `column >> n` with these values on a row-major grid. It
-/// covers affine functions, and quotients and remainders by powers of two.
-static std::optional<Poly> fitStairs(Algebra &algebra, ArrayRef<int64_t> values, size_t columns) {
-  Terms &terms = algebra.terms;
-  std::vector<int64_t> rests(values.begin(), values.end());
-  Poly fit = values.front();
-  for (auto [axis, stride, extent] :
-       {std::tuple(Argument::Row, columns, values.size() / columns), {Argument::Key, 1, columns}})
-    for (unsigned bits = 0; size_t{1} << bits < extent; ++bits) {
-      int64_t height = rests[stride << bits] - values.front();
-      if (!height)
-        continue;
-      for (auto [i, rest] : llvm::enumerate(rests))
-        rest -= height * static_cast<int64_t>(i / stride % extent >> bits);
-      fit += algebra.congruent(
-                 terms.binary(Opcode::AShr, terms.argument(axis), terms.constant(bits))) *
-             height;
-    }
-  return llvm::all_equal(rests) ? std::optional(fit) : std::nullopt;
-}
-
-/// `(a * row + b * column + c) % 2^n` with these values on a row-major grid, plus a constant.
-static std::optional<Poly> fitRemainder(Algebra &algebra, ArrayRef<int64_t> values,
-                                        size_t columns) {
-  auto [least, most] = std::ranges::minmax(values);
-  int64_t mask = llvm::NextPowerOf2(most - least) - 1, start = values.front() - least;
-  if (values.size() <= columns || columns < 2 || !llvm::isInt<32>(mask))
-    return std::nullopt;
-  int64_t perRow = (values[columns] - values[0]) & mask, perColumn = (values[1] - values[0]) & mask;
-  for (auto [i, value] : llvm::enumerate(values))
-    if (std::cmp_not_equal(value - least,
-                           (start + i / columns * perRow + i % columns * perColumn) & mask))
-      return std::nullopt;
-  Terms &terms = algebra.terms;
-  Poly sum = Affine{perRow, perColumn, start}.at(Poly::atom(terms.argument(Argument::Row)),
-                                                 Poly::atom(terms.argument(Argument::Key)));
-  return algebra.congruent(terms.binary(Opcode::And, algebra.toTerm(sum), terms.constant(mask))) +
-         least;
 }
 
 Expr Area::contains(Algebra &algebra, const Poly &row, const Poly &column) const {
@@ -242,9 +203,7 @@ Expr Function::finish(size_t columns) {
   }
   for (size_t slot = 0; slot < constantsOf[usual].size(); ++slot) {
     auto constants = llvm::map_to_vector(constantsOf, [&](const auto &own) { return own[slot]; });
-    std::optional<Poly> fit = fitStairs(algebra, constants, columns);
-    if (!fit)
-      fit = fitRemainder(algebra, constants, columns);
+    std::optional<Poly> fit = fitIntegers(algebra, constants, columns);
     if (!fit)
       fit = fitAffine(constants, columns, [&](size_t i) {
               declineAt(findFirst(elements[i], Opcode::IToF), "irregular-element",

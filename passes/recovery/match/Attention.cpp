@@ -8,6 +8,8 @@
 #include "passes/recovery/symbolic/Normal.h"
 #include "llvm/ADT/SetVector.h"
 
+#include <bit>
+
 using namespace resass;
 using namespace resass::recovery;
 
@@ -25,6 +27,7 @@ public:
     findRowAxis(main.stores.front().placement);
     attention.initialMax = main.initialMax;
     attention.initialSum = lastingSum(main);
+    raiseToMaskValue();
     for (const StoredTile &tile : main.stores)
       addOutput(tile);
     attention.storedRows = attention.outputs.front().rows;
@@ -78,12 +81,37 @@ private:
     return fades ? terms.constant(0) : trace.initialSum;
   }
 
+  /// A hidden key with a finite score and no weight only keeps the maximum from being lower. Here
+  /// the maximum starts there instead, which is the same for a row with a score above it.
+  void raiseToMaskValue() {
+    std::vector<const Step *> hiding;
+    for (const Trace &trace : traces)
+      for (const Visited &visited : trace.steps)
+        if (visited.step->hides)
+          hiding.push_back(visited.step);
+    auto floored = llvm::find_if(hiding, [](const Step *step) { return step->floor; });
+    if (floored == hiding.end())
+      return;
+    auto real = [](Expr number) { return std::bit_cast<float>(uint32_t(number->value)); };
+    Expr floor = (*floored)->floor, start = attention.initialMax;
+    bool isKnown = start->is(Opcode::Const);
+    bool isNeutral = isKnown && real(start) >= real(floor);
+    constexpr float highestMaskValue = -1e4;
+    bool canRaise =
+        real(floor) <= highestMaskValue && (!isKnown || attention.initialSum->isConst(0));
+    if (llvm::any_of(hiding, [&](const Step *step) { return step->floor != floor; }) ||
+        !(isNeutral || canRaise))
+      declineAt((*floored)->max.front(), "not-online-softmax",
+                "A row's maximum includes the scores of keys that have no weight.");
+    attention.needsScoresAboveMask = !isNeutral;
+    if (isKnown && !isNeutral)
+      attention.initialMax = floor;
+  }
+
   void findRowAxis(const Placement &output) {
     attention.rows = output.rows;
     for (unsigned axis = 0; axis < 3; ++axis) {
       block = terms.leaf(Opcode::BlockId, axis);
-      if (rowNumber(output).coefficient({block}) == -int64_t{output.rows})
-        throw FallingTiles(axis, output.source->origin);
       if (rowNumber(output).coefficient({block}) != output.rows)
         continue;
       attention.rowAxis = axis;
@@ -289,8 +317,8 @@ private:
   Coverage cover(const Trace &trace) {
     Expr rowIsStored = terms.both(rowInBlock, terms.less(row, attention.storedRows));
     Coverage coverage{&trace, rowIsStored, terms.both(trace.condition, rowIsStored)};
-    if (!trace.steps.empty() &&
-        (trace.initialMax != attention.initialMax || lastingSum(trace) != attention.initialSum))
+    if (!trace.steps.empty() && (trace.initialMax != traces.front().initialMax ||
+                                 lastingSum(trace) != attention.initialSum))
       declineAt(trace.steps.front().step->max.front(), "not-online-softmax",
                 "The kernel's paths start from different maxima or sums.");
     for (const Visited &visited : trace.steps) {

@@ -1,7 +1,6 @@
 // What recovery found, ready to be written as a tile program.
 #pragma once
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/execute/Explore.h"
 #include "passes/recovery/match/Step.h"
 
@@ -40,15 +39,9 @@ struct Attention {
   std::set<Expr, ById> scales;
   /// Whether the original gives NaN for a row whose first step is all masked.
   bool needsEarlyKey = false;
+  /// Whether keys without weight have a finite score, which must be the lowest of all.
+  bool needsScoresAboveMask = false;
   std::array<Witnesses, RoleCount> witnesses;
-};
-
-/// The blocks along `axis` take the tiles of rows from the last to the first.
-struct FallingTiles : Decline {
-  FallingTiles(unsigned axis, uint32_t address)
-      : Decline("not-attention", "The grid steps through the output's rows backwards.", address),
-        axis(axis) {}
-  unsigned axis;
 };
 
 /// Declines unless every path computes the same attention over its own keys.

@@ -14,6 +14,21 @@ namespace {
 /// register, so the same instructions computed them.
 using Neighbours = std::array<Expr, 3>;
 
+bool isBend(Expr term) {
+  return llvm::is_contained({Opcode::AShr, Opcode::LShr, Opcode::And, Opcode::Abs, Opcode::Select,
+                             Opcode::SDiv, Opcode::SMin, Opcode::SMax},
+                            term->op);
+}
+
+/// Whether it bends anywhere on the way from the tile's position.
+bool holdsBend(Expr index) {
+  return walk(index, [](Expr part) {
+    if (!(part->uses & (UsesBlock | UsesIteration)))
+      return Visit::Skip;
+    return isBend(part) ? Visit::Stop : Visit::Descend;
+  });
+}
+
 class PatternGuesser {
 public:
   PatternGuesser(Algebra &algebra, const Step &step, const Matrix &elements, Specimen specimen)
@@ -35,10 +50,10 @@ public:
 
   Expr guess() {
     Expr own = elements.at(specimen.row, specimen.key);
-    if (!specimen.hasNeighbours)
-      return specimen.shares ? generalize({own, own, own}) : own;
-    return generalize({own, elements.at(specimen.row + 1, specimen.key),
-                       elements.at(specimen.row, specimen.key + 2)});
+    if (!specimen.down && !specimen.shares)
+      return own;
+    return generalize({own, elements.at(specimen.row + specimen.down, specimen.key),
+                       elements.at(specimen.row, specimen.key + specimen.across)});
   }
 
 private:
@@ -89,6 +104,25 @@ private:
                  values[0].coefficient({block}) - firstKey.coefficient({block}) * perStep / slope,
                  firstRow.coefficient({block}));
     return result;
+  }
+
+  /// The same, plus a multiple of the row times the key.
+  std::optional<Poly> productProgression(std::array<Poly, 3> values, bool wraps) {
+    if (!block || !iteration)
+      return progression(values, wraps);
+    Poly blockRows({block}, firstRow.coefficient({block}));
+    Poly stepKeys({iteration}, firstKey.coefficient({iteration}));
+    Poly area = blockRows * stepKeys;
+    const Poly::Part &both = area.parts().front();
+    int64_t factor = values[0].coefficient(both.monomial) / both.coefficient;
+    auto at = [&](const Poly &ownRow, const Poly &ownKey) {
+      return (blockRows + ownRow) * (stepKeys + ownKey) * factor;
+    };
+    values[0] = values[0] - at(specimen.row, specimen.key);
+    values[1] = values[1] - at(specimen.row + specimen.down, specimen.key);
+    values[2] = values[2] - at(specimen.row, specimen.key + specimen.across);
+    std::optional<Poly> rest = progression(values, wraps);
+    return rest ? std::optional(*rest + at(Poly::atom(row), Poly::atom(key))) : std::nullopt;
   }
 
   Expr generalizeLoad(Neighbours loads) {
@@ -171,11 +205,11 @@ private:
       return part->width >= 32 && part->width == term->width && part->op < Opcode::FAdd &&
              !(part->uses & UsesArgument);
     });
-    bool bends = llvm::is_contained({Opcode::AShr, Opcode::LShr, Opcode::And, Opcode::Abs,
-                                     Opcode::Select, Opcode::SDiv, Opcode::SMin, Opcode::SMax},
-                                    term->op);
+    bool bends = isBend(term);
+    if (isIndex && specimen.keepsRemainders)
+      bends |= holdsBend(term);
     // Without neighbours to differ from, a quotient within a sum would pass for a constant.
-    if (isIndex && !specimen.hasNeighbours)
+    if (isIndex && !specimen.across)
       for (const Poly::Part &part : algebra.congruent(term).parts())
         bends |= llvm::any_of(part.monomial, [](Expr atom) {
           return atom->count && atom->uses & (UsesBlock | UsesIteration);
@@ -183,7 +217,7 @@ private:
     if (!isIndex || bends)
       if (Expr found = generalizeOperands(own); found || !isIndex)
         return found;
-    if (std::optional<Poly> index = progression(
+    if (std::optional<Poly> index = productProgression(
             {algebra.congruent(own[0]), algebra.congruent(own[1]), algebra.congruent(own[2])},
             term->width == 32))
       return algebra.toTerm(*index, term->width);

@@ -7,13 +7,15 @@ namespace resass::recovery {
 
 struct Specimen {
   unsigned row, key;
-  /// Whether to compare it with the element below it and the one two keys on.
-  bool hasNeighbours;
+  /// It is compared with the element below it and the one two keys on, unless these are zero.
+  unsigned down, across;
   /// If not zero, an index on which those agree may still depend on the place: on each group of
   /// this many keys, as the bound of a vector load does.
   unsigned shares;
   /// Whether to give a dividend back the low bits that didn't matter at this place.
   bool mendsDividends = false;
+  /// Whether to follow sums into the remainders in them, which look even between neighbours.
+  bool keepsRemainders = false;
 };
 
 /// A term over Argument::Row and Key, relative to the step's tile, or null. It is only a guess.

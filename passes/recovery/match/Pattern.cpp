@@ -8,6 +8,7 @@
 #include "passes/recovery/match/Guess.h"
 #include "passes/recovery/symbolic/Normal.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/Sequence.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -42,7 +43,7 @@ public:
     // Several bits of both the row and the key single out one instruction: an odd element.
     constexpr int maxMixedBits = 4;
     size_t bits = decidingBits();
-    bool isMixed = bits >= elements.width && bits % elements.width;
+    bool isMixed = bits >= elements.width && bits % elements.width && !sparesRow();
     if (!llvm::isPowerOf2_32(elements.width) || (isMixed && std::popcount(bits) > maxMixedBits))
       return nullptr;
     return chooseByBits(0, 0, bits);
@@ -93,10 +94,13 @@ private:
       for (unsigned inward : {1, 0})
         for (bool mends : {true, false})
           specimens.push_back(
-              {(ownRow & ~7U) + inward, (ownKey & ~6U) + 2 * inward, true, shares, mends});
+              {(ownRow & ~7U) + inward, (ownKey & ~6U) + 2 * inward, 1, 2, shares, mends});
     }
-    specimens.push_back({ownRow, ownKey, false, 1});
-    specimens.push_back({ownRow, ownKey, false, 0});
+    for (unsigned shares : {0, 1})
+      specimens.push_back({(ownRow & ~7U) + 1, (ownKey & ~6U) + 2, 1, 2, shares, true, true});
+    specimens.push_back({ownRow, ownKey, 0, 0, 1});
+    specimens.push_back({(ownRow & ~7U) + 1, ownKey, 1, 0, 1});
+    specimens.push_back({ownRow, ownKey, 0, 0, 0});
 
     constexpr size_t sampleStride = 37;
     Expr best = nullptr;
@@ -131,6 +135,15 @@ private:
       if (common >> number & 1 && count > most)
         widest = pattern, most = count;
     return widest;
+  }
+
+  /// Whether the usual pattern fits nowhere in some row, which no single instruction brings about.
+  bool sparesRow() const {
+    unsigned usual = 1U << (llvm::max_element(coverage) - coverage.begin());
+    return llvm::any_of(llvm::seq(elements.rows()), [&](size_t own) {
+      return llvm::none_of(llvm::ArrayRef(fitting).slice(own * elements.width, elements.width),
+                           [&](unsigned bits) { return bits & usual; });
+    });
   }
 
   /// In a step that lies on the diagonal, the comparisons of rows with keys have been decided.

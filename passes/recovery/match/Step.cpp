@@ -1,6 +1,7 @@
 #include "passes/recovery/match/Step.h"
 
 #include "passes/recovery/match/Scores.h"
+#include "passes/recovery/match/WeightMask.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -31,15 +32,6 @@ static std::vector<Expr> elementsOf(Terms &terms, Expr operand) {
       elements.push_back(terms.half(pair, 1));
     }
   return elements;
-}
-
-/// The first `accepted` subterm of `term` outside `skipped`, not looking into products.
-static Expr findOutside(Expr term, Expr skipped, llvm::function_ref<bool(Expr)> accepted) {
-  return walk(term, [&](Expr part) {
-    if (part == skipped || !(part->uses & UsesData))
-      return Visit::Skip;
-    return accepted(part) ? Visit::Stop : part->is(Opcode::Dot) ? Visit::Skip : Visit::Descend;
-  });
 }
 
 static bool isDot(Expr term) { return term->is(Opcode::Dot); }
@@ -74,9 +66,11 @@ public:
     Matrix products{{}, step.weights.width}, scores{{}, step.weights.width};
     for (unsigned row = 0; row < step.weights.rows(); ++row)
       readMaximum(row, products, scores);
-    placeQueriesAndKeys(products);
-    matchScores(algebra, solver, products, scores, step);
-    readFunctions(scores);
+    Matrix starts = placeQueriesAndKeys(products);
+    WeightMask mask(terms, step.weights, scores);
+    step.floor = mask.finiteValue();
+    matchScores(algebra, solver, products, respell(scores, mask, products, starts), step);
+    readFunctions(scores, mask);
   }
 
 private:
@@ -306,11 +300,12 @@ private:
       declineAt(max, "not-online-softmax", "A row's maximum leaves out one of its scores.");
   }
 
-  void placeQueriesAndKeys(const Matrix &products) {
+  /// Gives what each product was added to.
+  Matrix placeQueriesAndKeys(const Matrix &products) {
     Factors factors = factorize(products, ScoreProduct);
     for (auto [product, start] : llvm::zip(products.elements, factors.starts.elements))
-      if (start && !start->isConst(0))
-        declineAt(product, "irregular-product", "A score doesn't start at zero.");
+      if (start && start->uses & (UsesData | UsesUndefined))
+        declineAt(product, "irregular-product", "A score starts from tensor data.");
     Function query(algebra, "the queries");
     if (placeOperands(factors.rows, true, step.queries, "the queries", &query) !=
         placeOperands(factors.columns, true, step.keys, "the keys"))
@@ -325,40 +320,32 @@ private:
       if (!placement->padsWithZeros)
         declineAt(placement->source, "irregular-condition",
                   "Features that are not read enter the scores without being cleared.");
+    return std::move(factors.starts);
   }
 
-  /// Some kernels mask the weights as well as the scores. Gives the weight of a visible key, and
-  /// what stands for the score in it.
-  std::pair<Expr, Expr> unmaskWeight(Expr weight, Expr score, Expr max) {
-    auto soleArm = [](Expr nest, uint32_t filler) -> Expr {
-      llvm::SmallVector<Expr> arms = armsOf(nest);
-      llvm::erase_if(arms, [&](Expr arm) { return arm->isConst(filler); });
-      return arms.size() == 1 ? arms.front() : nullptr;
-    };
-    Expr power = soleArm(weight, 0), bare = soleArm(score, minusInfinity);
-    if (!power || !bare || power == weight)
-      return {weight, score};
-    Expr used =
-        findOutside(power, max, [&](Expr part) { return soleArm(part, minusInfinity) == bare; });
-    used = used ? used : bare;
-    auto when = [&](Expr nest, Expr value) {
-      return whenItGives(terms, nest, [&](Expr arm) { return arm == value; });
-    };
-    if (!isTautology(
-            terms.negation(terms.binary(Opcode::Xor, when(weight, power), when(score, bare)))) ||
-        !isTautology(terms.either(terms.negation(when(score, bare)), when(used, bare))))
-      declineAt(weight, "irregular-condition", "A weight is masked unlike its score.");
-    return {power, used};
+  /// The scores with -inf for hidden keys, and with what a product starts from added after it.
+  Matrix respell(Matrix scores, const WeightMask &mask, const Matrix &products,
+                 const Matrix &starts) {
+    bool adds = llvm::any_of(starts.elements, [](Expr e) { return e && !e->isConst(0); });
+    for (auto [score, product, start] :
+         llvm::zip(scores.elements, products.elements, starts.elements)) {
+      score = mask.withInfinity(score);
+      if (!adds || !product)
+        continue;
+      terms.origin = product->origin;
+      score = replace(terms, score, product, terms.binary(Opcode::FAdd, product, start));
+    }
+    return scores;
   }
 
-  void readFunctions(const Matrix &scores) {
+  void readFunctions(const Matrix &scores, const WeightMask &mask) {
     Function weight(algebra, "the weights");
     step.zeroesHidden = true;
     for (auto [i, element] : llvm::enumerate(step.weights.elements)) {
       Expr max = step.max[i / scores.width];
       if (element == step.blank[i / scores.width])
         continue;
-      auto [power, score] = unmaskWeight(element, scores.elements[i], max);
+      auto [power, score] = mask.unmask(element, scores.elements[i], max);
       step.zeroesHidden &= power != element;
       weight.add(power, {{score, Argument::Score}, {max, Argument::Max}});
     }

@@ -55,6 +55,8 @@ struct Step {
   bool hasPattern = false, hides = false;
   /// Whether the weights of hidden keys are set to zero rather than computed.
   bool zeroesHidden = false;
+  /// If so, a finite score that those keys may have in the maximum. `score` has -inf in its place.
+  Expr floor = nullptr;
   /// Factors that must be positive, because maxima or -inf are multiplied by them.
   std::set<Expr, ById> scales;
   /// Over Argument::Score and Max, and over OldMax and Max. No rescale in the first step.

@@ -1,6 +1,5 @@
 #include "passes/recovery/match/Trace.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
@@ -151,6 +150,12 @@ static Rewriter comparingSums(Terms &terms) {
           }};
 }
 
+static void checkRising(Terms &terms, const Placement &output) {
+  for (unsigned axis = 0; axis < 3; ++axis)
+    if (rowNumber(output).coefficient({terms.leaf(Opcode::BlockId, axis)}) == -int64_t{output.rows})
+      throw FallingTiles(axis, output.source->origin);
+}
+
 Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trace) {
   // The largest tile holds the accumulators, with one feature for each right operand.
   const Written &main = written.front();
@@ -180,6 +185,7 @@ Tracer::Accumulators Tracer::readEpilogue(ArrayRef<Written> written, Trace &trac
     shapes.try_emplace(tile.pointer, tileWidth, bytes);
     trace.stores.push_back(
         {tile.pointer, place(algebra, tile.accesses, tileWidth, bytes, "an output")});
+    checkRising(terms, trace.stores.front().placement);
     if (trace.stores.back().placement.rows != rows)
       declineAt(tile.accesses.front().source, "unexplained-store",
                 "An output has more or fewer rows than the block computes.");

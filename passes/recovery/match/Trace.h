@@ -1,6 +1,7 @@
 // What one path computes: its stores, and behind them its steps.
 #pragma once
 
+#include "lifter/support/Error.h"
 #include "passes/recovery/execute/Explore.h"
 #include "passes/recovery/match/Step.h"
 
@@ -32,6 +33,14 @@ struct Trace {
   std::vector<Visited> steps;
   /// What every row's maximum and sum are before those, if there are any.
   Expr initialMax = nullptr, initialSum = nullptr;
+};
+
+/// The blocks along `axis` take the tiles of rows from the last to the first.
+struct FallingTiles : Decline {
+  FallingTiles(unsigned axis, uint32_t address)
+      : Decline("not-attention", "The grid steps through the output's rows backwards.", address),
+        axis(axis) {}
+  unsigned axis;
 };
 
 /// Paths share their first steps, so those are matched once.

@@ -150,3 +150,11 @@ Expr recovery::walk(Expr root, llvm::function_ref<Visit(Expr)> visit) {
 Expr recovery::findFirst(Expr root, Opcode op) {
   return walk(root, [&](Expr term) { return term->is(op) ? Visit::Stop : Visit::Descend; });
 }
+
+Expr recovery::findOutside(Expr term, Expr skipped, llvm::function_ref<bool(Expr)> accepted) {
+  return walk(term, [&](Expr part) {
+    if (part == skipped || !(part->uses & UsesData))
+      return Visit::Skip;
+    return accepted(part) ? Visit::Stop : part->is(Opcode::Dot) ? Visit::Skip : Visit::Descend;
+  });
+}

@@ -56,4 +56,7 @@ Expr walk(Expr root, llvm::function_ref<Visit(Expr)> visit);
 /// The first subterm that is an `op`, or null.
 Expr findFirst(Expr root, Opcode op);
 
+/// The first `accepted` subterm with tensor data outside `skipped`, not looking into products.
+Expr findOutside(Expr term, Expr skipped, llvm::function_ref<bool(Expr)> accepted);
+
 } // namespace resass::recovery

@@ -22,6 +22,10 @@ def visible(row, key, reach, MASK: tl.constexpr):
         return (row // 32 == key // 32) | (key < reach)
     elif MASK == "dilated":
         return (key <= row) & ((row - key) % 3 == 0)
+    elif MASK == "landmarks":
+        return (tl.abs(row - key) <= reach) | (row % 64 == 0) | (key % 64 == 0)
+    elif MASK == "neighbours":
+        return (tl.abs(row // 16 - key // 16) <= 1) & (tl.abs(row % 16 - key % 16) <= 2)
     else:
         return key >= 0
 
@@ -38,6 +42,10 @@ def biased(score, row, key, slope, table, queries, keys, BIAS: tl.constexpr):
     elif BIAS == "rippled":
         gap = (row - key).to(tl.float32)
         return score + libdevice.fast_sinf(gap / 16) - slope * tl.floor(gap / 8)
+    elif BIAS == "bitwise":
+        return score + 0.125 * ((row ^ key) & 15).to(tl.float32)
+    elif BIAS == "product":
+        return score + 0.25 * (row * key % 7).to(tl.float32)
     elif BIAS == "distance":
         return score - slope * tl.abs(row - key).to(tl.float32)
     elif BIAS == "curved":
@@ -55,7 +63,7 @@ def strided(
     q_batch, q_head, q_row, k_batch, k_head, k_row,
     ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, MASK: tl.constexpr,
     FILL: tl.constexpr, BIAS: tl.constexpr, SINK: tl.constexpr, GUARD: tl.constexpr,
-    IEEE: tl.constexpr,
+    IEEE: tl.constexpr, APPLY: tl.constexpr,
 ):  # fmt: skip
     """Any lengths and strides, grouped heads, natural exponentials. Grid: tile, head, batch."""
     head, batch = tl.program_id(1), tl.program_id(2)
@@ -78,13 +86,19 @@ def strided(
     for start in range(0, end, KEYS):
         key = start + tl.arange(0, KEYS)
         places, inside = shared + key[:, None] * k_row, key[:, None] < keys
-        score = tl.dot(query, tl.trans(tl.load(k + places, mask=inside, other=0.0))) * scale
-        score = biased(score, row, key[None, :], extra, per_head, queries, keys, BIAS)
+        factor = tl.trans(tl.load(k + places, mask=inside, other=0.0))
         seen = visible(row, key[None, :], reach, MASK) & (key[None, :] < keys)
-        score = tl.where(seen, score, FILL)
+        if APPLY == "before":
+            score = tl.dot(query, factor, tl.where(seen, 0.0, FILL)) * scale
+        else:
+            score = tl.dot(query, factor) * scale
+            score = biased(score, row, key[None, :], extra, per_head, queries, keys, BIAS)
+            score = tl.where(seen, score, FILL)
         higher = tl.maximum(top, tl.max(score, 1))
         origin = tl.where(higher == HIDDEN, 0.0, higher) if GUARD else higher
         weight, fade = tl.exp(score - origin[:, None]), tl.exp(top - origin)
+        if APPLY == "twice":
+            weight = tl.where(seen, weight, 0.0)
         total = total * fade + tl.sum(weight, 1)
         value = tl.load(v + places, mask=inside, other=0.0)
         result = result * fade[:, None] + tl.dot(weight.to(value.dtype), value)

@@ -20,7 +20,7 @@ from triton_mixed import draw, mixed
 DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
     **{"MASK": "", "FILL": float("-inf"), "BIAS": "", "SINK": "", "GUARD": False},
-    **{"FIXED": 0, "EARLY": False, "ADD": True, "IEEE": False},
+    **{"FIXED": 0, "EARLY": False, "ADD": True, "IEEE": False, "APPLY": ""},
 }
 VARIANTS = {
     "plain": (strided, {"ROWS": 128, "KEYS": 64, "stages": 3}),
@@ -31,6 +31,12 @@ VARIANTS = {
     "streaming": (strided, {"MASK": "streaming", "KEYS": 64}),
     "chunks": (strided, {"MASK": "chunks", "GUARD": True}),
     "dilated": (strided, {"MASK": "dilated", "GUARD": True}),
+    "landmarks": (strided, {"MASK": "landmarks", "ROWS": 128, "KEYS": 64}),
+    "neighbours": (strided, {"MASK": "neighbours", "GUARD": True}),
+    "masked-first": (strided, {"MASK": "causal", "APPLY": "before"}),
+    "zeroed": (strided, {"MASK": "band", "FILL": -1e9, "APPLY": "twice"}),
+    "bitwise": (strided, {"BIAS": "bitwise"}),
+    "product": (strided, {"BIAS": "product", "MASK": "causal"}),
     "distance": (strided, {"MASK": "causal", "BIAS": "distance", "ROWS": 128, "warps": 8}),
     "curved": (strided, {"BIAS": "curved", "stages": 3}),
     "table": (strided, {"BIAS": "table"}),
@@ -51,6 +57,8 @@ VARIANTS = {
     "anchored": (anchored, {}),
     "ragged": (ragged, {"stages": 3}),
 }
+# These must be declined, and are compiled only by name.
+DECLINED = {"zeroed-high": (strided, {"MASK": "band", "FILL": -10.0, "APPLY": "twice"})}
 GRIDS = {"strided": "thb", "blocked": "tp", "dense": "ht", "ragged": "bht", "anchored": "th"}
 TYPES = {
     "table": "*fp32",
@@ -81,7 +89,7 @@ def compile_variant(kernel, settings):
 
 def write_variant(folder, name):
     seed = name.removeprefix("mixed-")
-    kernel, changes = (mixed, draw(int(seed))) if seed != name else VARIANTS[name]
+    kernel, changes = (mixed, draw(int(seed))) if seed != name else (VARIANTS | DECLINED)[name]
     settings = DEFAULTS | changes
     compiled = compile_variant(kernel, settings)
     about = {"kernel": kernel.__name__, "symbol": kernel.__name__, "original": f"{name}.sm_90"}
