@@ -18,7 +18,6 @@ using namespace resass::schedule;
 
 /// What the planes that run together may read: about half of the L2 cache.
 static constexpr int64_t cacheShareBytes = 24 << 20;
-static constexpr int64_t leastSectionRounds = 4;
 /// Blocks for each multiprocessor where the GPU evens out the work. With 4 or 8, a block's few
 /// items fall in step with the order by length, and some launches get slower.
 static constexpr int64_t balancingWaves = 16;
@@ -61,9 +60,11 @@ static WorkItem orderByLength(Integer item, const WorkSizes &sizes, Integer bloc
                               int64_t bytesPerKey, bool lastLongest) {
   // The number of keys may be known only on the device; the number of rows stands in for it.
   Integer fitting = item.like(cacheShareBytes / bytesPerKey) / sizes.rows;
-  // Sections that fell and rose in step with the rounds would give one block all the long items.
-  fitting = fitting.max((blocks * leastSectionRounds).ceilDiv(sizes.tiles));
-  Integer sections = sizes.planes.ceilDiv(fitting);
+  Integer sections = sizes.planes.ceilDiv(fitting.max(1));
+  // In a section of two rounds each block gets a long item and a short one. Sections that fell and
+  // rose in step with the rounds would give one block all the long items.
+  Integer rounds = sizes.planes * sizes.tiles / blocks;
+  sections = sections.min((rounds + 1) >> 1);
   Integer planes = sizes.planes.ceilDiv(sections);
   Integer lastSection = sizes.planes.ceilDiv(planes) - 1;
   Integer lastPlanes = sizes.planes - lastSection * planes;
