@@ -1,5 +1,5 @@
-# What `cmake --install` installs. See docs/install.md. The programs look for their libraries in
-# `lib`, whatever the system's custom.
+# What `cmake --install` installs. See docs/guide/install.md.
+# The programs look for their libraries in `lib`, whatever the system's custom.
 
 include(CMakePackageConfigHelpers)
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)

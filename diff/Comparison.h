@@ -1,4 +1,4 @@
-// The structural comparison of two functions. See docs/diff.md.
+// The structural comparison of two functions. See docs/reference/diff.md.
 #pragma once
 
 #include "diff/Program.h"

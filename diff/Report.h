@@ -1,4 +1,4 @@
-// The outcome for one pair of functions, and the JSON report over many. See docs/diff.md.
+// The outcome for one pair of functions, and the JSON report over many. See docs/reference/diff.md.
 #pragma once
 
 #include "diff/Comparison.h"

@@ -1,4 +1,4 @@
-// The passes from a Hopper program to the LLVM and NVVM dialects. See docs/passes.md.
+// The passes from a Hopper program to the LLVM and NVVM dialects. See docs/design/passes.md.
 
 include "mlir/Pass/PassBase.td"
 

@@ -1,4 +1,4 @@
-// Measured choices of entry points. See docs/tuning.md.
+// Measured choices of entry points. See docs/reference/tuning.md.
 #pragma once
 
 #include "passes/schedule/Schedule.h"

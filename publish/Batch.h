@@ -1,4 +1,5 @@
-// Converts many kernels into one folder, each in a process of its own. See docs/command-line.md.
+// Converts many kernels into one folder, each in a process of its own. See
+// docs/reference/command-line.md.
 #pragma once
 
 #include "lifter/container/Library.h"

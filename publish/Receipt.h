@@ -1,4 +1,4 @@
-// The record of a conversion. See docs/receipt.md.
+// The record of a conversion. See docs/reference/receipt.md.
 #pragma once
 
 #include "publish/Convert.h"

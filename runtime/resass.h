@@ -1,4 +1,4 @@
-/* Launches a converted kernel in the original's place. See docs/runtime.md. */
+/* Launches a converted kernel in the original's place. See docs/reference/runtime.md. */
 #ifndef RESASS_RUNTIME_RESASS_H
 #define RESASS_RUNTIME_RESASS_H
 

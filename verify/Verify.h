@@ -1,4 +1,4 @@
-// Tests a rewritten kernel against its original, on the CPU. See docs/verify.md.
+// Tests a rewritten kernel against its original, on the CPU. See docs/reference/verify.md.
 #pragma once
 
 #include "runtime/sidecar/Sidecar.h"

@@ -1,5 +1,5 @@
 // How a tile program runs on Hopper: who copies, who multiplies, and who waits for whom.
-// See docs/hopper-dialect.md.
+// See docs/design/hopper-dialect.md.
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"

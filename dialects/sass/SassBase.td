@@ -1,4 +1,4 @@
-// The sass dialect's type, attribute and op families. See docs/sass-dialect.md.
+// The sass dialect's type, attribute and op families. See docs/design/sass-dialect.md.
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"

@@ -1,4 +1,5 @@
-// What the printer and the parser of instructions share. docs/sass-dialect.md has the grammar.
+// What the printer and the parser of instructions share. docs/design/sass-dialect.md has the
+// grammar.
 #pragma once
 
 #include "dialects/sass/Sass.h"

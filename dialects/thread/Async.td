@@ -1,5 +1,5 @@
 // Hopper's asynchronous units: barriers in shared memory, bulk copies and warpgroup products.
-// See docs/thread-dialect.md.
+// See docs/design/thread-dialect.md.
 //
 // A shared address is an i32 with the block's rank in its cluster from bit 24 on. An op marked
 // "once" comes from the uniform datapath: it acts once for all the active lanes that enable it.

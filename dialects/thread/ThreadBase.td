@@ -1,4 +1,5 @@
-// What one GPU thread can do that the upstream dialects can't say. See docs/thread-dialect.md.
+// What one GPU thread can do that the upstream dialects can't say.
+// See docs/design/thread-dialect.md.
 // Each group of ops has a header of its own, because most code needs only the scalar ones.
 
 include "mlir/IR/EnumAttr.td"

@@ -1,4 +1,4 @@
-// What a kernel computes, without threads or shared memory. See docs/tile-dialect.md.
+// What a kernel computes, without threads or shared memory. See docs/design/tile-dialect.md.
 //
 // A tile is a tensor whose encoding names its axes, as in tensor<128x64xf16, "row,feature">.
 // `row` is the parallel axis and `key` the axis that the loop walks: both can be retiled.

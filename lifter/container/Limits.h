@@ -1,4 +1,4 @@
-// Bounds on what a file may ask of us. docs/inputs.md compares them with real libraries.
+// Bounds on what a file may ask of us. docs/reference/inputs.md compares them with real libraries.
 #pragma once
 
 #include "lifter/support/Error.h"

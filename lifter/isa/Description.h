@@ -1,4 +1,4 @@
-// The description's statements. docs/instruction-set.md explains the language.
+// The description's statements. docs/design/instruction-set.md explains the language.
 #pragma once
 
 #include "lifter/isa/Form.h"

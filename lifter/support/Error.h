@@ -28,7 +28,7 @@ auto naming(const std::string &name, const Action &action) {
 /// The input is valid, but resass can't do what was asked with it. Exit code 3.
 class Decline : public std::runtime_error {
 public:
-  /// `cause` is a stable code from docs/declines.md, and `sentence` says it plainly.
+  /// `cause` is a stable code from docs/reference/declines.md, and `sentence` says it plainly.
   Decline(std::string cause, const std::string &sentence, std::optional<uint32_t> address = {})
       : std::runtime_error(sentence), cause(std::move(cause)), address(address) {}
 

@@ -1,4 +1,4 @@
-// The passes from per-thread IR to the LLVM dialect. See docs/recompile.md.
+// The passes from per-thread IR to the LLVM dialect. See docs/reference/recompile.md.
 #pragma once
 
 #include "mlir/Pass/Pass.h"

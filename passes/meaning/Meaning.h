@@ -1,4 +1,4 @@
-// What each machine instruction does, as per-thread IR. See docs/thread-dialect.md.
+// What each machine instruction does, as per-thread IR. See docs/design/thread-dialect.md.
 #pragma once
 
 #include "lifter/container/Cubin.h"

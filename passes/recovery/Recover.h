@@ -1,4 +1,4 @@
-// From a lifted kernel to the tile program that it computes. See docs/recovery.md.
+// From a lifted kernel to the tile program that it computes. See docs/design/recovery.md.
 #pragma once
 
 #include "dialects/tile/Tile.h"

@@ -1,4 +1,4 @@
-// The passes from a tile program to a Hopper program, in their order. See docs/passes.md.
+// The passes from a tile program to a Hopper program, in their order. See docs/design/passes.md.
 
 include "mlir/Pass/PassBase.td"
 

@@ -1,4 +1,4 @@
-"""Runs the kernels that resass converted. See docs/python.md."""
+"""Runs the kernels that resass converted. See docs/reference/python.md."""
 
 import os
 from typing import TYPE_CHECKING

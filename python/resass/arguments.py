@@ -1,4 +1,4 @@
-"""What a receipt says about a kernel's parameters and tensor views. See docs/receipt.md."""
+"""What a receipt says about a kernel's parameters and views. See docs/reference/receipt.md."""
 
 import hashlib
 import json

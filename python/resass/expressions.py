@@ -1,4 +1,4 @@
-"""The integer expressions of sidecars and receipts. See docs/sidecar.md."""
+"""The integer expressions of sidecars and receipts. See docs/reference/sidecar.md."""
 
 import operator
 import re

@@ -1,4 +1,4 @@
-// What `resass-exec --record` leaves in its folder. See docs/exec.md.
+// What `resass-exec --record` leaves in its folder. See docs/reference/exec.md.
 #pragma once
 
 #include "runtime/exec/Ledger.h"

@@ -1,5 +1,5 @@
 // What a kernel's parameters are for, and which memory a launch touches. It is the `arguments`
-// field of a receipt: see docs/receipt.md.
+// field of a receipt: see docs/reference/receipt.md.
 #pragma once
 
 #include "runtime/sidecar/Sidecar.h"

@@ -1,4 +1,4 @@
-// Integer expressions over the original kernel's launch. See docs/sidecar.md.
+// Integer expressions over the original kernel's launch. See docs/reference/sidecar.md.
 #pragma once
 
 #include <array>

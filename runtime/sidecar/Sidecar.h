@@ -1,5 +1,5 @@
 // The launch sidecar: how a launch of the original kernel becomes one of the converted kernel.
-// See docs/sidecar.md.
+// See docs/reference/sidecar.md.
 #pragma once
 
 #include "runtime/sidecar/Expr.h"

@@ -120,7 +120,7 @@ def details(short: Json, long: Json) -> str:
 
 def main() -> int:
     short, long = map(summary_of, STUDIES[:2])
-    for name, write in (("README.md", headline), ("docs/performance.md", details)):
+    for name, write in (("README.md", headline), ("docs/results.md", details)):
         old = (ROOT / name).read_text()
         before, after = BLOCK.split(old)
         new = before + write(short, long) + after

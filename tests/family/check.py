@@ -1,4 +1,4 @@
-"""Checks a folder of conversions on a Hopper GPU: check.py FOLDER. See docs/family.md.
+"""Checks a folder of conversions on a Hopper GPU: check.py FOLDER. See docs/reference/family.md.
 
 Each NAME.cubin has a NAME.about.json that names the sm_90 build of its original.
 """

@@ -1,4 +1,5 @@
-// resass-gpu-check: checks and times converted FlashAttention-2 kernels. See docs/gpu-check.md.
+// resass-gpu-check: checks and times converted FlashAttention-2 kernels. See
+// docs/design/gpu-check.md.
 
 #include "lifter/support/Error.h"
 #include "tests/gpu/Check.h"

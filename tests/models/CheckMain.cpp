@@ -1,4 +1,5 @@
-// resass-check-models: compares the instruction models with what a GPU gave. See docs/models.md.
+// resass-check-models: compares the instruction models with what a GPU gave. See
+// docs/design/models.md.
 
 #include "lifter/support/Error.h"
 #include "tests/models/Bounds.h"

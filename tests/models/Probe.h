@@ -1,4 +1,5 @@
-// One instruction, with what a kernel must load for it and store after it. See docs/models.md.
+// One instruction, with what a kernel must load for it and store after it. See
+// docs/design/models.md.
 #pragma once
 
 #include "lifter/isa/Isa.h"

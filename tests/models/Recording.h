@@ -1,4 +1,4 @@
-// The two files of results. docs/models.md describes them.
+// The two files of results. docs/design/models.md describes them.
 #pragma once
 
 #include "tests/models/Probe.h"

@@ -1,4 +1,5 @@
-// Runs a program with the interposer preloaded, and reports on its launches. See docs/exec.md.
+// Runs a program with the interposer preloaded, and reports on its launches. See
+// docs/reference/exec.md.
 
 #include "lifter/support/OutputFiles.h"
 #include "runtime/exec/Catalog.h"

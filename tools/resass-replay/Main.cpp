@@ -1,4 +1,4 @@
-// resass-replay: runs saved cases on a Hopper GPU. See docs/cases.md.
+// resass-replay: runs saved cases on a Hopper GPU. See docs/reference/cases.md.
 
 #include "lifter/support/OutputFiles.h"
 #include "tools/resass-replay/Replay.h"

@@ -1,4 +1,5 @@
-// A case is one launch with its data. The CPU and a GPU run the same file. See docs/cases.md.
+// A case is one launch with its data. The CPU and a GPU run the same file. See
+// docs/reference/cases.md.
 #pragma once
 
 #include "lifter/container/Cubin.h"

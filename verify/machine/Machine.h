@@ -1,4 +1,4 @@
-// Runs per-thread IR on the CPU, a warp at a time. See docs/verify.md.
+// Runs per-thread IR on the CPU, a warp at a time. See docs/reference/verify.md.
 #pragma once
 
 #include "verify/machine/GlobalMemory.h"

@@ -48,7 +48,7 @@ uint64_t roundToIntegral(Mode mode, uint64_t a);
 uint64_t intToFloat(Mode mode, uint64_t a);
 uint64_t floatToInt(Mode mode, uint64_t a);
 
-/// The exact function, rounded. The hardware's differs within the bounds in docs/models.md.
+/// The exact function, rounded. The hardware's differs within the bounds in docs/design/models.md.
 uint64_t approximate(Mode mode, uint64_t a);
 
 } // namespace resass::model

@@ -1,4 +1,4 @@
-// What the pure scalar ops of the per-thread IR compute. See docs/models.md.
+// What the pure scalar ops of the per-thread IR compute. See docs/design/models.md.
 #pragma once
 
 #include "verify/model/Lanes.h"

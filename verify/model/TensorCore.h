@@ -1,4 +1,5 @@
-// The arithmetic of Hopper's tensor cores, apart from where the elements lie. See docs/models.md.
+// The arithmetic of Hopper's tensor cores, apart from where the elements lie. See
+// docs/design/models.md.
 #pragma once
 
 #include <cstdint>

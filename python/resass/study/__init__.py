@@ -1,1 +1,1 @@
-"""Hash-pinned studies of conversions. See docs/studies.md."""
+"""Hash-pinned studies of conversions. See docs/reference/studies.md."""

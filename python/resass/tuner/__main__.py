@@ -1,4 +1,4 @@
-"""Finds the entry points that `resass convert` builds. See docs/tuning.md."""
+"""Finds the entry points that `resass convert` builds. See docs/reference/tuning.md."""
 
 import argparse
 import json

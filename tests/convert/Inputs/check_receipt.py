@@ -45,7 +45,7 @@ assert source["image_sha256"] == sidecar["original"]["image_sha256"] == sha256(o
 assert output["cubin_sha256"] == sidecar["cubin_sha256"] == sha256(converted)
 assert output["sidecar_sha256"] == sha256(converted + ".launch.json")
 
-# The checksum, as docs/sidecar.md defines it.
+# The checksum, as docs/reference/sidecar.md defines it.
 checksum = sidecar.pop("checksum")
 compact = json.dumps(sidecar, separators=(",", ":"), ensure_ascii=False)
 assert checksum == hashlib.sha256(compact.encode()).hexdigest()

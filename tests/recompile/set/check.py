@@ -1,4 +1,4 @@
-"""Checks `resass recompile` from sm_80 to sm_90. See docs/recompile-check.md."""
+"""Checks `resass recompile` from sm_80 to sm_90. See docs/design/recompile-check.md."""
 
 import argparse
 import fnmatch

@@ -1,4 +1,4 @@
-"""Builds case files (docs/cases.md) from short descriptions of launches."""
+"""Builds case files (docs/reference/cases.md) from short descriptions of launches."""
 
 import zlib
 from dataclasses import dataclass, field

@@ -1,5 +1,5 @@
-// The files beside a converted cubin, as far as the page shows them. See docs/receipt.md and
-// docs/sidecar.md.
+// The files beside a converted cubin, as far as the page shows them.
+// See docs/reference/receipt.md and docs/reference/sidecar.md.
 
 import { type Check, count, dictionary, flag, list, object, optional, text } from "./fields";
 import { instructionBytes } from "./format";

@@ -1,4 +1,4 @@
-// A study's timings.csv. See docs/studies.md.
+// A study's timings.csv. See docs/reference/studies.md.
 
 export const originalContender = "original";
 
