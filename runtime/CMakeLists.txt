@@ -10,9 +10,11 @@ target_link_libraries(resass-driver PRIVATE ${CMAKE_DL_LIBS})
 add_library(resass-kernel STATIC Failure.cpp Launch.cpp Load.cpp TensorMapCache.cpp)
 target_link_libraries(resass-kernel PUBLIC resass-driver resass-sidecar resass-support)
 
+add_library(resass-accuracy OBJECT Accuracy.cpp)
+
 # It is loaded into other people's programs, so it brings its own C++ library and hides it.
 add_library(resass_runtime SHARED Api.cpp)
-target_link_libraries(resass_runtime PRIVATE resass-kernel)
+target_link_libraries(resass_runtime PRIVATE resass-accuracy resass-kernel)
 target_link_options(resass_runtime PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--as-needed LINKER:--no-undefined)

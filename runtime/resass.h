@@ -70,6 +70,21 @@ const char *resass_original_image_sha256(const ResassKernel *kernel);
 const char *resass_original_code_sha256(const ResassKernel *kernel);
 size_t resass_original_param_bytes(const ResassKernel *kernel);
 
+/* The accuracy rule, which docs/reference/accuracy.md states. Errors and limits are L2 distances,
+   and a norm is that of one row of `width` elements. These need no driver. */
+typedef enum ResassElement { RESASS_F16 = 0, RESASS_BF16 = 1, RESASS_F32 = 2 } ResassElement;
+
+/* How far from float64 some rows of an output may be. `rowRounding` is the largest among them. */
+double resass_output_limit(double originalError, double rowRounding);
+/* What rounding may do to a single row by chance. */
+double resass_row_rounding(ResassElement element, double norm, double width, double largestScore);
+/* How far from `exact` a log-sum-exp may be. */
+double resass_logsum_limit(ResassElement element, double exact, double originalError);
+/* How far from the original's a row may be, for a test that has no float64. */
+double resass_row_limit(ResassElement element, double norm, double width);
+/* The relative error beyond which, on ordinary data, the launch or the reference is wrong. */
+double resass_plausible_error(ResassElement element);
+
 #ifdef __cplusplus
 }
 #endif

@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Self
 
 LIBRARY_NAME = "libresass_runtime.so.1"
+_ELEMENTS = {"fp16": 0, "bf16": 1, "fp32": 2}
 
 
 class Error(RuntimeError):
@@ -68,6 +69,7 @@ def _library() -> ctypes.CDLL:
         raise Error(f"cannot load the runtime: {error}. RESASS_RUNTIME gives its path") from None
     status, text, handle = ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p
     unsigned, launch = ctypes.c_uint, ctypes.POINTER(_Launch)
+    real, element = ctypes.c_double, ctypes.c_int
     for name, result, *arguments in (
         ("load", status, text, ctypes.POINTER(handle)),
         ("unload", None, handle),
@@ -82,6 +84,11 @@ def _library() -> ctypes.CDLL:
         ("original_image_sha256", text, handle),
         ("original_code_sha256", text, handle),
         ("original_param_bytes", ctypes.c_size_t, handle),
+        ("output_limit", real, real, real),
+        ("row_rounding", real, element, real, real, real),
+        ("logsum_limit", real, element, real, real),
+        ("row_limit", real, element, real, real),
+        ("plausible_error", real, element),
     ):
         function = getattr(library, f"resass_{name}")
         function.restype, function.argtypes = result, arguments
@@ -191,3 +198,26 @@ class Kernel:
         if self._handle is None:
             raise BadArgument("the kernel is closed")
         return self._handle
+
+
+# The accuracy rule. See docs/reference/accuracy.md.
+
+
+def output_limit(original_error: float, rounding: float = 0) -> float:
+    return float(_library().resass_output_limit(original_error, rounding))
+
+
+def row_rounding(element: str, norm: float, width: int, largest_score: float = 0) -> float:
+    return float(_library().resass_row_rounding(_ELEMENTS[element], norm, width, largest_score))
+
+
+def logsum_limit(element: str = "fp32", exact: float = 0, original_error: float = 0) -> float:
+    return float(_library().resass_logsum_limit(_ELEMENTS[element], exact, original_error))
+
+
+def row_limit(element: str, norm: float = 1, width: int = 0) -> float:
+    return float(_library().resass_row_limit(_ELEMENTS[element], norm, width))
+
+
+def plausible_error(element: str) -> float:
+    return float(_library().resass_plausible_error(_ELEMENTS[element]))

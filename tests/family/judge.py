@@ -1,15 +1,15 @@
-"""Poisoned tensors, attention in float64, and the accuracy rule."""
+"""Poisoned tensors, attention in float64, and the accuracy rule applied to them."""
 
 import ctypes
+import math
 from dataclasses import dataclass, field
 
 import torch
+from resass import runtime
 from resass.study import driver
 
 GUARD_ROWS = 260
-MOST_ERROR_RATIO, MOST_LOGSUM_ERROR = 1.5, 1e-3
-# The ratio of two errors over fewer elements than this is mostly chance, so such cases are pooled.
-FEWEST_ELEMENTS = 4096
+ELEMENTS = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32"}
 BITS = {2: torch.int16, 4: torch.int32}
 
 
@@ -61,6 +61,10 @@ class Run:
     logsum: torch.Tensor
 
 
+def largest(tensor):
+    return tensor.max().item() if tensor.numel() else 0.0
+
+
 @dataclass
 class Verdict:
     """Of one entry point, over all its cases."""
@@ -68,42 +72,40 @@ class Verdict:
     faults: list = field(default_factory=list)
     ratio: float = 0.0
     logsum: float = 0.0
-    pooled: list = field(default_factory=lambda: [0.0, 0.0])
 
     def add(self, case, exact, original, converted):
-        def distance(a, b):
-            gaps = torch.where(a == b, 0, (a - b).abs()).nan_to_num(torch.inf)
-            return gaps.max() if gaps.numel() else gaps.sum()
-
         strays = sum(
-            ((bits(a) == -1) != (bits(b) == -1)).sum()
+            ((bits(a) == -1) != (bits(b) == -1)).sum().item()
             for a, b in zip(original.buffers, converted.buffers, strict=True)
         )
-        errors = [(run.output.double() - exact).square().sum() for run in (original, converted)]
-        figures = [
-            strays,
-            *errors,
-            exact.square().sum(),
-            distance(original.logsum, converted.logsum),
-        ]
-        strays, theirs, ours, norm, logsum = torch.stack([x.double() for x in figures]).tolist()
-        # Were the reference wrong, both errors would be large and their ratio near one.
-        if not theirs <= norm * (1e-2 if original.output.dtype == torch.bfloat16 else 2e-3) ** 2:
-            self.faults.append(f"{case}: the original itself is far from float64")
         if strays:
-            self.faults.append(f"{case}: {strays:.0f} elements are written by only one kernel")
-        if not logsum <= MOST_LOGSUM_ERROR:
-            self.faults.append(f"{case}: log-sum-exp differs by {logsum:.2g}")
-        self.logsum = max(self.logsum, logsum)
-        if exact.count_nonzero() >= FEWEST_ELEMENTS:
-            self.judge(case, theirs, ours)
-        self.pooled = [self.pooled[0] + theirs, self.pooled[1] + ours]
+            self.faults.append(f"{case}: {strays} elements are written by only one kernel")
+        self.add_logsums(case, original.logsum, converted.logsum)
 
-    def judge(self, case, theirs, ours):
-        if not ours <= theirs * MOST_ERROR_RATIO**2:
+        element, norm = ELEMENTS[original.output.dtype], exact.norm().item()
+        theirs, ours = ((run.output.double() - exact).norm().item() for run in (original, converted))
+        # Were the reference wrong, both errors would be large and their ratio near one.
+        if not theirs <= norm * runtime.plausible_error(element):
+            self.faults.append(f"{case}: the original itself is far from float64")
+        rounding = runtime.row_rounding(element, largest(exact.norm(dim=-1)), exact.shape[-1])
+        self.judge(case, theirs**2, ours**2, rounding)
+
+    def add_logsums(self, case, theirs, ours):
+        gaps = torch.where(theirs == ours, 0, (theirs - ours).abs()).nan_to_num(torch.inf)
+        beyond = gaps > runtime.logsum_limit()
+        values = theirs[beyond].nan_to_num(0, 0, 0).tolist()
+        for value, gap in zip(values, gaps[beyond].tolist(), strict=True):
+            if gap > runtime.logsum_limit(ELEMENTS[theirs.dtype], value):
+                self.faults.append(f"{case}: log-sum-exp differs by {gap:.2g}")
+                break
+        self.logsum = max(self.logsum, largest(gaps))
+
+    def judge(self, case, theirs, ours, rounding=0.0):
+        """The errors are squared distances from float64."""
+        if not math.sqrt(ours) <= runtime.output_limit(math.sqrt(theirs), rounding):
             self.faults.append(f"{case}: squared error {ours:.3g}, the original's {theirs:.3g}")
-        elif theirs:
-            self.ratio = max(self.ratio, (ours / theirs) ** 0.5)
+        elif theirs > rounding**2:
+            self.ratio = max(self.ratio, math.sqrt(ours / theirs))
 
 
 def check_entries(kernel, original, cases):
@@ -121,8 +123,6 @@ def check_entries(kernel, original, cases):
                 )
 
             verdict.add(case, exact, theirs, case.run(launch))
-    for verdict in verdicts:
-        verdict.judge("all cases", *verdict.pooled)
     named = zip(kernel.entries, verdicts, strict=True)
     return {
         "runs": count * len(verdicts),

@@ -1,5 +1,6 @@
 #include "tests/gpu/Check.h"
 
+#include "runtime/resass.h"
 #include "tests/gpu/Differences.h"
 #include "verify/gpu/Isolation.h"
 
@@ -11,10 +12,6 @@
 
 namespace resass::gpu {
 namespace {
-
-// The accuracy rule.
-constexpr double maxErrorRatio = 1.5;
-constexpr double maxLogSumExpError = 1e-3;
 
 /// Float64 scores for each case. Rows beyond that are still compared with the original's.
 constexpr int referenceScores = 1 << 24;
@@ -128,10 +125,12 @@ struct Outcome {
 
 std::string judgeAccuracy(const Errors &original, const Errors &converted, bool bfloat) {
   // Were the reference wrong, both errors would be large and their ratio near one.
-  if (!(original.output < (bfloat ? 8e-3 : 1e-3) && original.logSumExp <= maxLogSumExpError))
+  double logSumExpLimit = resass_logsum_limit(RESASS_F32, 0, 0);
+  if (!(original.output <= resass_plausible_error(bfloat ? RESASS_BF16 : RESASS_F16) &&
+        original.logSumExp <= logSumExpLimit))
     return "    the original itself is far from float64: are its mask, type and sizes as given?\n";
-  if (!(converted.output <= maxErrorRatio * original.output &&
-        converted.logSumExp <= maxLogSumExpError))
+  if (!(converted.output <= resass_output_limit(original.output, 0) &&
+        converted.logSumExp <= logSumExpLimit))
     return "    the converted kernel breaks the accuracy rule\n";
   return "";
 }

@@ -1,5 +1,7 @@
 #include "tests/gpu/Differences.h"
 
+#include "runtime/resass.h"
+
 #include <bit>
 #include <cmath>
 #include <format>
@@ -139,12 +141,13 @@ std::string describeDifferences(const Outputs &expected, const Outputs &actual) 
   const Tensor &tensor = expected.output.tensor;
   // Each kernel's rounding moves a row by about one unit in the last place. Leaving out one of the
   // 256 key tiles of the longest case moves it by 6%.
+  ResassElement element = tensor.bfloat ? RESASS_BF16 : RESASS_F16;
   CompareArguments rows{.width = tensor.features,
                         .type = tensor.bfloat ? CompareArguments::BFloat : CompareArguments::Half,
-                        .relative = tensor.bfloat ? 0.03f : 0.004f,
-                        .absolute = 1e-6f};
+                        .relative = float(resass_row_limit(element, 1, 0)),
+                        .absolute = float(resass_row_limit(element, 0, tensor.features))};
   CompareArguments sums{
-      .width = 1, .type = CompareArguments::Float, .relative = 1e-6f, .absolute = 1e-3f};
+      .width = 1, .type = CompareArguments::Float, .absolute = float(resass_logsum_limit(RESASS_F32, 0, 0))};
   Tensor dense = tensor;
   dense.features = dense.rowStride = 1;
   dense.headStride = tensor.rows;

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from resass import runtime
 from resass.study import driver
-from resass.study.accuracy import LSE_ERROR, ROW_DIFFERENCE
 from resass.study.flash import Addresses, Sizes, Traits, build_launch
 from resass.study.plan import Kernel, Plan, converted_path
 
@@ -70,7 +69,8 @@ class HostProblem:
         for (batch, row, head), (expected, exact) in self.expected.items():
             error = math.dist(self._row(output, batch, row, head), expected) / math.hypot(*expected)
             actual = sums[(batch * self.sizes.heads + head) * self.sizes.queries + row]
-            if not error <= ROW_DIFFERENCE[self.traits.type] or abs(actual - exact) > LSE_ERROR:
+            is_near = error <= runtime.row_limit(self.traits.type)
+            if not is_near or abs(actual - exact) > runtime.logsum_limit(exact=exact):
                 return f"row {row} of batch {batch} and head {head} is wrong"
         return None
 

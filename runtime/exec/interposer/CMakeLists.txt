@@ -9,7 +9,7 @@ function(resass_interposer name)
   add_library(${name} MODULE ${sources})
   target_include_directories(${name} SYSTEM PRIVATE
     ${RESASS_CUDA_INCLUDE_DIR} ${RESASS_LZ4_INCLUDE} ${RESASS_ZSTD_INCLUDE} ${OPENSSL_INCLUDE_DIR})
-  target_link_libraries(${name} PRIVATE resass-container resass-driver resass-exec-files)
+  target_link_libraries(${name} PRIVATE resass-accuracy resass-container resass-driver resass-exec-files)
   # It enters every process that the program starts, so it needs the C library alone. Its own
   # lookups of driver functions must not find its hooks.
   target_link_options(${name} PRIVATE -pthread LINKER:--version-script=${folder}/exports.map

@@ -80,11 +80,12 @@ std::optional<size_t> compareRow(const WrittenRows &item, Bytes expected, Bytes 
     if (std::abs(one - other) > largest)
       std::tie(largest, worst) = std::pair(std::abs(one - other), column);
   }
-  bool isStatistic = item.view->width == 1 && sidecar::elementBytes(type) >= 4;
-  double relative = isStatistic ? 1e-5 : type == ElementType::BF16 ? 0.03 : 0.004;
-  double absolute = isStatistic ? 1e-3 : 1e-7 * std::sqrt(item.columns);
-  return std::sqrt(error) > relative * std::sqrt(norm) + absolute ? std::optional(worst)
-                                                                  : std::nullopt;
+  ResassElement element = type == ElementType::F16    ? RESASS_F16
+                          : type == ElementType::BF16 ? RESASS_BF16
+                                                      : RESASS_F32;
+  double limit = item.view->width == 1 ? resass_logsum_limit(element, std::sqrt(norm), 0)
+                                       : resass_row_limit(element, std::sqrt(norm), item.columns);
+  return std::sqrt(error) > limit ? std::optional(worst) : std::nullopt;
 }
 
 std::optional<std::string> compareItem(const WrittenRows &item, const Shadow &shadow) {
