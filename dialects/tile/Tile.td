@@ -204,13 +204,17 @@ def Tile_LoopOp : Tile_Op<"loop", [RecursiveMemoryEffects, SingleBlock]> {
     The region takes the first key of the step and the carried tiles. Recovery proved that the
     results depend on neither the order, the size nor the origin of the steps, apart from
     rounding, and that a fully masked step changes nothing.
+
+    Two words say how the original stepped. It is `descending` if it met the last keys first, which
+    decides what underflows. It is `aligned` if its steps read all keys from a multiple of 32 on.
   }];
-  let arguments = (ins Tile_Window:$window, I32Attr:$step, Variadic<Tile_Tile>:$inits);
+  let arguments = (ins Tile_Window:$window, I32Attr:$step, Variadic<Tile_Tile>:$inits,
+                       UnitAttr:$descending, UnitAttr:$aligned);
   let results = (outs Variadic<Tile_Tile>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $window `step` $step `init` `(` $inits `)` attr-dict `:` functional-type($inits, $results)
-    $region
+    $window `step` $step oilist(`descending` $descending | `aligned` $aligned)
+    `init` `(` $inits `)` attr-dict `:` functional-type($inits, $results) $region
   }];
   let hasRegionVerifier = 1;
 }

@@ -19,6 +19,7 @@ add_library(resass-symbolic STATIC
   match/Softmax.cpp
   match/Spelling.cpp
   match/Step.cpp
+  match/Stepping.cpp
   match/Trace.cpp
   match/WeightMask.cpp
   match/Window.cpp

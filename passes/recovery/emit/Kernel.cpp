@@ -45,7 +45,8 @@ public:
         splat(tileOf({Axis::Row, Axis::Feature}, f32, attention.valueOperand.view.width),
               terms.constant(0))};
     auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(),
-                                             window, attention.keys, initial);
+                                             window, attention.keys, initial,
+                                             attention.isDescending, attention.isAligned);
     llvm::SmallVector<Type> arguments = {builder.getI32Type()};
     llvm::append_range(arguments, loop.getResultTypes());
     emitStep(createBlock(loop, arguments)->getArguments(), queries, keys, values, window);
@@ -87,8 +88,6 @@ public:
     if (attention.needsEarlyKey)
       fact(Assumed, "early-key",
            "each row sees a key in the original's first step, which otherwise gives NaN");
-    if (attention.needsScoresAboveMask)
-      fact(Assumed, "mask-value", "no score or sink is below the finite score of a hidden key");
     fact(Assumed, "no-cluster", "the original is launched without clusters");
     if (limitsLoads)
       fact(Assumed, "device-sizes",

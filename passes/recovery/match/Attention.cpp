@@ -4,6 +4,7 @@
 
 #include "lifter/support/Error.h"
 #include "passes/recovery/match/Softmax.h"
+#include "passes/recovery/match/Stepping.h"
 #include "passes/recovery/match/Window.h"
 #include "passes/recovery/symbolic/Normal.h"
 #include "llvm/ADT/SetVector.h"
@@ -43,6 +44,8 @@ public:
     }
     matchSoftmax(terms, steps.getArrayRef(), attention);
     matchWindow(algebra, solver, coverages, attention);
+    noteStepping(coverages, attention);
+    lowerToStart(main.initialMax);
     uint16_t uses = attention.initialMax->uses | attention.initialSum->uses;
     for (Expr scale : attention.scales)
       uses |= scale->uses;
@@ -81,8 +84,8 @@ private:
     return fades ? terms.constant(0) : trace.initialSum;
   }
 
-  /// A hidden key with a finite score and no weight only keeps the maximum from being lower. Here
-  /// the maximum starts there instead, which is the same for a row with a score above it.
+  /// A hidden key with a finite score and no weight only keeps the maximum from being lower. The
+  /// paths are matched as if the maximum started there.
   void raiseToMaskValue() {
     std::vector<const Step *> hiding;
     for (const Trace &trace : traces)
@@ -103,9 +106,21 @@ private:
         !(isNeutral || canRaise))
       declineAt((*floored)->max.front(), "not-online-softmax",
                 "A row's maximum includes the scores of keys that have no weight.");
-    attention.needsScoresAboveMask = !isNeutral;
     if (isKnown && !isNeutral)
       attention.initialMax = floor;
+  }
+
+  /// Scores below the mask's value would then lose their weight, even in a row that hides no key.
+  /// So the maximum starts where it did, and only a row that has seen nothing ends at that value.
+  void lowerToStart(Expr start) {
+    Expr floor = std::exchange(attention.initialMax, start), max = terms.argument(Argument::Max);
+    if (floor == start)
+      return;
+    for (Output &output : attention.outputs) {
+      terms.origin = output.function->origin;
+      Expr seen = terms.make(Opcode::FCmp, 1, {max, start}, unorderedNotEqual << variantShift);
+      output.function = replace(terms, output.function, max, terms.select(seen, max, floor));
+    }
   }
 
   void findRowAxis(const Placement &output) {

@@ -39,8 +39,8 @@ struct Attention {
   std::set<Expr, ById> scales;
   /// Whether the original gives NaN for a row whose first step is all masked.
   bool needsEarlyKey = false;
-  /// Whether keys without weight have a finite score, which must be the lowest of all.
-  bool needsScoresAboveMask = false;
+  /// As on a tile.loop.
+  bool isDescending = false, isAligned = false;
   std::array<Witnesses, RoleCount> witnesses;
 };
 
