@@ -3,6 +3,7 @@
 
 #include "lowering/Choice.h"
 
+#include "dialects/hopper/Hopper.h"
 #include "lifter/support/Error.h"
 #include "lowering/Launch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -103,6 +104,19 @@ Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
     Expr last = unlessEmpty(keysAt(pool.binary(Operator::SubI, rows, number(1))), rows);
     mostKeys = pool.binary(Operator::MaxSI, usualKeys, last);
   }
+  // Lengths in device memory may be far below the greatest. Small tiles lose little if they aren't,
+  // and large ones much if they are.
+  Expr isUnknown = pool.constant(0, 1);
+  for (Value part : tile::sliceOf(window.getRows()))
+    if (auto load = part.getDefiningOp<tile::ScalarLoadOp>())
+      isUnknown =
+          pool.binary(Operator::OrI, isUnknown,
+                      pool.cast(Operator::TruncI, guess(load.getEnabled(), std::nullopt), 1));
+  // Few rows say nothing about the keys.
+  isUnknown = pool.binary(Operator::AndI, isUnknown,
+                          pool.binary(Operator::Sgt, rows, number(2 * hopper::warpgroupRows)));
+  for (Expr *length : {&rows, &usualKeys, &mostKeys})
+    *length = pool.select(isUnknown, pool.binary(Operator::CeilDivUI, *length, number(4)), *length);
 }
 
 Expr Estimator::timeOf(const BuiltEntry &entry) {
@@ -115,7 +129,8 @@ Expr Estimator::timeOf(const BuiltEntry &entry) {
   };
   int64_t tileRows = int64_t{entry.schedule.rows} * entry.schedule.blocksOfTile();
   Expr items = times(planes, rounds(rows, number(tileRows)));
-  Expr blocks = rounds(wide(pool.smCount()), number(entry.schedule.blocksOfTile()));
+  Expr seats = times(wide(pool.smCount()), number(entry.schedule.blocks));
+  Expr blocks = rounds(seats, number(entry.schedule.blocksOfTile()));
   Expr longest = tileOf(rounds(mostKeys, number(entry.schedule.keys)));
   // Equal tiles run in whole rounds. Unequal ones even out, but none ends before the longest.
   Expr busy;
@@ -131,6 +146,10 @@ Expr Estimator::timeOf(const BuiltEntry &entry) {
   } else {
     busy = times(rounds(items, blocks), longest);
   }
+  // A block that has its multiprocessor to itself is faster.
+  if (entry.schedule.blocks > 1)
+    busy = pool.select(pool.binary(Operator::Ule, items, wide(pool.smCount())),
+                       rounds(times(busy, number(3)), number(4)), busy);
   return plus(busy, number(entry.costs.launch));
 }
 

@@ -18,11 +18,13 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
+/// So few spilled registers hold scalars, and cost less than a shorter step for all entries would.
+static constexpr unsigned mostSpillBytes = 64;
+
 namespace {
 
 /// An entry point on its way: the schedules still to try, and the program of the first.
-struct EntryDraft {
-  Candidates candidates;
+struct EntryDraft : PlannedEntry {
   OwningOpRef<ModuleOp> program;
 
   const schedule::Schedule &schedule() const { return candidates.front().schedule; }
@@ -38,7 +40,8 @@ public:
 
 private:
   void runPass(ModuleOp module, std::unique_ptr<Pass> pass, StringRef prefix);
-  void scheduleDrafts();
+  bool scheduleDrafts();
+  std::optional<Assembled> build(Plan plan);
   Assembled assembleDrafts();
   bool rejectFlawed(const Assembled &assembled);
   void describeDrafts(const Assembled &assembled);
@@ -66,8 +69,9 @@ void EntryCompiler::runPass(ModuleOp module, std::unique_ptr<Pass> pass, StringR
   options.dump(llvm::formatv("{0}.{1,0+2}-{2}.mlir", prefix, number, name), text + "\n");
 }
 
-/// Gives each draft a program, and drops those that have run out of schedules.
-void EntryCompiler::scheduleDrafts() {
+/// Gives each draft a program, and drops those that have run out of schedules. Returns whether the
+/// plan can do without them.
+bool EntryCompiler::scheduleDrafts() {
   for (EntryDraft &draft : drafts) {
     while (!draft.program && !draft.candidates.empty()) {
       // Two entries may fall back on one schedule.
@@ -86,10 +90,11 @@ void EntryCompiler::scheduleDrafts() {
         draft.candidates.erase(draft.candidates.begin());
       }
     }
+    if (draft.isNeeded && draft.candidates.empty())
+      return false;
   }
   std::erase_if(drafts, [](const EntryDraft &draft) { return !draft.program; });
-  if (drafts.empty())
-    throw Decline(lastDecline.value());
+  return !drafts.empty();
 }
 
 Assembled EntryCompiler::assembleDrafts() {
@@ -134,6 +139,8 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
     if (report == assembled.functions.end())
       throw InputError(result.ptxasPath + " reported nothing about " + name);
     std::string flaw = report->second.flaw;
+    if (unsigned bytes = report->second.spillBytes; flaw.empty() && bytes > mostSpillBytes)
+      flaw = std::to_string(bytes) + " bytes of registers are spilled";
     if (flaw.empty() && losesFactor(draft, assembled))
       flaw = "it overwrites the registers that hold the queries";
     if (flaw.empty())
@@ -171,6 +178,7 @@ void EntryCompiler::describeDrafts(const Assembled &assembled) {
       entry.approximations.emplace_back("polynomial-exponential");
     if (chosen.counted)
       entry.approximations.emplace_back("float-keys");
+    result.givesSameBits &= chosen == chosen.withArithmeticOf(drafts.front().schedule());
     describeLaunch(kernel, result.sidecar);
     built.push_back({draft.candidates.front(), grid.getGroup()});
     result.entries.push_back(entry);
@@ -178,20 +186,28 @@ void EntryCompiler::describeDrafts(const Assembled &assembled) {
   chooseFastest(result.sidecar, source, built);
 }
 
+std::optional<Assembled> EntryCompiler::build(Plan plan) {
+  drafts.clear();
+  for (PlannedEntry &entry : plan)
+    drafts.push_back({std::move(entry), nullptr});
+  while (scheduleDrafts())
+    if (Assembled assembled = assembleDrafts(); !rejectFlawed(assembled))
+      return assembled;
+  return std::nullopt;
+}
+
 Compiled EntryCompiler::run() {
-  for (Candidates &candidates : planEntries(source, options))
-    drafts.push_back({std::move(candidates), nullptr});
+  std::vector<Plan> plans = planEntries(source, options);
   result.ptxasPath = findPtxas(options.ptxas);
   result.ptxasVersion = ptxasVersion(result.ptxasPath);
-  Assembled assembled;
-  do {
-    scheduleDrafts();
-    assembled = assembleDrafts();
-  } while (rejectFlawed(assembled));
-  describeDrafts(assembled);
-  result.cubin = std::move(assembled.cubin);
-  retime(result.cubin, result.origins);
-  return std::move(result);
+  for (Plan &plan : plans)
+    if (std::optional<Assembled> assembled = build(std::move(plan))) {
+      describeDrafts(*assembled);
+      result.cubin = std::move(assembled->cubin);
+      retime(result.cubin, result.origins);
+      return std::move(result);
+    }
+  throw Decline(lastDecline.value());
 }
 
 } // namespace

@@ -61,6 +61,8 @@ struct Compiled {
   /// Complete but for the hashes and the original's symbol.
   sidecar::Sidecar sidecar;
   std::vector<EntrySummary> entries;
+  /// Whether all entries give a row the same bits. Only those that the user named may not.
+  bool givesSameBits = true;
   std::vector<Origin> origins;
   /// The names of the passes that ran, in order.
   std::vector<std::string> passes;

@@ -49,6 +49,15 @@ void Distributor::when(Value condition, function_ref<void()> body) {
   body();
 }
 
+void Distributor::inOneLane(function_ref<void()> body) {
+  when(b.create<NVVM::ElectSyncOp>(b.getI1Type(), Value()), body);
+  // If the lanes met again where other branches end too, ptxas would take all of those as
+  // divergent.
+  joinLanes();
+}
+
+void Distributor::joinLanes() { Assembly{.text = "bar.warp.sync -1;"}.emit(b); }
+
 void Distributor::lower(scf::ForOp op) {
   Registers range = registersOf(op->getOperands().take_front(op.getNumControlOperands()));
   auto loop = b.create<scf::ForOp>(range[0], range[1], range[2], registersOf(op.getInitArgs()),
@@ -103,8 +112,13 @@ void Distributor::lowerOp(Operation *op) {
       .Case<arith::ConstantOp, tile::ViewOp>([](auto) { /* lowered by their users */ })
       .Case<scf::ForOp, scf::IfOp, tile::SplatOp, tile::IotaOp, tile::MapOp, tile::ReduceOp,
             tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::FoldOp, hopper::MaskOp,
-            hopper::OverRowsOp, hopper::FillOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
-            hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp>([&](auto known) { lower(known); })
+            hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
+            hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp>(
+          [&](auto known) { lower(known); })
+      .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
+        when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),
+             [&] { lower(writes); });
+      })
       .Case([&](hopper::TakeTurnOp) { takeTurn(); })
       .Case([&](hopper::PassTurnOp) { passTurn(); })
       .Case([&](ub::PoisonOp unread) {
@@ -129,33 +143,30 @@ void Distributor::lowerBlock(Block *block) {
       lowerOp(&op);
 }
 
-void Distributor::lowerProducers() {
-  int64_t firstWarp = warpgroups * hopper::warpgroupThreads / hopper::warpThreads;
-  for (auto [number, role] : llvm::enumerate(kernel.getOps<hopper::ProducerOp>())) {
-    b.setLoc(role.getLoc());
-    if (number == 0 && role.getRegisters())
-      b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::decrease);
-    auto branch =
-        b.create<scf::IfOp>(Integer(b, warp).equals(firstWarp + number), /*withElseRegion=*/true);
-    b.setInsertionPoint(branch.thenYield());
-    lowerBlock(role.getBody());
-    b.setInsertionPoint(branch.elseYield());
-  }
+void Distributor::lowerProducer(hopper::ProducerOp role) {
+  b.setLoc(role.getLoc());
+  meetAtStart(/*waits=*/false);
+  if (role.getRegisters())
+    b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::decrease);
+  lowerBlock(role.getBody());
 }
 
 void Distributor::lowerMath(hopper::MathOp role) {
   b.setLoc(role.getLoc());
+  meetAtStart(/*waits=*/true);
   if (role.getRegisters())
     b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::increase);
 
   // The last warpgroup hands out the first turn, and the first one collects the last.
   bool takesTurns =
       role->walk([](hopper::TakeTurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  placeInTurn = role->hasAttr(hopper::lastFirstMark) ? Value(constant(warpgroups - 1) - warpgroup)
+                                                     : warpgroup;
   if (takesTurns)
-    when(Integer(b, warpgroup).equals(warpgroups - 1), [&] { passTurn(); });
+    when(Integer(b, placeInTurn).equals(warpgroups - 1), [&] { passTurn(); });
   lowerBlock(role.getBody());
   if (takesTurns)
-    when(Integer(b, warpgroup).equals(0), [&] { takeTurn(); });
+    when(Integer(b, placeInTurn).equals(0), [&] { takeTurn(); });
 }
 
 void Distributor::createFunction() {
@@ -172,7 +183,8 @@ void Distributor::createFunction() {
   // ptxas ignores setmaxnreg unless these two fix the number of registers at entry.
   function->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                     b.getDenseI32ArrayAttr({blockThreads(kernel), 1, 1}));
-  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
+  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                    b.getI32IntegerAttr(int32_t(hopper::residentBlocks(kernel))));
 
   b.setInsertionPointToStart(function.addEntryBlock(b));
   for (auto [index, parameter] : llvm::enumerate(parameters)) {
@@ -195,9 +207,8 @@ LogicalResult Distributor::run() {
   auto producers = kernel.getOps<hopper::ProducerOp>();
   auto maths = kernel.getOps<hopper::MathOp>();
   auto isPlaced = [](hopper::RingOp ring) { return ring.getOffset() && ring.getBarriers(); };
-  if (producers.empty() ||
-      llvm::range_size(producers) > hopper::warpgroupThreads / hopper::warpThreads ||
-      !llvm::hasSingleElement(maths) || !llvm::all_of(kernel.getOps<hopper::RingOp>(), isPlaced))
+  if (!llvm::hasSingleElement(producers) || !llvm::hasSingleElement(maths) ||
+      !llvm::all_of(kernel.getOps<hopper::RingOp>(), isPlaced))
     return kernel.emitOpError("needs specialize-warps and place-shared first");
   createFunction();
 
@@ -217,9 +228,9 @@ LogicalResult Distributor::run() {
   sharedBase = broadcast(sharedBase);
   rank = Integer(b, b.create<NVVM::BlockIdXOp>(b.getI32Type())) % kernel.getCluster();
   initializeRings();
-  // Up to here the kernel may run while the stream's previous one ends, and likewise the next.
+  // Up to here the kernel may run while the stream's previous one ends. The next one is let in only
+  // by this one's end, as it was by the original's.
   b.create<NVVM::GriddepcontrolWaitOp>();
-  b.create<NVVM::GriddepcontrolLaunchDependentsOp>();
 
   auto roles = b.create<scf::IfOp>(Integer(b, warpgroup) < warpgroups, /*withElseRegion=*/true);
   // A block's barriers must outlast the other's arrivals on them.
@@ -229,7 +240,7 @@ LogicalResult Distributor::run() {
   b.setInsertionPoint(roles.thenYield());
   lowerMath(*maths.begin());
   b.setInsertionPoint(roles.elseYield());
-  lowerProducers();
+  lowerProducer(*producers.begin());
   return failure(declined);
 }
 

@@ -30,7 +30,7 @@ public:
 private:
   // The function, its roles and control flow: DistributeTiles.cpp
   void createFunction();
-  void lowerProducers();
+  void lowerProducer(hopper::ProducerOp role);
   void lowerMath(hopper::MathOp role);
   void lowerBlock(mlir::Block *block);
   void lowerOp(mlir::Operation *op);
@@ -38,6 +38,8 @@ private:
   void lower(mlir::scf::ForOp op);
   void lower(mlir::scf::IfOp op);
   void when(mlir::Value condition, llvm::function_ref<void()> body);
+  void joinLanes();
+  void inOneLane(llvm::function_ref<void()> body);
   Registers registersOf(mlir::Value value);
   Registers registersOf(mlir::ValueRange values);
   void bindAll(mlir::ValueRange values, mlir::ValueRange registers);
@@ -76,24 +78,40 @@ private:
   void lower(tile::StoreOp op);
 
   // Rings and turns: Rings.cpp
-  struct Slot;
+  struct Slot {
+    Integer stage, lapParity;
+  };
   hopper::StageLayout layoutOf(hopper::RingOp ring);
   bool isShared(hopper::RingOp ring);
+  Integer isFillerOf(hopper::RingOp ring);
   void joinBlocks();
   void initializeRings();
+  void meetAtStart(bool waits);
   Slot nextSlot(hopper::RingOp ring);
   Integer barrierAddress(hopper::RingOp ring, Integer stage, bool full);
   Integer stageAddress(hopper::RingOp ring, Integer stage);
   mlir::Value sharedPointer(mlir::Value address);
   void waitForBarrier(Integer address, Integer parity);
   void waitUntilFull(mlir::Value stage);
-  void lower(hopper::FillOp op);
   void lower(hopper::TakeOp op);
   void lower(hopper::ReadOp op);
+  void release(hopper::RingOp ring, Integer stage);
   void lower(hopper::ReleaseOp op);
   void takeTurn();
   void passTurn();
   mlir::Value anyInWarpgroup(mlir::Value condition);
+
+  // Bulk copies into a ring's stages: Copies.cpp
+  void fenceCopies();
+  void copyRows(hopper::FillOp op, mlir::Value map, Integer stage, Integer row);
+  void expectBytes(hopper::RingOp ring, Integer stage, Integer bytes);
+  void clearRows(hopper::RingOp ring, Integer stage, Integer firstRow);
+  void copyInPieces(hopper::FillOp op, Integer stage, Integer present);
+  void lower(hopper::FillOp op);
+
+  // Scalars through a ring: Messages.cpp
+  void lower(hopper::SendOp op);
+  void lower(hopper::ReceiveOp op);
 
   // Tensor cores: Products.cpp
   Integer isSumNegative(mlir::Operation *from, mlir::Operation *to);
@@ -111,6 +129,8 @@ private:
   llvm::DenseMap<mlir::Operation *, mlir::Value> cursors;
   /// The thread's place in the block, and the address of dynamic shared memory.
   mlir::Value lane, warp, warpgroup, sharedBase;
+  /// The warpgroup's place in the order of turns.
+  mlir::Value placeInTurn;
   /// The block's place in its cluster.
   mlir::Value rank;
 };

@@ -1,206 +1,167 @@
+// Which entry runs depends on the launch, but a row's bits must not. So the entries of a plan share
+// their arithmetic, and above all the keys of a step. If one needs a shorter step, all take it.
+
 #include "lowering/Entries.h"
 
-#include "dialects/hopper/Hopper.h"
-#include "lifter/support/Error.h"
 #include "lowering/Choice.h"
+#include "lowering/Footprint.h"
 #include "lowering/ScoreWork.h"
 #include "passes/schedule/HeadGroups.h"
+#include "passes/schedule/Softmax.h"
 
 using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 using schedule::Schedule;
 
-static constexpr size_t maxEntries = 64;
+/// Tiles with more rows than this pay only while their few registers leave the steps long.
+static constexpr int usualRows = 128, leastKeysOfTallTile = 96;
+static constexpr int leastKeys = 32;
 
 namespace {
 
-/// What a program needs on the chip, apart from the sizes of its tiles.
-struct Footprint {
-  explicit Footprint(tile::KernelOp kernel) {
-    kernel.walk([&](tile::LoadOp load) {
-      if (load.getType().getRank() == 2)
-        (tile::axesOf(load.getType()).front() == tile::Axis::Row ? bytesPerRow : bytesPerKey) +=
-            2 * load.getType().getDimSize(1);
-    });
-    kernel.walk([&](tile::LoopOp loop) {
-      for (Value carried : loop.getResults())
-        if (RankedTensorType type = hopper::tileOf(carried); type.getRank() == 2)
-          carriedRegisters += type.getDimSize(1) / 2;
-    });
-  }
+class Planner {
+public:
+  Planner(tile::KernelOp kernel, const CompileOptions &options)
+      : kernel(kernel), options(options), footprint(kernel), scores(kernel),
+        strict(options.strict || schedule::showsWeightErrors(kernel)),
+        rows(options.warpgroups ? int(*options.warpgroups * hopper::warpgroupRows)
+                                : options.tileRows) {}
 
-  bool fitsShared(const Schedule &s) const {
-    constexpr int64_t forBarriers = 512;
-    return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) + s.stages * s.keys * bytesPerKey +
-               forBarriers <=
-           hopper::maxSharedBytes;
-  }
+  std::vector<Plan> run();
 
-  /// A thread holds the scores of one step in fp32, and those of the previous one in 16 bits.
-  bool fitsRegisters(const Schedule &s) const {
-    constexpr int64_t forScalars = 28;
-    constexpr std::array<int64_t, 4> available = {255, 232, 160, 112};
-    return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) + s.keys / 2 +
-               (s.overlaps() ? s.keys / 4 : 0) + forScalars <=
-           available[s.rows / hopper::warpgroupRows - 1];
-  }
+private:
+  void chooseModels();
+  Candidates candidatesLike(Candidate model, int keys, bool evenIfUnfit) const;
+  Candidates packedCandidates(const Candidate &smallest, int keys) const;
+  void addPlan(int keys, int mostRows, bool isLast);
 
-  /// The features of a row's queries.
-  int64_t headSize() const { return bytesPerRow / 2; }
-
-  /// What was measured for other head sizes, as a formula.
-  Costs estimateCosts(const Schedule &s) const {
-    // More warpgroups hide more of each other's latency.
-    constexpr std::array<int64_t, 4> shares = {100, 143, 185, 260};
-    int64_t share = shares[s.rows / hopper::warpgroupRows - 1];
-    return {2000, share * (8 + headSize() / 16), share * s.keys * (headSize() + 32) / 2400};
-  }
-
-  int64_t bytesPerRow = 0, bytesPerKey = 0, carriedRegisters = 0;
+  tile::KernelOp kernel;
+  const CompileOptions &options;
+  Footprint footprint;
+  ScoreWork scores;
+  bool strict;
+  std::optional<int> rows;
+  /// The best entries if everything fits, and the arithmetic that they get.
+  std::vector<Candidate> models;
+  Schedule arithmetic;
+  std::vector<Plan> plans;
 };
 
-} // namespace
-
-static void checkOption(std::optional<int> value, const char *name, int unit, int most) {
-  if (value && (*value < unit || *value > most || *value % unit != 0))
-    throw InputError(std::string(name) + " must be " +
-                     (unit > 1 ? "a multiple of " + std::to_string(unit) + " " : "") + "from " +
-                     std::to_string(unit) + " to " + std::to_string(most));
-}
-
-Schedule lowering::parseSchedule(std::string_view text) {
-  Schedule parsed = Schedule::parse(text);
-  checkOption(parsed.rows, "the rows of a block", hopper::warpgroupRows, hopper::maxTileSide);
-  checkOption(parsed.rows * parsed.blocksOfTile(), "the rows of a tile", hopper::warpgroupRows,
-              hopper::maxTileSide);
-  checkOption(parsed.keys, "the keys of a step", hopper::productDepth, hopper::maxTileSide);
-  if (parsed.packed && (parsed.paired || parsed.chained))
-    throw InputError("a packed schedule can be neither paired nor chained");
-  return parsed;
-}
-
-/// Adds `model`, with the sizes that were asked for, and then ever shorter steps.
-static void addShorterSteps(Candidates &candidates, const Footprint &footprint, Candidate model,
-                            int leastKeys, const CompileOptions &options) {
-  for (int keys : {model.schedule.keys, 128, 96, 80, 64, 32}) {
-    if (keys > model.schedule.keys)
-      continue;
-    Candidate next = model;
-    Schedule &s = next.schedule;
-    s.keys = options.tileKeys.value_or(keys);
-    s.stages = options.stages.value_or(s.stages);
-    if (!footprint.fitsShared(s))
-      s.rowStages = 1;
-    next.costs.step = model.costs.step * s.keys / model.schedule.keys;
-    // What was asked for is tried even if it seems not to fit, so that the decline says why.
-    bool lastResort = options.tileKeys || (keys == leastKeys && keys == 32 && candidates.empty());
-    bool fits = keys >= leastKeys && footprint.fitsShared(s) && footprint.fitsRegisters(s);
-    if ((lastResort || fits) &&
-        llvm::none_of(candidates, [&](const Candidate &known) { return known.schedule == s; }))
-      candidates.push_back(next);
-    if (lastResort)
-      break;
+void Planner::chooseModels() {
+  models = (options.tuning ? Tuning(*options.tuning) : Tuning::shipped())
+               .entriesFor(footprint.headSize(), isUneven(kernel));
+  if (rows) {
+    std::erase_if(models, [&](const Candidate &model) { return model.schedule.rows != rows; });
+    models.resize(std::min<size_t>(models.size(), 1));
   }
+  if (models.empty())
+    for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
+      Schedule usual{.rows = tileRows, .lazy = true, .narrow = tileRows > usualRows};
+      models.push_back({usual, footprint.estimateCosts(usual)});
+    }
+  llvm::stable_sort(models, [](const Candidate &a, const Candidate &b) {
+    return a.schedule.rows < b.schedule.rows;
+  });
+  // A tuning file may mix arithmetics. Most launches of any length take a large tile.
+  auto lead =
+      llvm::find_if(models, [](const Candidate &m) { return m.schedule.rows >= usualRows; });
+  arithmetic = (lead == models.end() ? models.back() : *lead).schedule;
+  if (!strict && !rows && !options.tileKeys && !options.stages &&
+      scores.preferEager(models.back(), footprint.headSize()))
+    arithmetic = models.back().schedule;
+  arithmetic.counted |= scores.convertsKeys;
 }
 
-/// `best`, and what to try if this program needs more registers than the one it was measured on.
-static Candidates withFallbacks(const Footprint &footprint, Candidate best, bool isMeasured,
-                                int leastKeys, const CompileOptions &options) {
-  if (options.strict)
-    best.schedule = best.schedule.strict();
+/// `model` with that step, and what to try if this program needs more registers than the one that
+/// it was measured on.
+Candidates Planner::candidatesLike(Candidate model, int keys, bool evenIfUnfit) const {
+  Schedule &s = model.schedule;
+  model.costs.step = model.costs.step * keys / s.keys;
+  bool isAsMeasured = s.keys == keys && !options.stages && !s.packed;
+  s = s.withArithmeticOf(arithmetic);
+  s = strict ? s.strict() : s;
+  s.keys = keys;
+  s.stages = options.stages.value_or(s.stages);
   Candidates candidates;
-  if (isMeasured && !options.tileKeys && !options.stages)
-    candidates.push_back(best);
-  Schedule &plain = best.schedule;
-  plain.held = plain.chained = plain.lean = false;
-  addShorterSteps(candidates, footprint, best, leastKeys, options);
+  if (footprint.fitsShared(s) && (isAsMeasured || footprint.fitsRegisters(s)))
+    candidates.push_back(model);
+  s.held = s.chained = s.lean = false;
+  if (!footprint.fitsShared(s))
+    s.rowStages = 1;
+  while (!footprint.fitsShared(s) && !options.stages && s.stages > 2)
+    --s.stages;
+  if ((footprint.fits(s) || evenIfUnfit) && (candidates.empty() || candidates[0].schedule != s))
+    candidates.push_back(model);
   return candidates;
 }
 
 /// Few queries wait for memory, so as many keys are on their way as fit. The costs are those of the
 /// smallest other entry, and a little more, so that it wins where there is nothing to pack.
-static Candidates packedCandidates(const Footprint &footprint, const Candidate &smallest,
-                                   const CompileOptions &options) {
-  Candidate model{{.rows = hopper::warpgroupRows, .lazy = true, .packed = true}};
-  model.costs = footprint.estimateCosts(model.schedule);
-  if (smallest.schedule.rows == model.schedule.rows) {
-    model.costs = smallest.costs;
-    model.costs.step = smallest.costs.step * model.schedule.keys / smallest.schedule.keys;
-  }
+Candidates Planner::packedCandidates(const Candidate &smallest, int keys) const {
+  Candidate model{{.rows = hopper::warpgroupRows, .keys = keys, .stages = 4, .packed = true}};
+  model.costs = smallest.schedule.rows == model.schedule.rows
+                    ? smallest.costs
+                    : footprint.estimateCosts(model.schedule);
   model.costs.launch += 500;
   model.costs.step += model.costs.step / 8;
-  Candidates candidates = withFallbacks(footprint, model, false, 32, options);
-  for (Candidate &candidate : candidates)
-    while (!options.stages && candidate.schedule.stages < 4) {
-      Schedule deeper = candidate.schedule;
-      ++deeper.stages;
-      if (!footprint.fitsShared(deeper))
-        break;
-      candidate.schedule = deeper;
-    }
+  Candidates candidates = candidatesLike(model, keys, false);
   // Wide queries take many registers, and a step that waits for memory gains little from overlap.
-  candidates.push_back(candidates.back());
-  candidates.back().schedule.serial = true;
+  model.schedule.serial = true;
+  llvm::append_range(candidates, candidatesLike(model, keys, false));
+  for (Candidate &candidate : candidates)
+    candidate.schedule.rowStages = Schedule().rowStages;
   return candidates;
 }
 
-void lowering::checkOptions(const CompileOptions &options) {
-  checkOption(options.tileRows, "the rows of a tile", hopper::warpgroupRows, hopper::maxTileSide);
-  checkOption(options.tileKeys, "the keys of a step", hopper::productDepth, hopper::maxTileSide);
-  checkOption(options.warpgroups, "the number of warpgroups", 1, 4);
-  checkOption(options.stages, "the number of stages", 1, 8);
-  if (options.warpgroups && options.tileRows &&
-      options.tileRows != *options.warpgroups * hopper::warpgroupRows)
-    throw InputError("a tile has 64 rows for each warpgroup");
-  if (!options.entries.empty() &&
-      (options.tileRows || options.tileKeys || options.warpgroups || options.stages))
-    throw InputError("a list of entries gives all their sizes, so no option can");
-  if (options.entries.size() > maxEntries)
-    throw InputError("a cubin has at most " + std::to_string(maxEntries) + " entries");
-  for (const Schedule &entry : options.entries)
-    if (options.strict && entry != entry.strict())
-      throw InputError("the entry " + entry.spelling() + " is not strict");
-  if (options.tuning)
-    naming("the tuning file", [&] { return Tuning(*options.tuning); });
+/// The plan needs its entry with the most rows. The last one is tried even if nothing seems to fit,
+/// so that the decline says why.
+void Planner::addPlan(int keys, int mostRows, bool isLast) {
+  Plan plan;
+  for (const Candidate &model : models)
+    if (model.schedule.rows <= mostRows)
+      plan.push_back({candidatesLike(model, keys, isLast && model.schedule.blocks == 1)});
+  if (plan.empty() || (plan.back().candidates.empty() && !isLast))
+    return;
+  if (mostRows > usualRows && !isLast && plan.back().candidates[0].schedule.rows != mostRows)
+    return;
+  plan.back().isNeeded = !isLast;
+  std::erase_if(plan, [](const PlannedEntry &entry) { return entry.candidates.empty(); });
+  if (!rows && !plan.empty() && schedule::HeadGroups::find(kernel))
+    plan.push_back({packedCandidates(plan.front().candidates.front(), keys)});
+  plans.push_back(std::move(plan));
 }
 
-std::vector<Candidates> lowering::planEntries(tile::KernelOp kernel,
-                                              const CompileOptions &options) {
+std::vector<Plan> Planner::run() {
+  if (!options.entries.empty()) {
+    Plan &named = plans.emplace_back();
+    for (const Schedule &given : options.entries)
+      named.push_back({{{given, footprint.estimateCosts(given)}}});
+    return plans;
+  }
+  chooseModels();
+  int tallest = models.back().schedule.rows;
+  if (options.tileKeys) {
+    addPlan(*options.tileKeys, tallest, true);
+    return plans;
+  }
+  std::vector<int> steps = {arithmetic.keys};
+  llvm::copy_if(std::array{128, 96, 80, 64}, std::back_inserter(steps),
+                [&](int keys) { return keys < arithmetic.keys; });
+  int mostRows = std::max(usualRows, models.front().schedule.rows);
+  for (; tallest > mostRows; tallest -= hopper::warpgroupRows)
+    for (int keys : steps)
+      if (keys == steps.front() || keys >= leastKeysOfTallTile)
+        addPlan(keys, tallest, false);
+  for (int keys : steps)
+    addPlan(keys, mostRows, false);
+  addPlan(std::min(leastKeys, arithmetic.keys), mostRows, true);
+  return plans;
+}
+
+} // namespace
+
+std::vector<Plan> lowering::planEntries(tile::KernelOp kernel, const CompileOptions &options) {
   checkOptions(options);
-  std::optional<int> rows = options.tileRows;
-  if (options.warpgroups)
-    rows = *options.warpgroups * hopper::warpgroupRows;
-
-  Footprint footprint(kernel);
-  std::vector<Candidates> entries;
-  for (const Schedule &given : options.entries)
-    entries.push_back({{given, footprint.estimateCosts(given)}});
-  if (!entries.empty())
-    return entries;
-
-  // A third warpgroup pays only while its smaller share of registers leaves the steps long.
-  auto leastKeys = [&](int tileRows) { return !rows && tileRows > 128 ? 96 : 32; };
-  for (const Candidate &measured : (options.tuning ? Tuning(*options.tuning) : Tuning::shipped())
-                                       .entriesFor(footprint.headSize(), isUneven(kernel)))
-    if (!rows || (measured.schedule.rows == rows && entries.empty()))
-      entries.push_back(
-          withFallbacks(footprint, measured, true, leastKeys(measured.schedule.rows), options));
-  if (entries.empty())
-    for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
-      Schedule usual{.rows = tileRows, .lazy = true, .narrow = tileRows > 128 && isUneven(kernel)};
-      entries.push_back(withFallbacks(footprint, {usual, footprint.estimateCosts(usual)}, false,
-                                      leastKeys(tileRows), options));
-    }
-  std::erase_if(entries, [](const Candidates &candidates) { return candidates.empty(); });
-
-  ScoreWork scores(kernel);
-  if (!options.strict && !rows && !options.tileKeys && !options.stages && !entries.empty())
-    scores.preferEager(entries.back(), footprint.headSize());
-  if (!rows && !entries.empty() && schedule::HeadGroups::find(kernel))
-    entries.push_back(packedCandidates(footprint, entries.front().front(), options));
-  for (Candidates &candidates : entries)
-    for (Candidate &candidate : candidates)
-      scores.adapt(candidate.schedule, options.strict);
-  return entries;
+  return Planner(kernel, options).run();
 }

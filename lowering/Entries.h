@@ -9,7 +9,16 @@ namespace resass::lowering {
 /// The schedules for one entry point, best first. A later one serves if ptxas faults an earlier.
 using Candidates = std::vector<Candidate>;
 
-/// Throws InputError for options that no kernel could meet.
-std::vector<Candidates> planEntries(tile::KernelOp kernel, const CompileOptions &options);
+struct PlannedEntry {
+  Candidates candidates;
+  /// Whether the next plan is better than this one without the entry.
+  bool isNeeded = false;
+};
+
+/// Entries that give a row the same bits, unless the user named them.
+using Plan = std::vector<PlannedEntry>;
+
+/// Best first. Throws InputError for options that no kernel could meet.
+std::vector<Plan> planEntries(tile::KernelOp kernel, const CompileOptions &options);
 
 } // namespace resass::lowering

@@ -28,12 +28,7 @@ unsigned lowering::parameterBits(Value value) {
 }
 
 int32_t lowering::blockThreads(hopper::KernelOp kernel) {
-  // Only a whole warpgroup can give up registers. Otherwise one warp is enough for each producer.
-  auto producers = llvm::to_vector(kernel.getOps<hopper::ProducerOp>());
-  bool handsOver =
-      llvm::any_of(producers, [](hopper::ProducerOp role) { return role.getRegisters(); });
-  return kernel.getWarpgroups() * hopper::warpgroupThreads +
-         (handsOver ? hopper::warpgroupThreads : std::ssize(producers) * hopper::warpThreads);
+  return static_cast<int32_t>((kernel.getWarpgroups() + 1) * hopper::warpgroupThreads);
 }
 
 Expr ExprExporter::operator()(Value value) {
@@ -114,9 +109,9 @@ void lowering::describeLaunch(hopper::KernelOp kernel, sidecar::Sidecar &sidecar
   entry.block[0] = blockThreads(kernel);
   entry.dynamicSharedBytes = kernel.getSharedBytes().value();
   entry.programmatic = true;
-  // A block of the next launch must not settle beside a running one while others stand idle.
-  entry.dynamicSharedBytes =
-      std::max<uint32_t>(entry.dynamicSharedBytes, hopper::maxSharedBytes / 2 + 1024);
+  // A later block must wait for a seat, and not settle beside a running one.
+  entry.dynamicSharedBytes = std::max<uint32_t>(
+      entry.dynamicSharedBytes, hopper::sharedBytesOfEach(grid.getResident() + 1) + 1024);
   for (auto [index, value] : llvm::enumerate(kernelParameters(kernel))) {
     if (auto op = value.getDefiningOp<hopper::TensorMapOp>()) {
       sidecar::TensorMap map = describeMap(op, exportValue, pool);

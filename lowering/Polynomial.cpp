@@ -25,28 +25,27 @@ Value Distributor::polynomialPower(thread::ApproxOp op) {
     return b.create<thread::FmaOp>(x, y, z, /*ftz=*/true);
   };
 
-  Value shifted, fraction;
-  if (auto affine = op.getOperand().getDefiningOp<thread::FmaOp>(); affine && isInAttempt(op)) {
-    // Scaled to run from 0 to 1, the exponent is clamped by the instruction that computes it. That
-    // turns a NaN into 0.
-    bool isFirstScore = isa<BlockArgument>(affine.getA());
-    Value scale = b.create<arith::MulFOp>(scalar(isFirstScore ? affine.getB() : affine.getA()),
-                                          real(1 / range));
-    Value offset = fma(scalar(affine.getC()), real(1 / range), real(-least / range));
-    thread::FmaOp share = fma(scale, scalar(isFirstScore ? affine.getA() : affine.getB()), offset);
-    share.setClamp(thread::Clamp::Saturate);
-    shifted = fma(share, real(range), real(shifter + least));
-    fraction = fma(share, real(range), b.create<arith::SubFOp>(real(shifter + least), shifted));
-  } else {
-    Value x =
-        b.create<thread::MaxOp>(scalar(op.getOperand()), real(least), /*ftz=*/true, /*nan=*/true);
-    shifted = b.create<arith::AddFOp>(x, real(shifter));
-    fraction = b.create<arith::SubFOp>(x, b.create<arith::SubFOp>(shifted, real(shifter)));
+  // Scaled to run from 0 to 1, the exponent is clamped by the instruction that computes it.
+  Value score = scalar(op.getOperand()), scale = real(1), bias = real(0);
+  if (auto affine = op.getOperand().getDefiningOp<thread::FmaOp>()) {
+    score = scalar(affine.getA());
+    scale = scalar(affine.getB());
+    bias = scalar(affine.getC());
   }
+  scale = b.create<arith::MulFOp>(scale, real(1 / range));
+  thread::FmaOp share = fma(scale, score, fma(bias, real(1 / range), real(-least / range)));
+  share.setClamp(thread::Clamp::Saturate);
+  Value shifted = fma(share, real(range), real(shifter + least));
+  Value fraction = fma(share, real(range), b.create<arith::SubFOp>(real(shifter + least), shifted));
   Value power = real(0.05500893F);
   for (float coefficient : {0.24221097F, 0.69328293F, 1.0F})
     power = fma(power, fraction, real(coefficient));
   auto bits = [&](Value x) { return Integer(b, b.create<arith::BitcastOp>(b.getI32Type(), x)); };
   Integer exponent = bits(shifted) << 23;
-  return b.create<arith::BitcastOp>(b.getF32Type(), Value(exponent + bits(power)));
+  power = b.create<arith::BitcastOp>(b.getF32Type(), Value(exponent + bits(power)));
+  if (isInAttempt(op))
+    return power;
+  // The clamp turns a NaN into 0.
+  return b.create<arith::SelectOp>(b.create<arith::CmpFOp>(arith::CmpFPredicate::UNO, score, score),
+                                   score, power);
 }

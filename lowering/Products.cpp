@@ -17,12 +17,13 @@ static constexpr int64_t descriptorUnit = 16;
 
 /// Sets the descriptor `name` to a step of the product. `base` is the operand with the address.
 /// The depth runs along the rows of the stage if `transposed`, and otherwise along its columns.
+/// `skipped` counts along the other axis.
 static std::string setDescriptor(StringRef name, size_t base, const hopper::StageLayout &layout,
-                                 int64_t step, bool transposed) {
+                                 int64_t step, bool transposed, int64_t skipped = 0) {
   int64_t depth = step * hopper::productDepth;
-  int64_t offset = transposed ? depth * layout.rowBytes
-                              : depth / layout.panelColumns() * layout.panelBytes() +
-                                    depth % layout.panelColumns() * 2;
+  int64_t row = transposed ? depth : skipped, column = transposed ? skipped : depth;
+  int64_t offset = row * layout.rowBytes + column / layout.panelColumns() * layout.panelBytes() +
+                   column % layout.panelColumns() * 2;
   // Bits 16-29 give the distance between panels, and 32-45 that between groups of 8 rows.
   // Bits 62-63 give the swizzle: 1 for 128 bytes, 2 for 64 and 3 for 32.
   uint32_t low = offset / descriptorUnit | layout.panelBytes() / descriptorUnit << 16;
@@ -65,19 +66,23 @@ void Distributor::lower(hopper::ProductOp op) {
 
   llvm::raw_string_ostream text(product.text);
   text << "{\n.reg .b32 low;\n.reg .b64 lhs, rhs;\nwgmma.fence.sync.aligned;\n";
-  for (int64_t step = 0; step < lhs.getDimSize(1) / hopper::productDepth; ++step) {
-    text << setDescriptor("rhs", rhsOperand, hopper::StageLayout(hopper::tileOf(op.getRhs())), step,
-                          overKeys);
-    if (lhsIsShared)
-      text << setDescriptor("lhs", lhsOperand, layoutOf(ringOf(op.getLhs())), step, false);
-    // After the operands: whether to add, the factors' signs, and whether each is transposed.
-    text << llvm::formatv(
-        "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, rhs, {4}, 1, 1, {5}{6};\n",
-        result.getDimSize(1), lhs.getElementType().isF16() ? "f16" : "bf16",
-        operandList(0, product.results.size()),
-        lhsIsShared ? "lhs" : operandList(lhsOperand + 4 * step, 4), int(step > 0 || op.getInit()),
-        lhsIsShared ? "0, " : "", int(overKeys));
-  }
+  // ptxas wants each instruction to fit the registers that a thread starts with.
+  int64_t columns = result.getDimSize(1);
+  int64_t width = hopper::residentBlocks(kernel) > 1 && columns > 192 ? 128 : columns;
+  for (int64_t step = 0; step < lhs.getDimSize(1) / hopper::productDepth; ++step)
+    for (int64_t done = 0; done < columns; done += width) {
+      text << setDescriptor("rhs", rhsOperand, hopper::StageLayout(hopper::tileOf(op.getRhs())),
+                            step, overKeys, done);
+      if (lhsIsShared)
+        text << setDescriptor("lhs", lhsOperand, layoutOf(ringOf(op.getLhs())), step, false);
+      // After the operands: whether to add, the factors' signs, and whether each is transposed.
+      int64_t own = std::min(width, columns - done);
+      text << llvm::formatv(
+          "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, rhs, {4}, 1, 1, {5}{6};\n",
+          own, lhs.getElementType().isF16() ? "f16" : "bf16", operandList(done / 2, own / 2),
+          lhsIsShared ? "lhs" : operandList(lhsOperand + 4 * step, 4),
+          int(step > 0 || op.getInit()), lhsIsShared ? "0, " : "", int(overKeys));
+    }
   text << "wgmma.commit_group.sync.aligned;\n}";
   bound[op] = product.emit(b);
 }

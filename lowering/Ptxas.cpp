@@ -83,7 +83,6 @@ static std::map<std::string, FunctionReport> readPtxasLog(StringRef log) {
     } else if (std::string bytes = firstMatch("([1-9][0-9]*) bytes spill stores", line);
                !bytes.empty()) {
       llvm::to_integer(bytes, reports[current].spillBytes);
-      reports[current].flaw = bytes + " bytes of registers are spilled";
     } else if (std::string count = firstMatch("Used ([0-9]+) registers", line); !count.empty()) {
       llvm::to_integer(count, reports[current].registers);
     }

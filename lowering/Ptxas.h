@@ -11,7 +11,7 @@ namespace resass::lowering {
 struct FunctionReport {
   int registers = 0;
   unsigned spillBytes = 0;
-  /// Why the code would be slow or wouldn't run; empty if nothing is wrong.
+  /// What else would make the code slow or keep it from running; empty if nothing is wrong.
   std::string flaw;
 };
 

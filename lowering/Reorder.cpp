@@ -21,9 +21,9 @@ static bool isFloatArithmetic(const isa::Instruction &instruction) {
 }
 
 bool lowering::isReorderable(const isa::Instruction &instruction) {
-  constexpr std::string_view others[] = {"F2FP", "FMNMX", "FSEL",   "FSETP",  "ISETP",
-                                         "I2FP", "IMAD",  "LEA",    "LOP3",   "MOV",
-                                         "SHF",  "VIADD", "VIMNMX", "VIMNMX3"};
+  constexpr std::string_view others[] = {
+      "F2FP", "FMNMX", "FSEL",   "FSETP",   "ISETP", "I2FP",   "IMAD",  "LEA",  "LOP3",  "MOV",
+      "SHF",  "VIADD", "VIMNMX", "VIMNMX3", "ULEA",  "UIADD3", "ULOP3", "UMOV", "USGXT", "USHF"};
   if (isMufu(instruction))
     return !instruction.isGuarded();
   bool isSlow =
@@ -117,10 +117,13 @@ void RunScheduler::findDependences() {
         continue;
       int latency =
           isFloatArithmetic(run[j]) && isFloatArithmetic(run[i]) ? floatLatency : registerLatency;
-      if ((passed >> flow::firstId(isa::RegisterFile::UR)).any())
+      flow::RegisterSet shared = passed | (read[j] & written[i]);
+      if ((shared >> flow::firstId(isa::RegisterFile::UR)).any())
         latency = longestLatency;
+      else if (passed.none())
+        latency = 1;
       // The distance that ptxas left is enough too.
-      latency = passed.any() ? std::min(latency, nodes[i].given - nodes[j].given) : 1;
+      latency = std::min(latency, nodes[i].given - nodes[j].given);
       nodes[i].edges.push_back({j, isMufu(run[j]) ? scoreboardLatency : latency});
       nodes[i].awaited = std::max(nodes[i].awaited, nodes[j].rank);
     }

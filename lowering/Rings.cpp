@@ -1,4 +1,4 @@
-// Rings as mbarriers and bulk copies, and turns as named barriers.
+// Rings as mbarriers, and turns as named barriers.
 //
 // The n-th tile of a ring of s stages uses stage n mod s, in that stage's lap n / s. A stage's
 // `full` barrier completes a phase when the lap's copy has arrived, and its `empty` barrier when
@@ -10,10 +10,6 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
-struct Distributor::Slot {
-  Integer stage, lapParity;
-};
-
 hopper::StageLayout Distributor::layoutOf(hopper::RingOp ring) {
   return hopper::StageLayout(ring.getType().getTile(), kernel.getCluster());
 }
@@ -21,6 +17,14 @@ hopper::StageLayout Distributor::layoutOf(hopper::RingOp ring) {
 /// Whether the blocks of a cluster copy to each other's stages, and so wait for each other's warps.
 bool Distributor::isShared(hopper::RingOp ring) {
   return layoutOf(ring).copiedRows < layoutOf(ring).rows;
+}
+
+/// The producers' warps take the rings in turn.
+Integer Distributor::isFillerOf(hopper::RingOp ring) {
+  constexpr int64_t warps = hopper::warpgroupThreads / hopper::warpThreads;
+  auto rings = kernel.getOps<hopper::RingOp>();
+  return Integer(b, warp).equals(warpgroups * warps +
+                                 std::distance(rings.begin(), llvm::find(rings, ring)) % warps);
 }
 
 void Distributor::joinBlocks() {
@@ -50,22 +54,35 @@ void Distributor::initializeRings() {
   }
   int64_t mathWarps = warpgroups * hopper::warpgroupThreads / hopper::warpThreads;
   when(Integer(b, warp).equals(0), [&] {
-    when(b.create<NVVM::ElectSyncOp>(b.getI1Type(), Value()), [&] {
+    inOneLane([&] {
       for (hopper::TensorMapOp map : kernel.getOps<hopper::TensorMapOp>())
         b.create<NVVM::PrefetchTensorMapOp>(bound.at(map).front(), Value());
-      for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>())
+    });
+  });
+  // A warp sets up the barriers of the ring that it fills, and so needn't wait for another.
+  for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>())
+    when(isFillerOf(ring), [&] {
+      inOneLane([&] {
+        int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
         for (bool full : {true, false})
           for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
             Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
-            int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
             b.create<NVVM::MBarrierInitSharedOp>(barrier, constant(full ? 1 : readers), Value());
           }
-      b.create<NVVM::FenceMbarrierInitOp>();
+        b.create<NVVM::FenceMbarrierInitOp>();
+      });
     });
-  });
-  b.create<NVVM::BarrierOp>();
   if (kernel.getCluster() > 1)
     joinBlocks();
+}
+
+/// Named barrier 0 tells the math warps that the rings are set up.
+void Distributor::meetAtStart(bool waits) {
+  Value id = constant(0), threads = constant((warpgroups + 1) * hopper::warpgroupThreads);
+  if (waits)
+    b.create<NVVM::BarrierOp>(id, threads);
+  else
+    b.create<NVVM::BarrierArriveOp>(id, threads);
 }
 
 Distributor::Slot Distributor::nextSlot(hopper::RingOp ring) {
@@ -81,34 +98,6 @@ void Distributor::waitForBarrier(Integer address, Integer parity) {
                    "@!done bra again;\n}",
            .inputs = {address, parity}}
       .emit(b);
-}
-
-void Distributor::lower(hopper::FillOp op) {
-  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout = layoutOf(ring);
-  Slot slot = nextSlot(ring);
-  // In the first lap this waits for the phase before a new barrier's first, which has passed.
-  Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
-  waitForBarrier(empty, slot.lapParity ^ 1);
-  when(b.create<NVVM::ElectSyncOp>(b.getI1Type(), Value()), [&] {
-    Value full = sharedPointer(barrierAddress(ring, slot.stage, /*full=*/true));
-    b.create<NVVM::MBarrierArriveExpectTxSharedOp>(full, constant(layout.bytes()), Value());
-    for (int64_t panel = 0; panel < layout.panels; ++panel) {
-      Registers coordinates = {constant(panel * layout.panelColumns())};
-      llvm::append_range(coordinates, registersOf(op.getCoordinates()));
-      Integer skipped = Integer(b, rank) * layout.copiedRows;
-      coordinates[1] = skipped + coordinates[1];
-      Integer target = stageAddress(ring, slot.stage) + panel * layout.panelBytes();
-      Value receivers;
-      if (isShared(ring)) {
-        target = target + skipped * layout.rowBytes;
-        receivers = Integer::constant(b, (1 << kernel.getCluster()) - 1, 16);
-      }
-      b.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
-          sharedPointer(target), bound.at(op.getMap()).front(), coordinates, full, ValueRange(),
-          receivers, Value(), Value());
-    }
-  });
 }
 
 void Distributor::lower(hopper::TakeOp op) {
@@ -141,13 +130,14 @@ void Distributor::lower(hopper::ReadOp op) {
                  .results = SmallVector<Type>(4, b.getI32Type())}
             .emit(b));
   }
+  fenceCopies();
   bound[op] = words;
 }
 
 /// A predicate instead of a branch keeps the step in one basic block.
-void Distributor::lower(hopper::ReleaseOp op) {
-  Integer empty = barrierAddress(ringOf(op.getStage()), integerOf(op.getStage()), /*full=*/false);
-  if (isShared(ringOf(op.getStage()))) {
+void Distributor::release(hopper::RingOp ring, Integer stage) {
+  Integer empty = barrierAddress(ring, stage, /*full=*/false);
+  if (isShared(ring)) {
     // Lane n arrives at block n.
     Integer block = Integer(b, lane) % kernel.getCluster();
     Value there = Assembly{.text = "mapa.shared::cluster.u32 $0, $1, $2;",
@@ -166,15 +156,20 @@ void Distributor::lower(hopper::ReleaseOp op) {
       .emit(b);
 }
 
-// Named barrier 1 + w joins warpgroup w, which waits, and the one before it, which only arrives.
+void Distributor::lower(hopper::ReleaseOp op) {
+  release(ringOf(op.getStage()), integerOf(op.getStage()));
+}
+
+// Named barrier 1 + w joins the w-th warpgroup in turn, which waits, and the one before it, which
+// only arrives.
 
 void Distributor::takeTurn() {
-  Integer own = Integer(b, warpgroup) + 1;
+  Integer own = Integer(b, placeInTurn) + 1;
   b.create<NVVM::BarrierOp>(own, constant(2 * hopper::warpgroupThreads));
 }
 
 void Distributor::passTurn() {
-  Integer following = Integer(b, warpgroup) + 2;
+  Integer following = Integer(b, placeInTurn) + 2;
   Integer next = (following < warpgroups + 1).select(following, 1);
   b.create<NVVM::BarrierArriveOp>(next, constant(2 * hopper::warpgroupThreads));
 }

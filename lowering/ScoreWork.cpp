@@ -9,7 +9,8 @@ using namespace resass::lowering;
 ScoreWork::ScoreWork(tile::KernelOp kernel) {
   kernel.walk([&](thread::IntToFloatOp conversion) {
     convertsKeys |= schedule::convertsKeys(conversion);
-    risesWithKey |= schedule::isKeyNumber(conversion.getOperand());
+    auto loop = conversion->getParentOfType<tile::LoopOp>();
+    fallsWithStep |= loop && loop.getDescending() && schedule::isKeyNumber(conversion.getOperand());
   });
   kernel.walk([&](tile::MaskOp mask) {
     if (auto scores = mask.getInput().getDefiningOp<tile::MapOp>())
@@ -17,31 +18,23 @@ ScoreWork::ScoreWork(tile::KernelOp kernel) {
   });
 }
 
-void ScoreWork::preferEager(Candidates &largest, int64_t headSize) const {
+bool ScoreWork::preferEager(Candidate &largest, int64_t headSize) const {
   // Other biases make the maxima grow in many steps, each of which `eager` would run twice.
-  bool isCalm = risesWithKey || (isSpecial && !convertsKeys);
-  Candidate tuned = largest.front();
-  if (headSize > 32 || !isCalm || tuned.schedule.rows < 192)
-    return;
-  schedule::Schedule eager{.rows = 256,
-                           .keys = 96,
-                           .stages = 4,
-                           .polynomial = isSpecial ? 3 : 0,
-                           .lazy = true,
-                           .eager = true,
-                           .narrow = tuned.schedule.narrow};
-  // A score takes about nine tenths of the time.
-  Costs costs = tuned.costs;
-  costs.step =
-      costs.step * eager.rows * eager.keys / tuned.schedule.rows / tuned.schedule.keys * 9 / 10;
-  largest.insert(largest.begin(), {eager, costs});
+  bool isCalm = fallsWithStep || (isSpecial && !convertsKeys);
+  schedule::Schedule tuned = largest.schedule;
+  if (headSize > 32 || !isCalm || tuned.rows < 192)
+    return false;
   // With a polynomial, the queries' registers are worth more as temporaries.
-  eager.held = true;
-  if (!isSpecial)
-    largest.insert(largest.begin(), {eager, costs});
-}
-
-void ScoreWork::adapt(schedule::Schedule &schedule, bool strict) const {
-  schedule.counted |= convertsKeys && !strict;
-  schedule.backward |= risesWithKey;
+  largest.schedule = {.rows = 256,
+                      .keys = 96,
+                      .stages = 4,
+                      .polynomial = isSpecial ? 3 : 0,
+                      .lazy = true,
+                      .eager = true,
+                      .held = !isSpecial,
+                      .narrow = tuned.narrow};
+  // A score takes about nine tenths of the time.
+  int64_t &step = largest.costs.step;
+  step = step * largest.schedule.rows * largest.schedule.keys / tuned.rows / tuned.keys * 9 / 10;
+  return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialects/tile/Tile.h"
-#include "lowering/Entries.h"
+#include "lowering/Tuning.h"
 
 namespace resass::lowering {
 
@@ -10,13 +10,15 @@ class ScoreWork {
 public:
   explicit ScoreWork(tile::KernelOp kernel);
 
-  /// Puts schedules for programs whose time goes to single scores ahead of the `largest` entry's.
-  void preferEager(Candidates &largest, int64_t headSize) const;
-  void adapt(schedule::Schedule &schedule, bool strict) const;
+  /// Whether the program's time goes to single scores, and so the `largest` entry was replaced.
+  bool preferEager(Candidate &largest, int64_t headSize) const;
+
+  /// It makes a float of something that counts keys.
+  bool convertsKeys = false;
 
 private:
-  /// It makes a float of something that counts keys; of the key's own number.
-  bool convertsKeys = false, risesWithKey = false;
+  /// It makes one of the key's own number, and meets the greatest first.
+  bool fallsWithStep = false;
   /// It needs the special-function unit.
   bool isSpecial = false;
 };

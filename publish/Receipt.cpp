@@ -106,7 +106,7 @@ Json describeOptions(const ConvertOptions &options) {
 }
 
 /// Guarded facts come from the sidecar, because that is what a launch checks.
-Json describeFacts(tile::KernelOp program, const sidecar::Sidecar &launch) {
+Json describeFacts(tile::KernelOp program, const lowering::Compiled &compiled) {
   Json facts = Json::array();
   auto add = [&](std::string_view status, std::string_view id, std::string_view text) {
     facts.push_back(Json{{"status", status}, {"id", id}, {"text", text}});
@@ -118,8 +118,10 @@ Json describeFacts(tile::KernelOp program, const sidecar::Sidecar &launch) {
     });
   };
   addFacts(tile::Status::Derived);
+  if (compiled.givesSameBits)
+    add("derived", "same-bits", "a row's bits depend on neither the entry point nor other rows");
   llvm::StringSet<> checked;
-  for (const sidecar::Guard &guard : launch.guards) {
+  for (const sidecar::Guard &guard : compiled.sidecar.guards) {
     add("guarded", guard.name, guard.text);
     checked.insert(guard.name);
   }
@@ -185,7 +187,7 @@ std::string receiptOf(const ReceiptSources &sources) {
                {"tools", describeTools(sources.compiled)},
                {"options", describeOptions(sources.options)},
                {"passes", sources.compiled.passes},
-               {"facts", describeFacts(sources.program, sources.compiled.sidecar)},
+               {"facts", describeFacts(sources.program, sources.compiled)},
                {"arguments", arguments ? Json::parse(sidecar::toJson(*arguments)) : Json()},
                {"explanation", explain(sources.program)},
                {"witnesses", describeWitnesses(sources.program)},

@@ -28,10 +28,16 @@ void hopper::HopperDialect::initialize() {
       >();
 }
 
-hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks)
-    : rows(tile.getDimSize(0) / (tile::axesOf(tile).front() == tile::Axis::Row ? blocks : 1)),
-      copiedRows(tile.getDimSize(0) / blocks), rowBytes(std::gcd(2 * tile.getDimSize(1), 128)),
-      panels(tile.getDimSize(1) / panelColumns()) {}
+hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks) {
+  if (isListOfWords(tile)) {
+    rowBytes = llvm::alignTo(4 * tile.getDimSize(0), 16);
+    return;
+  }
+  copiedRows = tile.getDimSize(0) / blocks;
+  rows = tile::axesOf(tile).front() == tile::Axis::Row ? copiedRows : tile.getDimSize(0);
+  rowBytes = std::gcd(2 * tile.getDimSize(1), 128);
+  panels = tile.getDimSize(1) / panelColumns();
+}
 
 bool hopper::StageLayout::exists(RankedTensorType tile) {
   auto fits = [](int64_t side) {
@@ -61,6 +67,11 @@ RankedTensorType hopper::tileOf(Value value) {
   if (auto stage = dyn_cast<StageType>(value.getType()))
     return stage.getTile();
   return cast<RankedTensorType>(value.getType());
+}
+
+int64_t hopper::residentBlocks(KernelOp kernel) {
+  auto grids = kernel.getOps<GridOp>();
+  return grids.empty() ? 1 : (*grids.begin()).getResident();
 }
 
 hopper::AwaitOp hopper::awaitOf(ProductOp product) { return cast<AwaitOp>(*product->user_begin()); }

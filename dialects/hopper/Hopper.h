@@ -18,8 +18,17 @@ constexpr int64_t quadColumns = 8;
 constexpr int64_t maxSharedBytes = 227 * 1024;
 constexpr int64_t barrierBytes = 8;
 
+/// The most shared memory for each of `blocks` on one multiprocessor. The system keeps 1 KiB of
+/// each.
+constexpr int64_t sharedBytesOfEach(int64_t blocks) {
+  return (maxSharedBytes + 1024) / blocks - 1024;
+}
+
 /// On a `thread.approx ex2` in a map: in how many of every eight elements a polynomial replaces it.
 constexpr llvm::StringLiteral polynomialMark = "hopper.polynomial";
+
+/// On a `hopper.math`: the turn goes from the last warpgroup to the first.
+constexpr llvm::StringLiteral lastFirstMark = "hopper.last_first";
 
 struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
   llvm::StringRef getName() final { return "SharedMemory"; }
@@ -30,6 +39,7 @@ struct TensorCores : mlir::SideEffects::Resource::Base<TensorCores> {
 };
 
 /// A tile lies in shared memory as panels: all its rows, cut to the width of one swizzle pattern.
+/// A list of words is one row.
 struct StageLayout {
   /// Each of a cluster's `blocks` holds its share of a tile of rows, and all of a tile of keys.
   explicit StageLayout(mlir::RankedTensorType tile, int64_t blocks = 1);
@@ -41,13 +51,20 @@ struct StageLayout {
   int64_t panelBytes() const { return rows * rowBytes; }
   int64_t bytes() const { return panels * panelBytes(); }
 
-  int64_t rows;
+  int64_t rows = 1;
   /// The rows that one block copies.
-  int64_t copiedRows;
+  int64_t copiedRows = 1;
   /// The bytes of a row in one panel: 32, 64 or 128.
-  int64_t rowBytes;
-  int64_t panels;
+  int64_t rowBytes = 0;
+  int64_t panels = 1;
 };
+
+inline bool isListOfWords(mlir::RankedTensorType type) {
+  return type.getRank() == 1 && type.getElementType().isInteger(32);
+}
+
+/// The words that a scalar takes in such a list.
+inline int64_t wordsOf(mlir::Type scalar) { return scalar.getIntOrFloatBitWidth() > 32 ? 2 : 1; }
 
 /// Whether the host computes the result of `op`, given that it computes the operands.
 bool isHostOp(mlir::Operation *op);
@@ -69,6 +86,9 @@ namespace resass::hopper {
 
 /// The tile that `value` is or that it holds in shared memory.
 mlir::RankedTensorType tileOf(mlir::Value value);
+
+/// How many of the kernel's blocks a multiprocessor runs at a time.
+int64_t residentBlocks(KernelOp kernel);
 
 /// The one wait for `product`.
 AwaitOp awaitOf(ProductOp product);

@@ -28,7 +28,7 @@ class Hopper_TileHolder<string name, string keyword, string text> : TypeDef<Hopp
 }
 
 def Hopper_Map : Hopper_TileHolder<"Map", "map", "a tensor map that copies such tiles">;
-def Hopper_Ring : Hopper_TileHolder<"Ring", "ring", "a queue of tiles in shared memory">;
+def Hopper_Ring : Hopper_TileHolder<"Ring", "ring", "a queue of tiles, or of lists of words, in shared memory">;
 def Hopper_Stage : Hopper_TileHolder<"Stage", "stage", "a tile that has arrived in a ring">;
 def Hopper_Pending : Hopper_TileHolder<"Pending", "pending", "a product that is in flight">;
 
@@ -78,9 +78,15 @@ def Hopper_MultiprocessorsOp : Hopper_Op<"multiprocessors", [Pure]> {
 
 def Hopper_GridOp : Hopper_Op<"grid", [HasParent<"KernelOp">]> {
   let summary = "The kernel runs as `blocks` blocks, which share `items` tiles of rows";
-  let description = [{ With a `group`, an item is all the rows of that many heads. }];
-  let arguments = (ins I32:$blocks, I32:$items, UnitAttr:$uneven, Optional<I32>:$group);
-  let assemblyFormat = "$blocks `for` (`uneven` $uneven^)? $items (`group` $group^)? attr-dict";
+  let description = [{
+    With a `group`, an item is all the rows of that many heads. A multiprocessor runs `resident`
+    blocks at a time.
+  }];
+  let arguments = (ins I32:$blocks, I32:$items, UnitAttr:$uneven, Optional<I32>:$group,
+                       DefaultValuedAttr<I32Attr, "1">:$resident);
+  let assemblyFormat = [{
+    $blocks `for` (`uneven` $uneven^)? $items (`group` $group^)? (`resident` $resident^)? attr-dict
+  }];
   let hasVerifier = 1;
 }
 
@@ -107,7 +113,11 @@ class Hopper_RoleOp<string mnemonic> : Hopper_Op<mnemonic,
 }
 
 def Hopper_ProducerOp : Hopper_RoleOp<"producer"> {
-  let summary = "Code for one warp that fills rings. No two producers fill the same ring";
+  let summary = "Code for the warpgroup that fills the rings";
+  let description = [{
+    Each warp runs all the scalar code, so that the instruction cache holds it once. Each ring is
+    filled by one warp, whose waits then hold up no other ring.
+  }];
 }
 
 def Hopper_MathOp : Hopper_RoleOp<"math"> {
@@ -169,12 +179,20 @@ def Hopper_RingOp : Hopper_Op<"ring",
   let hasVerifier = 1;
 }
 
-def Hopper_FillOp : Hopper_Op<"fill", [Holds<"RingType", "ring", "map", "MapType::get">,
+def Hopper_FillOp : Hopper_Op<"fill", [AttrSizedOperandSegments,
+    Holds<"RingType", "ring", "map", "MapType::get">,
     MemoryEffects<[MemRead<DefaultResource>, MemWrite<SharedMemory>]>]> {
   let summary = "Waits for the ring's next stage to be empty, and starts a copy into it";
-  let description = [{ Elements outside the map's extents arrive as zeros. }];
-  let arguments = (ins Hopper_Ring:$ring, Hopper_Map:$map, Variadic<I32>:$coordinates);
-  let assemblyFormat = "$ring `,` $map `[` $coordinates `]` attr-dict `:` qualified(type($ring))";
+  let description = [{
+    Elements outside the map's extents arrive as zeros, but slowly. So a tile that ends early is
+    copied through `pieces`, the same map for fewer rows, and the warp itself clears the rest.
+  }];
+  let arguments = (ins Hopper_Ring:$ring, Hopper_Map:$map, Variadic<I32>:$coordinates,
+                       Optional<Hopper_Map>:$pieces);
+  let assemblyFormat = [{
+    $ring `,` $map `[` $coordinates `]` (`or` $pieces^ `:` qualified(type($pieces)))? attr-dict
+    `:` qualified(type($ring))
+  }];
   let hasVerifier = 1;
 }
 
@@ -199,6 +217,21 @@ def Hopper_ReleaseOp : Hopper_Op<"release", [UpdatesShared]> {
   let summary = "Gives a stage back; it is empty once every math warp has done so";
   let arguments = (ins Hopper_Stage:$stage);
   let assemblyFormat = "$stage attr-dict `:` qualified(type($stage))";
+}
+
+def Hopper_SendOp : Hopper_Op<"send", [UpdatesShared]> {
+  let summary = "Waits for the next stage of a ring of words to be empty, and writes scalars to it";
+  let arguments = (ins Hopper_Ring:$ring, Variadic<AnyType>:$values);
+  let assemblyFormat = "$ring `,` $values attr-dict `:` qualified(type($ring)) `,` type($values)";
+  let hasVerifier = 1;
+}
+
+def Hopper_ReceiveOp : Hopper_Op<"receive", [UpdatesShared]> {
+  let summary = "Waits for the scalars of the next `send`, and gives their stage back";
+  let arguments = (ins Hopper_Ring:$ring);
+  let results = (outs Variadic<AnyType>:$values);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring)) `->` type($values)";
+  let hasVerifier = 1;
 }
 
 //===- Computation ----------------------------------------------------------------------------===//

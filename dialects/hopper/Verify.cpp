@@ -44,13 +44,13 @@ LogicalResult GridOp::verify() {
 
 LogicalResult ProducerOp::verifyRegions() {
   return verifyRole(*this, getRegisters(), [](Operation *op) {
-    return isa<TakeOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
+    return isa<TakeOp, ReceiveOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
            llvm::any_of(op->getResultTypes(), tile::isTile);
   });
 }
 
 LogicalResult MathOp::verifyRegions() {
-  return verifyRole(*this, getRegisters(), [](Operation *op) { return isa<FillOp>(op); });
+  return verifyRole(*this, getRegisters(), [](Operation *op) { return isa<FillOp, SendOp>(op); });
 }
 
 LogicalResult TakeTurnOp::verify() {
@@ -70,12 +70,40 @@ LogicalResult TensorMapOp::verify() {
   return verifyLayout(*this, getType().getTile());
 }
 
-LogicalResult RingOp::verify() { return verifyLayout(*this, getType().getTile()); }
+LogicalResult RingOp::verify() {
+  RankedTensorType held = getType().getTile();
+  return isListOfWords(held) ? success() : verifyLayout(*this, held);
+}
+
+static LogicalResult verifyScalars(Operation *op, RingType ring, TypeRange types) {
+  int64_t words = 0;
+  for (Type type : types) {
+    if (!type.isIntOrFloat())
+      return op->emitOpError("expects scalars");
+    words += wordsOf(type);
+  }
+  if (!isListOfWords(ring.getTile()) || ring.getTile().getDimSize(0) != words)
+    return op->emitOpError("expects a ring of ") << words << " words";
+  return success();
+}
+
+LogicalResult SendOp::verify() {
+  return verifyScalars(*this, getRing().getType(), getValues().getTypes());
+}
+
+LogicalResult ReceiveOp::verify() {
+  return verifyScalars(*this, getRing().getType(), getResultTypes());
+}
 
 LogicalResult FillOp::verify() {
   auto map = getMap().getDefiningOp<TensorMapOp>();
   if (!map || map.getExtents().size() != getCoordinates().size())
     return emitOpError("expects one coordinate for each extent of its map");
+  if (!getPieces())
+    return success();
+  RankedTensorType whole = map.getType().getTile(), piece = getPieces().getType().getTile();
+  if (whole.getDimSize(0) % piece.getDimSize(0) != 0 || whole.getDimSize(1) != piece.getDimSize(1))
+    return emitOpError("expects pieces that make up its tile");
   return success();
 }
 

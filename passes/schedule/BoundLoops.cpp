@@ -5,8 +5,13 @@
 //
 // The four bounds come from evaluating the window for every row of the tile. Intervals would be
 // too wide for some windows, and `end` has to be exact: memory past it may hold NaNs, or not exist.
+//
+// A row must meet its keys in the same steps whichever tile it is in, or its bits would differ. So
+// where `begin` depends on the tile, steps are counted from an origin that doesn't.
 
 #include "dialects/support/Witness.h"
+#include "dialects/tile/KeyAlignment.h"
+#include "passes/schedule/EmptyTiles.h"
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Passes.h"
 
@@ -39,8 +44,9 @@ private:
   bool dependsOnRow(WindowSide side);
   std::array<Integer, 2> evaluate(Integer row);
   KeyRange findRange(Integer firstRow, int64_t rows);
+  void alignSteps(const KeyRange &range);
   KeyRange narrowRange(const KeyRange &range);
-  Value boundOfEachRow(WindowSide side);
+  Value boundOfEachRow(WindowSide side, Value most = {});
   void clipLoad(tile::LoadOp load, const KeyRange &range);
   void maskPartialSteps(tile::MaskOp mask, const KeyRange &range);
 
@@ -48,6 +54,8 @@ private:
   tile::WindowOp window;
   tile::KernelOp kernel;
   ImplicitLocOpBuilder b;
+  /// Where the first step begins, and the first key that it reads if that may be later.
+  Value firstStep, firstRead;
 };
 
 bool LoopBounder::dependsOnRow(WindowSide side) {
@@ -102,29 +110,45 @@ KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
   return range;
 }
 
+/// The first step may begin before any key that the original reads. It then reads from a later key
+/// on and masks its end, which leaves each sum the same terms in the same order.
+void LoopBounder::alignSteps(const KeyRange &range) {
+  firstStep = range.begin;
+  if (!dependsOnRow(WindowFirst))
+    return;
+  Integer begin(b, range.begin), zero = begin.like(0);
+  Integer origin = loop.getAligned() ? zero : evaluate(zero)[WindowFirst];
+  origin = (begin < range.end).select(origin.min(begin), begin);
+  Integer distance = begin - origin;
+  firstStep = distance / loop.getStep() * loop.getStep() + origin;
+  firstRead = (distance & -tile::keyAlignment) + origin;
+}
+
 /// Notes the steps that the warpgroup's rows don't see, and returns the range by which to mask.
 KeyRange LoopBounder::narrowRange(const KeyRange &range) {
   Integer offset = Integer(b, b.create<hopper::WarpgroupOp>()) * hopper::warpgroupRows;
   KeyRange own =
       findRange(offset + b.create<tile::FirstRowOp>().getResult(), hopper::warpgroupRows);
-  auto stepOf = [&](Integer key) { return (key.max(range.begin) - range.begin) / loop.getStep(); };
+  auto stepOf = [&](Integer key) { return (key.max(firstStep) - firstStep) / loop.getStep(); };
   Integer last = stepOf(Integer(b, range.end) - 1);
   Integer ownLast = stepOf(Integer(b, own.end).min(range.end) - 1);
   Integer none = last.like(0);
   Integer leading = dependsOnRow(WindowFirst) ? stepOf(Integer(b, own.begin)).min(ownLast) : none;
-  Integer trailing = dependsOnRow(WindowEnd) ? last - ownLast : none;
+  // A warpgroup without rows makes only one step.
+  Integer trailing = last - ownLast;
   OpBuilder::atBlockBegin(loop.getBody())
       .create<hopper::IdleStepsOp>(b.getLoc(), leading, trailing);
   return {range.begin, range.end, own.wholeBegin, own.wholeEnd};
 }
 
-Value LoopBounder::boundOfEachRow(WindowSide side) {
+Value LoopBounder::boundOfEachRow(WindowSide side, Value most) {
   Type type = tile::tileType(kernel.getTileRows(), tile::Axis::Row, b.getI32Type());
   Value rows = b.create<tile::IotaOp>(type, b.create<tile::FirstRowOp>());
   auto map = b.create<tile::MapOp>(type, rows);
   OpBuilder::InsertionGuard guard(b);
   Block *body = b.createBlock(&map.getRegion(), {}, b.getI32Type(), b.getLoc());
-  b.create<tile::YieldOp>(Value(evaluate(Integer(b, body->getArgument(0)))[side]));
+  Integer bound = evaluate(Integer(b, body->getArgument(0)))[side];
+  b.create<tile::YieldOp>(Value(most ? bound.min(most) : bound));
   return map;
 }
 
@@ -145,17 +169,18 @@ void LoopBounder::maskPartialSteps(tile::MaskOp mask, const KeyRange &range) {
   OpBuilder::InsertionGuard guard(b);
   Integer lastWhole = Integer(b, range.wholeEnd).max(range.begin) - loop.getStep();
   b.setInsertionPoint(mask);
-  Integer key(b, mask.getStart());
-  Integer partial = key > lastWhole;
+  Integer step(b, loop.getBody()->getArgument(0));
+  Integer partial = step > lastWhole;
   bool firstVaries = dependsOnRow(WindowFirst);
   if (firstVaries)
-    partial = partial | (key < range.wholeBegin);
+    partial = partial | (step < range.wholeBegin);
 
   auto branch = b.create<scf::IfOp>(mask.getType(), partial, /*withElseRegion=*/true);
   b.setInsertionPointToStart(branch.thenBlock());
-  Value end = boundOfEachRow(WindowEnd);
+  Value end = boundOfEachRow(WindowEnd, firstRead ? Value(step + loop.getStep()) : Value());
   Value first = firstVaries ? boundOfEachRow(WindowFirst) : Value();
-  Value masked = hopper::MaskOp::create(b, mask.getLoc(), mask.getInput(), key, end, first);
+  Value masked =
+      hopper::MaskOp::create(b, mask.getLoc(), mask.getInput(), mask.getStart(), end, first);
   b.create<scf::YieldOp>(masked);
   b.setInsertionPointToStart(branch.elseBlock());
   b.create<scf::YieldOp>(mask.getInput());
@@ -174,7 +199,8 @@ LogicalResult LoopBounder::run(bool narrow) {
                        "the loop's steps are not masked by the loop's own window");
 
   KeyRange range = findRange(Integer(b, b.create<tile::FirstRowOp>()), kernel.getTileRows());
-  if (narrow && kernel.getTileRows() > hopper::warpgroupRows && kernel->hasAttr(lastLongestMark))
+  alignSteps(range);
+  if (narrow && kernel.getTileRows() > hopper::warpgroupRows)
     range = narrowRange(range);
   for (tile::LoadOp load : body->getOps<tile::LoadOp>()) {
     if (tile::axesOf(load.getType()).front() != tile::Axis::Key)
@@ -183,16 +209,17 @@ LogicalResult LoopBounder::run(bool narrow) {
       return emitDecline(load.getLoc(), "loop-shape", "a load doesn't begin at its step's key");
     clipLoad(load, range);
   }
+  if (firstRead) {
+    auto read = OpBuilder::atBlockBegin(body).create<arith::MaxSIOp>(b.getLoc(), key, firstRead);
+    key.replaceAllUsesExcept(read, read);
+  }
   for (tile::MaskOp mask : masks)
     maskPartialSteps(mask, range);
 
-  // A tile that sees nothing makes one fully masked step. That changes nothing, and it spares
-  // the later passes a second path.
-  Integer begin(b, range.begin);
-  Integer end = (begin + 1).max(range.end);
-  auto counted =
-      scf::ForOp::create(b, loop.getLoc(), begin, end, begin.like(loop.getStep()), loop.getInits());
-  counted->setDiscardableAttr(nonemptyMark, b.getUnitAttr());
+  auto counted = scf::ForOp::create(b, loop.getLoc(), firstStep, range.end,
+                                    Integer::constant(b, loop.getStep()), loop.getInits());
+  if (loop.getDescending())
+    counted->setDiscardableAttr(descendingMark, b.getUnitAttr());
   counted.getRegion().takeBody(loop.getRegion());
   Operation &yield = body->back();
   b.setInsertionPoint(&yield);
@@ -200,6 +227,7 @@ LogicalResult LoopBounder::run(bool narrow) {
   yield.erase();
   loop.replaceAllUsesWith(counted.getResults());
   loop.erase();
+  separateEmptyTiles(counted);
   return success();
 }
 
@@ -207,15 +235,15 @@ struct BoundLoopsPass : schedule::impl::BoundLoopsBase<BoundLoopsPass> {
   using Base::Base;
 
   LogicalResult boundKernel(tile::KernelOp kernel) {
-    for (tile::LoopOp loop : llvm::to_vector(kernel.getOps<tile::LoopOp>()))
-      if (failed(LoopBounder(loop).run(narrow)))
-        return failure();
+    auto loops = kernel.getOps<tile::LoopOp>();
+    if (llvm::hasSingleElement(loops) && failed(LoopBounder(*loops.begin()).run(narrow)))
+      return failure();
     eraseUnused(kernel);
     WalkResult result = kernel.walk([](Operation *op) -> WalkResult {
       auto view = dyn_cast<tile::ViewOp>(op);
       if (isa<tile::LoopOp, tile::MaskOp>(op) || (view && !view.getRows()))
         return emitDecline(op->getLoc(), "loop-shape",
-                           "keys are used outside a loop, or in a loop within a loop");
+                           "keys are used outside a loop, or in more than one");
       return WalkResult::advance();
     });
     return failure(result.wasInterrupted());

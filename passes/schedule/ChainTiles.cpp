@@ -74,8 +74,7 @@ bool TileChainer::analyse() {
   auto products = llvm::to_vector(block->getOps<hopper::ProductOp>());
   tiles = steps->getParentOfType<scf::ForOp>();
   if (products.size() != 2 || !products[0]->isBeforeInBlock(steps) ||
-      !steps->isBeforeInBlock(products[1]) || !tiles || tiles.getNumResults() ||
-      !isa<hopper::MathOp>(tiles->getParentOp()))
+      !steps->isBeforeInBlock(products[1]) || !tiles || tiles.getNumResults())
     return false;
   for (Operation *parent = steps->getParentOp(); parent != tiles; parent = parent->getParentOp())
     if (auto branch = dyn_cast<scf::IfOp>(parent); !branch || branch.elseBlock())

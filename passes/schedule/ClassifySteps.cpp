@@ -7,6 +7,7 @@
 
 #include "mlir/IR/Matchers.h"
 #include "passes/schedule/Intervals.h"
+#include "passes/schedule/LaneBits.h"
 #include "passes/schedule/Passes.h"
 
 namespace resass::schedule {
@@ -34,6 +35,19 @@ static std::optional<bool> unmaskedOutcome(arith::SelectOp select) {
   return first || second ? std::optional(!first) : std::nullopt;
 }
 
+static Integer countBits(ImplicitLocOpBuilder &b, Integer word) {
+  return {b, b.create<math::CtPopOp>(Value(word))};
+}
+
+/// The place of the set bit that has `rank` others below it. It is 0 if none is set.
+static Integer findBit(ImplicitLocOpBuilder &b, Integer word, Integer rank) {
+  return overLanes(b, false, [&](Integer place) {
+    Integer below = countBits(b, word & ((place.like(1) << place) - 1));
+    Integer isSet = ((word >> place) & 1).equals(1);
+    return (isSet & (rank >= below)).select(place, 0);
+  });
+}
+
 namespace {
 
 class StepClassifier {
@@ -48,9 +62,9 @@ private:
   tile::IotaOp iotaOf(BlockArgument argument) {
     return map.getInputs()[argument.getArgNumber()].getDefiningOp<tile::IotaOp>();
   }
+  bool beginsStep(Value key);
   bool isOfIndices(Value condition);
   arith::SelectOp hidingMask();
-  Value overRuns(bool sums, function_ref<Value(Integer)> term);
   Value findRuns(Integer span, function_ref<Integer(Intervals &)> test);
   void specializeMap(Value isUnmasked);
 
@@ -59,6 +73,12 @@ private:
   ImplicitLocOpBuilder b;
   SmallVector<arith::SelectOp> masks;
 };
+
+/// A step that reads from a later key on masks what lies past its end.
+bool StepClassifier::beginsStep(Value key) {
+  auto later = key.getDefiningOp<arith::MaxSIOp>();
+  return (later ? later.getLhs() : key) == loop.getInductionVar();
+}
 
 bool StepClassifier::isOfIndices(Value condition) {
   SetVector<Value> slice;
@@ -73,7 +93,7 @@ bool StepClassifier::isOfIndices(Value condition) {
       slice.insert_range(value.getDefiningOp()->getOperands());
     } else if (tile::IotaOp iota = iotaOf(argument);
                !iota ||
-               (iota.getType().getRank() == 2 ? iota.getStart() != loop.getInductionVar()
+               (iota.getType().getRank() == 2 ? !beginsStep(iota.getStart())
                                               : !loop.isDefinedOutsideOfLoop(iota.getStart()))) {
       return false;
     }
@@ -97,18 +117,9 @@ arith::SelectOp StepClassifier::hidingMask() {
   return constantFloat(filler) == -INFINITY ? select : arith::SelectOp();
 }
 
-Value StepClassifier::overRuns(bool sums, function_ref<Value(Integer)> term) {
-  auto op = b.create<hopper::OverRowsOp>(b.getI32Type(), Value(Integer::constant(b, 0)),
-                                         hopper::warpThreads, sums);
-  OpBuilder::InsertionGuard guard(b);
-  Block *body = b.createBlock(&op.getRegion(), {}, b.getI32Type(), b.getLoc());
-  b.create<tile::YieldOp>(term(Integer(b, body->getArgument(0))));
-  return op.getResult(0);
-}
-
 /// A bit for each run of `span` keys that passes `test`.
 Value StepClassifier::findRuns(Integer span, function_ref<Integer(Intervals &)> test) {
-  return overRuns(true, [&](Integer run) -> Value {
+  return collectBits(b, [&](Integer run) {
     Integer first = run * span + loop.getLowerBound();
     Integer last = (first + span).min(loop.getUpperBound()) - 1;
     Intervals intervals(b, map.getBody());
@@ -123,7 +134,7 @@ Value StepClassifier::findRuns(Integer span, function_ref<Integer(Intervals &)> 
         intervals.set(argument, row, row + (type.getDimSize(0) - 1));
     }
     Integer passes = test(intervals);
-    return (passes & (last >= first)).zeroExtend(32) << run;
+    return passes & (last >= first);
   });
 }
 
@@ -147,7 +158,6 @@ void StepClassifier::classify() {
   // Those counts are of all steps, and not of the live ones.
   for (hopper::IdleStepsOp idle : llvm::to_vector(loop.getOps<hopper::IdleStepsOp>()))
     idle.erase();
-  auto countBits = [&](Value word) { return Integer(b, b.create<math::CtPopOp>(word)); };
   Integer begin(b, loop.getLowerBound()), step(b, loop.getStep());
   Integer steps = (Integer(b, loop.getUpperBound()) - begin).ceilDiv(step);
   // A run has 2^shift steps.
@@ -169,7 +179,7 @@ void StepClassifier::classify() {
     // The last run may be short. With no live run, one fully masked step is made.
     Integer lastRun = (steps - 1) >> shift;
     Integer lacking = ((lastRun + 1) << shift) - steps;
-    Integer whole = countBits(*live) << shift;
+    Integer whole = countBits(b, *live) << shift;
     count = (whole - ((*live >> lastRun) & 1) * lacking).max(1);
   }
   loop.setLowerBound(steps.like(0));
@@ -181,12 +191,7 @@ void StepClassifier::classify() {
   Integer number(b, loop.getInductionVar());
   Integer rank = number >> shift, run = rank;
   if (live) {
-    // The last run that has no more live ones before it than have been made.
-    run = Integer(b, overRuns(false, [&](Integer candidate) -> Value {
-                    Integer earlier = countBits(*live & ((candidate.like(1) << candidate) - 1));
-                    Integer isLive = ((*live >> candidate) & 1).equals(1);
-                    return (isLive & (rank >= earlier)).select(candidate, 0);
-                  }));
+    run = findBit(b, *live, rank);
     number = number + ((run - rank) << shift);
   }
   Value key = number * step + begin;

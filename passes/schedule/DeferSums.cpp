@@ -18,6 +18,10 @@ using namespace resass::schedule;
 
 /// `sum` in equal shares, which is exact.
 static Value spreadSum(ImplicitLocOpBuilder &b, Value sum, RankedTensorType type) {
+  if (auto splat = sum.getDefiningOp<tile::SplatOp>())
+    return b.create<tile::SplatOp>(
+        type, b.createOrFold<arith::MulFOp>(splat.getValue(),
+                                            floatConstant(b, 1.0F / hopper::quadColumns)));
   return createMap(b, type, sum, [&](ValueRange whole) {
     return b.create<arith::MulFOp>(whole[0], floatConstant(b, 1.0F / hopper::quadColumns));
   });

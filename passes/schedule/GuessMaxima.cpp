@@ -8,11 +8,9 @@
 // Both include the first product, so that no register has to keep the scores. A warpgroup
 // multiplies as one, and so it decides as one.
 
-#include "mlir/IR/Matchers.h"
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
-#include "passes/schedule/Softmax.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_GUESSMAXIMA
@@ -22,11 +20,6 @@ namespace resass::schedule {
 using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
-
-static bool isOne(Value tile) {
-  auto splat = tile.getDefiningOp<tile::SplatOp>();
-  return splat && matchPattern(splat.getValue(), m_OneFloat());
-}
 
 namespace {
 
@@ -102,10 +95,6 @@ IRMapping MaximumGuesser::emitAttempt() {
         b.clone(inner, copies);
       for (auto [result, value] : llvm::zip(branch.getResults(), branch.elseYield().getOperands()))
         copies.map(result, copies.lookupOrDefault(value));
-    } else if (op->getNumOperands() == 2 && onlyScales(op->getOpOperand(0)) &&
-               isOne(copies.lookupOrDefault(op->getOperand(1))) &&
-               cast<tile::MapOp>(op).getBody()->getOperations().size() == 2) {
-      copies.map(op->getResult(0), copies.lookupOrDefault(op->getOperand(0)));
     } else {
       b.clone(*op, copies);
     }

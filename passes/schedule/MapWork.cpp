@@ -1,11 +1,9 @@
-// Turns a tile.kernel into a hopper.kernel with one block per multiprocessor, or a few in a row.
-// Each walks a fixed share of the items (tiles of rows), so a launch needs no counter in memory.
-//
-// A plane is one point of the two grid axes that aren't rows. Its tiles read the same keys, so
-// they run at the same time, and meet in the L2 cache.
+// Turns a tile.kernel into a hopper.kernel whose blocks each make a fixed share of the tiles, so a
+// launch needs no counter in memory. WorkOrder.h deals them out.
 
-#include "passes/schedule/Integer.h"
+#include "passes/schedule/LaneBits.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/WorkOrder.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_MAPWORK
@@ -16,70 +14,17 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-/// What the planes that run together may read: about half of the L2 cache.
-static constexpr int64_t cacheShareBytes = 24 << 20;
-/// Blocks for each multiprocessor where the GPU evens out the work. With 4 or 8, a block's few
-/// items fall in step with the order by length, and some launches get slower.
-static constexpr int64_t balancingWaves = 16;
-/// Those blocks pay for their starts from this many operations on a multiprocessor, half a
-/// millisecond's worth, counted as if all sequences had the greatest length.
-static constexpr int64_t leastBalancedOperations = int64_t{1} << 31;
+/// A further wave costs a start, about 2.5 microseconds. It pays from this many operations on a
+/// multiprocessor, a tenth of a millisecond's worth, counted as if all sequences were the longest.
+static constexpr int64_t operationsOfLongLaunch = int64_t{1} << 29;
+/// So many waves make up for multiprocessors that other streams hold.
+static constexpr int64_t wavesOfLongLaunch = 3;
+/// Lengths that only the device knows can be far more uneven than that.
+static constexpr int64_t wavesOfUnknownLengths = 15;
+/// A tile's start and end take about as long as this many keys.
+static constexpr int64_t keysPerTile = 256;
 /// Keeps every count, rounded up to a tile or a round, within an i32.
 static constexpr int64_t maxWorkCount = 1 << 30;
-
-/// `n / d` for 0 <= n < 2^31 and d > 0. The host divides once, and the device only multiplies.
-static Integer divideByLaunchValue(Integer n, Integer d) {
-  Integer divisor = d.zeroExtend();
-  Integer reciprocal = divisor.like(INT64_MAX) / divisor + 1;
-  Integer wide = n.zeroExtend();
-  Integer low = (wide * reciprocal.truncate().zeroExtend()) >> 32;
-  Integer high = wide * (reciprocal >> 32).truncate().zeroExtend();
-  return ((high + low) >> 31).truncate();
-}
-
-namespace {
-
-struct WorkItem {
-  Integer plane, tile;
-};
-
-struct WorkSizes {
-  Integer planes, tiles, rows;
-};
-
-} // namespace
-
-static WorkItem orderByPlane(Integer item, const WorkSizes &sizes) {
-  Integer plane = divideByLaunchValue(item, sizes.tiles);
-  return {plane, item - plane * sizes.tiles};
-}
-
-/// Orders the items by length within sections of planes that fit the cache. Sections fall and rise
-/// in turn, so that neighbouring items are always alike, and the last section falls.
-static WorkItem orderByLength(Integer item, const WorkSizes &sizes, Integer blocks,
-                              int64_t bytesPerKey, bool lastLongest) {
-  // The number of keys may be known only on the device; the number of rows stands in for it.
-  Integer fitting = item.like(cacheShareBytes / bytesPerKey) / sizes.rows;
-  Integer sections = sizes.planes.ceilDiv(fitting.max(1));
-  // In a section of two rounds each block gets a long item and a short one. Sections that fell and
-  // rose in step with the rounds would give one block all the long items.
-  Integer rounds = sizes.planes * sizes.tiles / blocks;
-  sections = sections.min((rounds + 1) >> 1);
-  Integer planes = sizes.planes.ceilDiv(sections);
-  Integer lastSection = sizes.planes.ceilDiv(planes) - 1;
-  Integer lastPlanes = sizes.planes - lastSection * planes;
-
-  Integer sectionItems = planes * sizes.tiles;
-  Integer section = divideByLaunchValue(item, sectionItems);
-  Integer rest = item - section * sectionItems;
-  Integer isLast = section.equals(lastSection);
-  Integer rankInLast = divideByLaunchValue(rest, lastPlanes);
-  Integer rank = isLast.select(rankInLast, divideByLaunchValue(rest, planes));
-  Integer firstPlane = section * planes;
-  Integer plane = firstPlane + (rest - rank * isLast.select(lastPlanes, planes));
-  Integer reversed = ((section ^ lastSection) & 1).equals(lastLongest ? 0 : 1);
-  return {plane, reversed.select(sizes.tiles - 1 - rank, rank)};
-}
 
 static int64_t bytesReadPerKey(tile::KernelOp kernel) {
   int64_t bytes = 0;
@@ -102,19 +47,23 @@ static Integer readsSizes(ImplicitLocOpBuilder &b, tile::KernelOp kernel) {
   return any;
 }
 
-/// How many blocks follow each other on a multiprocessor. Fixed shares can't even out sizes that
-/// only the device knows, but the GPU does when it hands out blocks.
 static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Integer items,
                           Integer rows, Integer seats) {
   // A row takes one operation for each byte of a key and its value. Rows stand in for keys.
-  int64_t leastKeys = leastBalancedOperations / kernel.getTileRows() / bytesReadPerKey(kernel);
-  Integer least = seats.zeroExtend() * leastKeys, keysOfItem = rows.zeroExtend();
-  Integer isLong = items.zeroExtend() * keysOfItem > least;
-  return (isLong & readsSizes(b, kernel)).select(seats.like(balancingWaves), 1);
+  int64_t longKeys = operationsOfLongLaunch / kernel.getTileRows() / bytesReadPerKey(kernel);
+  if (kernel->hasAttr(lastLongestMark))
+    longKeys *= 2;
+  Integer rounds = items.ceilDiv(seats);
+  Integer keys = rounds.zeroExtend() * (rows + keysPerTile).zeroExtend();
+  Integer isUnknown = readsSizes(b, kernel);
+  Integer wanted = isUnknown.select(keys.like(wavesOfUnknownLengths / 2), wavesOfLongLaunch);
+  Integer most = isUnknown.select(seats.like(wavesOfUnknownLengths), wavesOfLongLaunch);
+  return (keys * wanted / longKeys).min(most.min(rounds).zeroExtend()).truncate().max(1);
 }
 
 /// Wraps all but the scalar code of `body` in a test that some store has a row to write.
-static void skipUnwrittenTiles(Block *body, Value firstRow) {
+/// Returns the condition under which it has one, or null.
+static Value skipUnwrittenTiles(Block *body, Value firstRow) {
   auto isScalar = [](Operation &op) {
     return isPure(&op) &&
            llvm::all_of(
@@ -134,13 +83,57 @@ static void skipUnwrittenTiles(Block *body, Value firstRow) {
     return store.getStart() == firstRow && view->getBlock() == body && !work.contains(view);
   };
   if (stores.empty() || !llvm::all_of(stores, isPlain))
-    return;
+    return {};
 
   auto b = ImplicitLocOpBuilder::atBlockTerminator(firstRow.getLoc(), body);
   Integer rows = Integer::constant(b, 0);
   for (tile::StoreOp store : stores)
     rows = rows.max(store.getView().getDefiningOp<tile::ViewOp>().getRows());
   auto branch = b.create<scf::IfOp>(rows > firstRow, /*withElseRegion=*/false);
+  for (Operation *op : work)
+    op->moveBefore(branch.thenYield());
+  return branch.getCondition();
+}
+
+/// Most tiles of a batch with one long sequence are empty, and each test waits for a length from
+/// memory. So `rounds` is cut into runs of 32, and each lane tests one round.
+static void skipEmptyRounds(scf::ForOp rounds, Value item, Value items, Value isWritten,
+                            Value isWorthwhile) {
+  auto isInLoop = [&](Value value) { return !rounds.isDefinedOutsideOfLoop(value); };
+  if (llvm::none_of(tile::sliceOf(isWritten),
+                    [](Value part) { return part.getDefiningOp<tile::ScalarLoadOp>(); }))
+    return;
+  ImplicitLocOpBuilder b(rounds.getLoc(), rounds);
+  Integer end(b, rounds.getUpperBound());
+  auto runs = b.create<scf::ForOp>(rounds.getLowerBound(), end, end.like(hopper::warpThreads));
+  rounds->moveBefore(runs.getBody()->getTerminator());
+  b.setInsertionPoint(rounds);
+  Value round = rounds.getInductionVar();
+  auto choice = b.create<scf::IfOp>(b.getI32Type(), isWorthwhile, /*withElseRegion=*/true);
+  b.setInsertionPointToStart(choice.elseBlock());
+  b.create<scf::YieldOp>(Value(end.like(-1)));
+  b.setInsertionPointToStart(choice.thenBlock());
+  Value tested = collectBits(b, [&](Integer lane) {
+    IRMapping copies;
+    copies.map(round, Value(lane + runs.getInductionVar()));
+    Integer own(b, cloneScalar(b, item, copies, isInLoop));
+    Integer exists = own.unsignedBelow(items);
+    // The other lanes repeat the first item's loads.
+    copies.map(item, Value(exists.select(own, 0)));
+    return exists & cloneScalar(b, isWritten, copies, isInLoop);
+  });
+  b.create<scf::YieldOp>(tested);
+
+  b.setInsertionPoint(rounds);
+  Integer first(b, runs.getInductionVar()), live(b, choice.getResult(0));
+  rounds.setLowerBound(first + b.create<math::CountTrailingZerosOp>(Value(live)).getResult());
+  Value zeros = b.create<math::CountLeadingZerosOp>(Value(live));
+  rounds.setUpperBound((first + hopper::warpThreads - zeros).min(end));
+
+  auto work = llvm::to_vector(llvm::make_pointer_range(rounds.getBody()->without_terminator()));
+  b.setInsertionPointToStart(rounds.getBody());
+  auto branch = b.create<scf::IfOp>(((live >> (Integer(b, round) - first)) & 1).equals(1),
+                                    /*withElseRegion=*/false);
   for (Operation *op : work)
     op->moveBefore(branch.thenYield());
 }
@@ -162,7 +155,7 @@ static void hoistLaunchValues(Operation *work) {
   });
 }
 
-static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
+static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int resident) {
   ImplicitLocOpBuilder b(source.getLoc(), source);
   auto groups = source.getOps<hopper::GroupOp>();
   hopper::GroupOp group = groups.empty() ? nullptr : *groups.begin();
@@ -194,29 +187,26 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
     group.erase();
   }
   Integer items = sizes.planes * sizes.tiles;
-  Integer seats(b, b.create<hopper::MultiprocessorsOp>());
+  Integer seats = Integer(b, b.create<hopper::MultiprocessorsOp>()) * resident;
   if (cluster > 1)
     seats = (seats / cluster).max(1);
-  Integer resident = items.min(seats);
-  Integer blocks = items.min(seats * countWaves(b, source, items, rows, seats));
+  seats = items.min(seats);
+  // A grid without items launches nothing.
+  Integer dealt = seats.max(1);
+  Integer waves = countWaves(b, source, items, rows, dealt);
   auto lastLongest = source->getAttrOfType<BoolAttr>(lastLongestMark);
-  b.create<hopper::GridOp>(blocks, items, lastLongest != nullptr, groupSize);
+  b.create<hopper::GridOp>(seats * waves, items, lastLongest != nullptr, groupSize, resident);
 
-  Integer zero = items.like(0);
-  Integer rounds = items.ceilDiv(blocks);
-  auto work = b.create<scf::ForOp>(zero, rounds, items.like(1));
+  Share share(Integer(b, b.create<hopper::BlockIndexOp>()), items, dealt, waves);
+  Integer mayBeSparse = readsSizes(b, source);
+  mayBeSparse = mayBeSparse & (items > dealt * 2);
+  auto work = b.create<scf::ForOp>(share.firstRound, share.endRound, items.like(1));
   b.setInsertionPointToStart(work.getBody());
-  Integer round(b, work.getInductionVar());
-  Integer seat(b, b.create<hopper::BlockIndexOp>());
-  if (lastLongest) {
-    // Every other round is dealt backwards: the block with the longest item gets the shortest next.
-    Integer backwards = blocks - 1 - seat;
-    seat = (round & 1).equals(0).select(seat, backwards);
-  }
-  Integer item = round * blocks + seat;
+  Integer item = share.itemOf(Integer(b, work.getInductionVar()), lastLongest != nullptr);
   Block *body = b.create<scf::IfOp>(item < items, /*withElseRegion=*/false).thenBlock();
+  body->getParentOp()->setDiscardableAttr(itemMark, b.getUnitAttr());
   b.setInsertionPointToStart(body);
-  WorkItem place = lastLongest ? orderByLength(item, sizes, resident, bytesReadPerKey(source),
+  WorkItem place = lastLongest ? orderByLength(item, sizes, dealt, bytesReadPerKey(source),
                                                lastLongest.getValue())
                                : orderByPlane(item, sizes);
   Integer outerId = divideByLaunchValue(place.plane, inner);
@@ -237,11 +227,13 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster) {
       id.replaceAllUsesWith(id.getAxis() == innerAxis ? innerId : Value(outerId));
     else if (auto first = dyn_cast<tile::FirstRowOp>(op))
       first.replaceAllUsesWith(Value(firstRow));
-    else if (auto store = dyn_cast<tile::StoreOp>(op); store && endRow)
-      clipRows(store.getView().getDefiningOp<tile::ViewOp>(), *endRow);
+    else if (auto view = dyn_cast<tile::ViewOp>(op);
+             view && endRow && llvm::any_of(view->getUsers(), llvm::IsaPred<tile::StoreOp>))
+      clipRows(view, *endRow);
   });
   hoistLaunchValues(work);
-  skipUnwrittenTiles(body, firstRow);
+  if (Value isWritten = skipUnwrittenTiles(body, firstRow))
+    skipEmptyRounds(work, item, items, isWritten, mayBeSparse);
   eraseUnused(kernel);
 }
 
@@ -251,7 +243,7 @@ struct MapWorkPass : schedule::impl::MapWorkBase<MapWorkPass> {
 
   void runOnOperation() override {
     for (tile::KernelOp kernel : llvm::to_vector(getOperation().getOps<tile::KernelOp>()))
-      mapKernel(kernel, entry, cluster);
+      mapKernel(kernel, entry, cluster, resident);
   }
 };
 } // namespace

@@ -4,6 +4,7 @@
 #include "dialects/hopper/Hopper.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
+#include "mlir/IR/Matchers.h"
 
 namespace resass::schedule {
 
@@ -13,6 +14,11 @@ inline mlir::Value floatConstant(mlir::ImplicitLocOpBuilder &b, float number) {
 
 inline mlir::Value splatFloat(mlir::ImplicitLocOpBuilder &b, mlir::Type type, float number) {
   return b.create<tile::SplatOp>(type, floatConstant(b, number));
+}
+
+inline bool isZero(mlir::Value tile) {
+  auto splat = tile.getDefiningOp<tile::SplatOp>();
+  return splat && mlir::matchPattern(splat.getValue(), mlir::m_AnyZeroFloat());
 }
 
 /// `element` builds the scalar code, from one element of each input.

@@ -44,8 +44,10 @@ static void narrowLoop(scf::ForOp loop, hopper::IdleStepsOp idle, bool withLeadi
     passStages(idle.getLeading(), takes)->setDiscardableAttr(idleMark, b.getUnitAttr());
     loop.setLowerBound(step * idle.getLeading() + loop.getLowerBound());
   }
+  // Only the last rows see the first steps then, so they should end the previous tile first.
   if (matchPattern(idle.getTrailing(), m_Zero()))
-    return;
+    return loop->getParentOfType<hopper::MathOp>()->setDiscardableAttr(hopper::lastFirstMark,
+                                                                       b.getUnitAttr());
   Operation *last = loop;
   while (isa_and_present<hopper::ReleaseOp>(last->getNextNode()))
     last = last->getNextNode();

@@ -11,7 +11,9 @@
 // work during `middle`. A loop of another shape stays as it is: it is slower, but right.
 
 #include "passes/schedule/Integer.h"
+#include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/Softmax.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_OVERLAPPRODUCTS
@@ -21,6 +23,15 @@ namespace resass::schedule {
 using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
+
+static bool isMultipleOf(Value value, Value base) {
+  auto branch = value.getDefiningOp<scf::IfOp>();
+  if (branch && branch.getNumResults() == 1)
+    return isMultipleOf(branch.thenYield().getOperand(0), base) &&
+           isMultipleOf(branch.elseYield().getOperand(0), base);
+  auto map = value.getDefiningOp<tile::MapOp>();
+  return value == base || (map && map->getOperand(0) == base && onlyScales(map->getOpOperand(0)));
+}
 
 namespace {
 
@@ -125,6 +136,10 @@ void LoopRotator::rotate(bool turns) {
   opening.map(loop.getRegionIterArgs(), loop.getInitArgs());
   for (StepPhase phase : {StepPhase::Head, StepPhase::Middle, StepPhase::Late})
     emit(phase, opening);
+  // The first step need not scale zeros.
+  for (Value value : delayed)
+    if (isZero(opening.lookup(accumulator)) && isMultipleOf(value, accumulator))
+      opening.map(value, opening.lookup(accumulator));
 
   Value second = Integer(b, loop.getLowerBound()) + loop.getStep();
   auto steady =
@@ -173,6 +188,7 @@ struct OverlapProductsPass : schedule::impl::OverlapProductsBase<OverlapProducts
       if (loop->getParentOfType<hopper::MathOp>() && rotator.classify())
         rotator.rotate(turns && kernel.getWarpgroups() > 1);
     });
+    eraseUnused(getOperation());
   }
 };
 

@@ -16,9 +16,9 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   passes.push_back(createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys}));
   if (schedule.polynomial)
     passes.push_back(createShareExponentials({schedule.polynomial}));
-  if (schedule.skip || schedule.lazy)
-    passes.push_back(createSkipRescaling({schedule.lazy ? lazyDoublings : 0}));
   passes.push_back(createDeferSums());
+  passes.push_back(
+      createSkipRescaling({schedule.lazy ? lazyDoublings : 0, !schedule.skip && !schedule.lazy}));
   passes.push_back(createBoundLoops({schedule.narrow && !schedule.packed}));
   // Steps are classified for a run of rows of one head.
   if (!schedule.packed)
@@ -27,11 +27,10 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
     passes.push_back(createCountInFloats());
   if (schedule.eager)
     passes.push_back(createGuessMaxima());
-  if (schedule.backward)
-    passes.push_back(createReverseSteps());
+  passes.push_back(createReverseSteps({schedule.backward}));
   if (schedule.packed)
     passes.push_back(createPackHeads());
-  passes.push_back(createMapWork({schedule.name(), schedule.blocksOfTile()}));
+  passes.push_back(createMapWork({schedule.name(), schedule.blocksOfTile(), schedule.blocks}));
   passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages, schedule.held}));
   passes.push_back(createSpecializeWarps({schedule.lean}));
   if (schedule.narrow)
@@ -71,7 +70,7 @@ SetVector<Value> inputsOf(Operation *op) {
 Value cloneScalar(OpBuilder &b, Value value, IRMapping &copies,
                   function_ref<bool(Value)> isWanted) {
   if (!copies.contains(value) && isWanted(value)) {
-    for (Value operand : value.getDefiningOp()->getOperands())
+    for (Value operand : inputsOf(value.getDefiningOp()))
       cloneScalar(b, operand, copies, isWanted);
     b.clone(*value.getDefiningOp(), copies);
   }

@@ -19,12 +19,14 @@ def ShareExponentials : SchedulePass<"share-exponentials",
   let options = [Option<"eighths", "eighths", "int", "2", "The polynomial's share">];
 }
 
-def SkipRescaling : SchedulePass<"skip-rescaling", "Rescale only when a row's maximum grows"> {
-  let options = [Option<"doublings", "doublings", "int", "0",
-                        "Let a weight reach two to this power first">];
-}
-
 def DeferSums : SchedulePass<"defer-sums", "Keep row sums split over threads until the loop ends">;
+
+def SkipRescaling : SchedulePass<"skip-rescaling",
+    "Keep the weights in range, and rescale a row only when its maximum grows"> {
+  let options = [Option<"doublings", "doublings", "int", "0",
+                        "Let a weight double this often first">,
+                 Option<"everyStep", "every-step", "bool", "false", "Rescale without asking">];
+}
 
 def BoundLoops : SchedulePass<"bound-loops",
     "Visit only the steps that a tile sees, and mask only those that it sees in part"> {
@@ -39,13 +41,16 @@ def CountInFloats : SchedulePass<"count-in-floats", "Count keys as floats instea
 def GuessMaxima : SchedulePass<"guess-maxima",
     "Compute the weights along with the maxima, and again only if those grow">;
 
-def ReverseSteps : SchedulePass<"reverse-steps", "Visit the last keys first">;
+def ReverseSteps : SchedulePass<"reverse-steps", "Visit the last keys first where the original did"> {
+  let options = [Option<"always", "always", "bool", "false", "Do so in every loop">];
+}
 
 def PackHeads : SchedulePass<"pack-heads", "Fill a tile with rows of heads that share their keys">;
 
 def MapWork : SchedulePass<"map-work", "Share the tiles among persistent blocks"> {
   let options = [Option<"entry", "entry", "std::string", [{"main"}], "Name of the entry point">,
-                 Option<"cluster", "cluster", "int", "1", "Blocks that share a tile's rows">];
+                 Option<"cluster", "cluster", "int", "1", "Blocks that share a tile's rows">,
+                 Option<"resident", "resident", "int", "1", "Blocks on a multiprocessor at a time">];
 }
 
 def PipelineCopies : SchedulePass<"pipeline-copies",

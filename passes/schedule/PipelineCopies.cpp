@@ -31,6 +31,9 @@ static constexpr int64_t clipExtent = hopper::maxTileSide;
 static constexpr int64_t moveBits = 30;
 static constexpr int64_t alignmentBits = 4, accessAlignment = 1 << alignmentBits;
 static constexpr int64_t maxMapStride = int64_t(1) << 40;
+/// The copy engine takes about ten times as long for a row that it fills with zeros as for one that
+/// it reads. So a tile that ends early is copied in pieces of this many rows.
+static constexpr int64_t pieceRows = 16;
 
 static SmallVector<Value> stridesOf(tile::ViewOp view) {
   SmallVector<Value> strides = {view.getStride()};
@@ -67,7 +70,15 @@ static Value createTensorMap(ImplicitLocOpBuilder &b, tile::ViewOp view, RankedT
                                        strides);
 }
 
-static void startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring, Value map) {
+static Value mapOfPieces(ImplicitLocOpBuilder &b, Value map, RankedTensorType tile) {
+  Value pieces = b.clone(*map.getDefiningOp())->getResult(0);
+  pieces.setType(hopper::MapType::get(
+      tile::tileType({pieceRows, tile.getDimSize(1)}, tile::axesOf(tile), tile.getElementType())));
+  return pieces;
+}
+
+static void startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring, Value map,
+                      Value pieces) {
   auto view = load.getView().getDefiningOp<tile::ViewOp>();
   Integer start(b, load.getStart());
   Integer present = (start.like(view.getRows()).max(start) - start).min(clipExtent);
@@ -79,7 +90,7 @@ static void startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring, Va
   SmallVector<Value> coordinates = {skipped};
   for (int64_t lowest : {alignmentBits, alignmentBits + moveBits})
     coordinates.push_back((bytes >> lowest).truncate() & ((1 << moveBits) - 1));
-  b.create<hopper::FillOp>(ring, map, coordinates);
+  b.create<hopper::FillOp>(ring, map, coordinates, pieces);
 }
 
 namespace {
@@ -95,10 +106,13 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     bool ofRows = tile::axesOf(tile).front() == tile::Axis::Row;
     ImplicitLocOpBuilder b(load.getLoc(), top);
     Value map = createTensorMap(b, view, tile, name);
+    // The blocks of a cluster write to each other's stages.
+    bool isAlone = load->getParentOfType<hopper::KernelOp>().getCluster() == 1;
+    Value pieces = isAlone ? mapOfPieces(b, map, tile) : Value();
     Value ring = b.create<hopper::RingOp>(hopper::RingType::get(tile), ofRows ? rowStages : stages,
                                           IntegerAttr(), IntegerAttr());
     b.setInsertionPoint(load);
-    startCopy(b, load, ring, map);
+    startCopy(b, load, ring, map, pieces);
 
     if (ofRows && (held || !llvm::all_of(load->getUsers(), llvm::IsaPred<tile::ContractOp>))) {
       Value stage = b.create<hopper::TakeOp>(ring);
@@ -123,12 +137,14 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
       return emitDecline(kernel.getLoc(), "tile-shape", "a ring needs at least one stage");
     SmallVector<tile::LoadOp> loads;
     SmallVector<tile::ContractOp> contracts;
-    SmallVector<tile::StoreOp> stores;
+    SetVector<tile::ViewOp> outputs;
     kernel.walk([&](Operation *op) {
       TypeSwitch<Operation *>(op)
           .Case([&](tile::LoadOp load) { loads.push_back(load); })
           .Case([&](tile::ContractOp contract) { contracts.push_back(contract); })
-          .Case([&](tile::StoreOp store) { stores.push_back(store); });
+          .Case([&](tile::StoreOp store) {
+            outputs.insert(store.getView().getDefiningOp<tile::ViewOp>());
+          });
     });
     auto topOf = [&](Operation *op) { return kernel.getBody()->findAncestorOpInBlock(*op); };
 
@@ -144,9 +160,9 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
         return failure();
       staged.map(load.getResult(), *stage);
     }
-    for (auto [index, store] : llvm::enumerate(stores)) {
-      ImplicitLocOpBuilder b(store.getLoc(), topOf(store));
-      auto view = store.getView().getDefiningOp<tile::ViewOp>();
+    for (auto [index, output] : llvm::enumerate(outputs)) {
+      tile::ViewOp view = output;
+      ImplicitLocOpBuilder b(view.getLoc(), topOf(view));
       std::string name = "output" + std::to_string(index);
       if (view.getType().getWidth() > 1)
         guardAlignment(b, view, name);

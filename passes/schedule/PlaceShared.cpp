@@ -18,7 +18,7 @@ static LogicalResult placeKernel(hopper::KernelOp kernel) {
   int64_t end = 0;
   for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
     hopper::StageLayout layout(ring.getType().getTile(), kernel.getCluster());
-    end = llvm::alignTo(end, swizzleRows * layout.rowBytes);
+    end = llvm::alignTo(end, std::min(swizzleRows, layout.rows) * layout.rowBytes);
     ring.setOffset(end);
     end += ring.getStages() * layout.bytes();
   }
@@ -26,11 +26,11 @@ static LogicalResult placeKernel(hopper::KernelOp kernel) {
     ring.setBarriers(end);
     end += 2 * hopper::barrierBytes * ring.getStages();
   }
-  if (end > hopper::maxSharedBytes)
+  int64_t most = hopper::sharedBytesOfEach(hopper::residentBlocks(kernel));
+  if (end > most)
     return emitDecline(kernel.getLoc(), "shared-memory",
                        "the stages need " + Twine(end) +
-                           " bytes of shared memory, and a block has " +
-                           Twine(hopper::maxSharedBytes));
+                           " bytes of shared memory, and a block has " + Twine(most));
   kernel.setSharedBytes(end);
   return success();
 }

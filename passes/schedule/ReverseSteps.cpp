@@ -1,5 +1,5 @@
-// Where scores rise with the key, as under ALiBi, every step of a rising loop finds a new maximum
-// and has to rescale. From the last key down, hardly any does. A tile.loop allows any order.
+// A weight is rounded relative to the greatest score so far, so keys that come after a dominant one
+// can underflow and keys before it can't. In the original's order, the same ones are at risk.
 
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Passes.h"
@@ -30,9 +30,11 @@ static void reverseLoop(scf::ForOp loop) {
 
 namespace {
 struct ReverseStepsPass : schedule::impl::ReverseStepsBase<ReverseStepsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation().walk([](scf::ForOp loop) {
-      if (loop->hasAttr(nonemptyMark))
+    getOperation().walk([&](scf::ForOp loop) {
+      if (loop->removeDiscardableAttr(descendingMark) || (always && loop->hasAttr(nonemptyMark)))
         reverseLoop(loop);
     });
   }

@@ -21,7 +21,8 @@ struct SwitchWord {
 
 constexpr NumberWord numberWords[] = {{"stages", &Schedule::stages, 1, 8},
                                       {"rowstages", &Schedule::rowStages, 1, 2},
-                                      {"poly", &Schedule::polynomial, 1, 8}};
+                                      {"poly", &Schedule::polynomial, 1, 8},
+                                      {"blocks", &Schedule::blocks, 1, 2}};
 constexpr SwitchWord switchWords[] = {
     {"serial", &Schedule::serial},     {"free", &Schedule::free},
     {"skip", &Schedule::skip},         {"lazy", &Schedule::lazy},
@@ -84,4 +85,15 @@ Schedule Schedule::strict() const {
   exact.lazy = exact.counted = false;
   exact.polynomial = 0;
   return exact;
+}
+
+Schedule Schedule::withArithmeticOf(const Schedule &other) const {
+  Schedule same = *this;
+  same.keys = other.keys;
+  same.polynomial = other.polynomial;
+  same.skip = skip || (lazy && !other.lazy);
+  same.lazy = other.lazy;
+  same.backward = other.backward;
+  same.counted = other.counted;
+  return same;
 }

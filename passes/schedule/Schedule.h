@@ -13,6 +13,8 @@ struct Schedule {
   int rowStages = 2;
   /// So many eighths of the weights come from a polynomial.
   int polynomial = 0;
+  /// So many blocks share a multiprocessor, and hide each other's waits.
+  int blocks = 1;
   /// A step's last product ends before the next step begins, which takes fewer registers.
   bool serial = false;
   /// Warpgroups start their products as soon as they can, and not in turn.
@@ -31,7 +33,7 @@ struct Schedule {
   bool paired = false;
   /// A warpgroup computes only the steps that its own rows see.
   bool narrow = false;
-  /// Steps run from the last keys to the first.
+  /// Steps run from the last keys to the first, even if the original's didn't.
   bool backward = false;
   /// Key numbers that the scores need as floats are counted as such.
   bool counted = false;
@@ -49,6 +51,8 @@ struct Schedule {
   int blocksOfTile() const { return paired ? 2 : 1; }
   /// The nearest schedule that keeps the original's arithmetic on every element.
   Schedule strict() const;
+  /// The nearest schedule that gives a row the same bits as `other` does.
+  Schedule withArithmeticOf(const Schedule &other) const;
 
   bool operator==(const Schedule &) const = default;
 };

@@ -1,6 +1,6 @@
 // The special-function unit gives a warp one exponential in eight cycles, in which the other units
 // can evaluate a polynomial. Only weights are marked: they are rounded to 16 bits, which hides its
-// error, and their exponents are at most `lazyDoublings`.
+// error, and their exponents are small.
 
 #include "passes/schedule/Passes.h"
 #include "passes/schedule/Softmax.h"

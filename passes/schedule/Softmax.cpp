@@ -15,6 +15,21 @@ bool schedule::onlyScales(OpOperand &use) {
   return product && element.hasOneUse() && *element.user_begin() == product;
 }
 
+Type schedule::weightType(tile::KernelOp kernel) {
+  Type type;
+  kernel.walk([&](tile::ContractOp last) { type = last.getLhs().getType().getElementType(); });
+  return type;
+}
+
+bool schedule::showsWeightErrors(tile::KernelOp kernel) {
+  auto bits = [](Type type) { return cast<FloatType>(type).getFPMantissaWidth(); };
+  Type weights = weightType(kernel);
+  return weights && llvm::any_of(kernel.getOps<tile::StoreOp>(), [&](tile::StoreOp store) {
+           RankedTensorType stored = store.getValue().getType();
+           return stored.getRank() == 2 && bits(stored.getElementType()) > bits(weights);
+         });
+}
+
 thread::ApproxOp schedule::powerOf(tile::MapOp map) {
   auto power = map.getBody()->back().getOperand(0).getDefiningOp<thread::ApproxOp>();
   bool isOwn = power && power->getBlock() == map.getBody();

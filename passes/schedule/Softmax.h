@@ -21,6 +21,13 @@ struct OnlineSoftmax {
 /// Whether the map that `use` feeds multiplies that input by something independent of it.
 bool onlyScales(mlir::OpOperand &use);
 
+/// The type in which the weights are a factor.
+mlir::Type weightType(tile::KernelOp kernel);
+
+/// Whether a matrix is stored with more bits than the weights have. Its rounding then doesn't hide
+/// that of a dominant weight, which is exact in the original.
+bool showsWeightErrors(tile::KernelOp kernel);
+
 /// The power of two that `map` gives, or null.
 thread::ApproxOp powerOf(tile::MapOp map);
 

@@ -4,6 +4,7 @@
 #include "dialects/support/Witness.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/RelayScalars.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_SPECIALIZEWARPS
@@ -14,18 +15,15 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-/// The copies of each producer. Values are released a step later than keys, so they get a warp of
-/// their own, whose waits hold up no other copy.
-static SmallVector<SetVector<Operation *>> shareCopies(hopper::MathOp role) {
-  SmallVector<SetVector<Operation *>> shares(1);
-  bool copiesKeys = false;
-  role.walk([&](hopper::FillOp fill) {
-    bool ofKeys = tile::axesOf(fill.getRing().getType().getTile()).front() == tile::Axis::Key;
-    if (ofKeys && std::exchange(copiesKeys, true) && shares.size() == 1)
-      shares.emplace_back();
-    shares.back().insert(fill);
-  });
-  return shares;
+/// Whether `op` is a loop or a branch of which a producer takes only a part.
+static bool isSliced(Operation *op) {
+  bool isScalar = op->getNumResults() > 0 && isPure(op) &&
+                  !op->walk([](Operation *inner) {
+                       return llvm::any_of(inner->getResultTypes(), tile::isTile)
+                                  ? WalkResult::interrupt()
+                                  : WalkResult::advance();
+                     }).wasInterrupted();
+  return isa<scf::ForOp>(op) || (isa<scf::IfOp>(op) && !isScalar);
 }
 
 /// Adds to `slice` the ops within `role` that it depends on, through data or control.
@@ -39,14 +37,13 @@ static LogicalResult completeSlice(hopper::MathOp role, SetVector<Operation *> &
       inputs.insert_range(loop->getOperands().take_front(loop.getNumControlOperands()));
     else
       inputs.insert_range(op->getOperands());
-    if (!isa<scf::ForOp, scf::IfOp>(op))
+    if (!isSliced(op))
       getUsedValuesDefinedAbove(op->getRegions(), inputs);
 
     for (Value input : inputs) {
       Operation *source = input.getDefiningOp();
       bool isCarried = !source && cast<BlockArgument>(input).getArgNumber() > 0;
-      if (isCarried || isa_and_present<scf::ForOp, scf::IfOp>(source) ||
-          tile::isTile(input.getType()))
+      if (isCarried || (source && isSliced(source)) || tile::isTile(input.getType()))
         return emitDecline(op->getLoc(), "loop-shape", "an address depends on computed data");
       if (source && role->isAncestor(source))
         slice.insert(source);
@@ -67,7 +64,7 @@ static void cloneSlice(OpBuilder b, Block *block, const SetVector<Operation *> &
                                        mapped(loop.getUpperBound()), mapped(loop.getStep()));
       mapping.map(loop.getInductionVar(), copy.getInductionVar());
       cloneSlice(OpBuilder::atBlockBegin(copy.getBody()), loop.getBody(), slice, mapping);
-    } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    } else if (auto branch = dyn_cast<scf::IfOp>(op); branch && isSliced(branch)) {
       bool hasElse = branch.elseBlock() != nullptr;
       auto copy = b.create<scf::IfOp>(op.getLoc(), mapped(branch.getCondition()), hasElse);
       cloneSlice(copy.getThenBodyBuilder(), branch.thenBlock(), slice, mapping);
@@ -79,21 +76,22 @@ static void cloneSlice(OpBuilder b, Block *block, const SetVector<Operation *> &
   }
 }
 
-/// A block starts with the register file shared evenly. With several math warpgroups that is too
-/// little for them, so the producer's warpgroup hands over what it doesn't need.
-static void shareRegisters(hopper::KernelOp kernel, hopper::MathOp math, bool lean) {
+/// A block starts with its registers shared evenly. With several math warpgroups on a
+/// multiprocessor that is too little for them, so the producers' warpgroup hands over what it
+/// doesn't need.
+static void shareRegisters(hopper::ProducerOp producer, hopper::MathOp math, bool lean) {
   constexpr int64_t registerFile = 65536, granule = 8;
-  int64_t warpgroups = kernel.getWarpgroups();
+  auto kernel = math->getParentOfType<hopper::KernelOp>();
+  int64_t warpgroups = kernel.getWarpgroups(), blocks = hopper::residentBlocks(kernel);
   int64_t leastForProducer = lean ? 24 : 32;
-  if (warpgroups == 1)
+  if (warpgroups * blocks == 1)
     return;
   int64_t atStart =
-      llvm::alignDown(registerFile / hopper::warpgroupThreads / (warpgroups + 1), granule);
+      llvm::alignDown(registerFile / blocks / hopper::warpgroupThreads / (warpgroups + 1), granule);
   int64_t total = atStart * (warpgroups + 1);
   int64_t forMath = llvm::alignDown((total - leastForProducer) / warpgroups, granule);
   math.setRegisters(forMath);
-  for (hopper::ProducerOp producer : kernel.getOps<hopper::ProducerOp>())
-    producer.setRegisters(total - forMath * warpgroups);
+  producer.setRegisters(total - forMath * warpgroups);
 }
 
 static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
@@ -112,18 +110,26 @@ static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
   Block *mathBody = b.createBlock(&math.getRegion());
   for (Operation *op : program)
     op->moveBefore(mathBody, mathBody->end());
-
-  for (SetVector<Operation *> &slice : shareCopies(math)) {
-    if (failed(completeSlice(math, slice)))
-      return failure();
-    b.setInsertionPoint(math);
-    Block *body = b.createBlock(&b.create<hopper::ProducerOp>(IntegerAttr()).getRegion());
-    IRMapping mapping;
-    cloneSlice(OpBuilder::atBlockEnd(body), mathBody, slice, mapping);
+  // A word that arrives as 64 bits would be multiplied as such.
+  for (arith::ExtUIOp wide : kernel.getOps<arith::ExtUIOp>()) {
+    Value own = OpBuilder::atBlockBegin(mathBody).clone(*wide)->getResult(0);
+    wide.getResult().replaceUsesWithIf(
+        own, [&](OpOperand &use) { return math->isAncestor(use.getOwner()); });
   }
-  shareRegisters(kernel, math, lean);
+
+  SetVector<Operation *> slice = gatherScalars(math);
+  math.walk([&](hopper::FillOp fill) { slice.insert(fill); });
+  if (failed(completeSlice(math, slice)))
+    return failure();
+  b.setInsertionPoint(math);
+  auto producer = b.create<hopper::ProducerOp>(IntegerAttr());
+  IRMapping copies;
+  cloneSlice(OpBuilder::atBlockEnd(b.createBlock(&producer.getRegion())), mathBody, slice, copies);
   math.walk([](hopper::FillOp fill) { fill.erase(); });
   eraseUnused(math);
+  relayScalars(math, copies);
+  eraseUnused(kernel);
+  shareRegisters(producer, math, lean);
   return success();
 }
 

@@ -12,7 +12,7 @@ from resass.study.errors import Declined, StudyError
 from resass.study.files import json_text, write_whole
 from resass.study.flash import Traits
 from resass.tuner.candidates import CANDIDATES, candidates_for
-from resass.tuner.fit import choose
+from resass.tuner.fit import best_step, choose
 from resass.tuner.model import Shape, draw_shapes
 
 VERSION = 1
@@ -24,7 +24,7 @@ def prepare(options: argparse.Namespace) -> None:
         for mask in ("plain", "causal"):
             symbol = Traits.dispatched("fp16", size, mask == "causal", 128, 128).symbol()
             command = [options.resass, "convert", options.library, "--kernel", symbol]
-            command += ["--entries", ",".join(candidates_for(size, mask == "causal"))]
+            command += ["--entries", ",".join(candidates_for(size))]
             if subprocess.call([*command, "-o", options.folder / f"d{size}-{mask}.cubin"]):
                 raise StudyError(f"the candidates for head size {size} could not be built")
     # With these the folder is all that the GPU host needs, besides PyTorch and OpenSSL.
@@ -58,16 +58,22 @@ def fit(options: argparse.Namespace) -> None:
     records = [json.loads(path.read_text()) for path in options.folder.glob("*.times.json")]
     if not records or any(record.get("version") != VERSION for record in records):
         raise StudyError(f"{options.folder} holds no times of version {VERSION}; run `time` first")
-    classes = []
-    for record in sorted(records, key=lambda record: (record["head_size"], record["uneven"])):
+    choices = {}
+    for record in records:
         shapes = [Shape(*shape) for shape in record["shapes"]]
-        choice = choose(record["microseconds"], shapes, record["uneven"], record["blocks"])
+        choices[record["head_size"], record["uneven"]] = choose(
+            record["microseconds"], shapes, record["uneven"], record["blocks"]
+        )
+    classes = []
+    for size, uneven in sorted(choices):
+        keys = best_step([own for (other, _), own in choices.items() if other == size])
+        choice = choices[size, uneven][keys]
         entries = [
             {"schedule": name, **{f"{part}_ns": cost for part, cost in costs._asdict().items()}}
             for name, costs in choice.entries.items()
         ]
-        classes.append({key: record[key] for key in ("head_size", "uneven")} | {"entries": entries})
-        kind = f"{record['head_size']:3} {'uneven' if record['uneven'] else 'even  '}"
+        classes.append({"head_size": size, "uneven": uneven, "entries": entries})
+        kind = f"{size:3} {'uneven' if uneven else 'even  '}"
         print(f"{kind} {choice.loss:.3f} x the best of all:", *choice.entries)
     gpus = ", ".join(sorted({record["gpu"] for record in records}))
     tuning = {"format": "resass-tuning", "version": VERSION, "gpu": gpus, "classes": classes}

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from resass.tuner.model import Costs, Shape, counts, estimate
+from resass.tuner.model import Costs, Shape, counts, estimate, tile_of
 
 MOST_ENTRIES = 4
 LEAST_GAIN = 1.005
@@ -39,8 +39,11 @@ def fit_costs(work: Sequence[list[tuple[float, float]]], nanoseconds: Sequence[f
 
 def choose(
     times: Mapping[str, Sequence[float]], shapes: Sequence[Shape], uneven: bool, blocks: int
-) -> Choice:
-    """`times` are in microseconds. A set is judged by the entries that its rule would pick."""
+) -> dict[int, Choice]:
+    """The best set for each number of keys in a step, which all entries of a cubin must share.
+
+    `times` are in microseconds. A set is judged by the entries that its rule would pick.
+    """
     costs, estimates = {}, {}
     for name, own in times.items():
         work = [counts(name, shape, uneven, blocks) for shape in shapes]
@@ -54,10 +57,19 @@ def choose(
 
         return statistics.geometric_mean(picked(i) / best for i, best in enumerate(least))
 
-    by_size = sorted(times, key=lambda name: (int(name.split("x")[0]), name))
-    chosen: Sequence[str] = ()
-    for count in range(1, min(MOST_ENTRIES, len(times)) + 1):
-        best = min(itertools.combinations(by_size, count), key=loss)
-        if not chosen or loss(best) * LEAST_GAIN < loss(chosen):
-            chosen = best
-    return Choice({name: costs[name] for name in chosen}, loss(chosen))
+    choices = {}
+    for keys in {tile_of(name)[1] for name in times}:
+        by_size = sorted((name for name in times if tile_of(name)[1] == keys), key=tile_of)
+        chosen: Sequence[str] = ()
+        for count in range(1, min(MOST_ENTRIES, len(by_size)) + 1):
+            best = min(itertools.combinations(by_size, count), key=loss)
+            if not chosen or loss(best) * LEAST_GAIN < loss(chosen):
+                chosen = best
+        choices[keys] = Choice({name: costs[name] for name in chosen}, loss(chosen))
+    return choices
+
+
+def best_step(classes: Sequence[Mapping[int, Choice]]) -> int:
+    """One for all classes of a head size, so that a causal kernel gives its plain sibling's bits."""
+    steps = sorted(set.intersection(*map(set, classes)))
+    return min(steps, key=lambda keys: math.prod(each[keys].loss for each in classes))

@@ -5,6 +5,8 @@ import random
 from typing import NamedTuple
 
 _SHAPES, _MOST_OPERATIONS = 24, 8e11
+_ALONE = 0.75
+"""The time of a block that could share its multiprocessor and doesn't."""
 
 
 class Shape(NamedTuple):
@@ -46,10 +48,14 @@ def counts(schedule: str, shape: Shape, uneven: bool, blocks: int) -> list[tuple
     if "paired" in schedule:
         rows, blocks = 2 * rows, blocks // 2
     items, longest = shape.planes * math.ceil(shape.length / rows), math.ceil(shape.length / keys)
+    share = 1.0
+    if "blocks2" in schedule:
+        share, blocks = _ALONE if items <= blocks else 1, 2 * blocks
     if not uneven:
-        return [(math.ceil(items / blocks), math.ceil(items / blocks) * longest)]
+        rounds = share * math.ceil(items / blocks)
+        return [(rounds, rounds * longest)]
     usual = math.ceil((shape.length // 2 + 1 + rows // 2) / keys)
-    return [(1, longest), (items / blocks, items / blocks * usual)]
+    return [(share, share * longest), (share * items / blocks, share * items / blocks * usual)]
 
 
 def estimate(costs: Costs, work: list[tuple[float, float]]) -> float:
