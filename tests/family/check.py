@@ -4,16 +4,20 @@ Each NAME.cubin has a NAME.about.json that names the sm_90 build of its original
 """
 
 import argparse
+import collections
 import fnmatch
 import functools
 import json
 import multiprocessing
+import random
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import awkward
 import flash_cases
 import speed
+import stand_in
 import torch
 import triton_launches
 from judge import Original, check_entries
@@ -32,18 +36,30 @@ def load(folder, name):
     )
 
 
-def check(options, name):
-    torch.manual_seed(0)
-    about = read_about(options.folder, name)
+def check_conversion(options, name):
+    torch.manual_seed(options.seed)
+    about, chooser = read_about(options.folder, name), random.Random(f"{name} {options.seed}")
+    kernels = load(options.folder, name)
     if "settings" in about:
         cases = triton_launches.draw_cases(name, about, len(options.kinds))
+        found = stand_in.check(*kernels, lambda _: triton_launches.Case(about, chooser), chooser)
     else:
         cases = flash_cases.draw_cases(name, options.kinds)
+        instance = flash_cases.Instance.from_label(name)
+        draw = functools.partial(flash_cases.draw_hard_case, instance, chooser=chooser)
+        found = stand_in.check(*kernels, draw, chooser, flash_cases.draw_parts(instance, chooser))
+    verdict = check_entries(*kernels, cases)
+    verdict["faults"] += found.faults
+    verdict["runs"] += found.runs
+    return verdict | {"hard": found.ratio, "rows": found.rows}
+
+
+def check(options, name):
     try:
-        verdict = check_entries(*load(options.folder, name), cases)
+        verdict = check_conversion(options, name)
     except RuntimeError as error:
-        verdict = {"runs": 0, "faults": [str(error).split("\n")[0]], "ratio": 0, "logsum": 0}
-    for fault in verdict["faults"][:2]:
+        verdict = collections.defaultdict(int, faults=[str(error).split("\n")[0]])
+    for fault in verdict["faults"][:4]:
         print(f"FAIL {name}: {fault}", flush=True)
     return verdict
 
@@ -55,6 +71,9 @@ def main():
     parser.add_argument("--kinds", nargs="+", default=flash_cases.KINDS, choices=flash_cases.KINDS)
     parser.add_argument("--jobs", type=int, default=1, help="each takes about 6 GB of the GPU")
     parser.add_argument("--speed", action="store_true", help="time each feature instead")
+    parser.add_argument("--awkward", action="store_true", help="time awkward shapes instead")
+    parser.add_argument("--each-entry", action="store_true", help="with --awkward, time them all")
+    parser.add_argument("--seed", type=int, default=0, help="of the data, and the hard cases")
     options = parser.parse_args()
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
         print("skipped: no Hopper GPU was found")
@@ -63,6 +82,8 @@ def main():
     if options.speed:
         speed.print_table(functools.partial(load, options.folder))
         return 0
+    if options.awkward:
+        return not awkward.check(functools.partial(load, options.folder), options.each_entry)
 
     names = sorted(path.name.split(".")[0] for path in options.folder.glob("*.cubin.launch.json"))
     names = [name for name in names if any(fnmatch.fnmatch(name, each) for each in options.only)]
@@ -74,10 +95,13 @@ def main():
         with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
             verdicts = list(pool.map(functools.partial(check, options), names))
     failed = sum(bool(verdict["faults"]) for verdict in verdicts)
-    runs = sum(verdict["runs"] for verdict in verdicts)
-    ratio, logsum = (max(verdict[key] for verdict in verdicts) for key in ("ratio", "logsum"))
+    runs, rows = (sum(verdict[key] for verdict in verdicts) for key in ("runs", "rows"))
+    ratio, logsum, hard = (
+        max(each[key] for each in verdicts) for key in ("ratio", "logsum", "hard")
+    )
     print(f"{len(names) - failed} conversions pass and {failed} fail, in {runs} runs.")
     print(f"Worst error {ratio:.3f} x the original's; log-sum-exp within {logsum:.1e}.")
+    print(f"On hard data {hard:.3f} x. {rows} rows were compared bit for bit between launches.")
     return bool(failed)
 
 

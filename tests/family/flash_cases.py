@@ -155,6 +155,14 @@ class Case:
         queries = self.q.rows(sequence, 0, self.shape.queries[sequence])
         return queries, self.k.rows(*keys), self.v.rows(*keys)
 
+    def sequences(self):
+        return map(self.inputs, self.counted)
+
+    def rows_of(self, test):
+        """Selects the output's rows whose number in their sequence passes `test`."""
+        lengths = (self.shape.queries[i] for i in self.counted)
+        return torch.cat([test(torch.arange(length, device="cuda")) for length in lengths])
+
     def describe_launch(self):
         instance, shape, self.lists = self.instance, self.shape, []
 
@@ -237,3 +245,35 @@ def draw_cases(label, kinds):
     instance, chooser = Instance.from_label(label), random.Random(label)
     for kind in kinds:
         yield Case(instance, draw_shape(instance, kind, chooser), kind)
+
+
+def draw_hard_case(instance, pattern, chooser):
+    """Small weights add up only over many keys."""
+    shape = draw_shape(instance, chooser.choice(["dense", "ragged", "padded"]), chooser)
+    most = chooser.choice([4096, 32768] if pattern.startswith("sink") else [640, 2048])
+    queries = [256 if instance.even else chooser.randint(150, 300)] * len(shape.queries)
+    keys = [most if instance.even else most - chooser.randint(0, 200)] * len(shape.keys)
+    if most > 4096:
+        shape = shape._replace(heads=2, key_heads=1)
+    return Case(instance, shape._replace(queries=queries, keys=keys), "dense")
+
+
+def draw_parts(instance, chooser):
+    """A large batch, with launches of parts of it: arguments for `stand_in.Findings.check_alone`."""
+    length, batch, chosen = 1024 if instance.even else chooser.randint(700, 1100), 32, 17
+    shape = draw_shape(instance, "dense", chooser)._replace(heads=4, key_heads=2)
+    lengths = {"queries": [length] * batch, "keys": [length] * batch, "padding": [0] * batch}
+    whole = Case(instance, shape._replace(**lengths), "dense")
+    whole.slopes[:] = whole.slopes[chosen].clone()
+    cut = 384 if instance.even else chooser.randint(200, 500)
+    parts = {"a batch of one": (0, length, length), "only the last queries": (cut, length, length)}
+    if instance.causal:
+        parts["only the first tokens"] = (0, cut, cut)
+    for name, (first, end, keys) in parts.items():
+        lengths = {"queries": [end - first], "keys": [keys], "padding": [0]}
+        part = Case(instance, shape._replace(**lengths), "dense")
+        part.slopes[:] = whole.slopes[chosen]
+        q, k, v = whole.inputs(chosen)
+        for target, source in zip(part.inputs(0), (q[first:end], k[:keys], v[:keys]), strict=True):
+            target.copy_(source)
+        yield name, whole, part, slice(chosen * length + first, chosen * length + end)

@@ -83,7 +83,9 @@ class Verdict:
         self.add_logsums(case, original.logsum, converted.logsum)
 
         element, norm = ELEMENTS[original.output.dtype], exact.norm().item()
-        theirs, ours = ((run.output.double() - exact).norm().item() for run in (original, converted))
+        theirs, ours = (
+            (run.output.double() - exact).norm().item() for run in (original, converted)
+        )
         # Were the reference wrong, both errors would be large and their ratio near one.
         if not theirs <= norm * runtime.plausible_error(element):
             self.faults.append(f"{case}: the original itself is far from float64")
@@ -108,6 +110,15 @@ class Verdict:
             self.ratio = max(self.ratio, math.sqrt(ours / theirs))
 
 
+def launcher(kernel, entry=None):
+    """Like `Original.launch`, for a conversion."""
+
+    def launch(grid, threads, _shared, params):
+        kernel.launch(grid, (threads,), params, torch.cuda.current_stream().cuda_stream, entry)
+
+    return launch
+
+
 def check_entries(kernel, original, cases):
     """Each case can `run` a launcher, and knows its `exact` result."""
     verdicts = [Verdict() for _ in kernel.entries]
@@ -116,13 +127,7 @@ def check_entries(kernel, original, cases):
         exact = case.exact()
         theirs = case.run(original.launch)
         for entry, verdict in enumerate(verdicts):
-
-            def launch(grid, threads, _shared, params, entry=entry):
-                kernel.launch(
-                    grid, (threads,), params, torch.cuda.current_stream().cuda_stream, entry
-                )
-
-            verdict.add(case, exact, theirs, case.run(launch))
+            verdict.add(case, exact, theirs, case.run(launcher(kernel, entry)))
     named = zip(kernel.entries, verdicts, strict=True)
     return {
         "runs": count * len(verdicts),

@@ -59,6 +59,7 @@ class Case:
     def __init__(self, about, chooser):
         self.about, self.kernel, self.settings = about, about["kernel"], about["settings"]
         settings, size = self.settings, self.settings["D"]
+        self.scale = size**-0.5
         self.strided = self.kernel in ("strided", "mixed")
         whole = self.kernel in ("blocked", "dense") or settings.get("EVEN")
         queries = settings.get("FIXED") or chooser.randint(1, 900)
@@ -86,6 +87,13 @@ class Case:
     def __str__(self):
         return str(self.numbers)
 
+    def sequences(self):
+        return zip(*(self.tensors[name] for name in "qkv"), strict=True)
+
+    def rows_of(self, test):
+        """Selects the output's rows whose number in their sequence passes `test`."""
+        return test(torch.arange(self.numbers["queries"], device="cuda")).expand(self.batch, -1)
+
     def allocate(self, rows, heads):
         """A buffer with guard bands, and the tensor in it by batch, row, head and feature."""
         size, dtype = self.settings["D"], {"fp16": torch.half, "bf16": torch.bfloat16}
@@ -112,12 +120,11 @@ class Case:
                 self.slopes[:, None, None].double(),
                 self.table,
             )
-            scores = BIASES[settings["BIAS"]](products * settings["D"] ** -0.5, *terms)
+            scores = BIASES[settings["BIAS"]](products * self.scale, *terms)
             return scores.masked_fill(~MASKS[mask](row, key, self.numbers), -torch.inf)
 
         sink = self.slopes if settings["SINK"] else None
-        inputs = zip(*(self.tensors[name] for name in "qkv"), strict=True)
-        return torch.stack([attend(*each, adjust, sink)[0] for each in inputs])
+        return torch.stack([attend(*each, adjust, sink)[0] for each in self.sequences()])
 
     def params(self):
         pointers = self.tensors | {"logsum": self.buffers["logsum"], "starts": self.starts}
@@ -128,7 +135,7 @@ class Case:
         for place, axis in enumerate(("batch", "row", "head")):
             numbers[f"q_{axis}"] = numbers[f"{axis}_step"] = self.tensors["q"].stride(place)
             numbers[f"k_{axis}"] = self.tensors["k"].stride(place)
-        numbers["scale"] = self.settings["D"] ** -0.5
+        numbers["scale"] = self.scale
         fields = [
             ("Q", pointers[name].data_ptr())
             if name in pointers
