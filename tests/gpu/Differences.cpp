@@ -146,8 +146,9 @@ std::string describeDifferences(const Outputs &expected, const Outputs &actual) 
                         .type = tensor.bfloat ? CompareArguments::BFloat : CompareArguments::Half,
                         .relative = float(resass_row_limit(element, 1, 0)),
                         .absolute = float(resass_row_limit(element, 0, tensor.features))};
-  CompareArguments sums{
-      .width = 1, .type = CompareArguments::Float, .absolute = float(resass_logsum_limit(RESASS_F32, 0, 0))};
+  CompareArguments sums{.width = 1,
+                        .type = CompareArguments::Float,
+                        .absolute = float(resass_logsum_limit(RESASS_F32, 0, 0))};
   Tensor dense = tensor;
   dense.features = dense.rowStride = 1;
   dense.headStride = tensor.rows;
