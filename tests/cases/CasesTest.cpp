@@ -188,6 +188,7 @@ TEST_F(Files, ComeBackAsWritten) {
   launch.buffers = {
       {"a", BF16, {1, 2}, Contents{1, 2, 3, 4}, Buffer::Role::Output, {{0.5, 0.25}}, Contents(4)},
       {"b", F32, {9}, Generator{Generator::Kind::Normal, 0.1, 3, ~0ULL}, Buffer::Role::Scratch}};
+  launch.buffers[0].tolerance->isFiniteOnly = true;
   launch.buffers[1].variable = "table";
   launch.parameters = {{Scalar{I8, 0x80}},     {Scalar{F32, 0x7fc00123}}, {Scalar{F64, 1ULL << 63}},
                        {Scalar{U64, ~0ULL}},   {Pointer{1, 8}},           {Pointer{}},
@@ -203,6 +204,7 @@ TEST_F(Files, ComeBackAsWritten) {
   EXPECT_EQ(back.buffers[0].type, BF16);
   EXPECT_EQ(back.buffers[0].expected, Contents(4));
   EXPECT_EQ(back.buffers[0].tolerance->relative, 0.25);
+  EXPECT_TRUE(back.buffers[0].tolerance->isFiniteOnly);
   EXPECT_EQ(back.buffers[1].role, Buffer::Role::Scratch);
   EXPECT_EQ(back.buffers[1].variable, "table");
 }
@@ -259,6 +261,13 @@ TEST(Comparison, ToleratesNeitherPoisonNorInfinity) {
   EXPECT_FALSE(agree(1, NAN));
   EXPECT_FALSE(agree(INFINITY, 1));
   EXPECT_FALSE(agree(NAN, std::bit_cast<float>(~0U)));
+
+  launch.buffers[0].tolerance->isFiniteOnly = true;
+  EXPECT_TRUE(agree(INFINITY, 1));
+  EXPECT_TRUE(agree(NAN, 1));
+  EXPECT_FALSE(agree(1, NAN));
+  EXPECT_FALSE(agree(NAN, std::bit_cast<float>(~0U)));
+  EXPECT_FALSE(agree(std::bit_cast<float>(~0U), 1));
 }
 
 } // namespace

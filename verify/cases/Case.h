@@ -39,6 +39,8 @@ struct Generator {
 /// is still poison agrees only with poison.
 struct Tolerance {
   double absolute = 0, relative = 0;
+  /// Where a is not finite, b may be anything.
+  bool isFiniteOnly = false;
 };
 
 struct Buffer {

@@ -12,13 +12,15 @@ bool withinTolerance(ElementType type, uint64_t firstBits, uint64_t secondBits,
   if (isFloat(type) && (firstBits == poison || secondBits == poison))
     return false;
   double first = elementValue(type, firstBits), second = elementValue(type, secondBits);
+  if (tolerance.isFiniteOnly && !std::isfinite(first))
+    return true;
   if (!std::isfinite(first) || !std::isfinite(second))
     return std::isnan(first) && std::isnan(second);
   return std::abs(first - second) <= tolerance.absolute + tolerance.relative * std::abs(first);
 }
 
 std::optional<Difference> compareBuffer(const Case &launch, size_t index, const Contents &first,
-                                        const Contents &second) {
+                                        const Contents &second, bool isExact = false) {
   const Buffer &buffer = launch.buffers[index];
   if (first.size() != buffer.bytes() || second.size() != buffer.bytes())
     throw std::logic_error("a result for '" + buffer.name + "' has the wrong size");
@@ -30,7 +32,8 @@ std::optional<Difference> compareBuffer(const Case &launch, size_t index, const 
     uint64_t a = 0, b = 0;
     std::memcpy(&a, &first[element * width], width);
     std::memcpy(&b, &second[element * width], width);
-    if (a == b || (buffer.tolerance && withinTolerance(buffer.type, a, b, *buffer.tolerance)))
+    if (a == b ||
+        (!isExact && buffer.tolerance && withinTolerance(buffer.type, a, b, *buffer.tolerance)))
       continue;
     if (!difference)
       difference = {index, element, a, b};
@@ -51,10 +54,11 @@ Results initialContents(const Case &launch) {
 }
 
 std::optional<Difference> compareResults(const Case &launch, const Results &first,
-                                         const Results &second) {
+                                         const Results &second, bool isExact) {
   for (size_t index = 0; index < launch.buffers.size(); ++index)
     if (launch.buffers[index].role != Buffer::Role::Scratch)
-      if (auto difference = compareBuffer(launch, index, first.at(index), second.at(index)))
+      if (auto difference =
+              compareBuffer(launch, index, first.at(index), second.at(index), isExact))
         return difference;
   return std::nullopt;
 }
@@ -76,15 +80,18 @@ std::optional<Difference> findChangedInput(const Case &launch, const Results &be
   return std::nullopt;
 }
 
+std::string elementName(const Buffer &buffer, uint64_t element) {
+  Shape position(buffer.shape.size());
+  for (size_t axis = position.size(); axis-- > 0; element /= buffer.shape[axis])
+    position[axis] = element % buffer.shape[axis];
+  return buffer.name + "[" + listText(position) + "]";
+}
+
 std::string describe(const Case &launch, const Difference &difference, std::string_view firstName,
                      std::string_view secondName) {
   const Buffer &buffer = launch.buffers[difference.buffer];
-  Shape position(buffer.shape.size());
-  uint64_t rest = difference.element;
-  for (size_t axis = position.size(); axis-- > 0; rest /= buffer.shape[axis])
-    position[axis] = rest % buffer.shape[axis];
   std::string text =
-      buffer.name + "[" + listText(position) + "]: " + std::string(firstName) + " " +
+      elementName(buffer, difference.element) + ": " + std::string(firstName) + " " +
       elementText(buffer.type, difference.firstBits) + ", " + std::string(secondName) + " " +
       elementText(buffer.type, difference.secondBits) + "; " + std::to_string(difference.count) +
       " of " + std::to_string(buffer.bytes() / elementBytes(buffer.type)) + " elements differ";

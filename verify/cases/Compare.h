@@ -22,9 +22,9 @@ struct Difference {
 Results initialContents(const Case &launch);
 
 /// The first buffer in which the results differ: an output beyond its tolerance, or an input at
-/// all.
+/// all. With `isExact`, tolerances don't count.
 std::optional<Difference> compareResults(const Case &launch, const Results &first,
-                                         const Results &second);
+                                         const Results &second, bool isExact = false);
 
 /// The first output that differs from the `expected` contents, which are the first side.
 std::optional<Difference> compareWithExpected(const Case &launch, const Results &results);
@@ -32,6 +32,9 @@ std::optional<Difference> compareWithExpected(const Case &launch, const Results 
 /// The first input that the kernel changed. The contents `before` are the first side.
 std::optional<Difference> findChangedInput(const Case &launch, const Results &before,
                                            const Results &after);
+
+/// Such as "out[3, 17]".
+std::string elementName(const Buffer &buffer, uint64_t element);
 
 /// One line, such as
 /// "out[3, 17]: original 0.5 (0x3800), converted 0.25 (0x3400); 12 of 8192 elements differ, ...".

@@ -65,8 +65,10 @@ Generator readGenerator(const Field &field) {
 }
 
 Tolerance readTolerance(const Field &field) {
-  field.allowOnly({"absolute", "relative"});
+  field.allowOnly({"absolute", "relative", "finite_only"});
   Tolerance tolerance{readReal(field, "absolute", 0), readReal(field, "relative", 0)};
+  if (std::optional<Field> flag = field.find("finite_only"))
+    tolerance.isFiniteOnly = flag->flag();
   field.require(tolerance.absolute >= 0 && tolerance.relative >= 0, "is negative");
   return tolerance;
 }

@@ -86,6 +86,8 @@ Json writeBuffer(const Buffer &buffer, const Case &launch, Files &files) {
   if (buffer.tolerance)
     object["tolerance"] = {{"absolute", buffer.tolerance->absolute},
                            {"relative", buffer.tolerance->relative}};
+  if (buffer.tolerance && buffer.tolerance->isFiniteOnly)
+    object["tolerance"]["finite_only"] = true;
   if (buffer.expected)
     object["expected"] = addArray(".expected.npy", *buffer.expected);
   return object;
