@@ -4,8 +4,7 @@
 #include "passes/recovery/Recover.h"
 #include "verify/Comparison.h"
 #include "verify/Relaunch.h"
-#include "verify/launches/MadeCase.h"
-#include "verify/launches/Search.h"
+#include "verify/launches/Plan.h"
 
 #include <format>
 
@@ -13,21 +12,6 @@ using namespace resass;
 using namespace resass::verify;
 
 namespace {
-
-struct PlannedCase {
-  const char *name;
-  launches::Shape shape;
-  /// Of the inputs' elements. Large ones make one key take nearly all the weight.
-  double deviation;
-};
-
-/// Lengths at, just above and just below multiples of 64, from one row to more steps than a ring of
-/// buffers has stages.
-constexpr PlannedCase plan[] = {
-    {"one-tile", {128, 128, 1, 1}, 1},     {"one-row", {1, 1, 2, 1}, 1},
-    {"past-an-edge", {129, 257, 2, 1}, 1}, {"short-of-an-edge", {191, 127, 1, 2}, 1},
-    {"many-heads", {65, 97, 3, 2}, 1},     {"many-keys", {63, 833, 1, 2}, 1},
-    {"many-rows", {449, 385, 1, 1}, 1},    {"large-scores", {256, 256, 2, 1}, 3}};
 
 class Trial {
 public:
@@ -43,38 +27,61 @@ public:
       for (auto [buffer, contents] : llvm::zip(launch.buffers, results))
         if (buffer.role == cases::Buffer::Role::Output && !reference.finding)
           buffer.expected = contents;
+      // Most faults show without the tile program, which takes seconds to recover.
+      std::optional<exact::Judge> judge;
+      Comparison::Standard standard{results, request.schedules};
+      if (request.sidecar)
+        standard.judge = [&]() -> const exact::Judge & {
+          return judge.emplace(program(), launch, launchOf(launch, request.original), results);
+        };
       if (!conclude(launch, reference.finding
-                                ? reference.finding
-                                : comparison.runConverted(launch, reference, results)))
+                                ? Comparison::Result{reference.finding}
+                                : comparison.runConverted(launch, reference, standard)))
         return;
     }
   }
 
   void runMadeCases() {
-    std::optional<machine::Dimensions> block = guardedBlock(*request.sidecar);
-    if (!block)
-      throw Decline("no-launch", "No guard gives the size of the original's block.");
-    auto module = sass::liftFunction(context, request.originalImage, request.original);
-    recoverTileProgram(*module, {.threads = (*block)[0]});
-    launches::Roles roles(*module->getOps<tile::KernelOp>().begin());
-    launches::Search search(roles, *block, [&](const auto &draft, llvm::ArrayRef<uint8_t> params) {
+    launches::Roles roles(program());
+    auto objections = [&](const launches::Draft &draft, llvm::ArrayRef<uint8_t> params) {
       return brokenGuards(*request.sidecar, {draft.grid, draft.block, {}, params.vec()}).size();
-    });
-    for (auto [index, planned] : llvm::enumerate(plan))
-      if (!runPlanned(roles, search, planned, request.seed * std::size(plan) + index))
+    };
+    launches::Planner planner(roles, block(), objections, request.seed);
+    for (size_t index = 0; index < launches::plannedCases().size(); ++index)
+      if (!runPlanned(planner, index))
         return;
   }
 
   void summarize() {
-    if (report.verdict == Verdict::Agrees)
-      report.text =
-          std::format("In {} of {}, the results were the original's and nothing went wrong.",
-                      counted(comparison.runs, "run"), counted(report.cases.size(), "case"));
+    if (report.verdict != Verdict::Agrees)
+      return;
+    report.text = std::format("In {} of {}, the results {} and nothing went wrong.",
+                              counted(comparison.runs, "run"), counted(report.cases.size(), "case"),
+                              request.sidecar ? "met the accuracy rule" : "were the original's");
+    if (!comparison.unlikeEntries.empty())
+      report.text += "\nThis conversion doesn't promise the same bits from all its entry points: " +
+                     comparison.unlikeEntries + ".";
+    else if (request.sidecar)
+      report.text += "\nAll runs of a case gave the same bits.";
   }
 
 private:
   static std::string counted(size_t count, const char *noun) {
     return std::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+  }
+
+  machine::Dimensions block() const {
+    if (std::optional<machine::Dimensions> guarded = guardedBlock(*request.sidecar))
+      return *guarded;
+    throw Decline("no-launch", "No guard gives the size of the original's block.");
+  }
+
+  tile::KernelOp program() {
+    if (!recovered) {
+      recovered = sass::liftFunction(context, request.originalImage, request.original);
+      recoverTileProgram(*recovered, {.threads = block()[0]});
+    }
+    return *recovered->getOps<tile::KernelOp>().begin();
   }
 
   std::optional<Finding> checkOriginal(const cases::Case &launch, const cases::Results &results) {
@@ -88,19 +95,16 @@ private:
     return std::nullopt;
   }
 
-  bool runPlanned(const launches::Roles &roles, launches::Search &search,
-                  const PlannedCase &planned, uint64_t seed) {
-    // The tile program doesn't say all that the original reads, so a draft may be no valid launch.
-    constexpr unsigned attempts = 3;
+  bool runPlanned(launches::Planner &planner, size_t index, bool isMild = false) {
+    const launches::PlannedCase &planned = launches::plannedCases()[index];
     std::optional<Finding> finding = Finding{Verdict::Undecided, "no launch passes the guards"};
-    for (unsigned attempt = 0; attempt < attempts; ++attempt) {
-      auto found = search.find(planned.shape, seed * attempts + attempt);
-      if (!found)
+    for (unsigned attempt = 0; attempt < launches::Planner::attempts; ++attempt) {
+      auto [made, applies] = planner.make(index, attempt, isMild);
+      if (!applies)
+        return true;
+      if (!made)
         continue;
-      launches::MadeCase made(roles, found->first, std::move(found->second), planned.deviation,
-                              seed);
-      cases::Case &launch = made.launch;
-      launch.name = planned.name;
+      cases::Case &launch = made->launch;
       launch.kernel = request.original.name;
       launch.dynamicSharedBytes = comparison.original.dynamicBytesUpTo(Runnable::maxSharedEnd);
       Comparison::Reference reference = comparison.runOriginal(launch, /*notesTouched=*/true);
@@ -109,29 +113,36 @@ private:
         continue;
       launch.dynamicSharedBytes = comparison.original.dynamicBytesUpTo(
           llvm::alignTo(reference.outcome.sharedBytesUsed, 1024));
-      made.fit(reference.memory);
-      cases::Results results = cases::initialContents(launch);
-      for (auto [buffer, contents] : llvm::zip(launch.buffers, results))
-        contents = buffer.expected.value_or(contents);
-      return conclude(
-          launch, comparison.runConverted(launch, reference, results,
-                                          std::bind_front(&launches::MadeCase::explain, &made)));
+      cases::Results results = made->fit(reference.memory);
+      exact::Judge judge(program(), launch, launchOf(launch, request.original), results);
+      // Rows in which the original fails test nothing.
+      if (!isMild && judge.finiteShare() < 0.25)
+        return runPlanned(planner, index, /*isMild=*/true);
+      bool hasSink = planned.pattern.kind == launches::Pattern::Kind::Sink;
+      for (auto [number, buffer] : llvm::enumerate(launch.buffers))
+        if (buffer.expected)
+          buffer.tolerance = judge.tolerance(number, hasSink);
+      Comparison::Standard standard{
+          results, planned.isAboutData() ? (request.schedules + 1) / 2 : request.schedules,
+          [&]() -> const exact::Judge & { return judge; },
+          std::bind_front(&launches::MadeCase::explain, &*made)};
+      return conclude(launch, comparison.runConverted(launch, reference, standard));
     }
-    return note({.name = planned.name}, finding);
+    return note({.name = planned.name}, {finding});
   }
 
-  bool conclude(const cases::Case &launch, const std::optional<Finding> &finding) {
+  bool conclude(const cases::Case &launch, const Comparison::Result &result) {
     report.cases.push_back(launch);
-    return note(launch, finding);
+    return note(launch, result);
   }
 
   /// Returns whether to go on. A difference outweighs an undecided case.
-  bool note(const cases::Case &launch, const std::optional<Finding> &finding) {
+  bool note(const cases::Case &launch, const Comparison::Result &result) {
+    const std::optional<Finding> &finding = result.finding;
     Verdict verdict = finding ? finding->verdict : Verdict::Agrees;
-    request.progress(
-        llvm::StringRef(std::format("{:<10} {:<17} {}", nameOf(verdict), launch.name, launch.note))
-            .rtrim()
-            .str());
+    std::string line = std::format("{:<10} {:<17} {:<34} {}", nameOf(verdict), launch.name,
+                                   launch.note, result.errors);
+    request.progress(llvm::StringRef(line).rtrim().str());
     if (verdict == Verdict::Differs || (finding && report.verdict == Verdict::Agrees)) {
       report.verdict = verdict;
       report.text = std::format("case {}, {}", launch.name, finding->text);
@@ -143,6 +154,7 @@ private:
   const Request &request;
   Report &report;
   Comparison comparison;
+  mlir::OwningOpRef<mlir::ModuleOp> recovered;
 };
 
 } // namespace

@@ -18,8 +18,11 @@ struct Request {
   /// With none, launches are made from the original's tile program and the sidecar's guards.
   std::vector<cases::Case> cases;
   uint64_t seed = 0;
-  /// How many each entry point runs under, for each case.
+  /// How many each entry point runs under, for each case. A case that is only about its data
+  /// gets half as many.
   unsigned schedules = 1;
+  /// All entry points must then give the same bits.
+  bool promisesSameBits = false;
   /// Receives a line for each case as it is done, and remarks.
   std::function<void(const std::string &)> progress;
 };

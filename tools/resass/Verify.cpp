@@ -2,6 +2,7 @@
 
 #include "lifter/support/Sha256.h"
 #include "tools/resass/Input.h"
+#include "llvm/Support/JSON.h"
 
 #include <filesystem>
 
@@ -10,6 +11,24 @@ using namespace resass::cli;
 
 static sidecar::Sidecar readSidecar(const std::string &path) {
   return naming(path, [&] { return sidecar::fromJson(asText(InputFile(path).bytes())); });
+}
+
+/// Whether the receipt beside the cubin has the fact. Nothing needs a receipt, so none may be
+/// there.
+static bool promisesSameBits(const std::string &cubinPath) {
+  std::string path = cubinPath + ".receipt.json";
+  if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+    return false;
+  return naming(path, [&] {
+    llvm::Expected<llvm::json::Value> receipt = llvm::json::parse(asText(InputFile(path).bytes()));
+    if (!receipt)
+      throw InputError("it isn't JSON: " + llvm::toString(receipt.takeError()));
+    const llvm::json::Object *fields = receipt->getAsObject();
+    const llvm::json::Array *facts = fields ? fields->getArray("facts") : nullptr;
+    return facts && llvm::any_of(*facts, [](const llvm::json::Value &fact) {
+             return fact.getAsObject() && fact.getAsObject()->getString("id") == "same-bits";
+           });
+  });
 }
 
 /// The kernel with the sidecar's name and instructions, in whichever image of the file.
@@ -85,13 +104,13 @@ public:
     if (sidecar && sidecar->original.paramBytes != first.function->parameterBytes)
       throw InputError(sidecarPath + " is for a kernel with other parameters");
 
-    verify::Report report =
-        verify::verify({first.cubin(), *first.function, second.cubin(),
-                        sidecar ? &*sidecar : nullptr, second.function, std::move(given),
-                        seed.value_or(0), schedules.value_or(2), [](const std::string &line) {
-                          std::puts(line.c_str());
-                          std::fflush(stdout);
-                        }});
+    verify::Report report = verify::verify(
+        {first.cubin(), *first.function, second.cubin(), sidecar ? &*sidecar : nullptr,
+         second.function, std::move(given), seed.value_or(0), schedules.value_or(2),
+         sidecar && promisesSameBits(converted.path), [](const std::string &line) {
+           std::puts(line.c_str());
+           std::fflush(stdout);
+         }});
     // An edited cubin is worth testing, but must not pass as one that is ready to launch.
     if (sidecar && sidecar->cubinSha256 != sha256(second.cubin().bytes()) &&
         report.verdict == verify::Verdict::Agrees)

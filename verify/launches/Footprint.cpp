@@ -114,6 +114,13 @@ Footprint::Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draf
   }
 }
 
+const Item &Footprint::longestItem() const {
+  return *std::ranges::max_element(items, {}, [](const Item &item) {
+    return item.windows.empty() ? INT64_MIN
+                                : item.windows.back().second - item.windows.back().first;
+  });
+}
+
 bool Footprint::outputsOverlap(const Roles &roles) const {
   std::vector<std::tuple<size_t, int64_t, int64_t>> spans;
   for (const Item &item : items)

@@ -34,6 +34,8 @@ struct Footprint {
   Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draft, bool everyRow);
 
   bool outputsOverlap(const Roles &roles) const;
+  /// The one whose last row sees the most keys.
+  const Item &longestItem() const;
 
   std::vector<Item> items;
   /// How many of the program's guards and assumptions the launch breaks.

@@ -13,16 +13,9 @@ using cases::ElementType;
 using Role = cases::Buffer::Role;
 
 static ElementType elementTypeOf(View view) {
-  mlir::Type type = view.op.getType().getElementType();
-  return type.isF16()    ? ElementType::F16
-         : type.isBF16() ? ElementType::BF16
-         : type.isF32()  ? ElementType::F32
-                         : throw Decline("no-launch", "resass makes tensors only of floats.");
-}
-
-/// Half the distance from 1 to the next number.
-static double roundingError(ElementType type) {
-  return std::ldexp(1, type == ElementType::F16 ? -11 : type == ElementType::BF16 ? -8 : -24);
+  if (auto type = exact::floatTypeOf(view.op.getType().getElementType()))
+    return *type;
+  throw Decline("no-launch", "resass makes tensors only of floats.");
 }
 
 template <typename Action>
@@ -33,7 +26,7 @@ void MadeCase::forEachUse(size_t buffer, const Action &action) const {
         action(view, item, rows);
 }
 
-cases::Buffer MadeCase::makeTensor(size_t index, double deviation, uint64_t seed) const {
+cases::Buffer MadeCase::makeTensor(size_t index, uint64_t seed) const {
   int64_t spareRows = 2 * std::max(roles.step, tile::KernelOp(roles.kernel).getBlockRows());
   cases::Buffer buffer;
   uint64_t bytes = 0;
@@ -42,7 +35,7 @@ cases::Buffer MadeCase::makeTensor(size_t index, double deviation, uint64_t seed
     if (view.store)
       buffer.role = Role::Output;
     else
-      buffer.initial = cases::Generator{cases::Generator::Kind::Normal, 0, deviation, seed};
+      buffer.initial = cases::Generator{cases::Generator::Kind::Normal, 0, 1, seed};
     bytes = std::max<uint64_t>(bytes, rows.addressOf(rows.end + spareRows) +
                                           view.op.getType().getWidth() * view.elementBytes());
   });
@@ -69,9 +62,9 @@ static std::string describeSizes(const Footprint &footprint) {
                      range(&Item::endKey));
 }
 
-MadeCase::MadeCase(const Roles &roles, const Draft &draft, Footprint measured, double deviation,
-                   uint64_t seed)
-    : roles(roles), footprint(std::move(measured)) {
+MadeCase::MadeCase(const Roles &roles, const Draft &draft, Footprint measured, uint64_t seed)
+    : footprint(std::move(measured)), roles(roles) {
+  constexpr size_t spareTableWords = 1 << 18;
   launch.grid = draft.grid;
   launch.block = draft.block;
   launch.note = describeSizes(footprint);
@@ -95,61 +88,92 @@ MadeCase::MadeCase(const Roles &roles, const Draft &draft, Footprint measured, d
     pointers.push_back(i);
     cases::Buffer buffer;
     if (parameter.kind == Parameter::Kind::Tensor) {
-      buffer = makeTensor(pointers.size() - 1, deviation, seed << 8 | i);
+      buffer = makeTensor(pointers.size() - 1, seed << 8 | i);
     } else {
-      auto *words = reinterpret_cast<const uint8_t *>(draft.words[i].data());
-      buffer.type = parameter.kind == Parameter::Kind::Reals ? ElementType::F32 : ElementType::I32;
-      buffer.shape = {draft.words[i].size()};
-      buffer.initial = cases::Contents(words, words + buffer.bytes());
+      std::vector<uint32_t> words = draft.words[i];
+      if (parameter.isTable)
+        words.resize(2 * words.size() + spareTableWords);
+      auto *bytes = reinterpret_cast<const uint8_t *>(words.data());
+      buffer.type = parameter.element;
+      buffer.shape = {4 * words.size() / cases::elementBytes(buffer.type)};
+      buffer.initial = cases::Contents(bytes, bytes + buffer.bytes());
     }
     buffer.name = std::format("{}{}", buffer.role == Role::Output ? "out" : "in", parameter.offset);
     launch.buffers.push_back(std::move(buffer));
   }
 }
 
-/// Both kernels round each weight to the factors' type, but relative to different maxima, and then
-/// round the result. A row's own values, such as its log-sum-exp, see no such weights.
-static cases::Tolerance toleranceOf(const cases::Buffer &output, bool isWide, ElementType factors) {
-  double relative = 2 * roundingError(output.type);
-  if (!isWide)
-    return {0x1p-11, std::max(relative, 0x1p-16)};
-  unsigned size = cases::elementBytes(output.type);
-  double largest = 0;
-  for (size_t at = 0; at < output.expected->size(); at += size) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, &(*output.expected)[at], size);
-    if (double value = cases::elementValue(output.type, bits); std::isfinite(value))
-      largest = std::max(largest, std::abs(value));
+void MadeCase::rewrite(View::Use use, llvm::function_ref<double(int64_t, int64_t, double)> change,
+                       int64_t columns) {
+  constexpr double largest = 65504;
+  for (auto [index, buffer] : llvm::enumerate(launch.buffers)) {
+    auto *contents = std::get_if<cases::Contents>(&buffer.initial);
+    // Heads may share their keys.
+    llvm::DenseSet<int64_t> done;
+    forEachUse(index, [&](View view, const Item &, const Rows &rows) {
+      int64_t size = view.elementBytes(), count = std::min(columns, rows.bytes / size);
+      for (int64_t row = rows.first; contents && view.use == use && row < rows.end; ++row) {
+        int64_t at = rows.addressOf(row);
+        bool isNew = done.insert(at).second;
+        for (int64_t column = 0; isNew && column < count; ++column, at += size) {
+          double value = change(row, column, exact::elementAt(buffer.type, *contents, at));
+          uint64_t bits = cases::floatBits(buffer.type, std::clamp(value, -largest, largest));
+          std::memcpy(&(*contents)[at], &bits, size);
+        }
+      }
+    });
   }
-  return {2 * roundingError(factors) * largest, relative};
 }
 
-void MadeCase::fit(const machine::GlobalMemory &memory) {
-  auto keys = llvm::find_if(roles.views, [](const View &view) { return view.followsKeys; });
+exact::Interpreter MadeCase::interpreter() const {
+  machine::Launch own{launch.grid, launch.block};
+  own.params.resize(tile::KernelOp(roles.kernel).getParamBytes() + sizeof(uint64_t));
+  for (const cases::Parameter &parameter : launch.parameters) {
+    const auto *pointer = std::get_if<cases::Pointer>(&parameter.value);
+    uint64_t bits = !pointer          ? std::get<cases::Scalar>(parameter.value).bits
+                    : pointer->buffer ? machine::GlobalMemory::addressOf(*pointer->buffer)
+                                      : 0;
+    // In order, so that each overwrites the zeros beyond the one before.
+    std::memcpy(&own.params[*parameter.offset], &bits, sizeof bits);
+  }
+  std::vector<Bytes> buffers;
+  for (const cases::Buffer &buffer : launch.buffers) {
+    const auto *contents = std::get_if<cases::Contents>(&buffer.initial);
+    buffers.push_back(contents ? Bytes(*contents) : Bytes());
+  }
+  return {roles.kernel, std::move(own), std::move(buffers)};
+}
+
+cases::Results MadeCase::fit(const machine::GlobalMemory &memory) {
   for (auto [index, buffer] : llvm::enumerate(launch.buffers)) {
-    if (roles.parameters[pointers[index]].kind != Parameter::Kind::Tensor)
+    const Parameter &parameter = roles.parameters[pointers[index]];
+    if (parameter.kind != Parameter::Kind::Tensor && !parameter.isTable)
       continue;
     std::vector<bool> isUsed = memory.buffers[index].touched;
-    bool isWide = false;
-    forEachUse(index, [&](View view, const Item &, const Rows &rows) {
-      isWide |= view.op.getType().getWidth() > 1;
+    forEachUse(index, [&](View, const Item &, const Rows &rows) {
       for (int64_t row = rows.first; row < rows.end; ++row)
         std::fill_n(isUsed.begin() + rows.addressOf(row), rows.bytes, true);
     });
     size_t bytes = isUsed.rend() - std::find(isUsed.rbegin(), isUsed.rend(), true);
+    // An allocation is whole words, and a conversion reads a narrow element's word.
+    if (parameter.isTable)
+      bytes = llvm::alignTo(bytes, 4);
     buffer.shape = {
         std::max<uint64_t>(llvm::divideCeil(bytes, cases::elementBytes(buffer.type)), 1)};
     cases::Contents contents = memory.buffers[index].bytes;
     contents.resize(buffer.bytes(), cases::poisonByte);
     if (buffer.role == Role::Output) {
       buffer.expected = std::move(contents);
-      buffer.tolerance = toleranceOf(buffer, isWide, elementTypeOf(*keys));
       continue;
     }
     for (size_t at = 0; at < bytes; ++at)
       contents[at] = isUsed[at] ? contents[at] : cases::poisonByte;
     buffer.initial = std::move(contents);
   }
+  cases::Results results = cases::initialContents(launch);
+  for (auto [buffer, contents] : llvm::zip(launch.buffers, results))
+    contents = buffer.expected.value_or(contents);
+  return results;
 }
 
 static std::string describeWitnesses(llvm::StringRef role, mlir::Operation *op) {

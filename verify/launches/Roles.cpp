@@ -3,6 +3,8 @@
 #include "dialects/thread/Thread.h"
 #include "lifter/support/Error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "verify/exact/Interpreter.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <map>
@@ -43,6 +45,29 @@ static bool isUsedAsReal(Value word) {
   });
 }
 
+/// A narrow element is shifted out of its word and truncated. A bf16 is then widened by its bits.
+static cases::ElementType elementOf(tile::ScalarLoadOp load) {
+  using cases::ElementType;
+  if (exact::elementAddress(load) == load.getAddress())
+    return isUsedAsReal(load) ? ElementType::F32 : ElementType::I32;
+  llvm::SetVector<Value> later;
+  later.insert(load);
+  ElementType type = ElementType::I16;
+  for (size_t i = 0; i < later.size(); ++i)
+    for (mlir::Operation *user : later[i].getUsers()) {
+      if (user->getNumResults() != 1)
+        continue;
+      mlir::Type result = user->getResult(0).getType();
+      if (llvm::isa<arith::BitcastOp, thread::CastOp>(user))
+        return mlir::getElementTypeOrSelf(result).isF16() ? ElementType::F16 : ElementType::BF16;
+      if (result.isInteger(8))
+        type = ElementType::I8;
+      else if (result.isInteger() && !result.isInteger(1))
+        later.insert(user->getResult(0));
+    }
+  return type;
+}
+
 Offsets launches::parametersIn(mlir::ValueRange roots) {
   llvm::SetVector<Value> seen(roots.begin(), roots.end());
   Offsets offsets;
@@ -68,6 +93,17 @@ static std::vector<View> findViews(tile::KernelOp kernel) {
     }
     views.push_back(view);
   }
+  kernel.walk([&](tile::ContractOp op) {
+    auto mark = [&](Value factor, View::Use use) {
+      for (Value value : tile::sliceOf(factor))
+        for (View &view : views)
+          view.use = view.op == value.getDefiningOp() ? use : view.use;
+    };
+    bool givesScores = tile::axesOf(op.getType()).back() == tile::Axis::Key;
+    mark(op.getRhs(), givesScores ? View::Use::Keys : View::Use::Values);
+    if (givesScores)
+      mark(op.getLhs(), View::Use::Queries);
+  });
   std::ranges::stable_partition(views, [](const View &view) { return bool(view.store); });
   return views;
 }
@@ -76,7 +112,9 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
   std::map<uint32_t, Parameter> found;
   auto note = [&](uint32_t offset, uint32_t bytes, Kind kind) {
     Parameter &known = found[offset];
-    known = {offset, std::max(known.bytes, bytes), std::max(known.kind, kind)};
+    known.offset = offset;
+    known.bytes = std::max(known.bytes, bytes);
+    known.kind = std::max(known.kind, kind);
   };
   tile::KernelOp kernel = roles.kernel;
   kernel.walk([&](thread::ParamOp op) {
@@ -84,8 +122,12 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
          isUsedAsReal(op) ? Kind::Real : Kind::Integer);
   });
   kernel.walk([&](tile::ScalarLoadOp op) {
-    for (uint32_t offset : pointersOf(op.getAddress()))
-      note(offset, 8, isUsedAsReal(op) ? Kind::Reals : Kind::Integers);
+    cases::ElementType element = elementOf(op);
+    for (uint32_t offset : pointersOf(exact::elementAddress(op))) {
+      note(offset, 8, cases::isFloat(element) ? Kind::Reals : Kind::Integers);
+      found[offset].element = element;
+      found[offset].isTable |= llvm::isa<tile::MapOp>(op->getParentOp());
+    }
   });
 
   tile::WindowOp window = roles.window;
@@ -101,6 +143,14 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
   for (uint32_t offset : parametersIn(strides))
     if (!llvm::is_contained(sizes, offset))
       note(offset, 0, Kind::Stride);
+
+  llvm::append_range(extents, strides);
+  for (View view : roles.views)
+    extents.push_back(view.op.getBase());
+  for (uint32_t offset : parametersIn(extents)) {
+    found[offset].shapesLaunch = true;
+    found[offset].isTable = false;
+  }
 
   // The upper word of a wide parameter is no parameter of its own.
   std::vector<Parameter> parameters;

@@ -3,6 +3,7 @@
 
 #include "dialects/tile/Tile.h"
 #include "runtime/sidecar/Arguments.h"
+#include "verify/cases/Array.h"
 
 namespace resass::launches {
 
@@ -13,9 +14,17 @@ struct Parameter {
 
   uint32_t offset = 0, bytes = 0;
   Kind kind = Kind::Integer;
+  /// Of what a pointer to words points to.
+  cases::ElementType element = cases::ElementType::I32;
+  /// A view or the window depends on it.
+  bool shapesLaunch = false;
+  /// It points to words that are read for single scores or rows, and for nothing else.
+  bool isTable = false;
 };
 
 struct View {
+  enum class Use : uint8_t { Other, Queries, Keys, Values };
+
   /// Dimension 0 is the row. The others are the op's indices.
   mlir::Value stride(size_t dimension) {
     return dimension ? op.getStrides()[dimension - 1] : op.getStride();
@@ -29,6 +38,7 @@ struct View {
   tile::StoreOp store;
   /// Its rows are keys.
   bool followsKeys = false;
+  Use use = Use::Other;
   /// For each dimension, the parameters of kind Stride in its stride.
   std::vector<llvm::SmallVector<size_t, 2>> strideParameters;
 };

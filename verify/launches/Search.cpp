@@ -100,6 +100,8 @@ static double merit(const Roles &roles, const Shape &shape, const Footprint &foo
       startsVary |= first < end && first != item.firstKey;
     }
   }
+  if (const auto &windows = footprint.longestItem().windows; shape.inOneRow)
+    keys = windows.empty() ? 0 : windows.back().second - windows.back().first;
   for (auto [view, used] : llvm::zip(roles.views, footprint.items.front().views))
     wide +=
         used.bytes + 16 >= tile::ViewOp(view.op).getType().getWidth() * View(view).elementBytes();
@@ -125,6 +127,11 @@ double Search::rate(const Shape &shape, Draft &draft, uint64_t layoutSeed, doubl
   if (rating >= toBeat)
     rating -= violationCost * footprint.outputsOverlap(roles);
   return rating;
+}
+
+bool Search::admits(const Draft &draft) {
+  return !Footprint(roles, evaluator, draft, /*everyRow=*/false).violations &&
+         !objections(draft, draft.params(roles));
 }
 
 std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint64_t seed) {

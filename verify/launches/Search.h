@@ -10,6 +10,8 @@ struct Shape {
   uint32_t rows, keys;
   /// The grid's size on the two axes besides that of the rows.
   uint32_t inner, outer;
+  /// The last row should see all the keys, and not only a window of them.
+  bool inOneRow = false;
 };
 
 /// How many conditions that the tile program doesn't know the launch breaks.
@@ -23,6 +25,8 @@ public:
 
   /// Nothing if every draft broke a guard or an assumption.
   std::optional<std::pair<Draft, Footprint>> find(const Shape &shape, uint64_t seed);
+  /// Whether it breaks neither.
+  bool admits(const Draft &draft);
 
 private:
   /// Also chooses the draft's strides. Gives up on a draft that can't reach `toBeat`.

@@ -58,6 +58,13 @@ Executor::Shared Executor::locateShared(uint32_t address, uint32_t bytes, uint32
 
 void Executor::reportConflict(const SharedMemory::Conflict &conflict, uint32_t offset,
                               bool writes) {
+  if (conflict.isOver)
+    return report(Fault::Kind::Unfenced,
+                  std::format("This {} shared address {:#x} through the async proxy, with no "
+                              "proxy fence after an ordinary {} of it.",
+                              writes ? "overwrites" : "reads", offset,
+                              conflict.earlierWrites ? "write" : "read"),
+                  conflict.earlier.instruction);
   report(Fault::Kind::Unawaited,
          std::format("This {} shared address {:#x} without waiting for {} {} of it.",
                      writes ? "overwrites" : "reads", offset,

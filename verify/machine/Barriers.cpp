@@ -190,6 +190,9 @@ static void sendSignal(Executor &e, thread::SignalOp op) {
     return;
   if (op.getSignal() == thread::Signal::AwaitGrids) {
     e.warp->clock.advance(previousGrid, 1);
+  } else if (op.getSignal() == thread::Signal::FenceCopies) {
+    e.warp->clock.fence();
+    e.warp->tick();
   } else if (op.getSignal() == thread::Signal::ArriveCluster) {
     e.warp->arriving[namedBarriers] |= lanes;
     e.finishBarriers(*e.warp->block);

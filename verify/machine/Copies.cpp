@@ -49,7 +49,8 @@ static void deliver(Executor &e, std::vector<uint8_t> data, uint32_t target, uin
     for (uint32_t at = 0; at < bytes; at += piece)
       action(e.locateShared(swizzled(target + at, swizzleBytes), piece, 1), at);
   };
-  Stamp stamp{Stamp::never, e.step->instruction, e.mbarrierAt(counter).agent, true};
+  Stamp stamp{Stamp::never, e.step->instruction, e.mbarrierAt(counter).agent, true,
+              !llvm::isa<thread::RemoteStoreOp>(e.step->op)};
   forEachPiece([&](Shared place, uint32_t) { e.writeShared(place, piece, stamp); });
   e.later([=, &e, data = std::move(data)]() mutable {
     stamp.time = e.mbarrierAt(counter).phases + 1;
@@ -171,9 +172,11 @@ static void loadBulk(Executor &e, thread::BulkLoadOp op) {
   if (!bytes)
     return;
   uint64_t source = alignedAddress(e, op.getSource(), lanes);
+  Stamp stamp = e.plainStamp();
+  stamp.isProxied = true;
   const uint8_t *data = op.getSource().getType().isInteger(64)
                             ? e.readGlobal(source, bytes)
-                            : e.readShared(e.locateShared(source, bytes, 1), bytes, e.plainStamp());
+                            : e.readShared(e.locateShared(source, bytes, 1), bytes, stamp);
   deliver(e, {data, data + bytes}, e.first(op.getTarget(), lanes), e.first(op.getBarrier(), lanes),
           targetBlocks(e, op.getBlocks(), lanes), chunkBytes);
 }

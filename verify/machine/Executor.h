@@ -97,7 +97,7 @@ struct Path {
 
 /// Asynchronous operations that end in order, and are awaited in groups.
 struct Queue {
-  Stamp start(uint32_t instruction) { return {++started, instruction, agent, true}; }
+  Stamp start(uint32_t instruction) { return {++started, instruction, agent, true, isProxied}; }
   void commit() { groups.push_back(started); }
   /// The last operation of all groups but the `newest`.
   uint32_t lastBefore(size_t newest) const {
@@ -105,6 +105,7 @@ struct Queue {
   }
 
   Agent agent = 0;
+  bool isProxied = false;
   uint32_t started = 0;
   std::vector<uint32_t> groups;
 };
@@ -130,8 +131,9 @@ struct Warp {
   /// Lets another agent know all that this warp does.
   void release(Clock &target) {
     target.join(clock);
-    clock.advance(agent, clock[agent] + 1);
+    tick();
   }
+  void tick() { clock.advance(agent, clock[agent] + 1); }
 
   Block *block = nullptr;
   unsigned index = 0;
@@ -148,7 +150,7 @@ struct Warp {
   std::array<std::vector<uint8_t>, warpSize> stacks;
   Agent agent = 0;
   Clock clock;
-  Queue copies, stores, products;
+  Queue copies, stores{.isProxied = true}, products{.isProxied = true};
   uint32_t priority = 0;
 };
 

@@ -15,9 +15,10 @@ inline constexpr uint32_t noInstruction = UINT32_MAX;
 
 struct Fault {
   enum class Kind : uint8_t {
-    /// The run goes on after these two. Unwritten shared memory reads as NaNs.
+    /// The run goes on after these three. Unwritten shared memory reads as NaNs.
     Unwritten,
     Unawaited,
+    Unfenced,
     Deadlock,
     OutOfBounds,
     Misaligned,
@@ -29,11 +30,12 @@ struct Fault {
     Unmodelled
   };
 
-  bool endsRun() const { return kind > Kind::Unawaited; }
+  bool endsRun() const { return kind > Kind::Unfenced; }
   bool isVerdict() const { return kind < Kind::TooLong; }
   const char *name() const {
-    return std::array{"unwritten", "unawaited", "deadlock", "out-of-bounds", "misaligned",
-                      "misuse",    "trap",      "too-long", "unmodelled"}[static_cast<int>(kind)];
+    return std::array{
+        "unwritten",  "unawaited", "unfenced", "deadlock", "out-of-bounds",
+        "misaligned", "misuse",    "trap",     "too-long", "unmodelled"}[static_cast<int>(kind)];
   }
 
   Kind kind;

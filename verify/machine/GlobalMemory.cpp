@@ -14,6 +14,11 @@ uint64_t GlobalMemory::addressOf(size_t buffer) {
   return ((buffer + 1) << regionBits) + bufferStart;
 }
 
+std::pair<size_t, uint64_t> GlobalMemory::placeOf(uint64_t address) {
+  size_t index = (address >> regionBits) - 1;
+  return {index, address - addressOf(index)};
+}
+
 uint64_t GlobalMemory::add(std::string name, std::vector<uint8_t> bytes, std::string variable) {
   bytes.reserve(1); // An empty buffer has an address too.
   buffers.push_back({std::move(name), std::move(bytes), std::move(variable)});
@@ -21,11 +26,11 @@ uint64_t GlobalMemory::add(std::string name, std::vector<uint8_t> bytes, std::st
 }
 
 GlobalMemory::Buffer *GlobalMemory::find(uint64_t address, uint64_t bytes, uint64_t &offset) {
-  uint64_t index = (address >> regionBits) - 1;
+  size_t index = 0;
+  std::tie(index, offset) = placeOf(address);
   if (index >= buffers.size())
     return nullptr;
   Buffer &buffer = buffers[index];
-  offset = address - addressOf(index);
   if (offset > buffer.bytes.size() || bytes > buffer.bytes.size() - offset)
     return nullptr;
   if (!buffer.touched.empty())
@@ -50,9 +55,9 @@ uint8_t *GlobalMemory::write(uint64_t address, uint64_t bytes, uint32_t instruct
 }
 
 std::string GlobalMemory::describe(uint64_t address) const {
-  uint64_t index = (address >> regionBits) - 1;
+  auto [index, offset] = placeOf(address);
   if (index >= buffers.size())
     return std::format("address {:#x}, which is in no buffer", address);
-  return std::format("byte {} of `{}`, which has {}", int64_t(address - addressOf(index)),
-                     buffers[index].name, buffers[index].bytes.size());
+  return std::format("byte {} of `{}`, which has {}", int64_t(offset), buffers[index].name,
+                     buffers[index].bytes.size());
 }

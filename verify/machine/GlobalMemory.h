@@ -24,6 +24,8 @@ public:
   /// Returns the new buffer's address.
   uint64_t add(std::string name, std::vector<uint8_t> bytes, std::string variable = {});
   static uint64_t addressOf(size_t buffer);
+  /// The inverse: a buffer's index and an offset. Either may be out of range.
+  static std::pair<size_t, uint64_t> placeOf(uint64_t address);
 
   /// Null unless all the bytes lie in one buffer.
   const uint8_t *read(uint64_t address, uint64_t bytes);

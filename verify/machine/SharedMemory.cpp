@@ -11,11 +11,16 @@ void Clock::advance(Agent agent, uint32_t time) {
   times[agent] = std::max(times[agent], time);
 }
 
+static void joinTimes(std::vector<uint32_t> &times, const std::vector<uint32_t> &other) {
+  if (other.size() > times.size())
+    times.resize(other.size());
+  for (size_t agent = 0; agent < other.size(); ++agent)
+    times[agent] = std::max(times[agent], other[agent]);
+}
+
 void Clock::join(const Clock &other) {
-  if (other.times.size() > times.size())
-    times.resize(other.times.size());
-  for (size_t agent = 0; agent < other.times.size(); ++agent)
-    times[agent] = std::max(times[agent], other.times[agent]);
+  joinTimes(times, other.times);
+  joinTimes(fences, other.fences);
 }
 
 void SharedMemory::reset(uint32_t size, bool findsConflicts) {
@@ -30,8 +35,14 @@ bool SharedMemory::isWritten(uint32_t offset, uint32_t count) const {
   return !std::memchr(&written[offset], false, count);
 }
 
-static bool conflicts(const Stamp &earlier, const Stamp &access, const Clock &clock) {
-  return (earlier.isAsync || access.isAsync) && earlier.time > clock[earlier.agent];
+/// Keeps the graver conflict.
+static void checkOrder(const Stamp &earlier, bool earlierWrites, const Stamp &access,
+                       const Clock &clock, std::optional<SharedMemory::Conflict> &found) {
+  if ((earlier.isAsync || access.isAsync) && earlier.time > clock[earlier.agent])
+    found = {earlier, earlierWrites, false};
+  else if (access.isProxied && !earlier.isProxied && !found &&
+           earlier.time > clock.fenced(earlier.agent))
+    found = {earlier, earlierWrites, true};
 }
 
 uint32_t SharedMemory::withRead(uint32_t list, const Stamp &access) {
@@ -51,8 +62,7 @@ SharedMemory::noteRead(uint32_t offset, uint32_t count, const Stamp &access, con
   if (words.empty())
     return found;
   for (uint32_t i = offset / 4; i < (offset + count + 3) / 4; ++i) {
-    if (conflicts(words[i].write, access, clock))
-      found = {words[i].write, true};
+    checkOrder(words[i].write, true, access, clock, found);
     words[i].reads = withRead(words[i].reads, access);
   }
   return found;
@@ -68,12 +78,11 @@ SharedMemory::noteWrite(uint32_t offset, uint32_t count, const Stamp &access, co
   for (uint32_t i = offset / 4; i < (offset + count + 3) / 4; ++i) {
     Word &word = words[i];
     // The lanes of one instruction may write the same bytes.
-    if (word.write != access && conflicts(word.write, access, clock))
-      found = {word.write, true};
+    if (word.write != access)
+      checkOrder(word.write, true, access, clock, found);
     if (word.reads != checked)
       for (uint32_t list = checked = word.reads; list; list = reads[list].next)
-        if (conflicts(reads[list].stamp, access, clock))
-          found = {reads[list].stamp, false};
+        checkOrder(reads[list].stamp, false, access, clock, found);
     word = {access};
   }
   return found;

@@ -4,6 +4,11 @@
 // or an mbarrier. Each counts its own time. A clock tells how far its owner knows each agent to
 // have come, and barriers and waits pass that knowledge on. So a missing wait shows under any
 // schedule, and not only under one in which the data comes late.
+//
+// Bulk copies and warpgroup products go through the async proxy, and all other accesses through the
+// generic one. PTX orders an access of the first kind after one of the second only if a proxy fence
+// lies between them, so a clock also tells how much of its knowledge has passed such a fence. The
+// other direction needs none: a fence is implied where an asynchronous operation completes.
 #pragma once
 
 #include "verify/machine/Fault.h"
@@ -19,9 +24,11 @@ public:
   uint32_t operator[](Agent agent) const { return agent < times.size() ? times[agent] : 0; }
   void advance(Agent agent, uint32_t time);
   void join(const Clock &other);
+  uint32_t fenced(Agent agent) const { return agent < fences.size() ? fences[agent] : 0; }
+  void fence() { fences = times; }
 
 private:
-  std::vector<uint32_t> times;
+  std::vector<uint32_t> times, fences;
 };
 
 /// An access, which is over when its agent has come to `time`.
@@ -31,7 +38,7 @@ struct Stamp {
   uint32_t time = 0;
   uint32_t instruction = noInstruction;
   Agent agent = 0;
-  bool isAsync = false;
+  bool isAsync = false, isProxied = false;
 
   bool operator==(const Stamp &) const = default;
 };
@@ -43,6 +50,8 @@ public:
   struct Conflict {
     Stamp earlier;
     bool earlierWrites;
+    /// It is over, and only the proxy fence is missing.
+    bool isOver;
   };
 
   /// Without asynchronous operations there are no conflicts to look for.

@@ -64,6 +64,8 @@ KERNEL ring(u32 *out, const u32 *in, int mode) {
   for (u32 i = 0; i < 6; ++i) {
     if (t == 32) {
       await(&empty[i % 2], i / 2 % 2 ^ 1);
+      if (mode == 7)
+        PTX("fence.proxy.async;");
       expect(&full[i % 2], mode == 2 ? 144 : 128);
       PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 128, "
           "[%2];",
@@ -72,12 +74,21 @@ KERNEL ring(u32 *out, const u32 *in, int mode) {
       await(&full[i % 2], mode == 3 ? 1 : i / 2 % 2);
       if (mode == 1)
         arrive(&empty[i % 2]);
-      result[t] = stage[i % 2][31 - t] + 1;
-      if (mode != 1)
+      u32 word = stage[i % 2][31 - t] + 1;
+      if (mode != 6)
+        result[t] = word;
+      if (mode == 5)
         arrive(&empty[i % 2]);
-      PTX("fence.proxy.async;");
+      if (mode != 7)
+        PTX("fence.proxy.async;");
+      if (mode == 6)
+        result[t] = word;
+      if (mode != 1 && mode != 5)
+        arrive(&empty[i % 2]);
       __syncwarp();
       if (t == 0) {
+        if (mode == 7)
+          PTX("fence.proxy.async;");
         PTX("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128;", "l"(out + 32 * i),
             "r"(at(result)));
         PTX("cp.async.bulk.commit_group;");
@@ -188,12 +199,13 @@ KERNEL product(u32 *out, const u32 *in, int mode) {
 }
 
 /// Signed bytes in registers times unsigned ones in shared memory.
-KERNEL bytes(u32 *out, const u32 *in, int) {
+KERNEL bytes(u32 *out, const u32 *in, int mode) {
   __shared__ alignas(128) u32 second[64];
   u32 t = threadIdx.x, d[4];
   if (t < 64)
     second[t / 4 % 2 * 32 + t / 8 * 4 + t % 4] = in[512 + t];
-  PTX("fence.proxy.async;");
+  if (mode != 1)
+    PTX("fence.proxy.async;");
   __syncthreads();
   const u32 *a = in + (t / 32 * 16 + t % 32 / 4) * 8 + t % 4;
   asm volatile("wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k32.s32.s8.u8 "

@@ -3,15 +3,15 @@
 The instructions are found by what they do, so that this outlives changes to the code generator.
 """
 
-import hashlib
-import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+from sidecars import read_sidecar, sha256, write_sidecar
+
 fault, source, target = sys.argv[1:]
-sidecar = json.loads(Path(source + ".launch.json").read_text())
+sidecar = read_sidecar(source)
 entry = max(sidecar["entries"], key=lambda each: each["block"][0])["symbol"]
 listing = subprocess.check_output(["resass", "disasm", source, "--kernel", entry], text=True)
 code = re.findall(r"/\*(\w+)\*/ (.*) ;", listing)
@@ -66,8 +66,4 @@ edits = {
 }[fault]()
 subprocess.run(["resass-patch", source, target, entry, *edits], check=True)
 
-del sidecar["checksum"]
-sidecar["cubin_sha256"] = hashlib.sha256(Path(target).read_bytes()).hexdigest()
-compact = json.dumps(sidecar, separators=(",", ":"), ensure_ascii=False)
-sidecar["checksum"] = hashlib.sha256(compact.encode()).hexdigest()
-Path(target + ".launch.json").write_text(json.dumps(sidecar))
+write_sidecar(target, sidecar | {"cubin_sha256": sha256(Path(target).read_bytes())})

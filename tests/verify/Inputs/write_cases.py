@@ -7,11 +7,11 @@ from pathlib import Path
 # The number of modes, blocks, threads and output words.
 KERNELS = {
     "staged": (9, 1, 128, 128),
-    "ring": (5, 1, 64, 192),
+    "ring": (8, 1, 64, 192),
     "tracked": (2, 1, 128, 128),
     "paired": (2, 4, 128, 512),
     "product": (8, 1, 128, 64 * 128),
-    "bytes": (1, 1, 128, 64 * 8),
+    "bytes": (2, 1, 128, 64 * 8),
     "lanes": (1, 1, 128, 129),
     "relay": (2, 4, 32, 4),
     "spaces": (1, 1, 128, 128),

@@ -1,0 +1,122 @@
+// What a launch should give, and how near to it the original comes.
+
+#include "verify/exact/Judge.h"
+
+#include <cmath>
+
+using namespace resass;
+using namespace resass::exact;
+using cases::ElementType;
+using cases::Results;
+
+/// Whether it is a row's own value that moves with the row's maximum, as a sum of weights doesn't.
+static bool isLogsum(tile::StoreOp store) {
+  return store.getView().getType().getWidth() == 1 &&
+         llvm::any_of(tile::sliceOf(store.getValue()), [](mlir::Value value) {
+           auto loop = value.getDefiningOp<tile::LoopOp>();
+           if (!loop)
+             return false;
+           unsigned index = llvm::cast<mlir::OpResult>(value).getResultNumber();
+           auto reduce =
+               loop.getBody()->getTerminator()->getOperand(index).getDefiningOp<tile::ReduceOp>();
+           return !reduce || reduce.getKind() == tile::Reduction::Max;
+         });
+}
+
+static ResassElement precisionOf(tile::KernelOp kernel, tile::StoreOp store) {
+  llvm::SmallVector<mlir::Type> types{store.getView().getType().getElementType()};
+  if (!isLogsum(store))
+    kernel.walk(
+        [&](tile::ContractOp op) { types.push_back(op.getLhs().getType().getElementType()); });
+  return llvm::any_of(types, llvm::IsaPred<mlir::BFloat16Type>)  ? RESASS_BF16
+         : llvm::any_of(types, llvm::IsaPred<mlir::Float16Type>) ? RESASS_F16
+                                                                 : RESASS_F32;
+}
+
+Judge::Judge(tile::KernelOp kernel, const cases::Case &itsCase, const machine::Launch &launch,
+             const Results &original)
+    : itsCase(itsCase), original(original) {
+  llvm::DenseMap<mlir::Operation *, std::pair<bool, ResassElement>> kinds;
+  kernel.walk([&](tile::StoreOp op) { kinds[op] = {isLogsum(op), precisionOf(kernel, op)}; });
+  auto add = [&](Row row) {
+    double largest = row.largestScore();
+    for (Row::Stored &stored : row.stored) {
+      auto [buffer, offset] = machine::GlobalMemory::placeOf(stored.address);
+      if (buffer >= original.size() || offset >= original[buffer].size() ||
+          itsCase.buffers[buffer].role != cases::Buffer::Role::Output)
+        continue;
+      double squares = 0;
+      for (double value : stored.values)
+        squares += std::isfinite(value) ? value * value : 0;
+      auto [logsum, precision] = kinds.at(stored.op);
+      rows.push_back({buffer, offset, *floatTypeOf(stored.op.getValue().getType().getElementType()),
+                      precision, logsum, largest == -INFINITY, largest, std::sqrt(squares),
+                      std::move(stored.values)});
+    }
+  };
+
+  Results inputs = cases::initialContents(itsCase);
+  Interpreter interpreter(kernel, launch, {inputs.begin(), inputs.end()});
+  machine::Dimensions size = launch.grid;
+  int64_t count = int64_t{std::exchange(size[kernel.getRowAxis()], 1)} * kernel.getBlockRows();
+  for (uint32_t z = 0; z < size[2]; ++z)
+    for (uint32_t y = 0; y < size[1]; ++y)
+      for (uint32_t x = 0; x < size[0]; ++x)
+        for (int64_t row = 0; row < count; ++row)
+          add(interpreter.run({x, y, z}, row));
+}
+
+double Judge::Expected::at(const Results &results, size_t column) const {
+  return elementAt(type, results[buffer], offset + column * cases::elementBytes(type));
+}
+
+double Judge::Expected::distance(const Results &results, const Results &original) const {
+  double squares = 0;
+  for (auto [column, value] : llvm::enumerate(values))
+    if (std::isfinite(value) && std::isfinite(at(original, column)))
+      squares += std::pow(at(results, column) - value, 2);
+  return std::sqrt(squares);
+}
+
+double Judge::relativeError(const Results &results) const {
+  double error = 0, norm = 0;
+  for (const Expected &row : rows)
+    if (!row.isLogsum && std::isfinite(row.at(original, 0))) {
+      error = std::hypot(error, row.distance(results, original));
+      norm = std::hypot(norm, row.norm);
+    }
+  return norm ? error / norm : error;
+}
+
+double Judge::finiteShare() const {
+  size_t all = 0, finite = 0;
+  for (const Expected &row : rows)
+    if (!row.isLogsum && !row.isEmpty) {
+      ++all;
+      finite += std::isfinite(row.at(original, 0));
+    }
+  return all ? double(finite) / all : 1;
+}
+
+cases::Tolerance Judge::tolerance(size_t buffer, bool strainsOriginal) const {
+  cases::Tolerance tolerance;
+  for (const Expected &row : rows) {
+    if (row.buffer != buffer || row.isEmpty)
+      continue;
+    double largest = 0, error = 0;
+    for (size_t column = 0; column < row.values.size(); ++column) {
+      double value = row.at(original, column);
+      tolerance.isFiniteOnly |= !std::isfinite(value);
+      largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
+    }
+    if (strainsOriginal || row.hasLargeScores())
+      error = row.distance(original, original);
+    double rounding = resass_row_rounding(row.precision, largest, 1, row.largestScore);
+    double own = row.isLogsum ? resass_logsum_limit(row.precision, largest, error)
+                              : resass_output_limit(error, rounding);
+    tolerance.absolute = std::max(tolerance.absolute, error + own);
+    if (!row.isLogsum)
+      tolerance.relative = resass_row_rounding(row.precision, 1, 0, 0);
+  }
+  return tolerance;
+}

@@ -1,0 +1,65 @@
+// Applies the accuracy rule to what two kernels wrote. See docs/reference/accuracy.md.
+#pragma once
+
+#include "runtime/resass.h"
+#include "verify/cases/Compare.h"
+#include "verify/exact/Interpreter.h"
+
+namespace resass::exact {
+
+class Judge {
+public:
+  /// Computes every row of the launch in float64. `original` is what the original left, and must
+  /// outlive this, as must `itsCase`. Throws Decline.
+  Judge(tile::KernelOp kernel, const cases::Case &itsCase, const machine::Launch &launch,
+        const cases::Results &original);
+
+  struct Breach {
+    /// Of the element that shows it best.
+    size_t buffer;
+    uint64_t byte;
+    std::string text;
+  };
+  std::optional<Breach> judge(const cases::Results &converted) const;
+
+  /// The L2 error of the matrices over their norm, in the rows in which the original is finite.
+  double relativeError(const cases::Results &results) const;
+
+  /// Of the rows that see a key, the share in which the original is finite.
+  double finiteShare() const;
+
+  /// How far from the original's the elements of a conversion that meets the rule can be, for a
+  /// comparison without float64. Unless `strainsOriginal`, the original must be accurate wherever
+  /// its scores are small, so that this catches a tile program that isn't the original's.
+  cases::Tolerance tolerance(size_t buffer, bool strainsOriginal) const;
+
+private:
+  /// One row of one output.
+  struct Expected {
+    double at(const cases::Results &results, size_t column) const;
+    /// Over the elements that are finite in `original` and in float64.
+    double distance(const cases::Results &results, const cases::Results &original) const;
+    bool hasLargeScores() const { return !isEmpty && std::abs(largestScore) > 0x1p10; }
+
+    size_t buffer;
+    uint64_t offset;
+    cases::ElementType type;
+    /// The coarser of that and the weights' type.
+    ResassElement precision;
+    bool isLogsum, isEmpty;
+    double largestScore, norm;
+    std::vector<double> values;
+  };
+
+  Breach breachAt(const Expected &row, size_t column, const cases::Results &converted,
+                  const std::string &cause) const;
+  std::optional<Breach> judgeElements(const Expected &row, const cases::Results &converted) const;
+  std::optional<Breach> judgeSet(llvm::ArrayRef<const Expected *> set,
+                                 const cases::Results &converted) const;
+
+  const cases::Case &itsCase;
+  const cases::Results &original;
+  std::vector<Expected> rows;
+};
+
+} // namespace resass::exact
