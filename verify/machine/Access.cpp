@@ -98,7 +98,10 @@ void Executor::requirePreviousGrid() {
 }
 
 const uint8_t *Executor::readGlobal(uint64_t address, uint64_t bytes) {
-  requirePreviousGrid();
+  // A bank of the compiler's constants, such as a jump table, is lifted as a global variable.
+  size_t buffer = GlobalMemory::placeOf(address).first;
+  if (buffer >= global.buffers.size() || !global.buffers[buffer].variable.starts_with("$bank"))
+    requirePreviousGrid();
   if (const uint8_t *data = global.read(address, bytes))
     return data;
   fail(Fault::Kind::OutOfBounds,
@@ -180,7 +183,18 @@ static void loadValues(Executor &e, thread::LoadOp op) {
   unsigned size = bytesOf(op.getValues().front().getType());
   const Lanes &addresses = e[op.getAddress()];
   Space space = op.getSpace();
+  // ptxas widens a load over words that nothing uses, and that nothing may have written.
+  bool isWidened = space == Space::Shared &&
+                   llvm::any_of(op.getValues(), [](mlir::Value each) { return each.use_empty(); });
   forEachLane(e.where(op.getEnabled()), [&](unsigned lane) {
+    if (isWidened) {
+      e.locateShared(addresses[lane], size * values.size(), size * values.size());
+      for (auto [i, value] : llvm::enumerate(op.getValues()))
+        if (!value.use_empty())
+          std::memcpy(&(*values[i])[lane],
+                      e.access(space, addresses[lane] + i * size, size, lane, false), size);
+      return;
+    }
     const uint8_t *data = e.access(space, addresses[lane], size * values.size(), lane, false);
     for (auto [i, value] : llvm::enumerate(values))
       std::memcpy(&(*value)[lane], data + i * size, size);
