@@ -43,13 +43,15 @@ double elementAt(cases::ElementType type, Bytes bytes, uint64_t offset);
 class Interpreter {
 public:
   /// The buffers lie where `GlobalMemory` puts them, and must not change while this is in use. All
-  /// other memory reads as zero. Throws Decline.
+  /// other words read as zero. Throws Decline.
   Interpreter(tile::KernelOp kernel, machine::Launch launch, std::vector<Bytes> buffers);
 
   /// The block's position on the axis of the rows doesn't matter.
   Row run(machine::Dimensions block, int64_t row);
 
   bool notesReads = false;
+  /// What a view's row holds if it lies in no buffer. Set it before the first run.
+  double missingElement = 0;
 
 private:
   /// Keys before features. Each element is a lane's bits.

@@ -46,13 +46,14 @@ void Interpreter::runLoad(tile::LoadOp op) {
   if (std::exchange(loaded[op], matrix) != matrix)
     elements.clear();
   cases::ElementType type = elementTypeOfTile(op);
+  unsigned size = cases::elementBytes(type);
   int64_t width = op.getView().getType().getWidth(), known = elements.size() / width;
   elements.resize(sizeOf(op), laneOf(0));
   for (int64_t i = known; i < std::min<int64_t>(elements.size() / width, matrix.rows); ++i) {
     Bytes bytes = bytesAt(matrix.start + i * matrix.stride);
     for (int64_t column = 0; column < matrix.columns; ++column)
       elements[i * width + column] =
-          laneOf(elementAt(type, bytes, column * cases::elementBytes(type)));
+          laneOf(bytes.empty() ? missingElement : elementAt(type, bytes, column * size));
   }
 }
 

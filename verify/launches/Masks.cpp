@@ -42,6 +42,12 @@ struct Choice {
   std::vector<Filling> fillings;
 };
 
+/// Higher is better.
+struct Rating {
+  int64_t hidden = 0, lessUnseen = 0;
+  auto operator<=>(const Rating &) const = default;
+};
+
 class MaskSearch {
 public:
   MaskSearch(const Roles &roles, const Footprint &footprint, const Masking &masking, uint64_t seed)
@@ -52,8 +58,6 @@ public:
     int64_t count = masking.count.value_or((end - first) / 2);
     middle = masking.goal == Goal::HideLast ? end - count : first + count;
   }
-
-  static constexpr int64_t ratedRows = 2;
 
   bool hides() const { return masking.goal >= Goal::HideFirst; }
 
@@ -101,26 +105,27 @@ public:
     return !hasStrayed;
   }
 
-  std::optional<int64_t> rate(Choice &choice) const {
-    constexpr int64_t fewestVisible = 16;
+  std::optional<Rating> rate(Choice &choice) const {
+    constexpr int64_t fewestSeen = 16;
     if (!fillTables(choice, /*everyRow=*/false))
       return std::nullopt;
-    exact::Interpreter interpreter = interpreterFor(roles, choice.draft);
+    exact::Interpreter zeros = interpreterFor(roles, choice.draft), others = zeros;
+    others.missingElement = 1.0 / 16;
     const Item &item = footprint.longestItem();
-    int64_t rating = 0;
+    Rating rating;
     for (int64_t index : {item.rows / 4 * 3, item.rows - 1}) {
-      exact::Row row = interpreter.run(item.block, index);
+      exact::Row row = zeros.run(item.block, index), other = others.run(item.block, index);
+      // A key is seen if its product counts.
+      int64_t all = row.scores.size(), seen = 0;
+      for (auto [bias, score] : llvm::zip(row.scores, other.scores))
+        seen += isVisibleScore(bias) && isVisibleScore(-bias) && score != bias;
       auto [first, end] = visibleKeys(row);
-      // A large positive bias hides keys too, and then the zeros say nothing of the data.
-      int64_t visible = llvm::count_if(
-          row.scores, [](double bias) { return isVisibleScore(bias) && isVisibleScore(-bias); });
-      int64_t all = row.scores.size(), before = first - row.firstKey;
-      int64_t hidden = masking.goal == Goal::HideFirst ? before : all - before - (end - first);
-      bool isUseful = visible >= fewestVisible && hidden <= masking.count.value_or(all);
-      if (hides())
-        rating += isUseful ? std::min(hidden, all / 2) : 0;
-      else
-        rating += masking.goal == Goal::ShowAll ? visible : visible > 0;
+      int64_t hidden =
+          masking.goal == Goal::HideFirst ? first - row.firstKey : row.firstKey + all - end;
+      if (hides() && seen >= fewestSeen && hidden <= masking.count.value_or(all))
+        rating.hidden += std::min(hidden, all / 2);
+      int64_t wanted = masking.goal == Goal::Any ? std::min(all, fewestSeen) : all;
+      rating.lessUnseen -= std::max<int64_t>(wanted - seen, 0);
     }
     return rating;
   }
@@ -186,7 +191,6 @@ private:
 std::optional<int64_t> launches::chooseMasks(const Roles &roles, Search &search,
                                              const Footprint &footprint, Draft &draft,
                                              const Masking &masking, uint64_t seed) {
-  constexpr unsigned changes = 60;
   MaskSearch masks(roles, footprint, masking, seed);
   auto free = llvm::filter_to_vector(llvm::seq(roles.parameters.size()),
                                      [&](size_t i) { return !roles.parameters[i].shapesLaunch; });
@@ -196,32 +200,34 @@ std::optional<int64_t> launches::chooseMasks(const Roles &roles, Search &search,
     value |= parameter.isTable && masks.hides();
   }
   const Choice start = best;
-  std::optional<int64_t> rating = masks.rate(best);
-  auto keepsIf = [&](Choice changed, auto isBetter) {
-    std::optional<int64_t> rated =
-        search.admits(changed.draft) ? masks.rate(changed) : std::nullopt;
-    if (rated && isBetter(rated, rating))
+  std::optional<Rating> rating = masks.rate(best);
+  // Some changes help only together, as a mask's bound and its value do, so one that does no harm
+  // stays.
+  auto keepUnlessWorse = [&](Choice changed) {
+    std::optional<Rating> rated = search.admits(changed.draft) ? masks.rate(changed) : std::nullopt;
+    if (rated && rated >= rating)
       std::tie(best, rating) = std::pair(std::move(changed), rated);
   };
-  for (unsigned change = 0; change < changes && !free.empty(); ++change) {
-    if (masking.goal == Goal::Any && rating == MaskSearch::ratedRows)
-      break;
+  unsigned changes = 0;
+  for (size_t i : free)
+    changes += roles.parameters[i].kind == Parameter::Kind::Real ? 8 : 40;
+  for (unsigned change = 0; change < changes && (masks.hides() || rating != Rating()); ++change) {
     Choice changed = best;
     do
       masks.redraw(changed, free[masks.below(free.size())]);
-    while (masks.below(2));
-    keepsIf(std::move(changed), std::greater());
+    while (masks.below(3) == 0);
+    keepUnlessWorse(std::move(changed));
   }
-  // A change that only came along with a useful one, as to the scale, is undone.
+  // A change that did no good, as to the scale, is undone.
   for (size_t i : free) {
     Choice undone = best;
     undone.draft.values[i] = start.draft.values[i];
     undone.draft.words[i] = start.draft.words[i];
     undone.fillings[i] = start.fillings[i];
-    keepsIf(std::move(undone), std::greater_equal());
+    keepUnlessWorse(std::move(undone));
   }
   if (!rating || !masks.fillTables(best, /*everyRow=*/true))
     return std::nullopt;
   draft = std::move(best.draft);
-  return rating;
+  return rating->hidden;
 }

@@ -18,7 +18,7 @@ struct Masking {
 };
 
 /// Changes only parameters on which neither a view nor the window depends, and makes the tables.
-/// Returns how many keys it showed or hid, or nothing if it found no valid launch.
+/// Returns how many keys it hid, or nothing if it found no valid launch.
 std::optional<int64_t> chooseMasks(const Roles &roles, Search &search, const Footprint &footprint,
                                    Draft &draft, const Masking &masking, uint64_t seed);
 
