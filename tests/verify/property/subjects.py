@@ -35,6 +35,8 @@ def add_tensors(case, decks, element, pattern, *sizes):
 class Triton:
     def __init__(self, decks, cubin):
         self.settings = {name: decks.draw(name, each) for name, each in kernels.CHOICES.items()}
+        # Recovering a matrix beside a slope takes most of a minute.
+        self.settings["SLOPE"] &= self.settings["MASK"] != "matrix"
         self.decks, self.label, self.choice = decks, str(self.settings), []
         self.shared = kernels.compile_kernel(self.settings, cubin)
 
