@@ -1,9 +1,11 @@
-// A converted kernel that is loaded into a context.
+// A converted kernel that is loaded for a device. It holds no handle of a context, as the driver
+// gives a destroyed context's addresses to the next.
 #pragma once
 
 #include "runtime/TensorMapCache.h"
 #include "runtime/sidecar/LatestValues.h"
 
+#include <functional>
 #include <memory>
 
 struct ResassKernel {
@@ -15,23 +17,27 @@ public:
 
   ResassStatus launch(const ResassLaunch &original, std::optional<unsigned> forcedEntry) const;
   ResassStatus selectEntry(const ResassLaunch &original, unsigned &entry) const;
+  /// Gives `setNode` the launch as a node of a graph in the current context.
+  ResassStatus
+  launchAsNode(const ResassLaunch &original,
+               const std::function<CUresult(const CUDA_KERNEL_NODE_PARAMS &)> &setNode) const;
 
   const resass::sidecar::Sidecar sidecar;
 
 private:
   struct Plan;
   struct Function {
-    Function(CUmodule module, const resass::sidecar::Entry &entry,
+    Function(CUlibrary library, CUdevice device, const resass::sidecar::Entry &entry,
              const resass::sidecar::ExprPool &exprs);
 
-    CUfunction handle = nullptr;
+    CUkernel handle = nullptr;
     /// Where each parameter begins, and where the last ends.
     std::vector<size_t> offsets;
     size_t paramBytes = 0;
   };
   struct Unloader {
-    decltype(&cuModuleUnload) unload = RESASS_DRIVER_FUNCTION(cuModuleUnload);
-    void operator()(CUmodule module) const { unload(module); }
+    decltype(&cuLibraryUnload) unload = RESASS_DRIVER_FUNCTION(cuLibraryUnload);
+    void operator()(CUlibrary library) const { unload(library); }
   };
 
   ResassStatus prepare(const ResassLaunch &original, std::optional<unsigned> forcedEntry,
@@ -42,9 +48,10 @@ private:
                          Plan &plan) const;
   ResassStatus bindParameters(const ResassLaunch &original,
                               const resass::sidecar::ExprValues &values, Plan &plan) const;
+  bool isCapturing(CUstream stream) const;
 
   Unloader unloader;
-  std::unique_ptr<CUmod_st, Unloader> module{nullptr, unloader};
+  std::unique_ptr<CUlib_st, Unloader> library{nullptr, unloader};
   /// One for each entry.
   std::vector<Function> functions;
   uint32_t smCount = 0;
@@ -52,4 +59,6 @@ private:
   mutable std::mutex latestMutex;
   resass::runtime::TensorMapCache tensorMaps;
   decltype(&cuLaunchKernelEx) launchKernel = RESASS_DRIVER_FUNCTION(cuLaunchKernelEx);
+  decltype(&cuStreamIsCapturing) captureStatusOf = RESASS_DRIVER_FUNCTION(cuStreamIsCapturing);
+  decltype(&cuKernelGetFunction) functionOf = RESASS_DRIVER_FUNCTION(cuKernelGetFunction);
 };

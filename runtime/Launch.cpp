@@ -12,6 +12,10 @@ using runtime::refuse;
 
 /// All that the driver needs for one launch.
 struct ResassKernel::Plan {
+  explicit Plan(bool inGraph) : inGraph(inGraph) {}
+
+  /// A program that reads or updates its graph expects a plain node with plain edges.
+  bool inGraph;
   unsigned entry;
   std::array<unsigned, 3> grid;
   /// The driver takes one block sooner than dozens of arguments.
@@ -103,6 +107,12 @@ ResassStatus ResassKernel::chooseEntry(std::optional<unsigned> forcedEntry,
                    : std::ranges::find_if(sidecar.entries, serves) - sidecar.entries.begin();
   if (plan.entry == sidecar.entries.size())
     return refuse("entry", "an entry point serves this launch");
+  if (plan.inGraph && !forcedEntry && sidecar.entries[plan.entry].cluster) {
+    auto plain = std::ranges::find(sidecar.entries, false,
+                                   [](const sidecar::Entry &entry) { return bool(entry.cluster); });
+    if (plain != sidecar.entries.end())
+      plan.entry = plain - sidecar.entries.begin();
+  }
   return RESASS_OK;
 }
 
@@ -113,8 +123,15 @@ ResassStatus ResassKernel::planEntry(const ResassLaunch &original,
   return plan.empty() ? RESASS_OK : bindParameters(original, values, plan);
 }
 
+bool ResassKernel::isCapturing(CUstream stream) const {
+  // If this fails, so does the launch, with the error that the caller should get.
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return captureStatusOf(stream, &status) == CUDA_SUCCESS &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 ResassStatus ResassKernel::selectEntry(const ResassLaunch &original, unsigned &entry) const {
-  Plan plan;
+  Plan plan(isCapturing(original.stream));
   if (ResassStatus status = prepare(original, std::nullopt, plan))
     return status;
   entry = plan.entry;
@@ -123,7 +140,7 @@ ResassStatus ResassKernel::selectEntry(const ResassLaunch &original, unsigned &e
 
 ResassStatus ResassKernel::launch(const ResassLaunch &original,
                                   std::optional<unsigned> forcedEntry) const {
-  Plan plan;
+  Plan plan(isCapturing(original.stream));
   if (ResassStatus status = prepare(original, forcedEntry, plan))
     return status;
   if (plan.empty())
@@ -146,7 +163,7 @@ ResassStatus ResassKernel::launch(const ResassLaunch &original,
     attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
     attribute.value.clusterDim = {(*entry.cluster)[0], (*entry.cluster)[1], (*entry.cluster)[2]};
   }
-  if (entry.programmatic) {
+  if (entry.programmatic && !plan.inGraph) {
     CUlaunchAttribute &attribute = attributes[config.numAttrs++];
     attribute.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     attribute.value.programmaticStreamSerializationAllowed = 1;
@@ -155,9 +172,39 @@ ResassStatus ResassKernel::launch(const ResassLaunch &original,
   size_t paramBytes = function.paramBytes;
   std::array<void *, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, plan.params.data(),
                               CU_LAUNCH_PARAM_BUFFER_SIZE, &paramBytes, CU_LAUNCH_PARAM_END};
-  if (CUresult result =
-          launchKernel(&config, function.handle, nullptr, paramBytes ? extra.data() : nullptr))
+  if (CUresult result = launchKernel(&config, reinterpret_cast<CUfunction>(function.handle),
+                                     nullptr, paramBytes ? extra.data() : nullptr))
     return fail(RESASS_DRIVER_ERROR, "cuLaunchKernelEx failed with %s",
                 runtime::driverErrorName(result));
   return RESASS_OK;
+}
+
+ResassStatus ResassKernel::launchAsNode(
+    const ResassLaunch &original,
+    const std::function<CUresult(const CUDA_KERNEL_NODE_PARAMS &)> &setNode) const {
+  Plan plan(/*inGraph=*/true);
+  if (ResassStatus status = prepare(original, std::nullopt, plan))
+    return status;
+  const sidecar::Entry &entry = sidecar.entries[plan.entry];
+  if (plan.empty() || entry.cluster)
+    return refuse("entry", "an entry point without clusters has work for the graph's node");
+
+  const Function &function = functions[plan.entry];
+  std::array<void *, sidecar::maxParameters> arguments;
+  std::ranges::transform(function.offsets, arguments.begin(),
+                         [&](size_t offset) -> void * { return &plan.params[offset]; });
+  CUDA_KERNEL_NODE_PARAMS node{.gridDimX = plan.grid[0],
+                               .gridDimY = plan.grid[1],
+                               .gridDimZ = plan.grid[2],
+                               .blockDimX = entry.block[0],
+                               .blockDimY = entry.block[1],
+                               .blockDimZ = entry.block[2],
+                               .sharedMemBytes = entry.dynamicSharedBytes,
+                               .kernelParams = arguments.data()};
+  CUresult result = functionOf(&node.func, function.handle);
+  if (result == CUDA_SUCCESS)
+    result = setNode(node);
+  return result ? fail(RESASS_DRIVER_ERROR, "setting the graph's node failed with %s",
+                       runtime::driverErrorName(result))
+                : RESASS_OK;
 }

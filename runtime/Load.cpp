@@ -2,6 +2,7 @@
 #include "lifter/support/Sha256.h"
 #include "runtime/Kernel.h"
 
+#include <elf.h>
 #include <filesystem>
 #include <fstream>
 
@@ -39,20 +40,46 @@ size_t bytesOf(const sidecar::Parameter &parameter, const sidecar::ExprPool &exp
   return sizeof(CUtensorMap);
 }
 
+/// An older driver would only call the image invalid.
+void requireDriverFor(const std::string &cubin) {
+  // The ptxas of CUDA 13 is the first to write this version of the ELF ABI for Hopper.
+  constexpr char abiOfCuda13 = 8;
+  bool isOfCuda13 =
+      cubin.starts_with(ELFMAG) && cubin.size() > EI_NIDENT && cubin[EI_ABIVERSION] >= abiOfCuda13;
+  int version = 0;
+  RESASS_DRIVER_CALL(cuDriverGetVersion, &version);
+  if (isOfCuda13 && version < 13000)
+    throw runtime::DriverError(
+        "the CUDA driver is too old: it supports CUDA " + std::to_string(version / 1000) + "." +
+        std::to_string(version % 1000 / 10) +
+        ", and the cubin needs 13.0, which is driver 580. Update the driver, or convert again "
+        "with the --ptxas of a CUDA 12 that it supports");
+}
+
+void checkLoading(CUresult result, const char *function) {
+  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
+    throw runtime::DriverError("the cubin was built for another architecture than this GPU's");
+  runtime::checkDriverCall(result, function);
+}
+
 } // namespace
 
-ResassKernel::Function::Function(CUmodule module, const sidecar::Entry &entry,
+ResassKernel::Function::Function(CUlibrary library, CUdevice device, const sidecar::Entry &entry,
                                  const sidecar::ExprPool &exprs) {
   CUresult result =
-      RESASS_DRIVER_FUNCTION(cuModuleGetFunction)(&handle, module, entry.symbol.c_str());
+      RESASS_DRIVER_FUNCTION(cuLibraryGetKernel)(&handle, library, entry.symbol.c_str());
   if (result == CUDA_ERROR_NOT_FOUND)
     throw InputError("the cubin lacks the sidecar's entry " + entry.symbol);
-  runtime::checkDriverCall(result, "cuModuleGetFunction");
+  checkLoading(result, "cuLibraryGetKernel");
+  // This puts the code into the current context, which the first launch would otherwise do.
+  CUfunction function = nullptr;
+  checkLoading(RESASS_DRIVER_FUNCTION(cuKernelGetFunction)(&function, handle),
+               "cuKernelGetFunction");
   // The only way to count a function's parameters is to ask for one too many, which
   // compute-sanitizer reports as an error.
   for (size_t index = 0; index < entry.parameters.size(); ++index) {
     size_t offset = 0, size = 0;
-    result = RESASS_DRIVER_FUNCTION(cuFuncGetParamInfo)(handle, index, &offset, &size);
+    result = RESASS_DRIVER_FUNCTION(cuFuncGetParamInfo)(function, index, &offset, &size);
     if (result != CUDA_ERROR_INVALID_VALUE)
       runtime::checkDriverCall(result, "cuFuncGetParamInfo");
     if (size != bytesOf(entry.parameters[index], exprs) || offset + size > sidecar::maxParamBytes)
@@ -61,8 +88,8 @@ ResassKernel::Function::Function(CUmodule module, const sidecar::Entry &entry,
     offsets.push_back(offset);
     paramBytes = std::max(paramBytes, offset + size);
   }
-  RESASS_DRIVER_CALL(cuFuncSetAttribute, handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                     entry.dynamicSharedBytes);
+  RESASS_DRIVER_CALL(cuKernelSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                     entry.dynamicSharedBytes, handle, device);
 }
 
 std::unique_ptr<ResassKernel> ResassKernel::load(const std::string &cubinPath) {
@@ -81,6 +108,7 @@ ResassKernel::ResassKernel(sidecar::Sidecar description, const std::string &cubi
   // Launches name their errors, and must not be the first to look this function up.
   runtime::driverErrorName(CUDA_SUCCESS);
 
+  requireDriverFor(cubin);
   CUdevice device = 0;
   if (CUresult result = RESASS_DRIVER_FUNCTION(cuCtxGetDevice)(&device))
     throw runtime::DriverError(std::string("no CUDA context is current: ") +
@@ -90,12 +118,11 @@ ResassKernel::ResassKernel(sidecar::Sidecar description, const std::string &cubi
                      device);
   smCount = count;
 
-  CUmodule loaded = nullptr;
-  CUresult result = RESASS_DRIVER_FUNCTION(cuModuleLoadData)(&loaded, cubin.data());
-  if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
-    throw runtime::DriverError("the cubin was built for another architecture than this GPU's");
-  runtime::checkDriverCall(result, "cuModuleLoadData");
-  module.reset(loaded);
+  CUlibrary loaded = nullptr;
+  checkLoading(RESASS_DRIVER_FUNCTION(cuLibraryLoadData)(&loaded, cubin.data(), nullptr, nullptr, 0,
+                                                         nullptr, nullptr, 0),
+               "cuLibraryLoadData");
+  library.reset(loaded);
   for (const sidecar::Entry &entry : sidecar.entries)
-    functions.emplace_back(loaded, entry, sidecar.exprs);
+    functions.emplace_back(loaded, device, entry, sidecar.exprs);
 }

@@ -64,6 +64,20 @@ ResassStatus TensorMapCache::evaluate(const sidecar::ExprValues &values, Key &ke
   return RESASS_OK;
 }
 
+/// A copy touches its map's address even if it reads no row, where the original touches nothing.
+/// Memory can be freed at any time, so the answer isn't remembered.
+ResassStatus TensorMapCache::checkAddress(const Key &key) const {
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void *answer = &type;
+  if (CUresult result = describePointer(1, &attribute, &answer, key.address))
+    return fail(RESASS_DRIVER_ERROR, "cuPointerGetAttributes failed with %s",
+                driverErrorName(result));
+  return type ? RESASS_OK
+              : refuse("input-address", "the address of '%s' is in memory that the driver knows",
+                       key.map->name.c_str());
+}
+
 ResassStatus TensorMapCache::callDriver(const Key &key, CUtensorMap &encoded) const {
   const sidecar::TensorMap &map = *key.map;
   constexpr std::array<cuuint32_t, sidecar::maxRank> everyElement{1, 1, 1, 1, 1};
@@ -84,6 +98,8 @@ ResassStatus TensorMapCache::encode(const sidecar::TensorMap &map,
                                     const sidecar::ExprValues &values, CUtensorMap &encoded) const {
   Key key{&map};
   if (ResassStatus status = evaluate(values, key))
+    return status;
+  if (ResassStatus status = checkAddress(key))
     return status;
 
   Slot &slot = slots[key.hash() >> (64 - slotBits)];

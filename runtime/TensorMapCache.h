@@ -32,11 +32,14 @@ private:
   };
 
   static ResassStatus evaluate(const sidecar::ExprValues &values, Key &key);
+  ResassStatus checkAddress(const Key &key) const;
   ResassStatus callDriver(const Key &key, CUtensorMap &encoded) const;
 
   static constexpr unsigned slotBits = 8;
   mutable std::array<Slot, 1 << slotBits> slots;
   decltype(&cuTensorMapEncodeTiled) encodeTiled = RESASS_DRIVER_FUNCTION(cuTensorMapEncodeTiled);
+  decltype(&cuPointerGetAttributes) describePointer =
+      RESASS_DRIVER_FUNCTION(cuPointerGetAttributes);
 };
 
 } // namespace resass::runtime

@@ -21,10 +21,10 @@ typedef enum ResassStatus {
   RESASS_OUT_OF_MEMORY = 5
 } ResassStatus;
 
-/* A converted kernel, loaded into one CUDA context. Any number of threads may use it at once. */
+/* A converted kernel, loaded for one device. Any number of threads may use it at once. */
 typedef struct ResassKernel ResassKernel;
 
-/* A launch as the original kernel would get it. */
+/* A launch as the original kernel would get it from cuLaunchKernel: one without clusters. */
 typedef struct ResassLaunch {
   unsigned grid[3];
   unsigned block[3];
@@ -36,15 +36,16 @@ typedef struct ResassLaunch {
 } ResassLaunch;
 
 /* Reads `cubinPath` and `cubinPath`.launch.json, checks that they belong together, and loads the
-   kernel into the calling thread's current context. On failure `*kernel` is null. */
+   kernel for the device of the calling thread's current context. It outlasts that context. On
+   failure `*kernel` is null. */
 ResassStatus resass_load(const char *cubinPath, ResassKernel **kernel);
 
 /* The kernel's launches must have ended, and graphs that hold them must not run again.
    Null is allowed. */
 void resass_unload(ResassKernel *kernel);
 
-/* Checks the guards, picks an entry point and enqueues it. The kernel's context must be current.
-   It neither allocates nor synchronizes, and stream capture records it. */
+/* Checks the guards, picks an entry point and enqueues it. A context of the kernel's device must
+   be current. It neither allocates nor synchronizes, and stream capture records one plain node. */
 ResassStatus resass_launch(const ResassKernel *kernel, const ResassLaunch *launch);
 
 /* The same with a given entry point, for tests and tuning. The guards still apply. */

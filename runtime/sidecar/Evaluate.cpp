@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace resass::sidecar {
 namespace {
@@ -80,9 +81,13 @@ Result applyBinary(Op op, uint64_t a, uint64_t b, unsigned width) {
 Result readParam(std::span<const uint8_t> params, uint64_t offset, unsigned bytes) {
   if (offset + bytes > params.size())
     return {};
+  // One load of a fixed size wherever there is room. The caller drops the bits above the width.
+  static_assert(std::endian::native == std::endian::little);
   uint64_t word = 0;
-  for (unsigned i = 0; i < bytes; ++i)
-    word |= uint64_t{params[offset + i]} << 8 * i;
+  if (offset + sizeof word <= params.size())
+    std::memcpy(&word, &params[offset], sizeof word);
+  else
+    std::memcpy(&word, &params[offset], bytes);
   return word;
 }
 

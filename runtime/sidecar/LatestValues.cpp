@@ -26,23 +26,54 @@ static std::vector<Expr> operationsBehind(const ExprPool &pool, const std::vecto
 
 LatestValues::LatestValues(const Sidecar &sidecar) : pool(sidecar.exprs), values(pool, {}) {
   std::vector<Expr> conditions;
-  std::ranges::transform(sidecar.guards, std::back_inserter(conditions), &Guard::condition);
+  for (const Guard &guard : sidecar.guards) {
+    const ExprNode &node = pool[guard.condition];
+    if (node.op == Op::Select) {
+      conditions.insert(conditions.end(), {node.operands[0], node.operands[1]});
+      choices.push_back({guard.condition, Part()});
+    } else {
+      conditions.push_back(guard.condition);
+    }
+  }
   std::ranges::transform(sidecar.entries, std::back_inserter(conditions), &Entry::when);
-  common = operationsBehind(pool, conditions);
+  common = Part(operationsBehind(pool, conditions));
+  for (auto &[guard, otherwise] : choices)
+    otherwise = Part(operationsBehind(pool, {pool[guard].operands[2]}, common.operations));
   for (const Entry &entry : sidecar.entries)
-    entries.push_back({operationsBehind(pool, entry.launchExprs(), common)});
+    entries.emplace_back(operationsBehind(pool, entry.launchExprs(), common.operations));
+}
+
+LatestValues::Part::Part(std::vector<Expr> operations) : operations(std::move(operations)) {
+  affected.reserve(this->operations.size());
+}
+
+void LatestValues::refresh(Part &part) {
+  uint64_t changed = std::exchange(part.changed, 0);
+  if (changed && changed != part.affectedBy) {
+    part.affectedBy = changed;
+    part.affected.clear();
+    std::ranges::copy_if(part.operations, std::back_inserter(part.affected),
+                         [&](Expr each) { return pool.dependences()[each.index] & changed; });
+  }
+  values.refresh(pool, part.affected, changed);
 }
 
 const ExprValues &LatestValues::moveTo(const LaunchInputs &inputs) {
-  uint64_t changed = values.read(pool, inputs);
-  values.refresh(pool, common, changed);
+  uint64_t changed = common.changed = values.read(pool, inputs);
+  refresh(common);
+  for (auto &[guard, otherwise] : choices) {
+    otherwise.changed |= changed;
+    if (!values.holds(pool[guard].operands[0]))
+      refresh(otherwise);
+    values.refresh(pool, {&guard, 1}, changed);
+  }
   for (Part &part : entries)
     part.changed |= changed;
   return values;
 }
 
 const ExprValues &LatestValues::withEntry(size_t entry) {
-  values.refresh(pool, entries[entry].operations, std::exchange(entries[entry].changed, 0));
+  refresh(entries[entry]);
   return values;
 }
 

@@ -18,14 +18,28 @@ public:
 
 private:
   struct Part {
+    explicit Part(std::vector<Expr> operations = {});
+
     std::vector<Expr> operations;
     /// The inputs that have changed since they were evaluated.
     uint64_t changed = 0;
+    /// The operations that depend on the inputs that changed last time, and those inputs.
+    std::vector<Expr> affected;
+    uint64_t affectedBy = 0;
   };
+
+  /// A guard `select(quick, a, b)`, whose `b` is evaluated only if `quick` doesn't hold.
+  struct Choice {
+    Expr guard;
+    Part otherwise;
+  };
+
+  void refresh(Part &part);
 
   const ExprPool &pool;
   ExprValues values;
-  std::vector<Expr> common;
+  Part common;
+  std::vector<Choice> choices;
   std::vector<Part> entries;
 };
 

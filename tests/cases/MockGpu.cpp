@@ -80,6 +80,7 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
               error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "an error");
 }
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int *version) { return give(version, CUDA_VERSION); }
 CUresult cuDeviceGetCount(int *count) { return give(count, 1); }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return give(device, ordinal); }
 CUresult cuDeviceGetName(char *name, int, CUdevice) { return copy(name, "a mock", 7); }
@@ -125,6 +126,23 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *, CUmodule module, const char *name) {
   return give(address, reinterpret_cast<Module *>(module)->variables.at(name).data());
 }
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *, void **, unsigned,
+                           CUlibraryOption *, void **, unsigned) {
+  return cuModuleLoadData(reinterpret_cast<CUmodule *>(library), image);
+}
+CUresult cuLibraryUnload(CUlibrary library) { return destroy<Module>(library); }
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *) {
+  return give(kernel, library);
+}
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  return give(function, kernel);
+}
+CUresult cuKernelSetAttribute(CUfunction_attribute, int, CUkernel, CUdevice) {
+  return CUDA_SUCCESS;
+}
+CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute *, void **answers, CUdeviceptr) {
+  return give(static_cast<unsigned *>(*answers), CU_MEMORYTYPE_DEVICE);
+}
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
 CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *offset, size_t *size) {
   *offset = 8 * index;
@@ -149,6 +167,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *, CUfunction function, void **, 
 
 CUresult cuStreamCreate(CUstream *stream, unsigned) { return give(stream, new int); }
 CUresult cuStreamDestroy(CUstream stream) { return destroy<int>(stream); }
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus *status) {
+  return give(status, capture != nullptr);
+}
 CUresult cuStreamBeginCapture(CUstream, CUstreamCaptureMode) { return give(&capture, new Graph); }
 CUresult cuStreamEndCapture(CUstream, CUgraph *graph) {
   return give(graph, std::exchange(capture, nullptr));

@@ -1,12 +1,12 @@
 set(folder ${CMAKE_CURRENT_BINARY_DIR})
 
 # In a folder of its own, where no program that wants the real driver looks.
-add_library(resass-mock-cuda SHARED MockCuda.cpp)
+add_library(resass-mock-cuda SHARED MockCuda.cpp MockGraphs.cpp)
 target_link_options(resass-mock-cuda PRIVATE LINKER:-Bsymbolic)
 set_target_properties(resass-mock-cuda PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${folder}/mock)
 
-add_executable(exec-client Client.cpp)
+add_executable(exec-client Client.cpp ClientGraphs.cpp)
 
 # resass-exec preloads the interposer that lies beside it, so a copy in `tsan` gets this one.
 resass_interposer(resass-exec-tsan)
@@ -15,7 +15,7 @@ target_sources(resass-exec-tsan PRIVATE
   ../../runtime/TensorMapCache.cpp ../../runtime/exec/Ledger.cpp ../../runtime/exec/Settings.cpp)
 set_target_properties(resass-exec-tsan PROPERTIES
   OUTPUT_NAME resass_exec LIBRARY_OUTPUT_DIRECTORY ${folder}/tsan)
-add_executable(exec-client-tsan Client.cpp)
+add_executable(exec-client-tsan Client.cpp ClientGraphs.cpp)
 foreach(target resass-exec-tsan exec-client-tsan)
   target_compile_options(${target} PRIVATE -fsanitize=thread -O0)
   target_link_options(${target} PRIVATE -fsanitize=thread)

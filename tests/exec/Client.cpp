@@ -4,10 +4,10 @@
 //
 // The first argument says how it finds the driver's functions. A launch prints which kernel ran.
 
+#include "tests/exec/Client.h"
+
 #include <algorithm>
 #include <chrono>
-#include <cuda.h>
-#include <dlfcn.h>
 #include <fstream>
 #include <functional>
 #include <map>
@@ -17,63 +17,7 @@
 #include <unistd.h>
 #include <vector>
 
-extern "C" decltype(cuLaunchKernel) cuLaunchKernel_ptsz;
-
 namespace {
-
-std::string route;
-CUcontext context;
-CUmodule module;
-CUlibrary library;
-CUfunction function;
-thread_local CUstream stream;
-
-template <typename Function>
-Function *find(Function *linked, const char *symbol, const char *family, cuuint64_t flags = 0) {
-  void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-  void *found = route == "dlsym" ? dlsym(driver, symbol) : reinterpret_cast<void *>(linked);
-  if (route == "proc") {
-    // As the CUDA runtime does, it first asks the lookup function for itself.
-    found = dlsym(driver, "cuGetProcAddress_v2");
-    for (const char *name : {"cuGetProcAddress", family})
-      reinterpret_cast<decltype(&cuGetProcAddress)>(found)(name, &found, 12040, flags, nullptr);
-  }
-  return reinterpret_cast<Function *>(found);
-}
-
-#define SPELL(name) #name
-#define FIND(name) find(name, SPELL(name), #name)
-
-void check(CUresult result) {
-  if (result == CUDA_SUCCESS)
-    return;
-  std::printf("error %d\n", result);
-  std::exit(9);
-}
-
-/// The parameters of the kernels, and the memory behind them.
-struct Call {
-  explicit Call(int count) : count(count) {
-    check(cuMemAllocHost(reinterpret_cast<void **>(&out), 2 * room * sizeof(float)));
-    std::fill_n(in = std::fill_n(out, room, 0), room, 1);
-  }
-
-  const char *outcome(CUstream on = stream) const {
-    check(cuStreamSynchronize(on));
-    if (std::count(out, out + count, out[0]) != count || out[count] != 0)
-      return "corrupt";
-    return out[0] == 2 ? "original" : out[0] == 2.0001F ? "converted" : "corrupt";
-  }
-
-  CUresult launch(decltype(&cuLaunchKernel) with = FIND(cuLaunchKernel), CUstream on = stream) {
-    return with(function, 1, 1, 1, count + 1, 1, 1, 0, on, arguments, nullptr);
-  }
-
-  static constexpr int room = 256;
-  float *out = nullptr, *in = nullptr;
-  int count;
-  void *arguments[3] = {static_cast<void *>(&out), static_cast<void *>(&in), &count};
-};
 
 /// The driver must not need an image after the call, unless it was promised.
 void withImage(const std::string &path, const std::function<CUresult(const char *)> &use) {
@@ -107,41 +51,12 @@ void launchWith(const std::string &how) {
   CUlaunchConfig config{blocks, 1, 1, 32, 1, 1, 0, stream, &attribute, 1};
   if (how == "extra")
     check(FIND(cuLaunchKernel)(function, 1, 1, 1, 32, 1, 1, 0, stream, nullptr, extra));
+  else if (how == "pair")
+    check(FIND(cuLaunchKernel)(function, 2, 1, 1, 32, 1, 1, 0, stream, call.arguments, nullptr));
   else if (how == "cooperative")
     check(FIND(cuLaunchCooperativeKernel)(function, 1, 1, 1, 32, 1, 1, 0, stream, call.arguments));
   else
     check(FIND(cuLaunchKernelEx)(&config, function, call.arguments, nullptr));
-  std::puts(call.outcome());
-}
-
-/// `how` is `node`, `stream`, `per-thread`, or `beside` for a plain launch during the capture.
-void launchInGraph(const std::string &how) {
-  Call call(4), other(4);
-  CUgraph graph = nullptr;
-  CUstream captured = CU_STREAM_PER_THREAD;
-  if (how == "node") {
-    CUDA_KERNEL_NODE_PARAMS params{function, 1, 1, 1, 32, 1, 1, 0, call.arguments};
-    CUgraphNode node = nullptr;
-    check(cuGraphCreate(&graph, 0));
-    check(FIND(cuGraphAddKernelNode)(&node, graph, nullptr, 0, &params));
-  } else {
-    if (how != "per-thread")
-      check(cuStreamCreate(&captured, CU_STREAM_NON_BLOCKING));
-    check(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    check(how == "per-thread"
-              ? call.launch(find(cuLaunchKernel_ptsz, "cuLaunchKernel_ptsz", "cuLaunchKernel",
-                                 CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM),
-                            nullptr)
-              : call.launch(FIND(cuLaunchKernel), captured));
-    for (int i = 0; i < 2 && how == "beside"; ++i)
-      check(other.launch());
-    check(cuStreamEndCapture(captured, &graph));
-  }
-  CUgraphExec executable = nullptr;
-  check(cuStreamSynchronize(stream));
-  call.out[0] = 0;
-  check(cuGraphInstantiate(&executable, graph, 0));
-  check(cuGraphLaunch(executable, stream));
   std::puts(call.outcome());
 }
 
@@ -176,6 +91,18 @@ Lookup plainDlsym() {
 void reset(Lookup lookup) {
   void *found = lookup(dlopen("libcuda.so.1", RTLD_NOW), "cuDevicePrimaryCtxReset");
   check(reinterpret_cast<CUresult (*)(CUdevice)>(found)(0));
+}
+
+void loadUnseen(const std::string &path) {
+  void *found = plainDlsym()(dlopen("libcuda.so.1", RTLD_NOW), "cuModuleLoad");
+  check(reinterpret_cast<decltype(&cuModuleLoad)>(found)(&module, path.c_str()));
+}
+
+/// What `__cluster_dims__` does too.
+void requireCluster(int blocks) {
+  check(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, blocks));
+  check(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, 1));
+  check(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, 1));
 }
 
 /// The medians of the host's time for a launch, without the interposer and with it, in turns.
@@ -220,6 +147,9 @@ void runStep(const std::string &step, const std::string &value) {
       {"launch", [&] { Call call(std::stoi(value)); check(call.launch()); std::puts(call.outcome()); }},
       {"with", [&] { launchWith(value); }},
       {"graph", [&] { launchInGraph(value); }},
+      {"edit", [&] { editGraph(value); }},
+      {"needs-cluster", [&] { requireCluster(std::stoi(value)); }},
+      {"unseen-module", [&] { loadUnseen(value); }},
       {"threads", [&] { launchFromThreads(value); }},
       {"time", [&] { timeLaunches(std::stoi(value)); }},
       {"fork", [&] { fork() ? void(wait(nullptr)) : std::exit(0); }},

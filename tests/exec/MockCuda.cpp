@@ -1,36 +1,24 @@
-// A CUDA driver for the tests of resass-exec. It has contexts, libraries and captures, and holds
+// A CUDA driver for the tests of resass-exec. It has contexts, libraries and graphs, and holds
 // its callers to their rules. Devices 0 and 1 are Hopper, and 2 is Ampere. Kernels are known by
 // name, and do what those of Inputs/harness.py do.
+
+#include "tests/exec/MockCuda.h"
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstring>
-#include <cuda.h>
-#include <functional>
 #include <map>
-#include <string>
-#include <vector>
+#include <span>
+#include <utility>
 
 #undef cuGetProcAddress
 #undef cuEventElapsedTime
 #undef cuDevicePrimaryCtxReset
 
-struct CUctx_st {
-  CUdevice device;
-  unsigned long long id;
-};
-/// Also stands for a CUkernel, which has no context.
-struct CUfunc_st {
-  std::string name;
-  unsigned long long context;
-};
 struct CUmod_st {
   unsigned long long context;
   std::map<std::string, CUfunc_st> functions;
-};
-struct CUgraph_st {
-  std::vector<std::function<void()>> work;
 };
 struct CUstream_st {
   CUcontext context;
@@ -52,12 +40,6 @@ thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 thread_local CUgraph perThreadCapture;
 thread_local uint64_t microseconds;
 
-template <typename T, typename Value>
-CUresult put(T *target, Value value) {
-  *target = (T)value;
-  return CUDA_SUCCESS;
-}
-
 bool isSpecial(CUstream stream) { return stream <= CU_STREAM_PER_THREAD; }
 CUcontext contextOf(CUstream stream) {
   return isSpecial(stream) ? current.back() : stream->context;
@@ -77,47 +59,60 @@ CUresult unsafeCall(CUstream stream = nullptr) {
   return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
+/// The last module of a context that has ended. The next context's first gets its address.
+thread_local CUmodule lastModule, staleModule;
+
 template <typename Handle>
-CUresult loadModule(Handle *module, CUcontext context) {
-  put(module, new CUmod_st{context ? context->id : 0});
+CUresult loadModule(Handle *handle, CUcontext context) {
+  CUmodule module = context && staleModule ? std::exchange(staleModule, nullptr) : new CUmod_st;
+  module->context = context ? context->id : 0;
+  if (context)
+    lastModule = module;
+  put(handle, module);
   return unsafeCall();
 }
 
 CUfunction functionIn(void *owner, const char *name) {
   auto *module = static_cast<CUmodule>(owner);
-  return &module->functions.try_emplace(name, name, module->context).first->second;
+  CUfunction function = &module->functions.try_emplace(name, name).first->second;
+  if (function->context != module->context)
+    *function = {name, module->context};
+  return function;
 }
 
-std::function<void()> workOf(CUfunction function, void **arguments, void **extra) {
-  void *packed[3] = {};
-  for (size_t i = 0; i < 3; ++i)
-    packed[i] = extra ? static_cast<char *>(extra[1]) + 8 * i : arguments[i];
-  std::string_view name = function->name;
-  float factor = name == "wrong" ? 3 : name == "fast" ? 2.0001F : 2;
-  int count = *static_cast<int *>(packed[2]) + (name == "overrun") - (name == "lazy");
-  return [=, out = *static_cast<float **>(packed[0]), in = *static_cast<float **>(packed[1])] {
-    std::transform(in, in + count, out, [&](float x) { return factor * x; });
-    microseconds += 10 * count;
-  };
-}
-
-CUresult launch(CUfunction function, CUstream stream, void **arguments, void **extra) {
+CUresult launch(CUfunction function, CUstream stream, void **arguments, void **extra,
+                std::span<const CUlaunchAttribute> attributes = {}) {
   if (!function || (function->context && function->context != contextOf(stream)->id))
     return CUDA_ERROR_INVALID_HANDLE;
   if (function->name == "unlaunchable")
     return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-  std::function<void()> work = workOf(function, arguments, extra);
-  captureOf(stream) ? captureOf(stream)->work.push_back(work) : work();
+  CUgraphNode_st node;
+  node.setParams({function, 1, 1, 1, 32, 1, 1, 0, arguments, extra});
+  node.attributes.assign(attributes.begin(), attributes.end());
+  captureOf(stream) ? captureOf(stream)->nodes.push_back(node) : node.run();
   return CUDA_SUCCESS;
 }
 
 } // namespace
+
+void CUgraphNode_st::run() const {
+  for (const CUgraphNode_st &node : child.nodes)
+    node.run();
+  if (!params.func)
+    return;
+  std::string_view name = params.func->name;
+  float factor = name == "wrong" ? 3 : name == "fast" ? 2.0001F : 2;
+  int elements = count + (name == "overrun") - (name == "lazy");
+  std::transform(in, in + elements, out, [&](float x) { return factor * x; });
+  microseconds += 10 * elements;
+}
 
 #define SIZES unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
 
 // clang-format off
 extern "C" {
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int *version) { return put(version, std::getenv("MOCK_OLD_DRIVER") ? 12040 : CUDA_VERSION); }
 CUresult cuGetErrorName(CUresult, const char **name) { return put(name, "CUDA_ERROR_MOCK"); }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   bool isMajor = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
@@ -129,6 +124,7 @@ CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice
 }
 CUresult cuCtxDestroy(CUcontext context) {
   lastDestroyed = context->id;
+  staleModule = std::exchange(lastModule, nullptr);
   std::erase(current, context);
   delete context;
   return CUDA_SUCCESS;
@@ -136,17 +132,21 @@ CUresult cuCtxDestroy(CUcontext context) {
 /// Every context counts as its device's primary one.
 CUresult cuDevicePrimaryCtxReset(CUdevice) {
   lastDestroyed = current.back()->id;
+  staleModule = std::exchange(lastModule, nullptr);
   return put(&current.back()->id, ++contextsMade);
 }
 CUresult cuCtxGetCurrent(CUcontext *context) { return put(context, current.back()); }
 CUresult cuCtxPushCurrent(CUcontext context) { current.push_back(context); return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext *) { current.pop_back(); return CUDA_SUCCESS; }
-CUresult cuCtxGetId(CUcontext context, unsigned long long *id) { return put(id, context->id); }
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+  context = context ? context : current.back();
+  return context ? put(id, context->id) : CUDA_ERROR_INVALID_CONTEXT;
+}
 CUresult cuCtxGetDevice(CUdevice *device) { return put(device, current.back()->device); }
 
 CUresult cuModuleLoad(CUmodule *module, const char *) { return loadModule(module, current.back()); }
 CUresult cuModuleLoadData(CUmodule *module, const void *) { return loadModule(module, current.back()); }
-CUresult cuModuleUnload(CUmodule module) { delete module; return CUDA_SUCCESS; }
+CUresult cuModuleUnload(CUmodule module) { delete module; return put(&lastModule, nullptr); }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
   return std::strcmp(name, "absent") != 0 ? put(function, functionIn(module, name)) : CUDA_ERROR_NOT_FOUND;
 }
@@ -155,7 +155,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *, CUjit_option *, voi
 CUresult cuLibraryUnload(CUlibrary library) { return cuModuleUnload(reinterpret_cast<CUmodule>(library)); }
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary) { return loadModule(module, current.back()); }
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
-  return put(kernel, functionIn(library, name));
+  return cuModuleGetFunction(reinterpret_cast<CUfunction *>(kernel), reinterpret_cast<CUmodule>(library), name);
 }
 CUresult cuLibraryGetKernelCount(unsigned *count, CUlibrary) { return put(count, 1); }
 CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned, CUlibrary library) {
@@ -165,9 +165,23 @@ CUresult cuKernelGetName(const char **name, CUkernel kernel) {
   return put(name, reinterpret_cast<CUfunction>(kernel)->name.c_str());
 }
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
-  return put(function, new CUfunc_st{reinterpret_cast<CUfunction>(kernel)->name, current.back()->id});
+  // Each thread has its own, so that the mock orders nothing.
+  thread_local std::map<std::pair<CUkernel, unsigned long long>, CUfunction> instances;
+  const std::string &name = reinterpret_cast<CUfunction>(kernel)->name;
+  CUfunction &instance = instances[{kernel, current.back()->id}];
+  if (!instance || instance->name != name)
+    instance = new CUfunc_st{name, current.back()->id};
+  return put(function, instance);
 }
-CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
+CUresult cuKernelSetAttribute(CUfunction_attribute, int, CUkernel, CUdevice) { return CUDA_SUCCESS; }
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  function->clusterSize[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = value;
+  return CUDA_SUCCESS;
+}
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+  return put(value, function->clusterSize[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH]);
+}
+CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute *, void **, CUdeviceptr) { return CUDA_ERROR_NOT_SUPPORTED; }
 CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *offset, size_t *size) { *offset = 8 * index; return put(size, index < 2 ? 8 : 4); }
 CUresult cuTensorMapEncodeTiled(CUtensorMap *, CUtensorMapDataType, cuuint32_t, void *, const cuuint64_t *,
     const cuuint64_t *, const cuuint32_t *, const cuuint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle,
@@ -200,16 +214,6 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   captureOf(stream) = nullptr;
   return captureIsSpoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
 }
-CUresult cuGraphCreate(CUgraph *graph, unsigned) { return put(graph, new CUgraph_st); }
-CUresult cuGraphAddKernelNode(CUgraphNode *, CUgraph graph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *params) {
-  graph->work.push_back(workOf(params->func, params->kernelParams, nullptr));
-  return CUDA_SUCCESS;
-}
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long) { return put(executable, graph); }
-CUresult cuGraphLaunch(CUgraphExec graph, CUstream) {
-  std::ranges::for_each(reinterpret_cast<CUgraph>(graph)->work, [](auto &work) { work(); });
-  return CUDA_SUCCESS;
-}
 
 CUresult cuEventCreate(CUevent *event, unsigned) { return put(event, new CUevent_st{current.back()->id}); }
 CUresult cuEventDestroy(CUevent event) {
@@ -239,7 +243,7 @@ CUresult cuLaunchKernel_ptsz(CUfunction function, SIZES, CUstream stream, void *
   return launch(function, stream ? stream : CU_STREAM_PER_THREAD, arguments, extra);
 }
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
-  return launch(function, config->hStream, arguments, extra);
+  return launch(function, config->hStream, arguments, extra, {config->attrs, config->numAttrs});
 }
 CUresult cuLaunchCooperativeKernel(CUfunction function, SIZES, CUstream stream, void **arguments) {
   return launch(function, stream, arguments, nullptr);
@@ -253,15 +257,27 @@ extern "C" CUresult cuGetProcAddress(const char *family, void **function, int ve
   {                                                                                                \
     #name, reinterpret_cast<void *>(&(name))                                                       \
   }
-  static const std::map<std::string, void *> families{
-      FAMILY(cuModuleLoad),        FAMILY(cuModuleLoadData),
-      FAMILY(cuModuleGetFunction), FAMILY(cuModuleUnload),
-      FAMILY(cuLibraryLoadData),   FAMILY(cuLibraryGetKernel),
-      FAMILY(cuLibraryGetModule),  FAMILY(cuLibraryEnumerateKernels),
-      FAMILY(cuLibraryUnload),     FAMILY(cuKernelGetFunction),
-      FAMILY(cuCtxDestroy),        FAMILY(cuLaunchKernel),
-      FAMILY(cuLaunchKernelEx),    FAMILY(cuLaunchCooperativeKernel),
-      FAMILY(cuGraphAddKernelNode)};
+  static const std::map<std::string, void *> families{FAMILY(cuModuleLoad),
+                                                      FAMILY(cuModuleLoadData),
+                                                      FAMILY(cuModuleGetFunction),
+                                                      FAMILY(cuModuleUnload),
+                                                      FAMILY(cuLibraryLoadData),
+                                                      FAMILY(cuLibraryGetKernel),
+                                                      FAMILY(cuLibraryGetModule),
+                                                      FAMILY(cuLibraryEnumerateKernels),
+                                                      FAMILY(cuLibraryUnload),
+                                                      FAMILY(cuKernelGetFunction),
+                                                      FAMILY(cuCtxDestroy),
+                                                      FAMILY(cuLaunchKernel),
+                                                      FAMILY(cuLaunchKernelEx),
+                                                      FAMILY(cuLaunchCooperativeKernel),
+                                                      FAMILY(cuGraphAddKernelNode),
+                                                      FAMILY(cuGraphInstantiateWithFlags),
+                                                      FAMILY(cuGraphInstantiateWithParams),
+                                                      FAMILY(cuGraphExecUpdate),
+                                                      FAMILY(cuGraphExecKernelNodeSetParams),
+                                                      FAMILY(cuGraphExecChildGraphNodeSetParams),
+                                                      FAMILY(cuGraphExecNodeSetParams)};
   std::string name = family;
   if (name == "cuGetProcAddress")
     return version < 12000 ? put(function, cuGetProcAddress) : put(function, cuGetProcAddress_v2);

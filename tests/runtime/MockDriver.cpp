@@ -16,7 +16,12 @@ using NamedFunction = decltype(Driver::functions)::value_type;
 std::optional<Driver> state(std::in_place);
 thread_local RecordedLaunch recorded;
 
-NamedFunction &unwrap(CUfunction function) { return *reinterpret_cast<NamedFunction *>(function); }
+/// A CUfunction is its CUkernel's address plus one. It would end with its context.
+bool isOfContext(const void *handle) { return reinterpret_cast<uintptr_t>(handle) % 2; }
+
+NamedFunction &unwrap(void *handle) {
+  return *reinterpret_cast<NamedFunction *>(static_cast<char *>(handle) - isOfContext(handle));
+}
 
 /// Each parameter is aligned to its size, rounded down to a power of two.
 size_t offsetOf(const std::vector<size_t> &sizes, size_t index) {
@@ -47,23 +52,47 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
                                                                : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuModuleLoadData(CUmodule *module, const void *) {
-  *module = reinterpret_cast<CUmodule>(&state);
-  state->modules += state->loadResult == CUDA_SUCCESS;
-  return state->loadResult;
-}
-
-CUresult cuModuleUnload(CUmodule) {
-  --state->modules;
+CUresult cuDriverGetVersion(int *version) {
+  *version = state->version;
   return CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus *status) {
+  *status = state->captureStatus;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **answers,
+                                CUdeviceptr address) {
+  if (count != 1 || *attributes != CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+    return CUDA_ERROR_INVALID_VALUE;
+  *static_cast<unsigned *>(*answers) = address == state->freedAddress ? 0 : CU_MEMORYTYPE_DEVICE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryLoadData(CUlibrary *library, const void *, CUjit_option *, void **, unsigned,
+                           CUlibraryOption *, void **, unsigned) {
+  *library = reinterpret_cast<CUlibrary>(&state);
+  ++state->libraries;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryUnload(CUlibrary) {
+  --state->libraries;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) {
   auto found = state->functions.find(name);
   if (found == state->functions.end())
     return CUDA_ERROR_NOT_FOUND;
-  *function = reinterpret_cast<CUfunction>(&*found);
+  *kernel = reinterpret_cast<CUkernel>(&*found);
   return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  *function = reinterpret_cast<CUfunction>(reinterpret_cast<char *>(kernel) + 1);
+  return state->loadResult;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
@@ -75,9 +104,10 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
   return CUDA_SUCCESS;
 }
 
-CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
+                              CUdevice) {
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
-    unwrap(function).second.sharedLimit = value;
+    unwrap(kernel).second.sharedLimit = value;
   return CUDA_SUCCESS;
 }
 
@@ -101,6 +131,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **, void **extra) {
+  if (isOfContext(handle) && state->hasNewContext)
+    return CUDA_ERROR_INVALID_HANDLE;
   const auto &[symbol, function] = unwrap(handle);
   if (int(config->sharedMemBytes) > function.sharedLimit)
     return CUDA_ERROR_INVALID_VALUE;

@@ -37,15 +37,21 @@ struct Function {
 };
 
 struct Driver {
-  /// The functions of every module.
+  /// The functions of every library.
   std::map<std::string, Function> functions;
   int smCount = 132;
+  int version = CUDA_VERSION;
+  CUstreamCaptureStatus captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
+  /// Every other address is in device memory.
+  CUdeviceptr freedAddress = 0;
+  /// The context of the load was destroyed, and another has its address.
+  bool hasNewContext = false;
   CUresult contextResult = CUDA_SUCCESS;
   CUresult loadResult = CUDA_SUCCESS;
   CUresult encodeResult = CUDA_SUCCESS;
   CUresult launchResult = CUDA_SUCCESS;
 
-  std::atomic<int> modules = 0, encodings = 0, launches = 0;
+  std::atomic<int> libraries = 0, encodings = 0, launches = 0;
 };
 
 Driver &driver();

@@ -47,7 +47,7 @@ protected:
 
   void TearDown() override {
     resass_unload(kernel);
-    EXPECT_EQ(driver().modules, 0);
+    EXPECT_EQ(driver().libraries, 0);
     std::filesystem::remove_all(folder);
   }
 
@@ -127,6 +127,61 @@ TEST_F(Runtime, ReportsDriverErrors) {
   driver().launchResult = CUDA_ERROR_INVALID_CONTEXT;
   EXPECT_EQ(launch({}), RESASS_DRIVER_ERROR);
   EXPECT_STREQ(resass_last_error(), "cuLaunchKernelEx failed with CUDA_ERROR_INVALID_CONTEXT");
+}
+
+TEST_F(Runtime, NamesADriverThatIsTooOldForTheCubin) {
+  auto writeCubin = [&](char abiVersion) {
+    std::string cubin = std::string("\177ELF\2\1\1A") + abiVersion + "and no more of a cubin";
+    std::ofstream(cubinPath) << cubin;
+    sidecar.cubinSha256 = sha256(asBytes(cubin));
+    std::ofstream(sidecarPath) << toJson(sidecar);
+  };
+  driver().version = 12080;
+  writeCubin(8);
+  expectLoadFailure(RESASS_DRIVER_ERROR,
+                    "too old: it supports CUDA 12.8, and the cubin needs 13.0");
+  writeCubin(7);
+  loadKernel();
+  driver().version = 13000;
+  writeCubin(8);
+  loadKernel();
+}
+
+TEST_F(Runtime, OutlastsItsContext) {
+  loadKernel();
+  driver().hasNewContext = true;
+  EXPECT_EQ(launch({}), RESASS_OK) << resass_last_error();
+}
+
+TEST_F(Runtime, GivesACaptureAPlainNode) {
+  driver().captureStatus = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  sidecar.entries[0].programmatic = true;
+  loadKernel();
+  ASSERT_EQ(launch({}), RESASS_OK);
+  EXPECT_STREQ(lastLaunch().symbol, "small");
+  EXPECT_FALSE(lastLaunch().programmatic);
+  driver().captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
+  ASSERT_EQ(launch({.rows = 100}), RESASS_OK);
+  EXPECT_TRUE(lastLaunch().programmatic);
+}
+
+TEST_F(Runtime, RefusesAnInputThatWasFreedSinceTheLastLaunch) {
+  loadKernel();
+  ASSERT_EQ(launch({}), RESASS_OK);
+  driver().launches = 0;
+  driver().freedAddress = ExampleParams().address;
+  expectRefusal({}, "input-address", "the address of 'q' is in memory");
+}
+
+TEST_F(Runtime, KeepsTheSkippedArmOfAGuardUpToDate) {
+  sidecar.guards = {{"either", "a ratio of 4, or few rows",
+                     parse(sidecar, "select(eq(param.i32(20), 4), true, slt(param.i32(16), 50))")}};
+  loadKernel();
+  std::array statuses{launch({.rows = 1, .ratio = 2}),  launch({.rows = 99}),
+                      launch({.rows = 99, .ratio = 2}), launch({.rows = 1, .ratio = 2}),
+                      launch({.rows = 99, .ratio = 2}), launch({.rows = 99})};
+  EXPECT_THAT(statuses, ElementsAre(RESASS_OK, RESASS_OK, RESASS_REFUSED, RESASS_OK, RESASS_REFUSED,
+                                    RESASS_OK));
 }
 
 TEST_F(Runtime, TranslatesALaunch) {

@@ -13,7 +13,7 @@ static std::span<const Hook> lookupHooks() {
 
 template <typename Matches>
 static const Hook *findHook(Matches matches) {
-  for (std::span<const Hook> hooks : {launchHooks(), loadHooks(), lookupHooks()})
+  for (std::span<const Hook> hooks : {launchHooks(), loadHooks(), graphHooks(), lookupHooks()})
     for (const Hook &hook : hooks)
       if (matches(hook))
         return &hook;

@@ -36,6 +36,7 @@ struct Hook {
 
 std::span<const Hook> loadHooks();
 std::span<const Hook> launchHooks();
+std::span<const Hook> graphHooks();
 
 /// Null if there is none.
 const Hook *hookNamed(const char *symbol);

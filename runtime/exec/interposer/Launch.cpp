@@ -34,14 +34,57 @@ Launch::gatherParams(std::span<const Function::Parameter> layout, uint32_t size)
   return params;
 }
 
-StreamContext::StreamContext(CUstream stream) {
-  CUcontext current = nullptr;
+static constexpr const char *clusterObstacle = "the launch has clusters";
+
+const char *exec::obstacleIn(const CUlaunchAttribute &attribute) {
+  const CUlaunchAttributeValue &value = attribute.value;
+  switch (attribute.id) {
+  case CU_LAUNCH_ATTRIBUTE_IGNORE:
+  case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+  case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+  // This only allows an early start, and a conversion waits for the kernel before it.
+  case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+    return nullptr;
+  case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+    return value.cooperative ? cooperativeObstacle : nullptr;
+  case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+    return (value.clusterDim.x | value.clusterDim.y | value.clusterDim.z) > 1 ? clusterObstacle
+                                                                              : nullptr;
+  case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+    return value.deviceUpdatableKernelNode.deviceUpdatable ? "the device may update its node"
+                                                           : nullptr;
+  default:
+    return "the launch has an attribute that a conversion would drop";
+  }
+}
+
+const char *exec::obstacleIn(CUfunction function) {
+  for (CUfunction_attribute axis :
+       {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH}) {
+    int blocks = 0;
+    RESASS_DRIVER_CALL(cuFuncGetAttribute, &blocks, axis, function);
+    // All three are zero, or none is.
+    if (blocks != 1)
+      return blocks ? clusterObstacle : nullptr;
+  }
+  return nullptr;
+}
+
+static CUcontext contextOfStream(CUstream stream) {
+  CUcontext context = nullptr;
   RESASS_DRIVER_CALL(cuStreamGetCtx, stream, &context);
-  RESASS_DRIVER_CALL(cuCtxGetCurrent, &current);
-  if (context == current)
+  return context;
+}
+
+StreamContext::StreamContext(CUstream stream) : StreamContext(contextOfStream(stream)) {}
+
+StreamContext::StreamContext(CUcontext wanted) {
+  RESASS_DRIVER_CALL(cuCtxGetCurrent, &context);
+  if (!wanted || wanted == context)
     return;
   pop = RESASS_DRIVER_FUNCTION(cuCtxPopCurrent);
-  RESASS_DRIVER_CALL(cuCtxPushCurrent, context);
+  RESASS_DRIVER_CALL(cuCtxPushCurrent, context = wanted);
 }
 
 StreamContext::~StreamContext() {
@@ -64,6 +107,12 @@ unsigned StreamContext::sm() const {
   RESASS_DRIVER_CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
                      device);
   return 10 * major + minor;
+}
+
+std::optional<uint64_t> exec::idOfContext(CUcontext context) {
+  unsigned long long id = 0;
+  return RESASS_DRIVER_FUNCTION(cuCtxGetId)(context, &id) ? std::nullopt
+                                                          : std::optional<uint64_t>(id);
 }
 
 bool exec::isCapturing(CUstream stream) {

@@ -31,6 +31,8 @@ struct Launch {
   const char *obstacle = nullptr;
   /// It only becomes a node of a graph.
   bool isNode = false;
+  /// For a node on its way into an executable graph: puts another launch there in its place.
+  std::function<CUresult(const CUDA_KERNEL_NODE_PARAMS &)> setNode;
   std::function<CUresult()> original;
   std::optional<CUresult> result;
 };
@@ -40,17 +42,27 @@ class Handler {
 public:
   virtual ~Handler() = default;
   virtual CUresult launch(Launch &launch) = 0;
+  /// Whether it wants the kernel's nodes once more, when their graph becomes executable.
+  virtual bool replacesNodes() const { return false; }
 };
 
 class Kernel;
 std::unique_ptr<Handler> makeRecorder(const Kernel &kernel);
 std::unique_ptr<Handler> makeReplacer(const Kernel &kernel);
 
+/// What `attribute` asks for that a conversion doesn't give, or null.
+const char *obstacleIn(const CUlaunchAttribute &attribute);
+/// The same for the attributes of the function itself, such as `__cluster_dims__`.
+const char *obstacleIn(CUfunction function);
+inline constexpr const char *cooperativeObstacle = "the launch is cooperative";
+
 /// Makes a stream's context current while it lasts. A CUkernel may be launched in another.
 class StreamContext {
 public:
   /// Throws DriverError.
   explicit StreamContext(CUstream stream);
+  /// Null stands for the current one.
+  explicit StreamContext(CUcontext wanted);
   StreamContext(const StreamContext &) = delete;
   ~StreamContext();
 
@@ -78,6 +90,9 @@ private:
       RESASS_DRIVER_FUNCTION(cuThreadExchangeStreamCaptureMode);
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
+
+/// As StreamContext::id. Null stands for the current context. Nothing if there is none.
+std::optional<uint64_t> idOfContext(CUcontext context);
 
 /// Also true if the driver won't say.
 bool isCapturing(CUstream stream);

@@ -1,7 +1,7 @@
 // The hooks through which launches reach their kernel's handler.
 
+#include "runtime/exec/interposer/Graphs.h"
 #include "runtime/exec/interposer/Hooks.h"
-#include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
 
 using namespace resass::exec;
@@ -26,40 +26,11 @@ std::span<const Hook> resass::exec::launchHooks() {
   return hooks;
 }
 
-static constexpr const char *cooperativeObstacle = "the launch is cooperative";
-
 template <typename Original>
 static CUresult intercept(Launch launch, const Original &original) {
   // By reference, so that nothing is allocated.
   launch.original = std::cref(original);
-  try {
-    return Registry::instance().find(launch.function)->handler().launch(launch);
-  } catch (const std::exception &error) {
-    warn(error.what());
-    if (settings().require)
-      shielded([] { ledger().markFailed(); });
-    return launch.runOriginal();
-  }
-}
-
-static const char *obstacleIn(const CUlaunchAttribute &attribute) {
-  const CUlaunchAttributeValue &value = attribute.value;
-  switch (attribute.id) {
-  case CU_LAUNCH_ATTRIBUTE_IGNORE:
-  case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
-  case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-  // This only allows an early start, and a conversion waits for the kernel before it.
-  case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
-    return nullptr;
-  case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
-    return value.cooperative ? cooperativeObstacle : nullptr;
-  case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-    return (value.clusterDim.x | value.clusterDim.y | value.clusterDim.z) > 1
-               ? "the launch has clusters"
-               : nullptr;
-  default:
-    return "the launch has an attribute that a conversion would drop";
-  }
+  return dispatch(launch);
 }
 
 static CUstream ownIfNull(CUstream stream) { return stream ? stream : CU_STREAM_PER_THREAD; }
@@ -118,15 +89,9 @@ RESASS_DEFINE_LAUNCHES(cuLaunchKernel, cuLaunchKernelEx, cuLaunchCooperativeKern
 RESASS_DEFINE_LAUNCHES(cuLaunchKernel_ptsz, cuLaunchKernelEx_ptsz, cuLaunchCooperativeKernel_ptsz,
                        true)
 
-/// The program will address this node's parameters as the original's, so it keeps the original.
 CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
                                  size_t count, const CUDA_KERNEL_NODE_PARAMS *params) {
-  Launch launch{.obstacle = "the program adds it to a graph as a node", .isNode = true};
-  if (params) {
-    launch.function = params->func ? params->func : reinterpret_cast<CUfunction>(params->kern);
-    launch.shape = shapeOf(params->gridDimX, params->gridDimY, params->gridDimZ, params->blockDimX,
-                           params->blockDimY, params->blockDimZ, params->sharedMemBytes);
-  }
+  Launch launch = params ? describeNode(*params) : Launch();
   return intercept(launch, [&] {
     return RESASS_FORWARD(cuGraphAddKernelNode_v2, node, graph, after, count, params);
   });

@@ -153,7 +153,7 @@ CUresult cuLibraryUnload(CUlibrary library) {
   return RESASS_FORWARD(cuLibraryUnload, library);
 }
 
-// A context takes its events with it. Conversions need no care: they go by its unique id.
+// A context takes its events with it. Handles and conversions go by its unique id.
 #define RESASS_DEFINE_CONTEXT_END(symbol, Handle)                                                  \
   CUresult symbol(Handle handle) {                                                                 \
     Timer::Pause pause;                                                                            \

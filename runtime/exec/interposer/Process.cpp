@@ -21,3 +21,9 @@ void exec::warn(const std::string &text) noexcept try {
 } catch (const std::exception &) {
   std::fprintf(stderr, "resass-exec: warning: %s\n", text.c_str());
 }
+
+void exec::warnOfLostLaunch(const std::string &text) noexcept {
+  warn(text);
+  if (settings().require)
+    shielded([] { ledger().markFailed(); });
+}

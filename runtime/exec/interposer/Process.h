@@ -13,6 +13,9 @@ Ledger &ledger();
 /// Once for each text in a run.
 void warn(const std::string &text) noexcept;
 
+/// A warning that fails the run under `--require`.
+void warnOfLostLaunch(const std::string &text) noexcept;
+
 /// Bookkeeping that fails must not take the program with it.
 template <typename Action>
 void shielded(const Action &action) {

@@ -47,29 +47,31 @@ void Registry::put(const void *handle, Entry entry) {
     slot.owner->handles.push_back(handle);
 }
 
-void Registry::addOwner(const void *owner, std::shared_ptr<Code> code) {
+void Registry::addOwner(const void *owner, std::shared_ptr<Code> code,
+                        std::optional<uint64_t> context) {
   std::lock_guard lock(mutex);
-  put(owner, {std::make_shared<Owner>(Owner{std::move(code)})});
+  put(owner, {std::make_shared<Owner>(Owner{std::move(code)}), nullptr, context});
 }
 
-void Registry::addModuleOf(const void *library, const void *module) {
+/// `handle` is the current context's instance of `source`.
+void Registry::addInContext(const void *source, const void *handle) {
+  std::optional<uint64_t> context = idOfContext(nullptr);
   std::lock_guard lock(mutex);
-  put(module, entryOf(library));
+  Entry entry = entryOf(source);
+  entry.context = context;
+  put(handle, entry);
 }
 
 void Registry::addKernel(const void *owner, const void *handle, const std::string &symbol,
                          const void *contextless) {
   std::lock_guard lock(mutex);
-  std::shared_ptr<Owner> known = entryOf(owner).owner;
-  std::shared_ptr<Code> code = known ? known->code : nullptr;
+  Entry known = entryOf(owner), before = entryOf(handle);
+  std::shared_ptr<Code> code = known.owner ? known.owner->code : nullptr;
   // Some programs ask again before each launch.
-  if (auto kernel = entryOf(handle).kernel; !kernel || !kernel->is(code.get(), symbol))
-    put(handle, {known, std::make_shared<Kernel>(code, symbol, contextless)});
-}
-
-void Registry::addFunctionOf(const void *kernel, const void *function) {
-  std::lock_guard lock(mutex);
-  put(function, entryOf(kernel));
+  known.kernel = before.kernel && before.kernel->is(code.get(), symbol)
+                     ? before.kernel
+                     : std::make_shared<Kernel>(code, symbol, contextless);
+  put(handle, known);
 }
 
 void Registry::removeOwner(const void *owner) {
@@ -80,8 +82,26 @@ void Registry::removeOwner(const void *owner) {
         entries.erase(handle);
 }
 
-std::shared_ptr<Kernel> Registry::find(const void *handle) {
+/// Whether the context of this id still exists, as the current one or the stream's.
+static bool isAtHand(uint64_t id, CUstream stream) {
+  CUcontext context = nullptr;
+  return idOfContext(nullptr) == id ||
+         (RESASS_DRIVER_FUNCTION(cuStreamGetCtx)(stream, &context) == CUDA_SUCCESS &&
+          idOfContext(context) == id);
+}
+
+std::shared_ptr<Kernel> Registry::find(const void *handle, CUstream stream) {
   std::shared_lock lock(mutex);
   auto found = entries.find(handle);
-  return found != entries.end() && found->second.kernel ? found->second.kernel : stranger;
+  if (found == entries.end() || !found->second.kernel)
+    return stranger;
+  const Entry &entry = found->second;
+  return !entry.context || isAtHand(*entry.context, stream) ? entry.kernel : stranger;
+}
+
+CUresult exec::dispatch(Launch &launch) try {
+  return Registry::instance().find(launch.function, launch.stream)->handler().launch(launch);
+} catch (const std::exception &error) {
+  warnOfLostLaunch(error.what());
+  return launch.runOriginal();
 }

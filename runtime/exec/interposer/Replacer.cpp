@@ -119,6 +119,8 @@ protected:
     return CUDA_ERROR_NOT_PERMITTED;
   }
 
+  const Kernel &kernel;
+
 private:
   struct Row {
     Outcome outcome;
@@ -126,7 +128,6 @@ private:
     Tally *tally;
   };
 
-  const Kernel &kernel;
   std::mutex mutex;
   std::vector<Row> tallies;
 };
@@ -147,7 +148,11 @@ public:
       : Expected(kernel), layout(original.parameters), loaded(LoadedConversion::of(conversion)),
         suspect(conversion.sidecar) {}
 
+  bool replacesNodes() const override { return true; }
+
   CUresult launch(Launch &launch) override try {
+    if (!launch.setNode && (launch.isNode || isCapturing(launch.stream)))
+      return keepInGraph(launch);
     if (launch.obstacle)
       return fallBack(launch, launch.obstacle);
     if (loaded.hasDiffered)
@@ -162,6 +167,8 @@ public:
     auto [converted, whyNot] = loaded.in(context);
     if (!converted)
       return fallBack(launch, whyNot);
+    if (const char *obstacle = obstacleIn(functionInContext(launch)))
+      return fallBack(launch, obstacle);
     ResassLaunch same{
         .params = params->data(), .paramBytes = params->size(), .stream = launch.stream};
     std::ranges::copy(launch.shape.grid, same.grid);
@@ -173,13 +180,32 @@ public:
   }
 
 private:
+  CUfunction functionInContext(const Launch &launch) const {
+    CUfunction function = launch.function;
+    if (function == kernel.contextless)
+      RESASS_DRIVER_CALL(cuKernelGetFunction, &function, reinterpret_cast<CUkernel>(function));
+    return function;
+  }
+
+  /// The program may read and edit its graph, so only an executable one gets the conversion.
+  CUresult keepInGraph(Launch &launch) {
+    CUresult result = launch.runOriginal();
+    // The node may name the kernel by a function that the program never asked for.
+    if (result == CUDA_SUCCESS && launch.function == kernel.contextless) {
+      StreamContext context(launch.stream);
+      Registry::instance().addFunctionOf(launch.function, functionInContext(launch));
+    }
+    return result;
+  }
+
   CUresult fallBackAsRefused(Launch &launch) {
     suspect.note(resass_last_error());
     return fallBack(launch, resass_last_error());
   }
 
   CUresult replace(Launch &launch, const ResassKernel &converted, const ResassLaunch &same) {
-    if (converted.launch(same, std::nullopt) != RESASS_OK)
+    if (launch.setNode ? converted.launchAsNode(same, launch.setNode)
+                       : converted.launch(same, std::nullopt))
       return fallBackAsRefused(launch);
     count(Outcome::Replaced);
     return CUDA_SUCCESS;
@@ -190,7 +216,7 @@ private:
       return fallBack(launch, "its conversion can't be checked without its receipt");
     if (unsigned entry = 0; converted.selectEntry(same, entry) != RESASS_OK)
       return fallBackAsRefused(launch);
-    if (isCapturing(launch.stream) || !loaded.checker->claim(same, settings().checks))
+    if (launch.setNode || !loaded.checker->claim(same, settings().checks))
       return replace(launch, converted, same);
     std::optional<std::string> difference;
     try {

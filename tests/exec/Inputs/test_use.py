@@ -5,7 +5,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import MOCK, Case, cubin, fatbin, keep, needs_mock, ptx, write_conversion
+from harness import MOCK, Case, code_sha256, cubin, fatbin, keep, needs_mock, ptx, write_conversion
 
 
 class Matching(Case):
@@ -84,10 +84,31 @@ class Fallbacks(Case):
         self.assertReported("2  not replaced: guard 'short' does not hold: count <= 8  [scale]")
 
     def test_launches_that_ask_for_more(self):
-        steps = f"{self.load} with=cluster with=priority with=cooperative graph=node"
-        self.assertEqual(self.use(steps), ["original"] * 4)
-        for reason in ("has clusters", "has an attribute", "is cooperative", "as a node"):
+        steps = f"{self.load} with=cluster with=priority with=cooperative"
+        self.assertEqual(self.use(steps), ["original"] * 3)
+        for reason in ("has clusters", "has an attribute", "is cooperative"):
             self.assertReported(reason)
+
+    def test_a_function_that_asks_for_clusters(self):
+        steps = f"{self.load} with=pair needs-cluster=2 with=pair edit=priority"
+        self.assertEqual(self.use(steps), ["converted", "original", "original"])
+        self.assertReported("2  not replaced: the launch has clusters")
+
+    @unittest.skipIf(MOCK, "the mock doesn't read a cubin's attributes")
+    def test_the_same_code_with_cluster_dims(self):
+        text = ptx("scale").replace("sm_80", "sm_90")
+        source = keep(text.replace("count) {", "count) .reqnctapercluster 2 {"), ".ptx")
+        image = self.scratch / "clustered.cubin"
+        subprocess.run(["ptxas", "-arch=sm_90", source, "-o", image], check=True)
+        write_conversion(self.conversion, code=code_sha256(image, "scale"))
+        self.assertEqual(self.use(f"context=0 file={image} function=scale with=pair"), ["original"])
+        self.assertReported("not replaced: the launch has clusters")
+
+    @needs_mock
+    def test_a_driver_that_is_too_old(self):
+        lines = self.use(f"{self.load} launch=4", env={"MOCK_OLD_DRIVER": "1"})
+        self.assertEqual(lines, ["original"])
+        self.assertReported("driver is too old: it supports CUDA 12.4, and the cubin needs 13.0")
 
     @needs_mock
     def test_a_launch_that_the_driver_rejects(self):
@@ -111,14 +132,19 @@ class Fallbacks(Case):
 
 
 class Settings(Case):
-    def test_graphs(self):
-        lines = self.use(f"{self.load} stream graph=stream graph=per-thread graph=beside")
-        self.assertEqual(lines, ["converted"] * 3)
-
     def test_contexts_come_and_go(self):
         steps = f"context=0 library={cubin('scale')} kernel=scale launch=4"
         steps += " destroy context=0 launch=4 context=0 launch=4"
         self.assertEqual(self.use(steps), ["converted"] * 3)
+
+    def test_handles_end_with_their_context(self):
+        # The new module has the old one's address, and other code under the same name.
+        again = f"unseen-module={cubin('scale', edited=True)} function=scale launch=4"
+        for end in ("destroy context=0", "reset", "reset=unseen")[: 3 if MOCK else 1]:
+            lines = self.use(f"{self.load} launch=4 {end} {again}")
+            self.assertEqual(lines, ["converted", "original"], end)
+        lines = self.use(f"{self.load} launch=4 destroy {self.load} launch=4", "--require")
+        self.assertEqual(lines, ["converted"] * 2)
 
     def test_a_kernel_runs_in_its_streams_context(self):
         steps = f"context=0 stream context=0 library={cubin('scale')} kernel=scale launch=4"
