@@ -1,13 +1,16 @@
 #include "lowering/Launch.h"
 
 #include "dialects/support/Witness.h"
+#include "lowering/Formula.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace resass;
 using lowering::ExprExporter;
+using lowering::Formula;
 using sidecar::Expr;
 
 SmallVector<Value> lowering::kernelParameters(hopper::KernelOp kernel) {
@@ -39,14 +42,43 @@ Expr ExprExporter::operator()(Value value) {
   return exported[value] = expr;
 }
 
+/// Compilers divide by `d` starting from an estimate of 2^32 / d, made in floats and biased low.
+/// Their integer steps then correct any such estimate. Returns `d`, or null for other code.
+static Value divisorEstimatedBy(thread::FloatToIntOp estimate) {
+  constexpr int64_t scaleAndBias = 0x0ffffffe;
+  auto source = [](Value value, auto kind) {
+    auto op = value ? value.getDefiningOp<decltype(kind)>() : nullptr;
+    return op ? op->getOperand(0) : Value();
+  };
+  Value sum = source(estimate->getOperand(0), arith::BitcastOp());
+  Value reciprocal = source(source(sum, arith::AddIOp()), arith::BitcastOp());
+  Value divisor = source(source(reciprocal, thread::ApproxOp()), thread::IntToFloatOp());
+  bool matches =
+      divisor && divisor.getType().isInteger(32) && estimate.getType().isInteger(32) &&
+      reciprocal.getDefiningOp<thread::ApproxOp>().getFunction() == thread::Function::Rcp &&
+      getConstantIntValue(sum.getDefiningOp()->getOperand(1)) == scaleAndBias;
+  return matches ? divisor : Value();
+}
+
 Expr ExprExporter::translate(Value value) {
   Operation *op = value.getDefiningOp();
+  if (!op)
+    throw Decline("launch-expression", "the host can't evaluate an element of a tile");
+  if (auto estimate = dyn_cast<thread::FloatToIntOp>(op))
+    if (Value divisor = divisorEstimatedBy(estimate))
+      return pool.binary(sidecar::Op::DivUI, pool.constant(-1), (*this)(divisor));
+  // Whoever asks may add a few nodes of its own.
+  constexpr size_t spareNodes = 64;
+  if (pool.nodes().size() + spareNodes > sidecar::ExprPool::maxNodes)
+    throw Decline("too-large", "the launch needs more than " +
+                                   std::to_string(sidecar::ExprPool::maxNodes) + " expressions");
   if (!hopper::isHostOp(op))
     throw Decline("launch-expression",
                   "the host can't evaluate " + op->getName().getStringRef().str(),
                   firstWitness(op->getLoc()));
   unsigned width = value.getType().getIntOrFloatBitWidth();
-  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value x) { return (*this)(x); });
+  auto operands =
+      llvm::map_to_vector(op->getOperands(), [&](Value x) { return Formula(pool, (*this)(x)); });
   auto named = [](StringRef name) { return sidecar::opNamed(name).value(); };
   return TypeSwitch<Operation *, Expr>(op)
       .Case([&](arith::ConstantOp number) {
@@ -56,14 +88,14 @@ Expr ExprExporter::translate(Value value) {
       .Case([&](tile::GridDimOp size) { return pool.gridDim(size.getAxis()); })
       .Case([&](tile::BlockDimOp size) { return pool.blockDim(size.getAxis()); })
       .Case([&](hopper::MultiprocessorsOp) { return pool.smCount(); })
-      .Case([&](arith::SelectOp) { return pool.select(operands[0], operands[1], operands[2]); })
+      .Case([&](arith::SelectOp) { return operands[0].select(operands[1], operands[2]); })
       .Case([&](arith::CmpIOp compare) {
         return pool.binary(named(stringifyEnum(compare.getPredicate())), operands[0], operands[1]);
       })
       .Default([&](Operation *) {
         sidecar::Op kind = named(op->getName().stripDialect());
-        return operands.size() == 1 ? pool.cast(kind, operands[0], width)
-                                    : pool.binary(kind, operands[0], operands[1]);
+        return operands.size() == 1 ? operands[0].cast(kind, width)
+                                    : operands[0].apply(kind, operands[1]);
       });
 }
 

@@ -13,24 +13,8 @@ namespace arith = mlir::arith;
 using sidecar::Expr;
 using ViewRole = sidecar::View::Role;
 
-[[noreturn]] void giveUpOnArguments() { throw std::invalid_argument("not expressible"); }
-
-/// Compilers divide by `d` starting from an estimate of 2^32 / d, made in floats and biased low.
-/// Their integer steps then correct any such estimate. Returns `d`, or null for other code.
-mlir::Value divisorEstimatedBy(thread::FloatToIntOp estimate) {
-  constexpr int64_t scaleAndBias = 0x0ffffffe;
-  auto source = [](mlir::Value value, auto kind) {
-    auto op = value ? value.getDefiningOp<decltype(kind)>() : nullptr;
-    return op ? op->getOperand(0) : mlir::Value();
-  };
-  mlir::Value sum = source(estimate->getOperand(0), arith::BitcastOp());
-  mlir::Value reciprocal = source(source(sum, arith::AddIOp()), arith::BitcastOp());
-  mlir::Value divisor = source(source(reciprocal, thread::ApproxOp()), thread::IntToFloatOp());
-  bool matches =
-      divisor && divisor.getType().isInteger(32) && estimate.getType().isInteger(32) &&
-      reciprocal.getDefiningOp<thread::ApproxOp>().getFunction() == thread::Function::Rcp &&
-      mlir::getConstantIntValue(sum.getDefiningOp()->getOperand(1)) == scaleAndBias;
-  return matches ? divisor : mlir::Value();
+[[noreturn]] void giveUpOnArguments(const std::string &reason) {
+  throw Decline("launch-expression", reason);
 }
 
 /// What the launch alone doesn't give: the row, the block's position and words in memory.
@@ -46,17 +30,13 @@ std::optional<Expr> standInFor(mlir::Value value, sidecar::Arguments &arguments,
         {exporter(load.getAddress()), exporter(load.getEnabled()), exporter(load.getOtherwise())});
     return pool.param(arguments.wordOffset(arguments.words.size() - 1));
   }
-  auto estimate = value.getDefiningOp<thread::FloatToIntOp>();
-  mlir::Value divisor = estimate ? divisorEstimatedBy(estimate) : mlir::Value();
-  if (!divisor)
-    return std::nullopt;
-  return pool.binary(sidecar::Op::DivUI, pool.constant(-1), exporter(divisor));
+  return std::nullopt;
 }
 
 sidecar::ElementType elementTypeOf(mlir::Type type) {
   using enum sidecar::ElementType;
-  if (!type.isFloat())
-    giveUpOnArguments();
+  if (!type.isF16() && !type.isBF16() && !type.isF32() && !type.isF64())
+    giveUpOnArguments("a view's elements are of no float type that a receipt names");
   return type.isF16() ? F16 : type.isBF16() ? BF16 : type.isF32() ? F32 : F64;
 }
 
@@ -68,7 +48,7 @@ tile::ContractOp findWeighting(tile::KernelOp kernel) {
       found = product;
   });
   if (!found)
-    giveUpOnArguments();
+    giveUpOnArguments("the program has no product of weights and values");
   return found;
 }
 
@@ -85,7 +65,7 @@ sidecar::View describeView(launches::View view, ViewRole role, sidecar::Argument
   sidecar::ExprPool &pool = arguments.exprs;
   tile::ViewOp op = view.op;
   if (view.pointers.size() != 1)
-    giveUpOnArguments();
+    giveUpOnArguments("a view doesn't lie behind exactly one of the parameters");
   Expr start = exporter(op.getBase()), leastIndex = exporter(op.getOffset());
   for (size_t dimension = 0; dimension <= op.getIndices().size(); ++dimension) {
     Expr index = exporter(dimension ? op.getIndices()[dimension - 1] : op.getOffset());
@@ -124,13 +104,13 @@ std::array<uint32_t, 3> guardedBlock(tile::KernelOp kernel) {
   std::array<uint32_t, 3> block{1, 1, 1};
   for (auto compare : kernel.getOps<arith::CmpIOp>())
     if (auto size = compare.getLhs().getDefiningOp<tile::BlockDimOp>())
-      block.at(size.getAxis()) = mlir::getConstantIntValue(compare.getRhs()).value_or(1);
+      block.at(size.getAxis()) = mlir::getConstantIntValue(compare.getRhs()).value();
   return block;
 }
 
 } // namespace
 
-std::optional<sidecar::Arguments> describeArguments(tile::KernelOp kernel) try {
+sidecar::Arguments describeArguments(tile::KernelOp kernel) {
   launches::Roles roles(kernel);
   sidecar::Arguments arguments{.paramBytes = kernel.getParamBytes(),
                                .block = guardedBlock(kernel),
@@ -154,10 +134,6 @@ std::optional<sidecar::Arguments> describeArguments(tile::KernelOp kernel) try {
   arguments.firstKey = exporter(ends->getOperand(0));
   arguments.endKey = exporter(ends->getOperand(1));
   return arguments;
-} catch (const std::invalid_argument &) {
-  return std::nullopt;
-} catch (const Decline &) {
-  return std::nullopt;
 }
 
 } // namespace resass::publish

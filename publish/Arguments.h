@@ -6,8 +6,8 @@
 
 namespace resass::publish {
 
-/// Nothing if a view's place or the window needs more than a sidecar's expressions can say.
-std::optional<sidecar::Arguments> describeArguments(tile::KernelOp kernel);
+/// Declines if a view's place or the window needs more than a sidecar's expressions can say.
+sidecar::Arguments describeArguments(tile::KernelOp kernel);
 
 /// The real parameters that stand for the softmax's scale, by offset, each with its value at a
 /// scale of 1. `weights` is what the values are multiplied by.

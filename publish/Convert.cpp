@@ -1,7 +1,9 @@
 #include "publish/Convert.h"
 
 #include "dialects/sass/Lift.h"
+#include "lifter/container/Clusters.h"
 #include "lifter/support/Sha256.h"
+#include "lowering/Overlap.h"
 #include "publish/Receipt.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -21,12 +23,16 @@ static StageCallback stageDumper(const lowering::CompileOptions &options) {
 
 publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
                                      const ConvertOptions &options) {
+  // Recovery takes each block for the first of its cluster.
+  if (runsInClusters(image, kernel))
+    throw Decline("clusters", "The cubin has the kernel run in clusters.");
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   StageCallback dumpStage = stageDumper(options.compilation);
   auto module = sass::liftFunction(&context, image, kernel);
   dumpStage("sass", *module);
   recoverTileProgram(*module, options.recovery, dumpStage);
   lowering::Compiled compiled = lowering::compile(*module, options.compilation);
+  lowering::guardOverlap(*module->getOps<tile::KernelOp>().begin(), compiled.sidecar);
 
   sidecar::Original &original = compiled.sidecar.original;
   original.imageSha256 = sha256(image.bytes());

@@ -127,7 +127,7 @@ Json describeFacts(tile::KernelOp program, const lowering::Compiled &compiled) {
   }
   addFacts(tile::Status::Assumed);
   add("assumed", "input-addresses",
-      "the address of each input is in device memory, even if the launch reads nothing there");
+      "while a graph is replayed, its inputs stay allocated, even those of which nothing is read");
 
   for (tile::GuardOp guard : program.getOps<tile::GuardOp>())
     if (!checked.contains(guard.getId()))
@@ -179,7 +179,13 @@ std::string addressRanges(std::span<const uint32_t> addresses) {
 }
 
 std::string receiptOf(const ReceiptSources &sources) {
-  std::optional<sidecar::Arguments> arguments = describeArguments(sources.program);
+  // A launch doesn't need the arguments, so the conversion stands without them.
+  Json arguments, argumentsProblem;
+  try {
+    arguments = Json::parse(sidecar::toJson(describeArguments(sources.program)));
+  } catch (const Decline &decline) {
+    argumentsProblem = decline.what();
+  }
   Json receipt{{"format", "resass-receipt"},
                {"version", receiptVersion},
                {"input", describeInput(sources)},
@@ -188,7 +194,8 @@ std::string receiptOf(const ReceiptSources &sources) {
                {"options", describeOptions(sources.options)},
                {"passes", sources.compiled.passes},
                {"facts", describeFacts(sources.program, sources.compiled)},
-               {"arguments", arguments ? Json::parse(sidecar::toJson(*arguments)) : Json()},
+               {"arguments", arguments},
+               {"arguments_problem", argumentsProblem},
                {"explanation", explain(sources.program)},
                {"witnesses", describeWitnesses(sources.program)},
                {"origins", describeOrigins(sources.compiled.origins)}};

@@ -1,21 +1,20 @@
 #include "lowering/recompile/Interface.h"
 
+#include "lifter/container/Clusters.h"
+
 #include <algorithm>
 
 using namespace resass;
 
 void recompile::requirePlainLaunch(const Cubin &cubin, std::span<const Function *const> kernels) {
-  constexpr uint8_t managedFlag = 4, explicitCluster = 0x3e;
+  constexpr uint8_t managedFlag = 4;
   for (const elf::Symbol &symbol : cubin.symbols)
     if (symbol.type != elf::functionSymbol && symbol.other & managedFlag)
       throw Decline("managed-variable",
                     "The variable " + std::string(symbol.name) + " is __managed__.");
-  for (const elf::Section &section : cubin.elf.sections)
-    if (section.type == elf::CudaInfo &&
-        std::ranges::find(kernels, section.info, &Function::section) != kernels.end())
-      for (const info::Record &record : info::readRecords(section.contents))
-        if (record.attribute == info::ClusterSize || record.attribute == explicitCluster)
-          throw Decline("no-lowering", "The kernel runs in clusters.");
+  for (const Function *kernel : kernels)
+    if (runsInClusters(cubin, *kernel))
+      throw Decline("no-lowering", "The kernel runs in clusters.");
 }
 
 static uint32_t staticSharedBytes(const Cubin &cubin, const Function &kernel) {

@@ -83,20 +83,20 @@ public:
     fact(Derived, "online-softmax", "the results don't depend on how the keys are blocked");
     fact(Derived, "window", "on every path, a row sees each key of its window once and no other");
     fact(Derived, "stores", "every store to global memory belongs to one of the outputs");
-    fact(Assumed, "no-aliasing", "the outputs overlap neither each other nor an input");
+    fact(Assumed, "no-aliasing",
+         "no output overlaps an input or another output where only indices in device memory, or "
+         "between the grid's first and last block, would show it");
     fact(Assumed, "finite-inputs", "scores, and values within a sequence, are finite");
     if (attention.needsEarlyKey)
       fact(Assumed, "early-key",
            "each row sees a key in the original's first step, which otherwise gives NaN");
-    fact(Assumed, "no-cluster", "the original is launched without clusters");
     if (limitsLoads)
       fact(Assumed, "device-sizes",
            llvm::formatv("sizes read from memory are at most 2^{0} in magnitude",
                          llvm::Log2_64(Algebra::sizeLimit)));
-    fact(Assumed, "indices",
-         algebra.assumedNoWrap()
-             ? "indices into tensors are not negative, and don't wrap where they have 32 bits"
-             : "indices into tensors are not negative");
+    if (algebra.assumedNoWrap())
+      fact(Assumed, "indices",
+           "no index of 32 bits wraps, which would send the original 2^32 elements astray");
   }
 
 private:
