@@ -72,13 +72,16 @@ class Arguments:
             for view in field["views"]
         ]
 
-        roots = [self.first_key, self.end_key]
-        roots += (getattr(view, name) for view in self.views for name in _PLACE)
+        window = [self.first_key, self.end_key]
+        places = [getattr(view, name) for view in self.views for name in _PLACE]
+        roots = window + places
         roots += (expr for word in self.words for expr in (word.enabled, word.otherwise))
         self.placing = self._read_by(leaves(roots))
         """The offsets of the parameters that the views and the window depend on."""
         self.flags = self.placing - self._read_by(leaves(roots, with_conditions=False))
         """Those of them that only choose between alternatives."""
+        self.masking = self._read_by(leaves(window)) - self._read_by(leaves(places))
+        """Those of them that only the window depends on."""
 
     def _read_by(self, reads: list[Expr]) -> set[int]:
         owners = (self.owner(leaf.number) for leaf in reads if leaf.op == "param")
@@ -107,7 +110,10 @@ def read_arguments(cubin: str | os.PathLike[str]) -> Arguments:
         if "arguments" not in receipt:
             raise BadFile(f"{path} doesn't describe the kernel's arguments: convert it again")
         if (field := receipt["arguments"]) is None:
-            raise BadFile(f"{path} can't describe this kernel's arguments: use resass.runtime")
+            why = receipt.get("arguments_problem", "convert it again to see why")
+            raise BadFile(
+                f"{path} can't describe this kernel's arguments ({why}): use resass.runtime"
+            )
         checksum = field.pop("checksum")
         compact = json.dumps(field, separators=(",", ":"))
         if checksum != hashlib.sha256(compact.encode()).hexdigest():

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 import torch
 
 from resass.arguments import View, read_arguments
-from resass.binding import Binding, Layout, bind, pack
-from resass.probes import open_parameters, own_mask, own_spreads
+from resass.binding import Binding, Layout, pack
+from resass.calls import bind_call
+from resass.probes import open_parameters, own_spreads
 from resass.runtime import BadArgument, BadFile, DriverError, Kernel
 
 _DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
@@ -77,7 +78,7 @@ class Attention:
         if sorted(roles) != sorted(_INPUTS):
             raise BadFile(f"{cubin} takes other tensors than a query, a key and a value")
         self.open_parameters = open_parameters(self.arguments)
-        """The offsets of the parameters that each call must give in `params`."""
+        """The offsets of the parameters that a call without `causal` must give in `params`."""
         self._spreads = own_spreads(self.arguments)
         self._kernels: dict[int, Kernel] = {}
         self._lock = threading.Lock()
@@ -106,12 +107,13 @@ class Attention:
         _check_shapes(query.shape, key.shape, value.shape)
         values = self._given(params or {}, scale, query)
         integers = tuple(item for item in values.items() if isinstance(item[1], int))
+        reals = tuple(at for at in values if self.arguments.parameters[at].kind == "real")
         tensors = [
             inputs[view.role] if view.role in inputs else _allocate(view, query, value.shape[3])
             for view in views
         ]
         layouts = tuple((tuple(tensor.shape), tensor.stride()) for tensor in tensors)
-        binding = self._bind(layouts, causal, integers)
+        binding = self._bind(layouts, causal, integers, reals)
         values |= {view.pointer: t.data_ptr() for view, t in zip(views, tensors, strict=True)}
         block = pack(self.arguments, {**binding.integers, **values})
 
@@ -127,9 +129,6 @@ class Attention:
     ) -> dict[int, float]:
         """The values of the scales and of `params`."""
         known = self.arguments.parameters
-        if missing := [offset for offset in self.open_parameters if offset not in params]:
-            names = ", ".join(f"{offset} ({known[offset].kind})" for offset in missing)
-            raise BadArgument(f"params lacks {names}; resass explain shows what they are for")
         factor = query.shape[3] ** -0.5 if scale is None else scale
         values = {p.offset: factor * p.per_scale for p in known.values() if p.per_scale}
         if scale is not None and not values:
@@ -149,12 +148,11 @@ class Attention:
         self,
         layouts: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...],
         causal: bool | None,
-        given: tuple[tuple[int, int], ...],
+        integers: tuple[tuple[int, int], ...],
+        reals: tuple[int, ...],
     ) -> Binding:
-        if causal is None:
-            causal = own_mask(self.arguments, dict(given))
         tensors = [Layout(*layout) for layout in layouts]
-        return bind(self.arguments, tensors, causal, dict(given), self._spreads)
+        return bind_call(self.arguments, tensors, causal, dict(integers), reals, self._spreads)
 
     def _kernel(self, device: int) -> Kernel:
         with self._lock:

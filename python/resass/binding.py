@@ -39,6 +39,8 @@ class Binding:
     grid: tuple[int, ...]
     integers: dict[int, int]
     """By offset: the sizes, strides and flags that were found."""
+    windows: tuple[tuple[int, int], ...]
+    """The first key and the end for some rows, in rising order."""
 
 
 def _stand_in(view: View) -> int:
@@ -94,19 +96,29 @@ def _place_conditions(view: View, layout: Layout, heads: int, place: Place) -> I
 
 
 def _window_conditions(
-    arguments: Arguments, query: Layout, keys: int, causal: bool | None, place: Place
+    arguments: Arguments,
+    query: Layout,
+    keys: int,
+    causal: bool | None,
+    is_banded: bool,
+    place: Place,
+    windows: dict[int, tuple[int, int]],
 ) -> Iterator[Condition]:
+    """With `is_banded`, the caller has said where windows begin. `windows` gets each row's."""
     batches, heads, rows, _ = query.shape
     keyed = [view for view in arguments.views if view.role in ("key", "value")]
 
     def holds(row: int, values: Evaluator) -> bool:
         first, end = values.signed(arguments.first_key), values.signed(arguments.end_key)
+        windows[row] = (first, end) if first < end else (0, 0)
         if causal is None:
             # Such a kernel may walk whole tiles, and leave the bound to its views.
             end = min(end, max(values.signed(view.rows) for view in keyed))
             return first >= 0 and (end == keys if row == rows - 1 else end <= keys)
         wanted = row + 1 + keys - rows if causal else keys
-        return (first, end) == (0, wanted) if wanted > 0 else end <= first
+        if wanted <= 0:
+            return end <= first
+        return end == wanted and (first >= 0 if is_banded else first == 0)
 
     mask = {True: "a causal mask", False: "no mask", None: "its own mask"}[causal]
     tile = arguments.block_rows
@@ -125,10 +137,12 @@ def bind(
     causal: bool | None,
     given: Mapping[int, int],
     spreads: Sequence[Spread] = SPREADS,
+    is_banded: bool = False,
 ) -> Binding:
     """`layouts` has one item for each view. Raises BadArgument if the kernel can't take them.
 
-    If `causal` is None, any mask will do that stays within the keys.
+    If `causal` is None, any mask will do that stays within the keys. With `is_banded`, `given`
+    decides where a row's keys begin, and `causal` only where they end.
     """
     pairs = list(zip(arguments.views, layouts, strict=True))
     by_role = {view.role: layout for view, layout in pairs}
@@ -143,15 +157,17 @@ def bind(
             grid = [last + 1 for last in place(batches - 1, heads - 1)]
             grid[arguments.row_axis] = -(-rows // arguments.block_rows)
             conditions = [each for pair in pairs for each in _size_conditions(*pair)]
-            conditions += _window_conditions(arguments, query, keys, causal, place)
+            windows: dict[int, tuple[int, int]] = {}
+            conditions += _window_conditions(
+                arguments, query, keys, causal, is_banded, place, windows
+            )
             conditions += (
                 each for pair in pairs for each in _place_conditions(*pair, heads, place)
             )
             solver = Solver(arguments, grid, {**flags, **given, **pointers}, sizes)
             if solver.solve(conditions):
-                return Binding(
-                    tuple(grid), {at: n for at, n in solver.values.items() if at not in pointers}
-                )
+                found = {at: n for at, n in solver.values.items() if at not in pointers}
+                return Binding(tuple(grid), found, tuple(windows[row] for row in sorted(windows)))
             if solver.furthest >= furthest:
                 furthest, complaint = solver.furthest, conditions[solver.furthest].complaint
     raise BadArgument(f"the kernel can't take {complaint}")

@@ -25,7 +25,7 @@ class BadFile(Error):
 
 
 class DriverError(Error):
-    """The CUDA driver is missing, has no current context, or returned an error."""
+    """The CUDA driver is missing or too old, has no current context, or returned an error."""
 
 
 class Refused(Error):
@@ -124,7 +124,7 @@ def _describe(grid: Sequence[int], block: Sequence[int], params: bytes, stream: 
 
 
 class Kernel:
-    """A converted kernel, loaded into the calling thread's current CUDA context.
+    """A converted kernel, loaded for the device of the calling thread's current CUDA context.
 
     It stays loaded until `close`, because a launch or a graph can outlive the object.
     """

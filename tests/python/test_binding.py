@@ -1,5 +1,6 @@
 """The launch that the package finds for $CONVERSION, which is of the demo's causal kernel."""
 
+import json
 import os
 import shutil
 import struct
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from resass.arguments import read_arguments
 from resass.binding import SPREADS, Layout, bind, pack
+from resass.calls import bind_call
 from resass.expressions import Evaluator, Parser
 from resass.probes import open_parameters, own_mask, own_spreads
 from resass.runtime import BadArgument, BadFile
@@ -57,6 +59,11 @@ class Binding(unittest.TestCase):
         self.assertIsNone(own_mask(ARGUMENTS, {392: 7}))
         self.assertEqual(bind(ARGUMENTS, layouts(), None, {392: 7}).integers[392], 7)
 
+    def test_a_causal_kernel_needs_no_parameter(self):
+        for causal, end in ((None, 385), (True, 385), (False, 640)):
+            binding = bind_call(ARGUMENTS, layouts(), causal, {}, (), SPREADS)
+            self.assertEqual(binding.windows[0], (0, end))
+
     def test_one_head_has_no_negative_index(self):
         binding = bind(ARGUMENTS, layouts(1, 1, 1), True, {})
         self.assertEqual(binding.integers[104], 1)
@@ -77,10 +84,12 @@ class Binding(unittest.TestCase):
 
     def test_damaged_receipts(self):
         text = Path(f"{CUBIN}.receipt.json").read_text()
+        without_arguments = {"arguments": None, "arguments_problem": "a view moves"}
         for damaged, complaint in (
             (text.replace('"block_rows": 128', '"block_rows": 64'), "checksum is wrong"),
             (text.replace('"cubin_sha256": "', '"cubin_sha256": "0'), "another cubin"),
             (text.replace('"arguments"', '"other"'), "convert it again"),
+            (json.dumps(json.loads(text) | without_arguments), r"arguments \(a view moves\)"),
             (text[:1000], "is damaged"),
             ("[]", "is damaged"),
         ):
