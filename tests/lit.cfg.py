@@ -26,6 +26,7 @@ kernel = (
 config.substitutions += [
     ("%{default}", kernel.format(causal=0)),
     ("%{causal}", kernel.format(causal=1)),
+    ("%{window}", kernel.replace("{causal}ELb0ELb0ELb1", "0ELb1ELb0ELb0")),
     ("%{build}", str(build)),
     ("%{flash}", str(build / "inputs" / "flash_attn.so")),
     ("%{inputs}", str(build / "inputs")),
