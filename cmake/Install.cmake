@@ -22,7 +22,7 @@ endblock()
 install(PROGRAMS ${PROJECT_BINARY_DIR}/installed/resass-study DESTINATION bin)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/resass DESTINATION lib)
 
-install(FILES LICENSE.txt README.md DESTINATION share/doc/resass)
+install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE.txt README.md DESTINATION share/doc/resass)
 install(DIRECTORY docs examples DESTINATION share/doc/resass)
 
 # The CMake package. Headers keep the paths that they have in the checkout.
