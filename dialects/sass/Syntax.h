@@ -1,4 +1,4 @@
-// What the printer and the parser of instructions share. docs/design/sass-dialect.md has the
+// What the printer and the parser of instructions share. docs/reference/sass-syntax.md has the
 // grammar.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The checks of a whole function. docs/design/sass-dialect.md says what each one rejects.
+// The checks of a whole function. docs/reference/sass-syntax.md says what each one rejects.
 #pragma once
 
 #include "dialects/sass/Sass.h"
