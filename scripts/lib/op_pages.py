@@ -92,7 +92,8 @@ def dialect_page(folder: Path, include: str) -> str:
     return (
         f"# Ops of the {name} dialect\n\n{NOTICE}\n"
         f"[The dialect's rationale](../../design/{name}-dialect.md) says what these are for. In "
-        "the syntax,\n`$name` is an operand, attribute or region, and `( )?` is optional.\n"
+        "the syntax,\n`$name` is an operand, attribute or region, and `( )?` is optional. Each "
+        "heading links to the\ndefinitions, whose comments give the conventions of their ops.\n"
     ) + "".join(section(file, definitions(file, include)) for file in sorted(folder.glob("*.td")))
 
 
