@@ -64,15 +64,30 @@ struct SectionTable {
 };
 } // namespace
 
-std::optional<Extent> elf::findSection(Extent file, std::string_view title) {
+void elf::forEachSection(
+    Extent file,
+    const std::function<void(const SectionHeader &, std::string_view title, Extent)> &visit) {
   SectionTable table(file);
   if (table.sections.empty())
-    return std::nullopt;
+    return;
   std::string names = table.contents[table.names].head(limits::imageBytes);
   for (size_t i = 0; i < table.sections.size(); ++i)
-    if (stringAt(asBytes(names), table.sections[i].name) == title)
-      return table.contents[i];
-  return std::nullopt;
+    visit(table.sections[i], stringAt(asBytes(names), table.sections[i].name), table.contents[i]);
+}
+
+uint64_t elf::measure(Extent bytes) {
+  SectionTable table(bytes);
+  const Header &header = table.header;
+  table.contents.push_back(bytes.slice(0, sizeof header, "the ELF header"));
+  table.contents.push_back(bytes.slice(
+      header.sectionsOffset, table.sections.size() * sizeof(SectionHeader), "the section table"));
+  if (header.segmentCount)
+    table.contents.push_back(bytes.slice(
+        header.segmentsOffset, header.segmentCount * sizeof(Segment), "the program header table"));
+  uint64_t end = 0;
+  for (Extent part : table.contents)
+    end = std::max(end, part.offset + part.size);
+  return end - bytes.offset;
 }
 
 void elf::readTables(Extent file, std::vector<uint8_t> &bytes) {

@@ -1,43 +1,21 @@
 #include "lifter/container/Images.h"
 
+#include "lifter/container/Archive.h"
 #include "lifter/container/Decompress.h"
+#include "lifter/container/Fatbin.h"
 #include "lifter/container/Limits.h"
-#include "lifter/container/Slices.h"
 
 #include <charconv>
 
 using namespace resass;
 
 namespace {
-
-constexpr std::string_view fatbinMagic = "\x50\xed\x55\xba";
-constexpr std::string_view archiveMagic = "!<arch>\n";
-
-struct FatbinHeader {
-  uint32_t magic;
-  uint16_t version, headerSize;
-  uint64_t size;
-};
-
-struct FatbinEntry {
-  enum Kind : uint16_t { Ptx = 1, Cubin = 2, Lto = 8 };
-  enum Flag : uint16_t { Lz4 = 0x2000, Zstd = 0x8000 };
-
-  uint16_t kind, version;
-  uint32_t headerSize;
-  uint64_t size;
-  uint32_t compressedSize, optionsOffset;
-  uint16_t minorVersion, majorVersion;
-  uint32_t sm, nameOffset, nameSize;
-  uint64_t flags, reserved, unpackedSize;
-};
-
 class ImageFinder {
 public:
   /// Returns false if `bytes` is of no kind that can hold images.
   bool scan(Extent bytes) {
-    std::string magic = bytes.head(fatbinMagic.size());
-    if (magic == fatbinMagic)
+    std::string magic = bytes.head(fatbin::magic.size());
+    if (magic == fatbin::magic)
       scanFatbins(bytes);
     else if (elf::hasMagic(asBytes(magic)))
       scanElf(bytes);
@@ -46,53 +24,54 @@ public:
     return true;
   }
 
-  void scanArchive(Extent bytes) {
-    constexpr size_t headerSize = 60, sizeOffset = 48, sizeDigits = 10;
-    for (uint64_t offset = archiveMagic.size(); offset < bytes.size;) {
-      std::string header = bytes.slice(offset, headerSize, "an archive header").head(headerSize);
-      std::optional<uint64_t> size = number(header.substr(sizeOffset, sizeDigits));
-      if (!size || !header.ends_with("`\n"))
-        throw InputError("corrupt: an archive member has a bad header");
-      Extent member = bytes.slice(offset + headerSize, *size, "an archive member");
-      // BSD archives put a long name in front of the contents.
-      uint64_t nameSize = header.starts_with("#1/") ? number(header.substr(3, 13)).value_or(0) : 0;
-      nameSize = std::min(nameSize, *size);
-      scan(member.slice(nameSize, *size - nameSize, "an archive member"));
-      offset += headerSize + *size + *size % 2;
-    }
+  bool scanPtx(Extent bytes) {
+    constexpr std::string_view directive = "\n.target sm_";
+    std::string start = bytes.head(4096);
+    size_t target = start.find(directive);
+    if (start.find(".version ") == start.npos || target == start.npos)
+      return false;
+    Image image{.size = bytes.size, .kind = CodeKind::Ptx};
+    const char *digits = start.data() + target + directive.size();
+    char next = *std::from_chars(digits, start.data() + start.size(), image.sm).ptr;
+    image.suffix = next == 'a' || next == 'f' ? next : '\0';
+    add({image, bytes, bytes, bytes});
+    return true;
   }
 
   std::function<void()> afterImage;
-  std::vector<ImagePlace> images;
-  bool hasPtx = false, hasLto = false;
+  std::vector<ImagePlace> places;
 
 private:
-  static std::optional<uint64_t> number(std::string_view digits) {
-    uint64_t value = 0;
-    if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec != std::errc())
-      return std::nullopt;
-    return value;
-  }
-
-  void add(Image image, Extent stored) {
-    limits::check(image.size, limits::imageBytes, "the size of an image");
-    limits::check(totalSize += image.size, limits::totalImageBytes, "the size of all images");
-    limits::check(images.size() + 1, limits::images, "the number of images");
-    image.number = images.size() + 1;
-    images.push_back({image, stored});
+  void add(ImagePlace place) {
+    limits::check(place.image.size, limits::imageBytes, "the size of an image");
+    limits::check(totalSize += place.image.size, limits::totalImageBytes, "the size of all images");
+    limits::check(places.size() + 1, limits::images, "the number of images");
+    place.origin = origin;
+    places.push_back(place);
     if (afterImage)
       afterImage();
   }
 
   void scanElf(Extent bytes) {
     if (bytes.load<elf::Header>(0, "the ELF header").machine == elf::cudaMachine)
-      return add({.size = bytes.size}, bytes);
-    // A program linked from relocatable device code also keeps the linker's inputs. The code that
-    // runs is the linked one.
-    size_t before = images.size();
-    for (std::string_view title : {".nv_fatbin", "__nv_relfatbin"})
-      if (auto section = elf::findSection(bytes, title); section && images.size() == before)
-        scanFatbins(*section);
+      return add({{.size = bytes.size}, bytes, bytes, bytes});
+    std::vector<Extent> linked, relocatable;
+    elf::forEachSection(bytes, [&](const auto &, std::string_view title, Extent contents) {
+      if (title == ".nv_fatbin")
+        linked.push_back(contents);
+      else if (title == "__nv_relfatbin")
+        relocatable.push_back(contents);
+    });
+    size_t before = places.size();
+    for (Extent section : linked)
+      scanFatbins(section);
+    if (std::ranges::any_of(std::span(places).subspan(before), [](const ImagePlace &place) {
+          return place.image.kind == CodeKind::Cubin;
+        }))
+      origin = ImagePlace::Origin::LinkerInput;
+    for (Extent section : relocatable)
+      scanFatbins(section);
+    origin = ImagePlace::Origin::Plain;
   }
 
   /// A linker concatenates fatbins, with zeros between them for alignment.
@@ -103,75 +82,106 @@ private:
         offset += std::min(start.find_first_not_of('\0'), start.size());
         continue;
       }
-      auto header = bytes.load<FatbinHeader>(offset, "a fatbin header");
-      if (!start.starts_with(fatbinMagic) || header.headerSize < sizeof(header))
+      auto header = bytes.load<fatbin::Header>(offset, "a fatbin header");
+      if (!start.starts_with(fatbin::magic) || header.headerSize < sizeof(header))
         throw InputError("corrupt: a fatbin has a bad header");
-      scanEntries(bytes.slice(offset + header.headerSize, header.size, "a fatbin"));
-      offset += header.headerSize + header.size;
+      Extent entries = bytes.slice(offset + header.headerSize, header.size, "a fatbin");
+      Extent module = bytes.slice(offset, header.headerSize + header.size, "a fatbin");
+      scanEntries(entries, module);
+      offset += module.size;
     }
   }
 
-  void scanEntries(Extent bytes) {
+  void scanEntries(Extent bytes, Extent module) {
+    using enum fatbin::Entry::Kind;
+    using enum fatbin::Entry::Flag;
     for (uint64_t offset = 0; offset < bytes.size;) {
-      auto entry = bytes.load<FatbinEntry>(offset, "a fatbin entry");
+      auto entry = bytes.load<fatbin::Entry>(offset, "a fatbin entry");
       if (entry.headerSize < sizeof(entry))
         throw InputError("corrupt: a fatbin entry has a bad header");
       Extent payload = bytes.slice(offset + entry.headerSize, entry.size, "a fatbin entry");
-      offset += entry.headerSize + entry.size;
-      hasPtx |= entry.kind == FatbinEntry::Ptx;
-      hasLto |= entry.kind == FatbinEntry::Lto;
-      if (entry.kind != FatbinEntry::Cubin)
+      Extent whole = bytes.slice(offset, entry.headerSize + entry.size, "a fatbin entry");
+      offset += whole.size;
+      if (entry.kind != Cubin && entry.kind != Ptx && entry.kind != Lto)
         continue;
       Image image{.sm = entry.sm, .size = payload.size};
-      if (entry.flags & (FatbinEntry::Lz4 | FatbinEntry::Zstd)) {
-        image.compression = entry.flags & FatbinEntry::Zstd ? Compression::Zstd : Compression::Lz4;
+      if (entry.kind != Cubin)
+        image.kind = entry.kind == Ptx ? CodeKind::Ptx : CodeKind::Lto;
+      if (entry.flags & (Specific | Family))
+        image.suffix = entry.flags & Specific ? 'a' : 'f';
+      if (entry.flags & (Lz4 | Zstd)) {
+        image.compression = entry.flags & Zstd ? Compression::Zstd : Compression::Lz4;
         payload = payload.slice(0, entry.compressedSize, "a compressed image");
         image.size = entry.unpackedSize;
       }
-      add(image, payload);
+      add({image, payload, whole, module});
     }
   }
 
   uint64_t totalSize = 0;
+  ImagePlace::Origin origin = ImagePlace::Origin::Plain;
 };
-
 } // namespace
 
-static bool looksLikePtx(std::string_view start) {
-  return start.find(".version ") != start.npos && start.find("\n.target sm_") != start.npos;
+std::vector<ImagePlace> resass::locateEntries(Extent file,
+                                              const std::function<void()> &afterImage) {
+  std::string start = file.head(archive::magic.size());
+  ImageFinder finder;
+  finder.afterImage = afterImage;
+  if (start == archive::magic)
+    archive::forEachMember(file, [&](const auto &member) { finder.scan(member.contents); });
+  else if (start == "!<thin>\n")
+    throw InputError("a thin archive holds no code; pass one of its members");
+  else if (!finder.scan(file) && !finder.scanPtx(file))
+    throw InputError("not a cubin, a fatbin, or a host object, archive, library or executable");
+  std::array<unsigned, 3> counts{};
+  for (ImagePlace &place : finder.places)
+    if (place.image.kind != CodeKind::Cubin || place.origin != ImagePlace::Origin::LinkerInput)
+      place.image.number = ++counts[static_cast<size_t>(place.image.kind)];
+  return std::move(finder.places);
 }
 
 std::vector<ImagePlace> resass::locateImages(Extent file, const std::function<void()> &afterImage) {
-  std::string start = file.head(4096);
-  ImageFinder finder;
-  finder.afterImage = afterImage;
-  if (start.starts_with(archiveMagic))
-    finder.scanArchive(file);
-  else if (start.starts_with("!<thin>\n"))
-    throw InputError("a thin archive holds no code; pass one of its members");
-  else if (!finder.scan(file)) {
-    finder.hasPtx = looksLikePtx(start);
-    if (!finder.hasPtx)
-      throw InputError("not a cubin, a fatbin, or a host object, archive, library or executable");
-  }
-  if (!finder.images.empty())
-    return std::move(finder.images);
-  if (!finder.hasPtx && !finder.hasLto)
+  std::vector<ImagePlace> places = locateEntries(file, afterImage);
+  bool hasPtx = false, hasLto = false;
+  std::erase_if(places, [&](const ImagePlace &place) {
+    hasPtx |= place.image.kind == CodeKind::Ptx;
+    hasLto |= place.image.kind == CodeKind::Lto;
+    return place.image.kind != CodeKind::Cubin || !place.image.number;
+  });
+  if (!places.empty())
+    return places;
+  if (!hasPtx && !hasLto)
     throw InputError("the file holds no CUDA code");
-  std::string kinds = !finder.hasLto ? "PTX" : finder.hasPtx ? "PTX and LTO" : "LTO";
+  std::string kinds = !hasLto ? "PTX" : hasPtx ? "PTX and LTO" : "LTO";
   throw Decline("no-machine-code", "The file holds only " + kinds +
                                        " code, and resass reads machine code (SASS): compile it "
                                        "for a real architecture such as sm_90.");
 }
 
-std::vector<Image> resass::findImages(Bytes file, const std::function<void()> &afterImage) {
+static std::vector<Image> viewImages(decltype(locateImages) locate, Bytes file,
+                                     const std::function<void()> &afterImage) {
   MemorySource source(file);
   std::vector<Image> images;
-  for (auto [image, stored] : locateImages({&source, 0, file.size()}, afterImage)) {
-    image.stored = file.subspan(stored.offset, stored.size);
-    images.push_back(image);
-  }
+  for (const ImagePlace &place : locate({&source, 0, file.size()}, afterImage))
+    if (place.image.number)
+      images.emplace_back(place.image).stored =
+          file.subspan(place.stored.offset, place.stored.size);
   return images;
+}
+
+std::vector<Image> resass::findImages(Bytes file, const std::function<void()> &afterImage) {
+  return viewImages(locateImages, file, afterImage);
+}
+
+std::vector<Image> resass::findEntries(Bytes file, const std::function<void()> &afterImage) {
+  return viewImages(locateEntries, file, afterImage);
+}
+
+std::string Image::architectureName() const {
+  constexpr std::array prefixes = {"sm_", "compute_", "lto_"};
+  return prefixes[static_cast<size_t>(kind)] + std::to_string(sm) +
+         std::string(suffix ? 1 : 0, suffix);
 }
 
 Bytes Image::unpack(std::vector<uint8_t> &storage) const {
@@ -185,4 +195,10 @@ Bytes Image::unpack(std::vector<uint8_t> &storage) const {
   if (!decompress(compression, stored, storage))
     throw InputError("corrupt: an image does not decompress to its stated size");
   return storage;
+}
+
+std::string Image::text() const {
+  std::vector<uint8_t> storage;
+  std::string_view padded = asText(unpack(storage));
+  return std::string(padded.substr(0, padded.find('\0')));
 }

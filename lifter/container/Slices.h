@@ -56,17 +56,37 @@ struct Extent {
 
 /// An image that has not been read. `image.stored` is empty.
 struct ImagePlace {
+  enum class Origin : uint8_t {
+    /// The file or archive member itself, or the section that nvcc fills.
+    Plain,
+    /// A program linked from relocatable device code keeps the linker's inputs. The driver links
+    /// their PTX for a GPU that has no machine code. Their cubins don't run, and have no number.
+    LinkerInput,
+    /// An array among a host file's data, which the program loads by itself.
+    Array,
+  };
+
   Image image;
   Extent stored;
+  /// The entry with its header, and the fatbin that holds it. Outside a fatbin, both are `stored`.
+  Extent entry, module;
+  Origin origin = Origin::Plain;
 };
 
 /// As `findImages`. It reads only headers.
 std::vector<ImagePlace> locateImages(Extent file, const std::function<void()> &afterImage = {});
+/// As `findEntries`, and with the cubins that have no number.
+std::vector<ImagePlace> locateEntries(Extent file, const std::function<void()> &afterImage = {});
 
 namespace elf {
 
-/// The contents of the first section called `title`.
-std::optional<Extent> findSection(Extent file, std::string_view title);
+/// Throws InputError.
+void forEachSection(
+    Extent file,
+    const std::function<void(const SectionHeader &, std::string_view title, Extent)> &visit);
+
+/// The size of the ELF file with which `bytes` begin. Throws InputError.
+uint64_t measure(Extent bytes);
 
 /// Gives `bytes` the file's size, and reads into it the tables from which `Cubin` learns of the
 /// functions. The other bytes, code among them, are unspecified.

@@ -59,6 +59,23 @@ TEST(Container, MixesCompressionsInOneFatbin) {
   EXPECT_THAT(namesIn(mixedFatbin()), ElementsAre("plain", "lz4", "zstd"));
 }
 
+TEST(Container, GivesTheArchitectureAndTextOfPtx) {
+  const std::string ptx = "//\n.version 8.0\n.target sm_90a\n";
+  File text(ptx.begin(), ptx.end());
+  FatbinEntry packed = compressed(text, Compression::Zstd);
+  packed.kind = 1;
+  packed.flags |= 0x100000;
+  File file = makeFatbin({{text, 80, 1}, {makeCubin({{"k", codeA}})}, packed, {File(8), 90, 8}});
+  std::vector<std::string> found;
+  for (const File *holder : {&file, &text})
+    for (const Image &image : findEntries(*holder)) {
+      found.push_back(image.architectureName() + " " + std::to_string(image.number));
+      EXPECT_TRUE(image.kind != CodeKind::Ptx || image.text() == ptx);
+    }
+  EXPECT_THAT(found,
+              ElementsAre("compute_80 1", "sm_90 1", "compute_90a 2", "lto_90 1", "compute_90a 1"));
+}
+
 TEST(Container, FindsPaddedFatbinsInAnArchivesObjects) {
   File fatbins = makeFatbin({{makeCubin({{"first", codeA}})}});
   fatbins.resize(fatbins.size() + 24);
