@@ -3,26 +3,16 @@
 #include "lifter/flow/Code.h"
 #include "lifter/support/OutputFiles.h"
 #include "lifter/support/Sha256.h"
+#include "lifter/support/Workers.h"
 #include "lowering/Ptxas.h"
 #include "publish/Destination.h"
+#include "publish/Outcomes.h"
 
-#include <csignal>
-#include <fcntl.h>
-#include <filesystem>
-#include <fstream>
 #include <map>
-#include <nlohmann/json.hpp>
-#include <sys/file.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <set>
 
 using namespace resass;
 using namespace resass::publish;
-
-static constexpr int batchFormatVersion = 1;
-static constexpr std::array<std::string_view, 4> statusNames = {"pending", "converted", "declined",
-                                                                "failed"};
 
 std::string publish::batchStem(Architecture architecture, const std::string &imageSha256,
                                const std::string &symbol) {
@@ -64,22 +54,6 @@ std::vector<BatchItem> publish::planBatch(const Library &library, const Query &q
   return items;
 }
 
-static std::string spellRecord(const nlohmann::ordered_json &record) {
-  return record.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
-}
-
-static nlohmann::ordered_json describeItem(const BatchItem &item) {
-  nlohmann::ordered_json record = {{"kernel", item.symbol},
-                                   {"arch", item.architecture.name()},
-                                   {"image", item.image},
-                                   {"status", statusNames[static_cast<size_t>(item.status)]}};
-  if (item.status == BatchItem::Status::Converted)
-    record["cubin"] = item.stem + ".cubin";
-  else
-    record.update({{"cause", item.cause}, {"message", item.message}});
-  return record;
-}
-
 /// All that an outcome depends on besides the kernel.
 static std::string settingsHash(const ConvertOptions &options) {
   const lowering::CompileOptions &build = options.compilation;
@@ -94,172 +68,68 @@ static std::string settingsHash(const ConvertOptions &options) {
   return sha256(asBytes(settings));
 }
 
-namespace {
-
-/// A child reports through the kernel's outcome file, which it writes last. So what the parent
-/// reads after a child is what the next run reads after an interruption.
-class BatchRunner {
-public:
-  explicit BatchRunner(const BatchOptions &options)
-      : options(options), folder(options.folder), settings(settingsHash(options.conversion)) {}
-  BatchRunner(const BatchRunner &) = delete;
-
-  ~BatchRunner() {
-    for (const auto &[child, item] : running) {
-      kill(child, SIGKILL);
-      waitpid(child, nullptr, 0);
-    }
-    if (lock >= 0)
-      close(lock);
+/// Runs in a child, which reports through the kernel's outcome file and writes that last. So what
+/// the parent reads after a child is what the next run reads after an interruption.
+static void convertItem(const Cubin &image, BatchItem item, ConvertOptions options,
+                        const Outcomes &outcomes) {
+  const Function &kernel = *std::ranges::find(image.functions, item.symbol, &Function::name);
+  if (!options.recovery.threads)
+    options.recovery.threads = item.threads;
+  try {
+    Destination(outcomes.cubinPath(item)).write(convert(image, kernel, options));
+    item.status = BatchItem::Status::Converted;
+  } catch (Decline &decline) {
+    item.conclude(BatchItem::Status::Declined, decline.cause, decline.what());
+    flow::addInstructionText(image, kernel, decline);
+    return outcomes.write(item, &decline);
+  } catch (const InputError &error) {
+    item.conclude(BatchItem::Status::Failed, "error", error.what());
+  } catch (const std::exception &error) {
+    item.conclude(BatchItem::Status::Failed, "internal-error", error.what());
   }
+  outcomes.write(item);
+}
 
-  void run(const Library *library, std::vector<BatchItem> &items) {
-    claimFolder();
-    std::map<std::pair<const Library *, unsigned>, std::vector<BatchItem *>> pending;
-    for (BatchItem &item : items) {
-      if (item.status == BatchItem::Status::Failed)
-        continue;
-      readOutcome(item);
-      if (item.status == BatchItem::Status::Failed)
-        item.status = BatchItem::Status::Pending;
-      if (item.status == BatchItem::Status::Pending)
-        pending[{library ? library : item.library.get(), item.image}].push_back(&item);
-    }
-    options.onProgress();
-    for (const auto &[source, own] : pending)
-      source.first->forEachImage({.image = source.second}, [&](const LoadedImage &image) {
-        for (BatchItem *item : own)
-          start(image.cubin, *item);
-      });
-    while (!running.empty())
-      awaitChild();
-
-    nlohmann::ordered_json index = {{"version", batchFormatVersion}};
-    for (const BatchItem &item : items)
-      index["kernels"].push_back(describeItem(item));
-    writeFiles({{folder / "index.json", asBytes(spellRecord(index))}});
-  }
-
-private:
-  std::string pathOf(const BatchItem &item, const char *suffix) const {
-    return folder / (item.stem + suffix);
-  }
-
-  std::string settingsFor(const BatchItem &item) const {
-    return item.threads ? settings + "," + std::to_string(*item.threads) : settings;
-  }
-
-  void claimFolder() {
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error)
-      throw InputError("can't create " + options.folder + ": " + error.message());
-    checkWritable(folder / "index.json");
-    lock = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-      throw InputError("another conversion is writing to " + options.folder);
-  }
-
-  /// Leaves the item pending if its outcome is missing, damaged or outdated.
-  void readOutcome(BatchItem &item) const try {
-    auto record = nlohmann::json::parse(std::ifstream(pathOf(item, ".outcome.json")));
-    const auto *name = std::ranges::find(statusNames, record.at("status").get<std::string>());
-    if (record.at("version") != batchFormatVersion || record.at("settings") != settingsFor(item) ||
-        name == statusNames.end())
-      return;
-    auto status = static_cast<BatchItem::Status>(name - statusNames.begin());
-    if (status == BatchItem::Status::Converted && !Destination(pathOf(item, ".cubin")).exists())
-      return;
-    item.cause = record.value("cause", "");
-    item.message = record.value("message", "");
-    item.status = status;
-  } catch (const nlohmann::json::exception &) {
-    item.status = BatchItem::Status::Pending;
-  }
-
-  void start(const Cubin &image, BatchItem &item) {
-    while (running.size() >= options.jobs)
-      awaitChild();
-    std::remove(pathOf(item, ".outcome.json").c_str());
-    pid_t parent = getpid(), child = fork();
-    if (child < 0)
-      throw InputError(std::string("can't start a process: ") + std::strerror(errno));
-    if (child > 0) {
-      running[child] = &item;
-      return;
-    }
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    // The child must never return into the parent's loop.
-    try {
-      if (getppid() == parent)
-        convertItem(image, item);
-    } catch (const std::exception &error) {
-      std::fprintf(stderr, "resass: error: %s\n", error.what());
-      _exit(1);
-    }
-    _exit(0);
-  }
-
-  void convertItem(const Cubin &image, BatchItem item) const {
-    const Function &kernel = *std::ranges::find(image.functions, item.symbol, &Function::name);
-    auto conclude = [&](BatchItem::Status status, const std::string &cause, std::string message) {
-      item.status = status;
-      item.cause = cause;
-      item.message = std::move(message);
-    };
-    nlohmann::ordered_json record = {{"version", batchFormatVersion},
-                                     {"settings", settingsFor(item)}};
-    ConvertOptions conversion = options.conversion;
-    if (!conversion.recovery.threads)
-      conversion.recovery.threads = item.threads;
-    try {
-      Destination(pathOf(item, ".cubin")).write(convert(image, kernel, conversion));
-      item.status = BatchItem::Status::Converted;
-    } catch (const Decline &decline) {
-      conclude(BatchItem::Status::Declined, decline.cause, decline.what());
-      if (decline.address)
-        record.update({{"address", *decline.address},
-                       {"instruction", flow::instructionText(flow::archOf(image.architecture),
-                                                             kernel, *decline.address)}});
-    } catch (const InputError &error) {
-      conclude(BatchItem::Status::Failed, "error", error.what());
-    } catch (const std::exception &error) {
-      conclude(BatchItem::Status::Failed, "internal-error", error.what());
-    }
-    record.update(describeItem(item));
-    writeFiles({{pathOf(item, ".outcome.json"), asBytes(spellRecord(record))}});
-  }
-
-  void awaitChild() {
-    int status = 0;
-    pid_t child = wait(&status);
-    if (child < 0 && errno != EINTR)
-      throw InputError(std::string("can't wait for a process: ") + std::strerror(errno));
-    auto entry = running.extract(child);
-    if (!entry)
-      return;
-    BatchItem &item = *entry.mapped();
-    readOutcome(item);
-    if (item.status == BatchItem::Status::Pending) {
-      item.status = BatchItem::Status::Failed;
-      item.cause = WIFSIGNALED(status) ? "killed" : "error";
-      item.message = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "no outcome was written";
-    }
-    options.onProgress();
-  }
-
-  const BatchOptions &options;
-  std::filesystem::path folder;
-  std::string settings;
-  std::map<pid_t, BatchItem *> running;
-  int lock = -1;
-};
-
-} // namespace
+static void collectItem(BatchItem &item, const std::optional<Workers::Failure> &failure,
+                        const Outcomes &outcomes) {
+  if (!failure)
+    outcomes.read(item);
+  if (item.status != BatchItem::Status::Pending)
+    return;
+  item.conclude(BatchItem::Status::Failed, failure && failure->wasKilled ? "killed" : "error",
+                failure ? failure->message : "its files were changed as they were written");
+  outcomes.write(item);
+}
 
 void publish::runBatch(const Library *library, std::vector<BatchItem> &items,
                        const BatchOptions &options) {
   lowering::checkOptions(options.conversion.compilation);
   checkOptions(options.conversion.recovery);
-  BatchRunner(options).run(library, items);
+  Outcomes outcomes(options.folder, settingsHash(options.conversion));
+  ClaimedFolder claim(options.folder, "conversion");
+  checkWritable(outcomes.indexPath());
+
+  std::map<std::pair<const Library *, unsigned>, std::vector<BatchItem *>> pending;
+  for (BatchItem &item : items) {
+    if (item.status == BatchItem::Status::Failed)
+      continue;
+    outcomes.read(item);
+    if (item.status == BatchItem::Status::Failed)
+      item.status = BatchItem::Status::Pending;
+    if (item.status == BatchItem::Status::Pending)
+      pending[{library ? library : item.library.get(), item.image}].push_back(&item);
+  }
+  options.onProgress();
+  Workers workers(options.jobs);
+  for (const auto &[source, own] : pending)
+    source.first->forEachImage({.image = source.second}, [&](const LoadedImage &image) {
+      for (BatchItem *item : own)
+        workers.start([&] { convertItem(image.cubin, *item, options.conversion, outcomes); },
+                      [&outcomes, &options, item](const auto &failure) {
+                        collectItem(*item, failure, outcomes);
+                        options.onProgress();
+                      });
+    });
+  workers.finish();
+  outcomes.writeIndex(items);
 }

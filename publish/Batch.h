@@ -20,6 +20,12 @@ struct BatchItem {
   enum class Status : uint8_t { Pending, Converted, Declined, Failed };
   Status status = Status::Pending;
   std::string cause, message;
+
+  void conclude(Status newStatus, std::string newCause, std::string newMessage) {
+    status = newStatus;
+    cause = std::move(newCause);
+    message = std::move(newMessage);
+  }
 };
 
 /// The kernels that match `query`. Without an architecture, each comes in its newest supported one.
@@ -41,8 +47,8 @@ struct BatchOptions {
 };
 
 /// Gives every item a status, and writes the folder's index. What an earlier run with the same
-/// program and options converted or declined is kept. `library` is null for recorded kernels.
-/// Throws InputError.
+/// program and options converted or declined is kept, if its files are whole. `library` is null
+/// for recorded kernels. Throws InputError.
 void runBatch(const Library *library, std::vector<BatchItem> &items, const BatchOptions &options);
 
 } // namespace resass::publish

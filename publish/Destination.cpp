@@ -1,15 +1,20 @@
 #include "publish/Destination.h"
 
+#include "lifter/support/InputFile.h"
+#include "lifter/support/JsonField.h"
 #include "lifter/support/OutputFiles.h"
+#include "lifter/support/Sha256.h"
 
 #include <filesystem>
 
 using namespace resass;
 using namespace resass::publish;
 
+static constexpr const char *receiptFileSuffix = ".receipt.json";
+
 Destination::Destination(const std::string &cubinPath)
     : cubin(cubinPath), sidecar(cubinPath + std::string(sidecar::fileSuffix)),
-      receipt(cubinPath + ".receipt.json") {
+      receipt(cubinPath + receiptFileSuffix) {
   for (const std::string &path : {cubin, sidecar, receipt}) {
     std::error_code ignored;
     if (path == "-" || std::filesystem::is_other(path, ignored))
@@ -24,8 +29,15 @@ void Destination::write(const Conversion &conversion) const {
               {receipt, asBytes(conversion.receipt)}});
 }
 
-bool Destination::exists() const {
-  std::error_code ignored;
-  return std::filesystem::exists(cubin, ignored) && std::filesystem::exists(sidecar, ignored) &&
-         std::filesystem::exists(receipt, ignored);
+std::optional<std::string> publish::sealOfConversion(const std::string &cubinPath) try {
+  InputFile receipt(cubinPath + receiptFileSuffix), cubin(cubinPath),
+      sidecar(cubinPath + std::string(sidecar::fileSuffix));
+  json::Json document = json::parse(asText(receipt.bytes()));
+  json::Field output = json::Field{document, ""}["output"];
+  if (output["cubin_sha256"].text() != sha256(cubin.bytes()) ||
+      output["sidecar_sha256"].text() != sha256(sidecar.bytes()))
+    return std::nullopt;
+  return sha256(receipt.bytes());
+} catch (const InputError &) {
+  return std::nullopt;
 }

@@ -13,9 +13,11 @@ public:
   /// Writes all three or none.
   void write(const Conversion &conversion) const;
 
-  bool exists() const;
-
   const std::string cubin, sidecar, receipt;
 };
+
+/// The hash of a conversion's receipt, which holds those of its cubin and sidecar. Nothing if one
+/// of the three is missing or damaged, or they don't belong together.
+std::optional<std::string> sealOfConversion(const std::string &cubinPath);
 
 } // namespace resass::publish

@@ -71,9 +71,8 @@ std::vector<BatchItem> publish::planRecorded(const std::string &folder, const Qu
                   recordedThreads(kernel)});
     if (!image.kernels.contains(kernel.symbol)) {
       item.library = nullptr;
-      item.status = BatchItem::Status::Failed;
-      item.cause = "error";
-      item.message = image.library ? "its image lacks the kernel" : image.problem;
+      item.conclude(BatchItem::Status::Failed, "error",
+                    image.library ? "its image lacks the kernel" : image.problem);
     }
   }
   if (items.empty() && unsupported)
