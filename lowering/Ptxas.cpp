@@ -1,6 +1,6 @@
 #include "lowering/Ptxas.h"
 
-#include "lifter/support/Error.h"
+#include "lifter/container/Cubin.h"
 #include "lowering/Compile.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -9,6 +9,10 @@
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 
+#include <filesystem>
+#include <sys/mman.h>
+#include <unistd.h>
+
 using namespace resass;
 using namespace resass::lowering;
 using llvm::StringRef;
@@ -16,16 +20,17 @@ namespace fs = llvm::sys::fs;
 
 namespace {
 
-/// A temporary file that lasts as long as the object.
+/// A file in memory, which needs no room in a temporary folder and which no kill leaves behind.
 class ScratchFile {
 public:
-  explicit ScratchFile(StringRef suffix) {
-    if (std::error_code error = fs::createTemporaryFile("resass", suffix, name))
-      throw InputError("can't create a temporary file: " + error.message());
+  explicit ScratchFile(const char *title) : descriptor(memfd_create(title, MFD_CLOEXEC)) {
+    if (descriptor < 0)
+      throw InputError(std::string("can't create a file for ptxas: ") + std::strerror(errno));
+    name = std::filesystem::canonical("/proc/self") / "fd" / std::to_string(descriptor);
   }
   ScratchFile(const ScratchFile &) = delete;
   ScratchFile &operator=(const ScratchFile &) = delete;
-  ~ScratchFile() { std::remove(name.c_str()); }
+  ~ScratchFile() { close(descriptor); }
 
   StringRef path() const { return name; }
 
@@ -39,16 +44,19 @@ public:
       stream.clear_error();
     }
     if (error)
-      throw InputError("can't write " + path().str() + ": " + error.message());
+      throw InputError("can't write the input of ptxas: " + error.message());
   }
 
   std::string read() const {
     auto buffer = llvm::MemoryBuffer::getFile(name);
-    return buffer ? (*buffer)->getBuffer().str() : "";
+    if (!buffer)
+      throw InputError("can't read the output of ptxas: " + buffer.getError().message());
+    return (*buffer)->getBuffer().str();
   }
 
 private:
-  llvm::SmallString<128> name;
+  int descriptor;
+  std::string name;
 };
 
 } // namespace
@@ -103,6 +111,7 @@ Assembled lowering::assemblePtx(const std::string &ptxas, const std::string &ptx
   if (!StringRef(cubin).starts_with("\177ELF"))
     throw InputError(ptxas + " wrote no cubin");
   result.cubin.assign(cubin.begin(), cubin.end());
+  naming(ptxas + " wrote a damaged cubin", [&] { return Cubin(result.cubin); });
   result.functions = readPtxasLog(result.log);
   return result;
 }
