@@ -4,6 +4,7 @@
 #include "dialects/support/Witness.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -32,7 +33,8 @@ static void checkNesting(std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     char letter = text[i];
     if (letter == '"' || (letter == '/' && text.substr(i).starts_with("//"))) {
-      for (++i; i < text.size() && text[i] != '\n' && (letter != '"' || text[i] != '"'); ++i)
+      char closer = letter == '"' ? '"' : '\r';
+      for (++i; i < text.size() && text[i] != '\n' && text[i] != closer; ++i)
         i += letter == '"' && text[i] == '\\';
     } else if (letter == '(' || letter == '[' || letter == '{' || letter == '<') {
       if (++depth > deepest)
@@ -44,10 +46,23 @@ static void checkNesting(std::string_view text) {
   }
 }
 
-OwningOpRef<ModuleOp> sass::parseModule(MLIRContext *context, Bytes text) {
-  if (asText(text).find('\0') != std::string_view::npos)
+std::string sass::plainText(Bytes file) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  std::string_view saved = asText(file);
+  std::string text;
+  // Windows PowerShell writes UTF-16 when output is redirected.
+  if (!llvm::hasUTF16ByteOrderMark({saved.data(), saved.size()}))
+    text = saved.substr(saved.starts_with(mark) ? mark.size() : 0);
+  else if (!llvm::convertUTF16ToUTF8String(ArrayRef(saved.data(), saved.size()), text))
+    throw InputError("it begins as UTF-16 text, and is damaged");
+  return text;
+}
+
+OwningOpRef<ModuleOp> sass::parseModule(MLIRContext *context, Bytes file) {
+  std::string text = plainText(file);
+  if (text.find('\0') != std::string::npos)
     throw InputError("not a text file; `resass lift` writes what `assemble` reads");
-  checkNesting(asText(text));
+  checkNesting(text);
   context->loadDialect<SassDialect>();
   context->printOpOnDiagnostic(false);
   std::string message;
@@ -59,7 +74,7 @@ OwningOpRef<ModuleOp> sass::parseModule(MLIRContext *context, Bytes text) {
       message += "\n  " + describeDiagnostic(note);
   });
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(asText(text)), SMLoc());
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text), SMLoc());
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, context);
   if (!module)
     throw InputError(message);

@@ -272,16 +272,26 @@ void resass::followCode(elf::Layout &layout, uint32_t section, const CodeMotion 
 }
 
 void resass::setRegisterCount(elf::Layout &layout, uint32_t section, uint32_t count) {
-  // Older cubins repeat the count in the section's header.
-  if (uint32_t &info = layout.sections[section].info; info >> 24)
-    info = (info & 0xffffff) | count << 24;
   std::map<uint32_t, elf::SymbolEntry> symbols = symbolsIn(symbolTable(layout), section);
+  uint32_t &header = layout.sections[section].info, stated = header >> 24;
+  std::vector<uint8_t *> places;
   for (elf::Layout::Section &table : layout.sections) {
     if (table.type != elf::CudaInfo)
       continue;
-    for (const info::Record &record : info::readRecords(table.contents))
-      if (record.attribute == info::RegisterCount && symbols.contains(record.word(0)))
-        store(table.contents, record.payload.data() - table.contents.data() + 4, count,
-              "a register count");
+    for (const info::Record &record : info::readRecords(table.contents)) {
+      if (record.attribute != info::RegisterCount || !symbols.contains(record.word(0)))
+        continue;
+      if (uint32_t value = record.word(1); symbols[record.word(0)].value == 0)
+        stated = value;
+      places.push_back(&table.contents[record.payload.data() - table.contents.data() + 4]);
+    }
   }
+  // The places need not agree: a linker adds the callees' needs to the attribute alone.
+  if (count == stated)
+    return;
+  for (uint8_t *place : places)
+    std::memcpy(place, &count, sizeof count);
+  // Older cubins repeat the count in the section's header.
+  if (header >> 24)
+    header = (header & 0xffffff) | count << 24;
 }
