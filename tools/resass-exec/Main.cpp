@@ -2,6 +2,7 @@
 // docs/reference/exec.md.
 
 #include "lifter/support/OutputFiles.h"
+#include "lifter/support/Streams.h"
 #include "runtime/exec/Catalog.h"
 #include "runtime/exec/Settings.h"
 #include "runtime/exec/Trust.h"
@@ -77,6 +78,7 @@ std::optional<Request> parseArguments(int argc, char **argv) {
   for (int found; (found = getopt_long(argc, argv, "+:h", options, nullptr)) != -1;) {
     if (found == 'h' || found == 'v') {
       std::fputs(found == 'h' ? usage : "resass-exec " RESASS_VERSION "\n", stdout);
+      finishStandardOutput();
       return std::nullopt;
     }
     if (found == '?')
@@ -196,6 +198,8 @@ int run(Request &request) {
   settings.putInEnvironment();
 
   int status = runChild(request.command);
+  // That nobody reads the report must cost neither the record nor the program's exit code.
+  std::signal(SIGPIPE, SIG_IGN);
   isRecording ? finishRecording(request, ledger.read()) : finishUse(request, ledger.read(), ledger);
   return status == 0 && ledger.hasFailed() ? W_EXITCODE(exitFailed, 0) : status;
 }
@@ -203,6 +207,7 @@ int run(Request &request) {
 } // namespace
 
 int main(int argc, char **argv) try {
+  guardStreams();
   std::optional<Request> request = parseArguments(argc, argv);
   return request ? endLike(run(*request)) : 0;
 } catch (const std::exception &error) {

@@ -1,7 +1,10 @@
 // Runs any single pass of resass on a file of IR, as mlir-opt does.
 
 #include "dialects/sass/Sass.h"
+#include "dialects/sass/Text.h"
 #include "dialects/tile/Tile.h"
+#include "lifter/support/OutputFiles.h"
+#include "lifter/support/Streams.h"
 #include "lowering/Passes.h"
 #include "lowering/recompile/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -17,6 +20,7 @@
 #include "passes/recovery/Recover.h"
 #include "passes/schedule/Passes.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
 using namespace resass;
@@ -40,7 +44,28 @@ static void registerPasses() {
   registerPass([] { return createRecoverTiles(); });
 }
 
-int main(int argc, char **argv) {
+/// Unlike mlir-opt, it reads what editors save and leaves an old output intact if it fails.
+static LogicalResult optimize(const std::string &input, const std::string &output,
+                              DialectRegistry &registry) {
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  checkWritable(output);
+  bool needsInput = !config.shouldShowDialects() && !config.shouldListPasses();
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(needsInput ? input : "/dev/null");
+  if (!file)
+    throw InputError(input + ": can't read the file: " + file.getError().message());
+  std::string text = naming(input, [&] { return sass::plainText(asBytes((*file)->getBuffer())); });
+  std::string result;
+  llvm::raw_string_ostream stream(result);
+  LogicalResult outcome =
+      MlirOptMain(stream, llvm::MemoryBuffer::getMemBuffer(text, (*file)->getBufferIdentifier()),
+                  registry, config);
+  if (succeeded(outcome) || output == "-")
+    writeFiles({{output, asBytes(result)}});
+  return outcome;
+}
+
+int main(int argc, char **argv) try {
+  guardStreams();
   DialectRegistry registry;
   registerDialects(registry);
   registerPasses();
@@ -48,5 +73,9 @@ int main(int argc, char **argv) {
       [](llvm::raw_ostream &out) { out << "resass-opt " RESASS_VERSION "\n"; });
   constexpr const char *overview = "Runs passes of resass on a file of IR.\n\nExample:\n"
                                    "  resass-opt kernel.mlir --sass-to-thread --recover-tiles\n";
-  return asMainReturnCode(MlirOptMain(argc, argv, overview, registry));
+  auto [input, output] = registerAndParseCLIOptions(argc, argv, overview, registry);
+  return asMainReturnCode(optimize(input, output, registry));
+} catch (const std::exception &error) {
+  std::fprintf(stderr, "resass-opt: error: %s\n", error.what());
+  return 2;
 }

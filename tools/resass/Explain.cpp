@@ -19,10 +19,13 @@ public:
       mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
       auto module = sass::liftFunction(&context, selection.cubin(), *selection.function);
       recoverTileProgram(*module, recovery);
+      std::string text;
+      llvm::raw_string_ostream out(text);
       if (form == "mlir")
-        module->print(llvm::outs(), mlir::OpPrintingFlags().enableDebugInfo());
+        module->print(out, mlir::OpPrintingFlags().enableDebugInfo());
       else
-        llvm::outs() << explain(*module->getOps<tile::KernelOp>().begin());
+        out << explain(*module->getOps<tile::KernelOp>().begin());
+      std::fwrite(text.data(), 1, text.size(), stdout);
       return 0;
     });
   }

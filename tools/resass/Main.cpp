@@ -1,4 +1,4 @@
-#include "lifter/support/Error.h"
+#include "lifter/support/Streams.h"
 #include "tools/resass/Command.h"
 
 #include <CLI/CLI.hpp>
@@ -103,10 +103,10 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+  guardStreams();
   try {
     int code = dispatch(argc, argv);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout))
-      throw InputError("can't write to standard output");
+    finishStandardOutput();
     return code;
   } catch (const InputError &error) {
     std::fprintf(stderr, "resass: error: %s\n", error.what());

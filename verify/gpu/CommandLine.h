@@ -1,6 +1,8 @@
 // What the programs for GPU hosts have in common.
 #pragma once
 
+#include "lifter/support/Streams.h"
+
 #include <CLI/CLI.hpp>
 
 namespace resass::gpu {
@@ -10,12 +12,17 @@ inline constexpr int exitFailed = 1, exitBadInput = 2, exitSkipped = 77;
 /// Parses the arguments and returns the exit code of `action`, or that for bad input.
 inline int runCommandLine(CLI::App &app, int argc, char **argv,
                           const std::function<int()> &action) {
+  guardStreams();
+  std::optional<int> code;
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
-    return app.exit(error) == 0 ? 0 : exitBadInput;
+    code = app.exit(error) == 0 ? 0 : exitBadInput;
   }
-  return action();
+  if (!code)
+    code = action();
+  finishStandardOutput();
+  return *code;
 }
 
 } // namespace resass::gpu

@@ -1,6 +1,8 @@
 """The command line of resass-study."""
 
 import argparse
+import contextlib
+import io
 import json
 import os
 import re
@@ -149,19 +151,41 @@ def _child(words: list[str]) -> int | None:
     return 0
 
 
+def _parse() -> Arguments:
+    """argparse says nothing if it can't print the help, so that is printed here."""
+    printed = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(printed):
+            return _parser().parse_args()
+    finally:
+        print(printed.getvalue(), end="", flush=True)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try again as it exits, and print a traceback."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main() -> int:
     if (code := _child(sys.argv[1:])) is not None:
         return code
-    arguments = _parser().parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    arguments = Arguments(action=None)
     try:
-        return int(arguments.action(arguments))
+        arguments = _parse()
+        code = int(arguments.action(arguments))
+        print(end="", flush=True)
+        return code
     except StudyError as error:
         message, code = f"error: {error}", error.exit_code
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritable_output()
         return 128 + signal.SIGPIPE
     except OSError as error:
+        _drop_unwritable_output()
         where = f"{error.filename}: " if error.filename else ""
         message, code = f"error: {where}{error.strerror}", StudyError.exit_code
     except KeyboardInterrupt:
