@@ -1,6 +1,7 @@
 #include "lifter/container/Images.h"
 
 #include "lifter/container/Archive.h"
+#include "lifter/container/Arrays.h"
 #include "lifter/container/Decompress.h"
 #include "lifter/container/Fatbin.h"
 #include "lifter/container/Limits.h"
@@ -55,12 +56,21 @@ private:
   void scanElf(Extent bytes) {
     if (bytes.load<elf::Header>(0, "the ELF header").machine == elf::cudaMachine)
       return add({{.size = bytes.size}, bytes, bytes, bytes});
-    std::vector<Extent> linked, relocatable;
-    elf::forEachSection(bytes, [&](const auto &, std::string_view title, Extent contents) {
+    std::vector<Extent> linked, relocatable, data;
+    constexpr uint64_t loadedFlag = 2;
+    uint64_t searched = 0;
+    elf::forEachSection(bytes, [&](const auto &section, std::string_view title, Extent contents) {
       if (title == ".nv_fatbin")
         linked.push_back(contents);
       else if (title == "__nv_relfatbin")
         relocatable.push_back(contents);
+      else if (section.type == elf::ProgramBits &&
+               (section.flags & (loadedFlag | elf::executableFlag)) == loadedFlag)
+        data.push_back(contents);
+      else
+        return;
+      if ((searched += contents.size) > bytes.size)
+        throw InputError("corrupt: the file's sections overlap");
     });
     size_t before = places.size();
     for (Extent section : linked)
@@ -71,6 +81,9 @@ private:
       origin = ImagePlace::Origin::LinkerInput;
     for (Extent section : relocatable)
       scanFatbins(section);
+    origin = ImagePlace::Origin::Array;
+    for (Extent section : data)
+      arrays.scan(section, [&](Extent array) { scan(array); }, afterImage);
     origin = ImagePlace::Origin::Plain;
   }
 
@@ -118,6 +131,7 @@ private:
     }
   }
 
+  ArrayFinder arrays;
   uint64_t totalSize = 0;
   ImagePlace::Origin origin = ImagePlace::Origin::Plain;
 };
@@ -134,6 +148,10 @@ std::vector<ImagePlace> resass::locateEntries(Extent file,
     throw InputError("a thin archive holds no code; pass one of its members");
   else if (!finder.scan(file) && !finder.scanPtx(file))
     throw InputError("not a cubin, a fatbin, or a host object, archive, library or executable");
+  // cuobjdump doesn't see arrays, and the other images keep the numbers that it gives them.
+  std::ranges::stable_partition(finder.places, [](const ImagePlace &place) {
+    return place.origin != ImagePlace::Origin::Array;
+  });
   std::array<unsigned, 3> counts{};
   for (ImagePlace &place : finder.places)
     if (place.image.kind != CodeKind::Cubin || place.origin != ImagePlace::Origin::LinkerInput)

@@ -10,6 +10,8 @@ inline constexpr uint64_t imageBytes = 1ULL << 30;
 /// All the cubins of one file after decompression.
 inline constexpr uint64_t totalImageBytes = 64ULL << 30;
 inline constexpr uint64_t images = 1 << 18;
+/// In a host file's data: headers of what begins like a fatbin or a cubin, and is none.
+inline constexpr uint64_t falseHeaders = 1 << 21;
 inline constexpr uint64_t sections = 1 << 20;
 inline constexpr uint64_t symbols = 1 << 22;
 inline constexpr uint64_t nameBytes = 1 << 16;

@@ -89,6 +89,28 @@ TEST(Container, FindsPaddedFatbinsInAnArchivesObjects) {
               ElementsAre("first", "second", "plain", "lz4", "zstd"));
 }
 
+TEST(Container, FindsCodeAmongAHostFilesData) {
+  File cut = mixedFatbin();
+  cut.resize(100);
+  // The fatbin's first bytes lie on both sides of the first MiB.
+  File data((1 << 20) - 2 - cut.size(), 'x');
+  for (const File &part :
+       {cut, mixedFatbin(), File(3), makeHostObject({}), makeCubin({{"bare", codeA}}), cut})
+    std::ranges::copy(part, std::back_inserter(data));
+  File file = makeHostObject(data, ".rodata");
+  EXPECT_THAT(namesIn(file), ElementsAre("plain", "lz4", "zstd", "bare"));
+  EXPECT_EQ(findImages(file).back().size, makeCubin({{"bare", codeA}}).size());
+}
+
+TEST(Container, RefusesDataThatIsFullOfFalseStarts) {
+  File start = makeCubin({}), data;
+  start.resize(sizeof(elf::Header));
+  store<uint16_t>(start, offsetof(elf::Header, sectionCount), 60000, "the count");
+  for (int i = 0; i < 40; ++i)
+    std::ranges::copy(start, std::back_inserter(data));
+  EXPECT_THAT([&] { namesIn(makeHostObject(data, ".data")); }, rejects("lead to no code"));
+}
+
 TEST(Container, NamesAFunctionThatHasNoName) {
   EXPECT_THAT(namesIn(makeCubin({{"", codeA}})), ElementsAre("section4"));
 }

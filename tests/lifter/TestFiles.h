@@ -93,7 +93,7 @@ inline File makeFatbin(const std::vector<FatbinEntry> &entries) {
 inline File makeHostObject(const File &fatbins, const char *section = ".nv_fatbin") {
   elf::Layout layout;
   layout.header.machine = 62;
-  return makeElf(layout, {{{.type = elf::ProgramBits}, section, fatbins}});
+  return makeElf(layout, {{{.type = elf::ProgramBits, .flags = 2}, section, fatbins}});
 }
 
 } // namespace resass::test
