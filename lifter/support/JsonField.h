@@ -87,19 +87,20 @@ struct Field {
 inline Json parse(std::string_view text) {
   constexpr int maxDepth = 16;
   // The parser would keep the last of two equal keys, and drop the other without a word.
-  std::vector<std::set<std::string>> keys;
+  std::array<std::set<std::string>, maxDepth + 2> keys;
+  auto check = [&](int depth, Json::parse_event_t event, Json &value) {
+    if (depth > maxDepth)
+      throw InputError("the document is nested too deeply");
+    if (event == Json::parse_event_t::object_start)
+      keys[depth + 1].clear();
+    else if (event == Json::parse_event_t::key && !keys[depth].insert(value).second)
+      throw InputError("an object has the field " + value.dump() + " twice");
+    return false;
+  };
   try {
-    return Json::parse(text, [&](int depth, Json::parse_event_t event, Json &value) {
-      if (depth > maxDepth)
-        throw InputError("the document is nested too deeply");
-      if (event == Json::parse_event_t::object_start)
-        keys.emplace_back();
-      else if (event == Json::parse_event_t::object_end)
-        keys.pop_back();
-      else if (event == Json::parse_event_t::key && !keys.back().insert(value).second)
-        throw InputError("an object has the field " + value.dump() + " twice");
-      return true;
-    });
+    // This pass keeps nothing: with a callback, the parser searches an array after each object.
+    std::ignore = Json::parse(text, check);
+    return Json::parse(text);
   } catch (const Json::parse_error &error) {
     auto line = 1 + std::ranges::count(text.substr(0, error.byte - 1), '\n');
     throw InputError("it is not valid JSON (at byte " + std::to_string(error.byte) + ", in line " +

@@ -3,7 +3,7 @@ add_library(resass-ledger STATIC Ledger.cpp Settings.cpp)
 add_library(resass-exec-files STATIC Catalog.cpp Recording.cpp Trust.cpp)
 target_link_libraries(resass-exec-files
   PUBLIC resass-sidecar resass-support PRIVATE nlohmann_json::nlohmann_json)
-# These files are small, and the JSON library is slow to optimize.
-target_compile_options(resass-exec-files PRIVATE -O0)
+# The JSON library is slow to optimize fully, and a record can have thousands of kernels.
+target_compile_options(resass-exec-files PRIVATE -O1)
 
 add_subdirectory(interposer)

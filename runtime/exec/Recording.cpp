@@ -94,12 +94,14 @@ void Recording::write(const std::string &folder) const {
 }
 
 void Recording::add(const std::map<Label, Counts> &launches) {
+  std::map<std::pair<std::string, std::string>, size_t> places;
+  for (size_t i = 0; i < kernels.size(); ++i)
+    places.try_emplace({kernels[i].codeSha256, kernels[i].symbol}, i);
   for (const auto &[label, counts] : launches) {
-    auto kernel = std::ranges::find_if(kernels, [&](const RecordedKernel &known) {
-      return known.codeSha256 == label.codeSha256 && known.symbol == label.symbol;
-    });
-    if (kernel == kernels.end())
-      kernel = kernels.insert(kernel, {label.symbol, label.codeSha256});
+    auto [place, isNew] = places.try_emplace({label.codeSha256, label.symbol}, kernels.size());
+    if (isNew)
+      kernels.push_back({label.symbol, label.codeSha256});
+    RecordedKernel *kernel = &kernels[place->second];
     // The latest image is the one that is sure to be there.
     kernel->imageSha256 = label.imageSha256;
     kernel->problem = label.reason;

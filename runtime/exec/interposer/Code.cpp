@@ -1,5 +1,7 @@
 #include "runtime/exec/interposer/Code.h"
 
+#include "lifter/support/Sha256.h"
+
 #include <algorithm>
 
 using namespace resass;
@@ -93,26 +95,44 @@ uint32_t Code::paramBytes(const std::string &symbol, unsigned sm) {
   return placesOf(symbol, sm).front().paramBytes;
 }
 
-Selection Code::unpack(const std::string &symbol, unsigned sm) {
-  Selection chosen;
-  for (const Place &place : placesOf(symbol, sm)) {
-    auto image = std::make_shared<const LoadedImage>(place.image);
-    const Function &function = image->cubin.functions[place.function];
-    if (!chosen.image)
-      chosen = {image, &function};
-    // Nothing says which the driver took.
-    else if (!std::ranges::equal(function.code, chosen.function->code) ||
-             function.parameters != chosen.function->parameters)
-      failAsUnknown("its fatbin has different kernels of this name");
+const Code::Digest &Code::digestOf(const Place &place) {
+  std::lock_guard lock(mutex);
+  if (!digests.contains(place.image.number)) {
+    LoadedImage image(place.image);
+    std::vector<Digest> all;
+    all.reserve(image.cubin.functions.size());
+    for (const Function &function : image.cubin.functions)
+      all.push_back({sha256(function.code), function.parameters});
+    digests[place.image.number] = std::move(all);
   }
-  return chosen;
+  return digests[place.image.number][place.function];
 }
 
-std::string Code::saveOnce(const LoadedImage &image,
+const Code::Place &Code::onlyPlaceOf(const std::string &symbol, unsigned sm) {
+  const std::vector<Place> &places = placesOf(symbol, sm);
+  // Nothing says which the driver took.
+  for (const Place &other : std::span(places).subspan(1))
+    if (digestOf(other) != digestOf(places.front()))
+      failAsUnknown("its fatbin has different kernels of this name");
+  return places.front();
+}
+
+std::string Code::codeSha256(const std::string &symbol, unsigned sm) {
+  return digestOf(onlyPlaceOf(symbol, sm)).codeSha256;
+}
+
+Selection Code::unpack(const std::string &symbol, unsigned sm) {
+  const Place &place = onlyPlaceOf(symbol, sm);
+  auto image = std::make_shared<const LoadedImage>(place.image);
+  return {image, &image->cubin.functions[place.function]};
+}
+
+std::string Code::saveOnce(const std::string &symbol, unsigned sm,
                            const std::function<std::string(const Cubin &)> &save) {
+  const Image &image = onlyPlaceOf(symbol, sm).image;
   std::lock_guard lock(mutex);
   std::string &hash = saved[image.number];
   if (hash.empty())
-    hash = save(image.cubin);
+    hash = save(LoadedImage(image).cubin);
   return hash;
 }

@@ -20,12 +20,14 @@ public:
   /// for the report.
   using Unknown = Decline;
 
-  /// These two concern the machine code that a GPU of architecture `sm` runs, and throw Unknown.
+  /// These concern the machine code that a GPU of architecture `sm` runs, and throw Unknown.
   uint32_t paramBytes(const std::string &symbol, unsigned sm);
+  /// It unpacks an image once for all its kernels.
+  std::string codeSha256(const std::string &symbol, unsigned sm);
   Selection unpack(const std::string &symbol, unsigned sm);
 
   /// Calls `save` for the first kernel of each image, and remembers the hash that it returns.
-  std::string saveOnce(const LoadedImage &image,
+  std::string saveOnce(const std::string &symbol, unsigned sm,
                        const std::function<std::string(const Cubin &)> &save);
 
 private:
@@ -35,16 +37,25 @@ private:
     size_t function;
     uint32_t paramBytes;
   };
+  struct Digest {
+    std::string codeSha256;
+    std::vector<Function::Parameter> parameters;
+    bool operator==(const Digest &) const = default;
+  };
   using Index = std::map<std::string, std::vector<Place>>;
 
   Index makeIndex(unsigned sm) const;
   const std::vector<Place> &placesOf(const std::string &symbol, unsigned sm);
+  const Digest &digestOf(const Place &place);
+  const Place &onlyPlaceOf(const std::string &symbol, unsigned sm);
 
   std::vector<uint8_t> copy;
   /// Empty for PTX.
   Bytes bytes;
   std::mutex mutex;
   std::map<unsigned, Index> indices;
+  /// These two are by the image's number.
+  std::map<unsigned, std::vector<Digest>> digests;
   std::map<unsigned, std::string> saved;
 };
 

@@ -57,9 +57,8 @@ private:
   Label identify(unsigned sm) const {
     Label label{Outcome::Recorded, kernel.symbol};
     try {
-      Selection found = kernel.code().unpack(kernel.symbol, sm);
-      label.imageSha256 = kernel.code().saveOnce(*found.image, saveImage);
-      label.codeSha256 = sha256(found.function->code);
+      label.imageSha256 = kernel.code().saveOnce(kernel.symbol, sm, saveImage);
+      label.codeSha256 = kernel.code().codeSha256(kernel.symbol, sm);
     } catch (const Code::Unknown &unknown) {
       label.reason = unknown.what();
     } catch (const InputError &error) {

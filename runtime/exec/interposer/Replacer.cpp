@@ -1,6 +1,5 @@
 // `--use`: launches a kernel's conversion in its place, or says why not.
 
-#include "lifter/support/Sha256.h"
 #include "runtime/exec/Catalog.h"
 #include "runtime/exec/interposer/Check.h"
 #include "runtime/exec/interposer/Process.h"
@@ -252,9 +251,10 @@ std::unique_ptr<Handler> exec::makeReplacer(const Kernel &kernel) {
   try {
     uint32_t paramBytes = kernel.code().paramBytes(kernel.symbol, hopperSm);
     if (catalog().hasParamBytes(paramBytes)) {
-      Selection original = kernel.code().unpack(kernel.symbol, hopperSm);
-      if (const Conversion *found = catalog().find(sha256(original.function->code), paramBytes))
-        return std::make_unique<Replacer>(kernel, *original.function, *found);
+      std::string hash = kernel.code().codeSha256(kernel.symbol, hopperSm);
+      if (const Conversion *found = catalog().find(hash, paramBytes))
+        return std::make_unique<Replacer>(
+            kernel, *kernel.code().unpack(kernel.symbol, hopperSm).function, *found);
     }
   } catch (const Code::Unknown &unknown) {
     if (namesake)
