@@ -43,6 +43,7 @@ add_subdirectory(passes)
 add_subdirectory(lowering)
 add_subdirectory(verify)
 add_subdirectory(publish)
+add_subdirectory(port)
 add_subdirectory(tools)
 add_subdirectory(web/engine)
 

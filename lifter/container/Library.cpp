@@ -71,8 +71,10 @@ static void preferKernels(CandidatesByName &matches) {
 }
 
 Library::Library(const std::string &path, Demangler demangler)
-    : file(std::make_unique<InputFile>(path)), contents(file->bytes()),
-      demangler(std::move(demangler)) {
+    : Library(std::make_shared<const InputFile>(path), std::move(demangler)) {}
+
+Library::Library(std::shared_ptr<const InputFile> opened, Demangler demangler)
+    : file(std::move(opened)), contents(file->bytes()), demangler(std::move(demangler)) {
   images = findImages(contents, [&] { file->releasePages(); });
 }
 

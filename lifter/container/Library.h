@@ -48,6 +48,7 @@ public:
 
   /// Opens a file, or standard input for `-`.
   explicit Library(const std::string &path, Demangler demangler = {});
+  explicit Library(std::shared_ptr<const InputFile> opened, Demangler demangler = {});
   /// Reads from `bytes`, which must outlive the library.
   explicit Library(Bytes bytes, Demangler demangler = {});
 
@@ -72,7 +73,7 @@ public:
 private:
   Selection load(unsigned number, std::optional<size_t> function) const;
 
-  std::unique_ptr<InputFile> file;
+  std::shared_ptr<const InputFile> file;
   Bytes contents;
   Demangler demangler;
   std::vector<Image> images;

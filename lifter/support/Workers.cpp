@@ -67,9 +67,9 @@ void Workers::awaitOne() {
   entry.mapped()(failure);
 }
 
-ClaimedFolder::ClaimedFolder(const std::string &path, const std::string &run) {
+ClaimedFolder::ClaimedFolder(const std::string &path, const std::string &run) : path(path) {
   std::error_code error;
-  std::filesystem::create_directories(path, error);
+  isNew = std::filesystem::create_directories(path, error);
   if (error)
     throw InputError("can't create " + path + ": " + error.message());
   lock = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -79,4 +79,8 @@ ClaimedFolder::ClaimedFolder(const std::string &path, const std::string &run) {
   }
 }
 
-ClaimedFolder::~ClaimedFolder() { close(lock); }
+ClaimedFolder::~ClaimedFolder() {
+  if (isNew)
+    rmdir(path.c_str());
+  close(lock);
+}

@@ -35,7 +35,8 @@ private:
   std::map<pid_t, Ending> running;
 };
 
-/// A folder, made if need be, that no other run writes to while this object lasts.
+/// A folder, made if need be, that no other run writes to while this object lasts. If it was
+/// made and stays empty, it is removed again.
 class ClaimedFolder {
 public:
   /// `run` names the other one in the InputError, as in "conversion".
@@ -44,6 +45,8 @@ public:
   ~ClaimedFolder();
 
 private:
+  std::string path;
+  bool isNew;
   int lock;
 };
 

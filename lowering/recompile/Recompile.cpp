@@ -5,6 +5,7 @@
 #include "lowering/Ptx.h"
 #include "lowering/Ptxas.h"
 #include "lowering/recompile/Interface.h"
+#include "lowering/recompile/Join.h"
 #include "lowering/recompile/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/meaning/Meaning.h"
@@ -20,14 +21,22 @@ using namespace resass::recompile;
 static constexpr llvm::StringLiteral optimizations =
     "function(sroa,early-cse,simplifycfg,instsimplify,adce)";
 
-static unsigned parseTarget(llvm::StringRef target) {
+unsigned recompile::parseTarget(const std::string &target) {
   llvm::StringRef digits = target;
   unsigned number = 0;
   digits.consume_back("a");
   if (!digits.consume_front("sm_") || digits.getAsInteger(10, number) || number < 80 ||
       !lowering::PtxModule::knowsTarget(target))
-    throw InputError("no target '" + target.str() + "'; give one from sm_80 on, such as sm_90");
+    throw InputError("no target '" + target + "'; give one from sm_80 on, such as sm_90");
   return number;
+}
+
+std::vector<const Function *> recompile::kernelsOf(const Cubin &cubin) {
+  std::vector<const Function *> kernels;
+  for (const Function &function : cubin.functions)
+    if (function.isKernel)
+      kernels.push_back(&function);
+  return kernels;
 }
 
 /// Says what MLIR can't, such as that some inline assembly touches no memory, and that lanes must
@@ -67,10 +76,9 @@ static lowering::Assembled assembleFor(const Options &options, const std::string
 }
 
 /// ptxas knows nothing of the launches that the original served. Where it takes more registers, so
-/// that fewer warps fit, it runs again with a limit.
+/// that fewer warps fit, it runs again with a limit. `ptx` gets the limits that were kept.
 static std::vector<uint8_t> assembleWithinRegisters(std::span<const Function *const> kernels,
-                                                    const Options &options,
-                                                    const std::string &ptx) {
+                                                    const Options &options, std::string &ptx) {
   lowering::Assembled free = assembleFor(options, ptx);
   auto exceeds = [&](const Function *kernel, unsigned limit) {
     return std::cmp_greater(free.functions[kernel->name].registers, limit);
@@ -91,14 +99,15 @@ static std::vector<uint8_t> assembleWithinRegisters(std::span<const Function *co
     else if (exceeds(kernel, registersForLaunch(*kernel)))
       kept[name] = registersForLaunch(*kernel);
   }
+  ptx = withRegisterLimits(std::move(ptx), kept);
   if (kept == limits)
     return limited.cubin;
-  return kept.empty() ? free.cubin : assembleFor(options, withRegisterLimits(ptx, kept)).cubin;
+  return kept.empty() ? free.cubin : assembleFor(options, ptx).cubin;
 }
 
-std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
-                                          std::span<const Function *const> kernels,
-                                          const Options &options) {
+/// The form that `options` ask for, or the PTX for a cubin.
+static std::string translateTo(const Cubin &cubin, std::span<const Function *const> kernels,
+                               const Options &options) {
   unsigned architecture = parseTarget(options.target);
   requirePlainLaunch(cubin, kernels);
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
@@ -111,12 +120,11 @@ std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
   };
   std::string text;
   llvm::raw_string_ostream stream(text);
-  auto printed = [&] { return std::vector<uint8_t>(text.begin(), text.end()); };
 
   run(createInlineCalls(), createSimplifyThread(), createPromoteStack(), createSimplifyThread());
   if (options.form == Form::Mlir) {
     module->print(stream);
-    return printed();
+    return text;
   }
   run(createLowerKernels({architecture}), lowering::createLowerThread(),
       lowering::createLowerScalars());
@@ -125,12 +133,25 @@ std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
   ptx.optimize(optimizations);
   if (options.form == Form::Llvm) {
     stream << ptx.get();
-    return printed();
+    return text;
   }
-  text = ptx.print();
-  if (options.form == Form::Ptx)
-    return printed();
+  return ptx.print();
+}
+
+std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
+                                          std::span<const Function *const> kernels,
+                                          const Options &options) {
+  std::string text = translateTo(cubin, kernels, options);
+  if (options.form != Form::Cubin)
+    return {text.begin(), text.end()};
   std::vector<uint8_t> result = assembleWithinRegisters(kernels, options, text);
   requireSameInterface(cubin, kernels, Cubin(result));
   return result;
+}
+
+std::string recompile::checkedPtx(const Cubin &cubin, std::span<const Function *const> kernels,
+                                  const Options &options) {
+  std::string text = translateTo(cubin, kernels, options);
+  requireSameInterface(cubin, kernels, Cubin(assembleWithinRegisters(kernels, options, text)));
+  return text;
 }

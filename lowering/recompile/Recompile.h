@@ -18,6 +18,11 @@ struct Options {
   std::string ptxas;
 };
 
+/// 90 for "sm_90" and "sm_90a". Throws InputError unless code can be made for it.
+unsigned parseTarget(const std::string &target);
+
+std::vector<const Function *> kernelsOf(const Cubin &cubin);
+
 /// One module with `kernels` and all of the cubin's variables. Throws InputError and Decline.
 std::vector<uint8_t> recompile(const Cubin &cubin, std::span<const Function *const> kernels,
                                const Options &options);

@@ -11,6 +11,7 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 
 find_package(OpenSSL REQUIRED)
 add_subdirectory(${root}/lifter lifter)
+add_subdirectory(${root}/port port)
 
 add_executable(fuzz-container FuzzContainer.cpp)
 add_executable(fuzz-cubin FuzzCubin.cpp)
@@ -18,3 +19,4 @@ add_executable(fuzz-instructions ../isa/FuzzInstructions.cpp)
 foreach(target container cubin instructions)
   target_link_libraries(fuzz-${target} PRIVATE resass-flow)
 endforeach()
+target_link_libraries(fuzz-container PRIVATE resass-rewrite)

@@ -11,10 +11,15 @@ resass_mlir_library(resass-commands
     Input.cpp
     Lift.cpp
     List.cpp
+    Port.cpp
+    ProgressBar.cpp
     Recompile.cpp
+    Replace.cpp
+    Summary.cpp
     Verify.cpp
   LINK
     resass-diff
+    resass-port
     resass-publish
     resass-recompile
     resass-recovery

@@ -37,6 +37,8 @@ std::unique_ptr<Command> createDisasm();
 std::unique_ptr<Command> createLift();
 std::unique_ptr<Command> createAssemble();
 std::unique_ptr<Command> createRecompile();
+std::unique_ptr<Command> createReplace();
+std::unique_ptr<Command> createPort();
 std::unique_ptr<Command> createExplain();
 std::unique_ptr<Command> createConvert();
 std::unique_ptr<Command> createVerify();

@@ -3,7 +3,6 @@
 #include "publish/Destination.h"
 #include "tools/resass/ConvertAll.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/Threading.h"
 
 #include <filesystem>
 
@@ -81,12 +80,9 @@ private:
   int runAll() {
     if (!dumpFolder.empty())
       throw InputError("--dump-ir takes one kernel, not --all");
-    if (jobs == 0U)
-      throw InputError("--jobs must be at least 1");
     if (output.empty() || output == "-")
       throw InputError("with --all, the output is a folder");
-    return convertAll(input, {convertOptions(), output,
-                              jobs.value_or(llvm::hardware_concurrency().compute_thread_count())});
+    return convertAll(input, {convertOptions(), output, countJobs(jobs)});
   }
 
   publish::ConvertOptions convertOptions() const {

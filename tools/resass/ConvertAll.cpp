@@ -1,49 +1,13 @@
 #include "tools/resass/ConvertAll.h"
 
-#include <chrono>
+#include "tools/resass/ProgressBar.h"
+
 #include <filesystem>
 #include <map>
-#include <unistd.h>
 
 using namespace resass;
 using namespace resass::cli;
 using publish::BatchItem;
-
-namespace {
-/// A terminal gets one line that is redrawn, and a log a line for each twentieth of the work.
-class ProgressBar {
-public:
-  explicit ProgressBar(const std::vector<BatchItem> &items) : items(items) {}
-
-  void update() {
-    size_t total = items.size();
-    size_t done = total - std::ranges::count(items, BatchItem::Status::Pending, &BatchItem::status);
-    if (!kept) {
-      kept = done;
-      if (done)
-        std::fprintf(stderr, "resuming: %zu of %zu kernels are done\n", done, total);
-    }
-    size_t filled = cells * done / total;
-    if (std::exchange(shown, filled) == filled && !isTerminal)
-      return;
-    std::string bar = std::string(filled, '#') + std::string(cells - filled, '.'), left;
-    std::chrono::duration<double> spent = std::chrono::steady_clock::now() - begin;
-    if (done > *kept && done < total) {
-      auto seconds = static_cast<size_t>(spent.count()) * (total - done) / (done - *kept);
-      left = ", about " + std::to_string(seconds / 60 + 1) + " min left";
-    }
-    std::fprintf(stderr, "%s[%s] %zu of %zu%s%s", isTerminal ? "\r\033[K" : "", bar.c_str(), done,
-                 total, left.c_str(), isTerminal && done < total ? "" : "\n");
-  }
-
-private:
-  static constexpr size_t cells = 20;
-  const std::vector<BatchItem> &items;
-  bool isTerminal = isatty(STDERR_FILENO);
-  std::chrono::steady_clock::time_point begin = std::chrono::steady_clock::now();
-  std::optional<size_t> kept, shown;
-};
-} // namespace
 
 int cli::convertAll(Input &input, publish::BatchOptions options) {
   Query query = input.query();
@@ -52,8 +16,11 @@ int cli::convertAll(Input &input, publish::BatchOptions options) {
   std::vector<BatchItem> items =
       isRecording ? publish::planRecorded(input.path, query, Input::demangle)
                   : input.reading([&] { return publish::planBatch(input.library(), query); });
-  ProgressBar bar(items);
-  options.onProgress = [&] { bar.update(); };
+  ProgressBar bar("kernels");
+  options.onProgress = [&] {
+    size_t pending = std::ranges::count(items, BatchItem::Status::Pending, &BatchItem::status);
+    bar.update(items.size() - pending, items.size());
+  };
   publish::runBatch(isRecording ? nullptr : &input.library(), items, options);
 
   using enum BatchItem::Status;

@@ -2,6 +2,7 @@
 
 #include "lifter/support/OutputFiles.h"
 #include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/Threading.h"
 
 #include <filesystem>
 
@@ -16,10 +17,14 @@ std::string Input::demangle(std::string_view symbol) {
                                                               : std::string(symbol);
 }
 
-void Input::declare(Options &options, const char *name) {
+void Input::declareFile(Options &options, const char *name) {
   options.required(name, path,
                    "A cubin, a fatbin, or a host object, archive, library or executable; "
                    "- is standard input");
+}
+
+void Input::declare(Options &options, const char *name) {
+  declareFile(options, name);
   options.option("-k,--kernel", kernel,
                  "A symbol, or a unique part of a mangled or demangled name");
   options.option("--arch", architecture,
@@ -34,9 +39,20 @@ void Input::declareSecond(Options &options, const char *name) {
   options.option("--image-b", image, "Its image's number");
 }
 
+Bytes Input::bytes() {
+  if (!file)
+    file = std::make_shared<const InputFile>(path);
+  return file->bytes();
+}
+
+std::vector<Image> Input::entries() {
+  return findEntries(bytes(), [&] { file->releasePages(); });
+}
+
 const Library &Input::library() {
+  bytes();
   if (!opened)
-    opened.emplace(path, demangle);
+    opened.emplace(file, demangle);
   return *opened;
 }
 
@@ -52,6 +68,19 @@ Selection Input::selectSupportedFunction() {
   if (!selection.cubin().architecture.isSupported())
     selection.cubin().architecture.decline();
   return selection;
+}
+
+bool Input::isExecutable() const {
+  using std::filesystem::perms;
+  std::error_code error;
+  perms granted = std::filesystem::status(path == "-" ? "/dev/stdin" : path, error).permissions();
+  return !error && (granted & perms::owner_exec) != perms::none;
+}
+
+unsigned cli::countJobs(std::optional<unsigned> asked) {
+  if (asked == 0U)
+    throw InputError("--jobs must be at least 1");
+  return asked.value_or(llvm::hardware_concurrency().compute_thread_count());
 }
 
 void Input::checkOutput(const std::string &output) const {

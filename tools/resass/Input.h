@@ -11,12 +11,17 @@ class Input {
 public:
   void declare(Options &options, const char *name = "FILE");
 
+  /// Declares FILE alone, for a command that takes all of it.
+  void declareFile(Options &options, const char *name = "FILE");
+
   /// Declares the second file of a command, whose options end in `-b`.
   void declareSecond(Options &options, const char *name);
 
   static std::string demangle(std::string_view symbol);
 
-  /// Opens the file on first use.
+  /// These open the file on first use. Only `library` needs it to have a cubin.
+  Bytes bytes();
+  std::vector<Image> entries();
   const Library &library();
   Query query() const;
 
@@ -42,6 +47,9 @@ public:
   /// Throws InputError if `output` can't be written or is the input itself.
   void checkOutput(const std::string &output) const;
 
+  /// Whether the file may be run, as a copy of it should be.
+  bool isExecutable() const;
+
   std::string path;
 
 private:
@@ -49,7 +57,11 @@ private:
 
   std::string kernel, architecture;
   std::optional<unsigned> image;
+  std::shared_ptr<const InputFile> file;
   std::optional<Library> opened;
 };
+
+/// The value of `--jobs`, or else the number of cores. Throws InputError for 0.
+unsigned countJobs(std::optional<unsigned> asked);
 
 } // namespace resass::cli

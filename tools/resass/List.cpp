@@ -1,5 +1,6 @@
 #include "lifter/support/Sha256.h"
 #include "tools/resass/Input.h"
+#include "tools/resass/Summary.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
 
@@ -17,24 +18,55 @@ struct ListRow {
   uint32_t instructions, registers, sharedBytes, stackBytes, parameterBytes;
 };
 
+const char *kindOf(const Image &image) { return image.kind == CodeKind::Ptx ? "ptx" : "lto"; }
+
 class List : public Command {
 public:
   void declare(Options &options) override {
     input.declare(options);
     options.flag("--json", json, "Print JSON, with demangled names and whole hashes");
     options.flag("--all", all, "Include device functions");
+    options.flag("--summary", summary, "Say which GPUs the file runs on, natively and through PTX");
   }
 
   int run() override {
-    input.reading([&] { collect(); });
     std::string text;
     llvm::raw_string_ostream out(text);
-    json ? printJson(out) : printTable(out);
+    Query query = input.query();
+    std::optional<Decline> decline;
+    if (summary) {
+      if (all || query.image || !query.kernel.empty())
+        throw InputError("--summary is about the whole file; it takes only --arch and --json");
+      input.reading([&] { printSummary(input.bytes(), query.architecture, json, out); });
+    } else {
+      decline = input.reading([&] { return collectAll(query); });
+      json ? printJson(out) : printTable(out);
+    }
     std::fwrite(text.data(), 1, text.size(), stdout);
+    if (decline)
+      throw Decline(*decline);
     return 0;
   }
 
 private:
+  /// A file without machine code is declined, but only after what it has is shown.
+  std::optional<Decline> collectAll(const Query &query) {
+    std::optional<Decline> decline;
+    try {
+      collect();
+    } catch (const Decline &thrown) {
+      if (thrown.cause != "no-machine-code")
+        throw;
+      decline = thrown;
+    }
+    if (query.kernel.empty() && !query.image)
+      for (const Image &image : input.entries())
+        if (image.kind != CodeKind::Cubin &&
+            (!query.architecture || query.architecture->sm == image.sm))
+          uncompiled.push_back(image);
+    return decline;
+  }
+
   void collect() {
     const Library &library = input.library();
     Query query = input.query();
@@ -61,6 +93,11 @@ private:
       out << llvm::format("%-7s  %5u  %.12s  %12u  %9u  %6u  ", row.architecture.c_str(), row.image,
                           row.hash.c_str(), row.instructions, row.registers, row.sharedBytes)
           << row.name << (row.isKernel ? "\n" : " (device function)\n");
+    if (!uncompiled.empty())
+      out << "\nkind  number  arch               bytes\n";
+    for (const Image &image : uncompiled)
+      out << llvm::format("%-4s  %6u  %-12s  %10zu\n", kindOf(image), image.number,
+                          image.architectureName().c_str(), image.size);
   }
 
   void printJson(llvm::raw_ostream &out) {
@@ -86,13 +123,23 @@ private:
             stream.attribute("image_sha256", row.hash);
           });
       });
+      stream.attributeArray("uncompiled", [&] {
+        for (const Image &image : uncompiled)
+          stream.object([&] {
+            stream.attribute("kind", kindOf(image));
+            stream.attribute("number", image.number);
+            stream.attribute("arch", image.architectureName());
+            stream.attribute("bytes", image.size);
+          });
+      });
     });
     out << '\n';
   }
 
   Input input;
-  bool json = false, all = false;
+  bool json = false, all = false, summary = false;
   std::vector<ListRow> rows;
+  std::vector<Image> uncompiled;
 };
 
 } // namespace

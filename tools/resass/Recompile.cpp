@@ -45,10 +45,7 @@ private:
   std::vector<uint8_t> recompileImage(const recompile::Options &options) {
     Selection selection = input.reading([&] { return input.library().selectImage(input.query()); });
     const Cubin &cubin = selection.cubin();
-    std::vector<const Function *> kernels;
-    for (const Function &function : cubin.functions)
-      if (function.isKernel)
-        kernels.push_back(&function);
+    std::vector<const Function *> kernels = recompile::kernelsOf(cubin);
     if (kernels.empty())
       throw Decline("not-a-kernel", "The image has no kernel.");
     try {
