@@ -108,6 +108,8 @@ private:
       if (isRelocatable(cubin.elf))
         throw Decline("relocatable-code", "The code is not linked yet; port the linked file.");
       requireMovable(module);
+      if (!module.isFatbin && (options.isMember || module.range.size != file.size()))
+        throw Decline("bare-cubin", "A cubin holds one architecture; port it on its own.");
     } catch (const Decline &decline) {
       auto kernels = image ? kernelsOf(image->cubin) : std::vector<const Function *>();
       return omit(source ? source->image.number : 0,
@@ -166,10 +168,24 @@ private:
             [&] { return translatePart(image.cubin, kernels, options.compilation); });
   }
 
+  /// ptxas holds a whole module, in over 1 KB for each instruction. So large ones take turns.
   void startJoin(const Task &task) {
-    if (!pending.contains(task.joinPath()))
+    constexpr size_t mostInstructions = 2'500'000;
+    if (!pending.contains(task.joinPath()) || started.contains(task.joinPath()))
       return;
     LoadedImage image(task.source.image);
+    size_t own = 0;
+    for (const Function &function : image.cubin.functions)
+      own += function.instructionCount();
+    for (;; workers.awaitOne()) {
+      std::erase_if(joining, [&](const auto &job) { return !pending.contains(job.first); });
+      size_t others = 0;
+      for (const auto &[path, instructions] : joining)
+        others += instructions;
+      if (!others || others + own <= mostInstructions)
+        break;
+    }
+    joining[task.joinPath()] = own;
     start(task.joinPath(), kernelsOf(image.cubin), [&] {
       std::vector<JobResult> parts;
       parts.reserve(task.parts);
@@ -197,6 +213,8 @@ private:
   std::vector<Task> tasks;
   /// Equal images share their jobs.
   std::set<std::string> stems, pending, started;
+  /// The instructions of the images that are being joined.
+  std::map<std::string, size_t> joining;
   size_t total = 0;
   Ported result;
   Workers workers;

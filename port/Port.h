@@ -13,6 +13,8 @@ struct PortOptions {
   /// For the results of jobs. It is the caller's to claim and to remove.
   std::string folder;
   unsigned jobs = 1;
+  /// The file is part of a package, which goes on serving other GPUs.
+  bool isMember = false;
   /// Called once what an earlier run left is known, and after each job.
   std::function<void(size_t done, size_t total)> onProgress;
 };

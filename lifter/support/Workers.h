@@ -24,13 +24,12 @@ public:
   ~Workers();
 
   /// Waits for a free worker, and calls `job` in a copy of this process, from which it reports
-  /// through files. A later call of this or `finish` calls `ending`. Throws InputError.
+  /// through files. A later call of any of these three calls `ending`. Throws InputError.
   void start(const std::function<void()> &job, Ending ending);
+  void awaitOne();
   void finish();
 
 private:
-  void awaitOne();
-
   unsigned count;
   std::map<pid_t, Ending> running;
 };

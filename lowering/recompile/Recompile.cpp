@@ -75,10 +75,19 @@ static lowering::Assembled assembleFor(const Options &options, const std::string
   }
 }
 
+namespace {
+struct Limited {
+  std::string ptx;
+  /// It has the interface that `ptx` gives, and unless it is stale, the code too.
+  std::vector<uint8_t> cubin;
+  bool isStale = false;
+};
+} // namespace
+
 /// ptxas knows nothing of the launches that the original served. Where it takes more registers, so
-/// that fewer warps fit, it runs again with a limit. `ptx` gets the limits that were kept.
-static std::vector<uint8_t> assembleWithinRegisters(std::span<const Function *const> kernels,
-                                                    const Options &options, std::string &ptx) {
+/// that fewer warps fit, it runs again with a limit.
+static Limited limitRegisters(std::span<const Function *const> kernels, const Options &options,
+                              const std::string &ptx) {
   lowering::Assembled free = assembleFor(options, ptx);
   auto exceeds = [&](const Function *kernel, unsigned limit) {
     return std::cmp_greater(free.functions[kernel->name].registers, limit);
@@ -88,7 +97,7 @@ static std::vector<uint8_t> assembleWithinRegisters(std::span<const Function *co
     if (exceeds(kernel, registersForOccupancy(*kernel)))
       limits[kernel->name] = registersForOccupancy(*kernel);
   if (limits.empty())
-    return free.cubin;
+    return {ptx, free.cubin};
   lowering::Assembled limited = assembleFor(options, withRegisterLimits(ptx, limits));
   // Spills cost more than occupancy gains, so then only the largest block has to fit.
   for (const Function *kernel : kernels) {
@@ -99,10 +108,8 @@ static std::vector<uint8_t> assembleWithinRegisters(std::span<const Function *co
     else if (exceeds(kernel, registersForLaunch(*kernel)))
       kept[name] = registersForLaunch(*kernel);
   }
-  ptx = withRegisterLimits(std::move(ptx), kept);
-  if (kept == limits)
-    return limited.cubin;
-  return kept.empty() ? free.cubin : assembleFor(options, ptx).cubin;
+  return {withRegisterLimits(ptx, kept), kept == limits ? limited.cubin : free.cubin,
+          kept != limits && !kept.empty()};
 }
 
 /// The form that `options` ask for, or the PTX for a cubin.
@@ -144,14 +151,16 @@ std::vector<uint8_t> recompile::recompile(const Cubin &cubin,
   std::string text = translateTo(cubin, kernels, options);
   if (options.form != Form::Cubin)
     return {text.begin(), text.end()};
-  std::vector<uint8_t> result = assembleWithinRegisters(kernels, options, text);
+  Limited limited = limitRegisters(kernels, options, text);
+  std::vector<uint8_t> result =
+      limited.isStale ? assembleFor(options, limited.ptx).cubin : std::move(limited.cubin);
   requireSameInterface(cubin, kernels, Cubin(result));
   return result;
 }
 
 std::string recompile::checkedPtx(const Cubin &cubin, std::span<const Function *const> kernels,
                                   const Options &options) {
-  std::string text = translateTo(cubin, kernels, options);
-  requireSameInterface(cubin, kernels, Cubin(assembleWithinRegisters(kernels, options, text)));
-  return text;
+  Limited limited = limitRegisters(kernels, options, translateTo(cubin, kernels, options));
+  requireSameInterface(cubin, kernels, Cubin(limited.cubin));
+  return std::move(limited.ptx);
 }
