@@ -34,6 +34,7 @@ requirements:
     - cli11 2.7.*
     - cuda-cudart-dev_linux-64 13.0.*
     - cuda-driver-dev_linux-64 13.0.*
+    - libarchive 3.8.* lgpl*
     - libz3 5.1.*
     - llvmdev 21.1.8.*
     - lz4-c

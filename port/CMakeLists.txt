@@ -5,8 +5,9 @@ target_include_directories(resass-rewrite SYSTEM PRIVATE ${RESASS_LZ4_INCLUDE} $
 
 # The fuzzers are built without MLIR.
 if(TARGET resass-recompile)
-  add_library(resass-port STATIC Port.cpp Work.cpp)
-  target_link_libraries(resass-port PUBLIC resass-rewrite PRIVATE resass-recompile)
+  find_package(LibArchive REQUIRED)
+  add_library(resass-port STATIC Port.cpp Wheel.cpp Work.cpp Zip.cpp)
+  target_link_libraries(resass-port PUBLIC resass-rewrite PRIVATE resass-recompile LibArchive::LibArchive)
   # The time goes into the recompiler and into copying.
   target_compile_options(resass-port PRIVATE -O1)
   target_compile_options(resass-rewrite PRIVATE -O1)

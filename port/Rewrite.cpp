@@ -92,10 +92,10 @@ static Blob rewriteArchive(Bytes file, const Splices &splices) {
   Splices members;
   std::optional<Range> index;
   size_t width = 0;
-  archive::forEachMember({&source, 0, file.size()}, [&](const archive::Member &member) {
+  ar::forEachMember({&source, 0, file.size()}, [&](const ar::Member &member) {
     std::string header = member.header.head(member.header.size);
     Range old{member.contents.offset, member.contents.size};
-    if (member.header.offset == archive::magic.size()) {
+    if (member.header.offset == ar::magic.size()) {
       if (header.find("__.SYMDEF") != header.npos && !splices.movesNothing())
         throw Decline("immovable-fatbin", "The archive has a BSD index; rebuild it with GNU ar.");
       width = header.starts_with("/ ") ? 4 : header.starts_with("/SYM64/") ? 8 : 0;
@@ -106,8 +106,8 @@ static Blob rewriteArchive(Bytes file, const Splices &splices) {
     if (!own.count())
       return;
     Blob bytes = rewrite(file.subspan(old.offset, old.size), own);
-    uint64_t size = header.size() - archive::headerSize + bytes.size();
-    header.replace(archive::sizeOffset, archive::sizeDigits, std::format("{:<10}", size));
+    uint64_t size = header.size() - ar::headerSize + bytes.size();
+    header.replace(ar::sizeOffset, ar::sizeDigits, std::format("{:<10}", size));
     bytes.insert(bytes.begin(), header.begin(), header.end());
     bytes.resize(bytes.size() + size % 2, '\n');
     uint64_t end = std::min(old.end() + old.end() % 2, file.size());
@@ -123,7 +123,7 @@ static Blob rewriteArchive(Bytes file, const Splices &splices) {
 }
 
 Blob port::rewrite(Bytes file, const Splices &splices) {
-  if (!splices.movesNothing() && asText(file).starts_with(archive::magic))
+  if (!splices.movesNothing() && asText(file).starts_with(ar::magic))
     return rewriteArchive(file, splices);
   if (!splices.movesNothing() && elf::hasMagic(file))
     if (elf::File host(file); host.header.machine != elf::cudaMachine)

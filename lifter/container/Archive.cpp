@@ -11,7 +11,7 @@ static std::optional<uint64_t> leadingNumber(std::string_view digits) {
   return value;
 }
 
-void archive::forEachMember(Extent file, const std::function<void(const Member &)> &visit) {
+void ar::forEachMember(Extent file, const std::function<void(const Member &)> &visit) {
   for (uint64_t offset = magic.size(); offset < file.size;) {
     std::string header = file.slice(offset, headerSize, "an archive header").head(headerSize);
     std::optional<uint64_t> size = leadingNumber(header.substr(sizeOffset, sizeDigits));

@@ -3,7 +3,7 @@
 
 #include "lifter/container/Slices.h"
 
-namespace resass::archive {
+namespace resass::ar {
 
 inline constexpr std::string_view magic = "!<arch>\n";
 inline constexpr size_t headerSize = 60, sizeOffset = 48, sizeDigits = 10;
@@ -17,4 +17,4 @@ struct Member {
 /// Throws InputError.
 void forEachMember(Extent file, const std::function<void(const Member &)> &visit);
 
-} // namespace resass::archive
+} // namespace resass::ar

@@ -139,11 +139,11 @@ private:
 
 std::vector<ImagePlace> resass::locateEntries(Extent file,
                                               const std::function<void()> &afterImage) {
-  std::string start = file.head(archive::magic.size());
+  std::string start = file.head(ar::magic.size());
   ImageFinder finder;
   finder.afterImage = afterImage;
-  if (start == archive::magic)
-    archive::forEachMember(file, [&](const auto &member) { finder.scan(member.contents); });
+  if (start == ar::magic)
+    ar::forEachMember(file, [&](const auto &member) { finder.scan(member.contents); });
   else if (start == "!<thin>\n")
     throw InputError("a thin archive holds no code; pass one of its members");
   else if (!finder.scan(file) && !finder.scanPtx(file))

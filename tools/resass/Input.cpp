@@ -1,6 +1,7 @@
 #include "tools/resass/Input.h"
 
 #include "lifter/support/OutputFiles.h"
+#include "port/Zip.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/Threading.h"
 
@@ -17,14 +18,10 @@ std::string Input::demangle(std::string_view symbol) {
                                                               : std::string(symbol);
 }
 
-void Input::declareFile(Options &options, const char *name) {
+void Input::declare(Options &options, const char *name) {
   options.required(name, path,
                    "A cubin, a fatbin, or a host object, archive, library or executable; "
                    "- is standard input");
-}
-
-void Input::declare(Options &options, const char *name) {
-  declareFile(options, name);
   options.option("-k,--kernel", kernel,
                  "A symbol, or a unique part of a mangled or demangled name");
   options.option("--arch", architecture,
@@ -50,7 +47,8 @@ std::vector<Image> Input::entries() {
 }
 
 const Library &Input::library() {
-  bytes();
+  if (port::isZip(bytes()))
+    throw InputError("only `resass port` and `resass list --summary` read a wheel; unpack it");
   if (!opened)
     opened.emplace(file, demangle);
   return *opened;

@@ -11,9 +11,6 @@ class Input {
 public:
   void declare(Options &options, const char *name = "FILE");
 
-  /// Declares FILE alone, for a command that takes all of it.
-  void declareFile(Options &options, const char *name = "FILE");
-
   /// Declares the second file of a command, whose options end in `-b`.
   void declareSecond(Options &options, const char *name);
 

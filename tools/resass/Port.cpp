@@ -3,6 +3,7 @@
 #include "lifter/support/Workers.h"
 #include "lowering/Compile.h"
 #include "port/Rewrite.h"
+#include "port/Wheel.h"
 #include "tools/resass/Input.h"
 #include "tools/resass/ProgressBar.h"
 
@@ -11,25 +12,45 @@
 using namespace resass;
 using namespace resass::cli;
 
-static void printOmissions(const port::Ported &ported) {
-  std::map<std::string, size_t> counts;
-  for (const auto &[image, omission] : ported.omissions) {
-    ++counts[omission.cause];
-    std::printf("not ported [%s]: %s%s\n  %s\n", omission.cause.c_str(),
-                omission.kernel.empty() ? "a module" : omission.kernel.c_str(),
-                image ? (" in image " + std::to_string(image)).c_str() : "",
-                omission.message.c_str());
-  }
-  std::printf("kernels  outcome\n%7zu  ported\n", ported.kernels);
-  for (const auto &[cause, count] : counts)
-    std::printf("%7zu  not ported: %s\n", count, cause.c_str());
-}
-
 namespace {
+/// What became of the kernels, over all members of a wheel.
+struct PortReport {
+  void add(const std::string &member, const port::Ported &ported) {
+    kernels += ported.kernels;
+    nativeModules += ported.nativeModules;
+    ptxModules += ported.ptxModules;
+    for (const auto &[image, omission] : ported.omissions) {
+      ++causes[omission.cause];
+      hasFailed |= omission.isFailure();
+      omissions += "not ported [" + omission.cause +
+                   "]: " + (omission.kernel.empty() ? "a module" : omission.kernel) +
+                   (image ? " in image " + std::to_string(image) : "") +
+                   (member.empty() ? "" : " of " + member) + "\n  " + omission.message + "\n";
+    }
+  }
+
+  void print(const std::string &target) const {
+    std::printf("%skernels  outcome\n%7zu  ported\n", omissions.c_str(), kernels);
+    for (const auto &[cause, count] : causes)
+      std::printf("%7zu  not ported: %s\n", count, cause.c_str());
+    if (size_t kept = nativeModules + ptxModules)
+      std::printf("%zu other module(s) already run on %s.\n", kept, target.c_str());
+    if (hasFailed)
+      std::printf("Run the same command again to retry what failed.\n");
+  }
+
+  size_t kernels = 0, nativeModules = 0, ptxModules = 0;
+  std::string omissions;
+  std::map<std::string, size_t> causes;
+  bool hasFailed = false;
+};
+
 class Port : public Command {
 public:
   void declare(Options &options) override {
-    input.declareFile(options);
+    options.required(
+        "FILE", input.path,
+        "A cubin, a fatbin, a host object, archive, library or executable, or a wheel");
     options.required("--target", target, "The GPU's architecture, such as sm_90 or sm_120");
     options.required("-o,--output", output, "The new file, of the same kind");
     options.option("-j,--jobs", jobs, "Jobs at a time; by default one for each core");
@@ -43,45 +64,49 @@ public:
       throw InputError("can't write " + output + ": a port is a regular file");
     input.checkOutput(output);
     recompile::parseTarget(target);
-    ProgressBar bar("jobs");
     port::PortOptions options{{.target = target, .ptxas = lowering::findPtxas(ptxas)},
                               output + ".resass-port",
-                              countJobs(jobs),
-                              [&](size_t done, size_t total) { bar.update(done, total); }};
-    Bytes file = input.reading([&] { return input.bytes(); });
-    port::Modules modules = input.reading([&] { return port::Modules(file); });
+                              countJobs(jobs)};
     ClaimedFolder claim(options.folder, "port");
-    port::Ported ported = port::port(file, modules, options);
+    std::optional<port::Blob> result = input.reading([&] {
+      return port::visitCode(input.bytes(), std::bind_front(&Port::portFile, this, options));
+    });
 
-    bool isWritten = ported.kernels || ported.omissions.empty();
+    bool isWritten = report.kernels || report.causes.empty();
     if (isWritten)
-      writeFiles({{output, input.reading([&] { return port::rewrite(file, ported.splices); }),
-                   input.isExecutable()}});
-    bool hasFailed = std::ranges::any_of(
-        ported.omissions, [](const auto &omission) { return omission.second.isFailure(); });
-    if (!hasFailed)
+      writeFiles({{output, result ? Bytes(*result) : input.bytes(), input.isExecutable()}});
+    if (!report.hasFailed)
       std::filesystem::remove_all(options.folder, ignored);
-
-    if (!ported.splices.count() && ported.omissions.empty()) {
+    if (!result && report.causes.empty())
       std::printf("No port is needed: the file runs on %s %s. %s is a copy.\n", target.c_str(),
-                  ported.ptxModules ? "through PTX, which the driver compiles" : "natively",
+                  report.ptxModules ? "through PTX, which the driver compiles" : "natively",
                   output.c_str());
-      return 0;
-    }
-    printOmissions(ported);
-    if (size_t kept = ported.nativeModules + ported.ptxModules)
-      std::printf("%zu other module(s) already run on %s.\n", kept, target.c_str());
+    else
+      report.print(target);
     if (!isWritten)
       std::printf("No kernel was ported, so %s was not written.\n", output.c_str());
-    if (hasFailed)
-      std::printf("Run the same command again to retry what failed.\n");
-    return hasFailed ? 1 : ported.omissions.empty() ? 0 : 3;
+    return report.hasFailed ? 1 : report.causes.empty() ? 0 : 3;
   }
 
 private:
+  std::optional<port::Blob> portFile(port::PortOptions options, const std::string &member,
+                                     Bytes bytes, const port::Modules &modules) {
+    ProgressBar bar("jobs");
+    options.onProgress = [&](size_t done, size_t total) { bar.update(done, total); };
+    options.isMember = !member.empty();
+    if (options.isMember)
+      std::fprintf(stderr, "%s\n", member.c_str());
+    port::Ported ported = port::port(bytes, modules, options);
+    report.add(member, ported);
+    if (!ported.splices.count())
+      return std::nullopt;
+    return port::rewrite(bytes, ported.splices);
+  }
+
   Input input;
   std::string output, target, ptxas;
   std::optional<unsigned> jobs;
+  PortReport report;
 };
 } // namespace
 

@@ -1,6 +1,6 @@
 #include "tools/resass/Summary.h"
 
-#include "port/Modules.h"
+#include "port/Wheel.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
 
@@ -11,6 +11,10 @@ struct GpuRow {
   unsigned sm;
   const char *examples = "";
   uint64_t native = 0, ptx = 0, missing = 0;
+
+  void count(port::Support support) {
+    ++(support == port::Support::Native ? native : support == port::Support::Ptx ? ptx : missing);
+  }
 
   const char *verdict() const {
     if (missing)
@@ -35,15 +39,15 @@ static std::vector<GpuRow> gpusToShow(std::optional<Architecture> only) {
 void cli::printSummary(Bytes file, std::optional<Architecture> only, bool asJson,
                        llvm::raw_ostream &out) {
   constexpr int summaryFormatVersion = 1;
-  port::Modules modules(file);
-  bool allAreEmpty = std::ranges::all_of(modules.all, &port::Module::isEmpty);
   std::vector<GpuRow> rows = gpusToShow(only);
-  for (GpuRow &row : rows)
-    for (const port::Module &module : modules.all) {
-      using enum port::Support;
-      if (port::Support support = modules.supportOf(module, row.sm); allAreEmpty || !module.isEmpty)
-        ++(support == Native ? row.native : support == Ptx ? row.ptx : row.missing);
-    }
+  port::visitCode(file, [&](const std::string &, Bytes, const port::Modules &modules) {
+    bool allAreEmpty = std::ranges::all_of(modules.all, &port::Module::isEmpty);
+    for (GpuRow &row : rows)
+      for (const port::Module &module : modules.all)
+        if (allAreEmpty || !module.isEmpty)
+          row.count(modules.supportOf(module, row.sm));
+    return std::nullopt;
+  });
 
   if (!asJson) {
     out << "gpu     runs         native    ptx  missing  such as\n";
