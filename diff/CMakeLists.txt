@@ -1,21 +1,31 @@
 add_library(resass-diff STATIC
+  Build.cpp
   Classify.cpp
   Comparison.cpp
+  Constants.cpp
   Correspondence.cpp
   Effects.cpp
   Fingerprints.cpp
+  ImageData.cpp
+  Interface.cpp
   JsonWriter.cpp
   Loops.cpp
+  Names.cpp
   Order.cpp
+  Outcome.cpp
   Overview.cpp
   PairBlocks.cpp
   PairFunctions.cpp
   PairInstructions.cpp
   Pairing.cpp
   Program.cpp
+  PtxComparison.cpp
+  PtxListing.cpp
+  PtxModule.cpp
   References.cpp
   Report.cpp
   Resources.cpp
   Rows.cpp
+  Similarity.cpp
   Values.cpp)
 target_link_libraries(resass-diff PUBLIC resass-flow)

@@ -33,11 +33,8 @@ namespace {
 class PairClassifier {
 public:
   PairClassifier(Comparison &comparison, const Correspondence &correspondence)
-      : a(comparison.a), b(comparison.b), comparison(comparison), correspondence(correspondence) {
-    for (const auto &[name, contents] : a.references.variables)
-      if (auto other = b.references.variables.find(name); other != b.references.variables.end())
-        variablesDiffer |= other->second != contents;
-  }
+      : a(comparison.a), b(comparison.b), comparison(comparison), correspondence(correspondence),
+        variablesDiffer(diff::variablesDiffer(a.references, b.references)) {}
 
   void run() {
     for (uint32_t i = 0; i < a.size(); ++i)
@@ -113,7 +110,7 @@ private:
   const Program &a, &b;
   Comparison &comparison;
   const Correspondence &correspondence;
-  bool variablesDiffer = false;
+  bool variablesDiffer;
 };
 } // namespace
 

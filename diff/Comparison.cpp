@@ -3,6 +3,8 @@
 #include "diff/Classify.h"
 #include "diff/Matching.h"
 
+#include <algorithm>
+
 using namespace resass;
 using namespace resass::diff;
 
@@ -10,46 +12,40 @@ static uint16_t unpaired(const Program &program, uint32_t index, Difference diff
   return program.code[index].mnemonic->name == "NOP" ? Scheduling : difference;
 }
 
+void Counts::add(uint16_t differences) {
+  if (differences & realDifferences) {
+    ++(differences & Removed ? removed : differences & Added ? added : changed);
+    return;
+  }
+  same += !differences;
+  for (size_t bit = 0; bit < cosmetic.size(); ++bit)
+    cosmetic[bit] += differences >> bit & 1;
+}
+
 static Counts countChanges(const Comparison &comparison) {
   Counts counts;
-  auto count = [&](uint16_t differences) {
-    if (differences & realDifferences) {
-      ++(differences & Removed ? counts.removed
-         : differences & Added ? counts.added
-                               : counts.changed);
-      return;
-    }
-    counts.same += !differences;
-    for (size_t bit = 0; bit < counts.cosmetic.size(); ++bit)
-      counts.cosmetic[bit] += differences >> bit & 1;
-  };
   for (const Change &change : comparison.changesA)
-    count(change.differences);
+    counts.add(change.differences);
   for (uint32_t j = 0; j < comparison.b.size(); ++j)
     if (comparison.instructions.inA[j] == none)
-      count(comparison.changesB[j].differences);
+      counts.add(comparison.changesB[j].differences);
   return counts;
 }
 
 static Verdict judge(const Comparison &comparison) {
   const Program &a = comparison.a, &b = comparison.b;
-  const Counts &counts = comparison.counts;
-  if (counts.changed || counts.removed || counts.added || comparison.parametersDiffer)
+  if (comparison.counts.hasRealChange() || !comparison.reasons.empty())
     return Verdict::Changed;
-  bool differs = counts.same != a.size() || a.architecture != b.architecture;
-  for (size_t i = 0; i < a.resources.size(); ++i) {
-    if (a.resources[i].amount == b.resources[i].amount)
-      continue;
-    if (a.resources[i].isInterface)
-      return Verdict::Changed;
-    differs = true;
-  }
-  return differs ? Verdict::Rearranged : Verdict::Identical;
+  bool isSame =
+      comparison.counts.same == a.size() && a.architecture == b.architecture &&
+      std::ranges::equal(a.resources, b.resources, {}, &Resource::amount, &Resource::amount);
+  return isSame ? Verdict::Identical : Verdict::Rearranged;
 }
 
 Comparison::Comparison(const Program &a, const Program &b)
     : a(a), b(b), changesA(a.size()), changesB(b.size()),
-      parametersDiffer(a.function.parameters != b.function.parameters) {
+      parametersDiffer(a.function.parameters != b.function.parameters),
+      reasons(compareInterfaces(a, b)) {
   Side left(a), right(b);
   blocks = pairBlocks(left, right);
   loops = pairLoops(a, b, blocks);

@@ -1,7 +1,7 @@
 // The structural comparison of two functions. See docs/reference/diff.md.
 #pragma once
 
-#include "diff/Program.h"
+#include "diff/Interface.h"
 
 #include <array>
 
@@ -16,25 +16,26 @@ enum Difference : uint16_t {
   Moved = 1 << 1,
   Reordered = 1 << 2,
   Scheduling = 1 << 3,
+  Respelled = 1 << 4,
   // These are real changes.
-  Removed = 1 << 4,
-  Added = 1 << 5,
-  Opcode = 1 << 6,
-  Modifier = 1 << 7,
-  Immediate = 1 << 8,
-  OperandForm = 1 << 9,
-  Dependency = 1 << 10,
-  Data = 1 << 11,
-  Target = 1 << 12,
-  Order = 1 << 13,
-  Wait = 1 << 14,
+  Removed = 1 << 5,
+  Added = 1 << 6,
+  Opcode = 1 << 7,
+  Modifier = 1 << 8,
+  Immediate = 1 << 9,
+  OperandForm = 1 << 10,
+  Dependency = 1 << 11,
+  Data = 1 << 12,
+  Target = 1 << 13,
+  Order = 1 << 14,
+  Wait = 1 << 15,
 };
 inline constexpr uint16_t cosmeticDifferences = Removed - 1;
 inline constexpr uint16_t realDifferences = static_cast<uint16_t>(~cosmeticDifferences);
 /// By bit.
 inline constexpr std::array differenceNames = {
-    "renamed",   "moved",   "reordered",  "scheduling", "removed", "added", "opcode", "modifier",
-    "immediate", "operand", "dependency", "data",       "target",  "order", "wait"};
+    "renamed",  "moved",     "reordered", "scheduling", "respelled", "removed", "added", "opcode",
+    "modifier", "immediate", "operand",   "dependency", "data",      "target",  "order", "wait"};
 
 struct Change {
   void add(Difference difference, unsigned port) {
@@ -56,9 +57,12 @@ enum class Verdict : uint8_t {
 
 /// Of instructions. One that has a real change counts only there.
 struct Counts {
+  void add(uint16_t differences);
+  bool hasRealChange() const { return changed || removed || added; }
+
   uint32_t same = 0, changed = 0, removed = 0, added = 0;
   /// By the bit of the class. An instruction can be in several.
-  std::array<uint32_t, 4> cosmetic{};
+  std::array<uint32_t, 5> cosmetic{};
 };
 
 /// It refers to both programs.
@@ -71,6 +75,8 @@ struct Comparison {
   std::vector<Change> changesA, changesB;
   /// The parameters lie differently, which their total size may not show.
   bool parametersDiffer = false;
+  /// What else than instructions makes the verdict `Changed`.
+  std::vector<Reason> reasons;
   Counts counts;
   Verdict verdict = Verdict::Identical;
 };

@@ -20,4 +20,9 @@ constexpr Hash mix(Hash seed, std::string_view text) {
   return mix(seed, text.size());
 }
 
+constexpr Hash mixAll(Hash seed, const auto &...parts) {
+  ((seed = mix(seed, parts)), ...);
+  return seed;
+}
+
 } // namespace resass::diff

@@ -1,9 +1,10 @@
 #include "diff/PairFunctions.h"
 
-#include "diff/Fingerprints.h"
-#include "lifter/flow/Code.h"
+#include "diff/Names.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 using namespace resass;
 using namespace resass::diff;
@@ -11,134 +12,140 @@ using namespace resass::diff;
 /// The least similarity, in thousandths, at which functions with different names are a pair.
 static constexpr uint32_t similarEnough = 600;
 
-namespace {
-/// How often each shape and mnemonic occurs, by hash.
-struct Sketch {
-  explicit Sketch(const Selection &selection) {
-    if (!selection.cubin().architecture.isSupported())
-      return;
-    isa::Arch arch = flow::archOf(selection.cubin().architecture);
-    isa::Instruction instruction;
-    for (uint32_t i = 0; i < selection.function->instructionCount(); ++i) {
-      uint32_t address = i * instructionBytes;
-      if (!isa::decode(arch, flow::wordAt(*selection.function, address), address, instruction) ||
-          instruction.mnemonic->name == "NOP")
-        continue;
-      ++counts[shapeOf(instruction, {}) % (counts.size() / 2)];
-      ++counts[counts.size() / 2 + instruction.mnemonic->index % (counts.size() / 2)];
-      total += 2;
-    }
-  }
+using Groups = std::map<std::string, Entries>;
 
-  /// In thousandths.
-  uint32_t similarity(const Sketch &other) const {
-    uint32_t shared = 0;
-    for (size_t i = 0; i < counts.size(); ++i)
-      shared += std::min(counts[i], other.counts[i]);
-    return shared ? uint64_t{2000} * shared / (total + other.total) : 0;
-  }
-
-  std::array<uint32_t, 512> counts{};
-  uint32_t total = 0;
-};
-
-using Namesakes = std::vector<Selection>;
-} // namespace
-
-static std::map<std::string_view, Namesakes> byName(std::span<const Selection> functions) {
-  std::map<std::string_view, Namesakes> groups;
-  for (const Selection &selection : functions)
-    groups[selection.function->name].push_back(selection);
+static Groups byStableName(const Entries &entries) {
+  Groups groups;
+  for (const Entry *entry : entries)
+    groups[stableName(entry->name)].push_back(entry);
   return groups;
 }
 
-static Architecture architectureOf(const Selection &selection) {
-  return selection.cubin().architecture;
+/// All, if `name` is empty.
+static Entries entriesCalled(const Build &build, const std::string &name) {
+  Entries found;
+  for (const Entry &entry : build.entries)
+    if (name.empty() || stableName(entry.name) == stableName(name))
+      found.push_back(&entry);
+  return found;
 }
 
-/// Keeps those of the best architecture, given that the other side has `others`.
-static Namesakes inBestArchitecture(Namesakes namesakes, const Namesakes &others) {
-  auto rank = [&](const Selection &selection) {
-    Architecture own = architectureOf(selection);
-    return std::tuple(own.isSupported(),
-                      std::ranges::find(others, own, architectureOf) != others.end(), own);
+static Groups byTarget(const Entries &entries, bool isPtx) {
+  Groups groups;
+  for (const Entry *entry : entries)
+    if (entry->isPtx == isPtx)
+      groups[entry->target].push_back(entry);
+  return groups;
+}
+
+/// Pairs of targets, with an empty name for none. A target's partner is the same one, or else the
+/// same but for its suffix. If that leaves none, it is the newest that can be decoded.
+static std::vector<std::pair<std::string, std::string>> pairTargets(Groups a, Groups b) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  auto architecture = [](const auto &group) { return group.second[0]->architecture; };
+  auto pairWhere = [&](const auto &fits) {
+    std::erase_if(a, [&](const auto &own) {
+      auto other = std::ranges::find_if(b, [&](const auto &each) { return fits(own, each); });
+      if (other == b.end())
+        return false;
+      pairs.emplace_back(own.first, b.extract(other).key());
+      return true;
+    });
   };
-  auto best = rank(std::ranges::max(namesakes, {}, rank));
-  std::erase_if(namesakes, [&](const Selection &each) { return rank(each) != best; });
-  return namesakes;
+  pairWhere([](const auto &x, const auto &y) { return x.first == y.first; });
+  pairWhere([&](const auto &x, const auto &y) { return architecture(x).sm == architecture(y).sm; });
+  if (pairs.empty() && !a.empty() && !b.empty()) {
+    auto takeNewest = [&](Groups &groups) {
+      auto rank = [&](const auto &it) {
+        return std::pair(architecture(it).isSupported(), architecture(it));
+      };
+      return groups.extract(std::ranges::max_element(groups, {}, rank)).key();
+    };
+    pairs.emplace_back(takeNewest(a), takeNewest(b));
+  }
+  for (const std::string &target : std::views::keys(a))
+    pairs.emplace_back(target, "");
+  for (const std::string &target : std::views::keys(b))
+    pairs.emplace_back("", target);
+  return pairs;
 }
 
-/// Appends the pairs, most similar first, and then those that are left.
-static void pairBySimilarity(const Namesakes &a, const Namesakes &b, uint32_t least,
-                             FunctionPair::Basis basis, std::vector<FunctionPair> &pairs) {
-  struct Candidate {
-    uint32_t similarity, a, b;
-  };
-  std::vector<Candidate> candidates;
-  if (a.size() == 1 && b.size() == 1 && least == 0) {
-    candidates.push_back({});
-  } else if (!a.empty() && !b.empty()) {
-    std::vector<Sketch> sketches(b.begin(), b.end());
-    for (uint32_t i = 0; i < a.size(); ++i) {
-      Sketch sketch(a[i]);
-      for (uint32_t j = 0; j < b.size(); ++j)
-        if (uint32_t similarity = sketch.similarity(sketches[j]); similarity >= least)
-          candidates.push_back({similarity, i, j});
-    }
-  }
-  std::ranges::stable_sort(candidates, std::greater(), &Candidate::similarity);
-  Pairing pairing(a.size(), b.size());
-  for (Candidate candidate : candidates)
-    if (pairing.areFree(candidate.a, candidate.b))
-      pairing.add(candidate.a, candidate.b);
-  for (uint32_t i = 0; i < a.size(); ++i)
-    pairs.push_back(pairing.inB[i] == none ? FunctionPair{.a = a[i]}
-                                           : FunctionPair{a[i], b[pairing.inB[i]], basis});
-  for (uint32_t j = 0; j < b.size(); ++j)
-    if (pairing.inA[j] == none)
-      pairs.push_back({.b = b[j]});
+static auto placeOf(const Entry *entry) {
+  return std::tuple(entry->isPtx, entry->file, entry->image);
 }
 
-std::vector<Selection> diff::allFunctions(const Library &library, const Query &query) {
-  std::vector<unsigned> numbers;
-  library.forEachImage(query, [&](const LoadedImage &image) { numbers.push_back(image.number); });
-  std::vector<Selection> functions;
-  std::map<std::pair<std::string_view, Architecture>, std::vector<Bytes>> seen;
-  for (unsigned number : numbers) {
-    std::shared_ptr<const LoadedImage> image = library.selectImage({.image = number}).image;
-    for (const Function &function : image->cubin.functions) {
-      std::vector<Bytes> &copies = seen[{function.name, image->cubin.architecture}];
-      if (std::ranges::any_of(copies,
-                              [&](Bytes code) { return asText(code) == asText(function.code); }))
-        continue;
-      copies.push_back(function.code);
-      functions.push_back({image, &function});
-    }
+FunctionPairer::FunctionPairer(Build &a, Build &b, Choice given)
+    : a(a), b(b), choice(std::move(given)) {
+  // A name that is chosen on one side holds for the other too, if that has it.
+  Entries inA = entriesCalled(a, choice.nameA.empty() ? choice.nameB : choice.nameA);
+  Entries inB = entriesCalled(b, choice.nameB.empty() ? choice.nameA : choice.nameB);
+  bool lacksName = choice.nameA.empty() != choice.nameB.empty() && (inA.empty() || inB.empty());
+  if (lacksName) {
+    (inA.empty() ? inA : inB) = entriesCalled(inA.empty() ? a : b, "");
+    unchosen = choice.nameA.empty() ? &EntryPair::a : &EntryPair::b;
   }
-  if (functions.empty())
-    throw InputError("the file holds no kernel");
-  return functions;
+  mustPair = lacksName || (byStableName(inA).size() == 1 && byStableName(inB).size() == 1);
+
+  for (bool isPtx : {false, true}) {
+    Groups left = byTarget(inA, isPtx), right = byTarget(inB, isPtx);
+    for (const auto &[targetA, targetB] : pairTargets(left, right))
+      if (!choice.ofArchitectures || (!targetA.empty() && !targetB.empty()))
+        pairTarget(left[targetA], right[targetB]);
+  }
+  std::ranges::stable_sort(byName, {}, [](const EntryPair &pair) {
+    return std::pair(!pair.a, placeOf(pair.a ? pair.a : pair.b));
+  });
 }
 
-std::vector<FunctionPair> diff::pairFunctions(std::span<const Selection> a,
-                                              std::span<const Selection> b, bool mustPair) {
-  std::map<std::string_view, Namesakes> groupsA = byName(a), groupsB = byName(b);
-  mustPair |= groupsA.size() == 1 && groupsB.size() == 1;
-  std::vector<FunctionPair> pairs;
-  Namesakes leftA, leftB;
-  for (const auto &[name, own] : groupsA) {
-    auto other = groupsB.find(name);
-    if (other == groupsB.end()) {
-      std::ranges::move(inBestArchitecture(own, {}), std::back_inserter(leftA));
-      continue;
-    }
-    pairBySimilarity(inBestArchitecture(own, other->second), inBestArchitecture(other->second, own),
-                     0, FunctionPair::Basis::Name, pairs);
-    groupsB.erase(other);
+void FunctionPairer::pairTarget(const Entries &inA, const Entries &inB) {
+  if (!choice.nameA.empty() && !choice.nameB.empty())
+    return addGroup({inA, inB, Basis::Choice});
+  Groups others = byStableName(inB);
+  Group left{.basis = Basis::Similarity};
+  for (const auto &[name, own] : byStableName(inA)) {
+    if (auto other = others.extract(name))
+      addGroup({own, other.mapped(), Basis::Name});
+    else
+      left.a.insert(left.a.end(), own.begin(), own.end());
   }
-  for (const auto &[name, own] : groupsB)
-    std::ranges::move(inBestArchitecture(own, {}), std::back_inserter(leftB));
-  pairBySimilarity(leftA, leftB, mustPair ? 0 : similarEnough, FunctionPair::Basis::Similarity,
-                   pairs);
+  for (const Entries &own : std::views::values(others))
+    left.b.insert(left.b.end(), own.begin(), own.end());
+  for (Entries *entries : {&left.a, &left.b})
+    std::ranges::stable_sort(*entries, {}, placeOf);
+  addGroup(std::move(left));
+}
+
+void FunctionPairer::addGroup(Group group) {
+  if (group.a.size() == 1 && group.b.size() == 1 && (mustPair || group.basis != Basis::Similarity))
+    byName.push_back({group.a[0], group.b[0], group.basis});
+  else if (!group.a.empty() || !group.b.empty())
+    open.push_back(std::move(group));
+}
+
+/// Every translation unit that uses a template kernel carries a copy of it.
+static Entries withoutCopies(Build &build, Entries entries) {
+  Groups namesakes = byStableName(entries);
+  std::set<std::pair<std::string, Hash>> seen;
+  std::erase_if(entries, [&](const Entry *entry) {
+    std::string name = stableName(entry->name);
+    return namesakes[name].size() > 1 && !seen.emplace(name, digestOf(build.load(*entry))).second;
+  });
+  return entries;
+}
+
+std::vector<EntryPair> FunctionPairer::byCode() {
+  const Group &group = open[next++];
+  Entries inA = withoutCopies(a, group.a), inB = withoutCopies(b, group.b);
+  Pairing pairing = pairBySimilarity(
+      a, inA, b, inB, group.basis == Basis::Similarity && !mustPair ? similarEnough : 0);
+  std::vector<EntryPair> pairs;
+  for (uint32_t i = 0; i < inA.size(); ++i)
+    if (pairing.inB[i] != none)
+      pairs.push_back({inA[i], inB[pairing.inB[i]], group.basis});
+    else if (unchosen != &EntryPair::a)
+      pairs.push_back({.a = inA[i]});
+  for (uint32_t j = 0; j < inB.size(); ++j)
+    if (pairing.inA[j] == none && unchosen != &EntryPair::b)
+      pairs.push_back({.b = inB[j]});
   return pairs;
 }

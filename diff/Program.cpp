@@ -18,11 +18,13 @@ static flow::ControlFlow endingAtTraps(flow::ControlFlow flow,
   return flow;
 }
 
-Program::Program(const Cubin &cubin, const Function &function, const Launch &launch)
-    : function(function), architecture(cubin.architecture), arch(flow::archOf(architecture)),
+Program::Program(std::shared_ptr<const ImageData> data, const Function &function,
+                 const Launch &launch)
+    : image(std::move(data)), function(function), constants(*image, function),
+      architecture(image->cubin.architecture), arch(flow::archOf(architecture)),
       code(flow::decodeFunction(arch, function)),
       flow(endingAtTraps(flow::analyzeControlFlow(function, code), code)),
-      references(findReferences(cubin, function, code, flow)),
+      references(findReferences(*image, constants, function, code, flow)),
       resources(measureResources(architecture, function, code, launch)) {
   for (uint32_t block = 0; block < flow.blocks.size(); ++block)
     blockOf.resize(flow.blocks[block].end, block);

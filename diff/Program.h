@@ -10,7 +10,8 @@ namespace resass::diff {
 /// A function with all that a comparison needs to know of it. It refers to `function`.
 struct Program {
   /// Throws Decline for an unsupported architecture or an unknown instruction.
-  Program(const Cubin &cubin, const Function &function, const Launch &launch = {});
+  Program(std::shared_ptr<const ImageData> data, const Function &function,
+          const Launch &launch = {});
 
   uint32_t size() const { return code.size(); }
   bool isEmpty(uint32_t block) const { return flow.blocks[block].begin == flow.blocks[block].end; }
@@ -18,7 +19,9 @@ struct Program {
   /// As `disasm` spells it.
   std::string text(uint32_t instruction) const;
 
+  std::shared_ptr<const ImageData> image;
   const Function &function;
+  Constants constants;
   Architecture architecture;
   isa::Arch arch;
   std::vector<isa::Instruction> code;

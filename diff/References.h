@@ -1,7 +1,7 @@
 // What the numbers in operands stand for, so that an address that only moved is no change.
 #pragma once
 
-#include "diff/Hash.h"
+#include "diff/Constants.h"
 #include "diff/Pairing.h"
 #include "lifter/flow/ControlFlow.h"
 
@@ -40,13 +40,14 @@ struct References {
   std::map<std::string, Hash> variables;
 };
 
-References findReferences(const Cubin &cubin, const Function &function,
-                          std::span<const isa::Instruction> code, const flow::ControlFlow &flow);
+References findReferences(const ImageData &image, const Constants &constants,
+                          const Function &function, std::span<const isa::Instruction> code,
+                          const flow::ControlFlow &flow);
+
+/// Whether a `__constant__` variable that both may reach starts out differently.
+bool variablesDiffer(const References &a, const References &b);
 
 /// The most bytes that the instruction can access at one address.
 uint32_t accessBytes(const isa::Instruction &instruction);
-
-/// As in `0x1f0`.
-std::string hex(uint64_t value);
 
 } // namespace resass::diff

@@ -6,43 +6,14 @@
 using namespace resass;
 using namespace resass::diff;
 
-Outcome::Outcome(FunctionPair given, const Launch &launchA, const Launch &launchB, bool skipsCopies)
-    : pair(std::move(given)) {
-  if (!pair.a.function || !pair.b.function) {
-    kind = pair.a.function ? Kind::Removed : Kind::Added;
-    return;
-  }
-  if (skipsCopies && pair.a.function->section == pair.b.function->section &&
-      asText(pair.a.cubin().bytes()) == asText(pair.b.cubin().bytes())) {
-    kind = Kind::Identical;
-    return;
-  }
-  try {
-    a.emplace(pair.a.cubin(), *pair.a.function, launchA);
-    b.emplace(pair.b.cubin(), *pair.b.function, launchB);
-    kind = static_cast<Kind>(comparison.emplace(*a, *b).verdict);
-  } catch (const Decline &declined) {
-    decline = declined;
-  }
-}
-
-Outcome::Kind Tally::overall() const {
-  using Kind = Outcome::Kind;
-  if ((*this)[Kind::Changed] || (*this)[Kind::Removed] || (*this)[Kind::Added])
-    return Kind::Changed;
-  return (*this)[Kind::Declined]     ? Kind::Declined
-         : (*this)[Kind::Rearranged] ? Kind::Rearranged
-                                     : Kind::Identical;
-}
-
-static void writeFunction(JsonWriter &json, const Selection &selection,
+static void writeFunction(JsonWriter &json, const Code &code,
                           const std::optional<Program> &program) {
-  if (!selection.function)
+  if (!code)
     return json.null();
   json.object([&] {
-    json["name"].text(selection.function->name);
-    json["arch"].text(selection.cubin().architecture.name());
-    json["image"].number(selection.image->number);
+    json["name"].text(code.entry.name);
+    json["arch"].text(code.entry.target);
+    json["image"].number(code.entry.image);
     if (!program)
       return;
     json["resources"].object([&] {
@@ -66,20 +37,51 @@ static void writeInstruction(JsonWriter &json, const Program &program, uint32_t 
   });
 }
 
+static void writeClasses(JsonWriter &json, uint16_t differences) {
+  json["real"].flag(differences & realDifferences);
+  json["classes"].array([&] {
+    for (size_t bit = 0; bit < differenceNames.size(); ++bit)
+      if (differences >> bit & 1)
+        json.text(differenceNames[bit]);
+  });
+}
+
 static void writeDifferences(JsonWriter &json, const Comparison &comparison, uint16_t hidden) {
   json.array(pairedRows(comparison), [&](Row row) {
     uint16_t differences = changeOf(comparison, row).differences;
     if (!(differences & ~hidden))
       return;
     json.object([&] {
-      json["real"].flag(differences & realDifferences);
-      json["classes"].array([&] {
-        for (size_t bit = 0; bit < differenceNames.size(); ++bit)
-          if (differences >> bit & 1)
-            json.text(differenceNames[bit]);
-      });
+      writeClasses(json, differences);
       writeInstruction(json["a"], comparison.a, row.a);
       writeInstruction(json["b"], comparison.b, row.b);
+    });
+  });
+}
+
+/// With the fields that machine code has, so that one reader serves both.
+static void writePtx(JsonWriter &json, const PtxComparison &comparison) {
+  auto writeLine = [&](const char *key, const PtxListing &listing, uint32_t index) {
+    if (index == none)
+      return json[key].null();
+    json[key].object([&] {
+      json["address"].number(index);
+      json["text"].text(listing.lines[index].text());
+      json["control"].text("");
+    });
+  };
+  json["parameters_differ"].flag(false);
+  writeCounts(json["counts"], comparison.counts);
+  for (const char *key : {"blocks", "loops"})
+    if (comparison.verdict != Verdict::Identical)
+      json[key].array([] {});
+  json["differences"].array(comparison.lines, [&](PtxComparison::Line line) {
+    if (!line.differences)
+      return;
+    json.object([&] {
+      writeClasses(json, line.differences);
+      writeLine("a", comparison.a, line.row.a);
+      writeLine("b", comparison.b, line.row.b);
     });
   });
 }
@@ -136,6 +138,15 @@ std::string JsonReport::add(const Outcome &outcome) {
       json["cause"].text(outcome.decline->cause);
       json["message"].text(outcome.decline->what());
     }
+    if (!outcome.reasons.empty())
+      json["reasons"].array(outcome.reasons, [&](const Reason &reason) {
+        json.object([&] {
+          json["key"].text(reason.key);
+          json["text"].text(reason.text);
+        });
+      });
+    if (outcome.ptx)
+      writePtx(json, *outcome.ptx);
     if (!outcome.comparison)
       return;
     const Comparison &comparison = *outcome.comparison;

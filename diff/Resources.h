@@ -10,6 +10,8 @@ namespace resass::diff {
 struct Launch {
   std::optional<unsigned> threads;
   unsigned dynamicSharedBytes = 0;
+
+  bool operator==(const Launch &) const = default;
 };
 
 struct Resource {

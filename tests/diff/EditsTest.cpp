@@ -22,7 +22,7 @@ protected:
     return selection;
   }
   static const Program &original() {
-    static const Program program(kernel().cubin(), *kernel().function);
+    static const Program program(std::make_shared<ImageData>(kernel().cubin()), *kernel().function);
     return program;
   }
 
@@ -36,7 +36,7 @@ protected:
     function.code = {reinterpret_cast<const uint8_t *>(words.data()),
                      words.size() * instructionBytes};
     code = original().code;
-    return comparison.emplace(original(), edited.emplace(kernel().cubin(), function));
+    return comparison.emplace(original(), edited.emplace(original().image, function));
   }
 
   uint16_t allDifferences() const {

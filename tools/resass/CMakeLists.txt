@@ -4,6 +4,9 @@ resass_mlir_library(resass-commands
     Convert.cpp
     ConvertAll.cpp
     Diff.cpp
+    DiffBuild.cpp
+    DiffLimits.cpp
+    DiffMarkdown.cpp
     DiffText.cpp
     Disasm.cpp
     Explain.cpp

@@ -1,5 +1,7 @@
-#include "tools/resass/DiffText.h"
-#include "tools/resass/Input.h"
+#include "diff/Report.h"
+#include "tools/resass/DiffBuild.h"
+#include "tools/resass/DiffLimits.h"
+#include "tools/resass/DiffMarkdown.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <unistd.h>
@@ -19,8 +21,9 @@ static uint16_t parseClasses(const char *option, llvm::StringRef list) {
     else if (bit & diff::cosmeticDifferences)
       classes |= bit;
     else if (name != "none" && !name.empty())
-      throw InputError(std::string(option) + " takes renamed, moved, reordered, scheduling, all " +
-                       "or none, not '" + item.str() + "'; real changes are always shown");
+      throw InputError(std::string(option) + " takes renamed, moved, reordered, scheduling, " +
+                       "respelled, all or none, not '" + item.str() +
+                       "'; real changes are always shown");
   }
   return classes;
 }
@@ -32,11 +35,16 @@ public:
     a.declare(options, "A");
     b.declareSecond(options, "B");
     options.option("--show", shown,
-                   "Also list these classes: renamed,moved,reordered,scheduling or all");
+                   "Also list these classes: renamed,moved,reordered,scheduling,respelled or all");
     options.option("--hide", hidden, "List all classes but these");
     options.option("-U,--context", context, "Lines around each difference; 2 by default");
     options.flag("--brief", isBrief, "Print counts and resources, and no instructions");
-    options.flag("--json", json, "Print the report as JSON");
+    options.choice("--format", format, {"text", "json", "markdown"},
+                   "text by default; markdown suits a pull request");
+    options.flag("--json", json, "The same as --format json");
+    options.option("--fail-on", conditions,
+                   "What exits with 1: changes, which is the default, or any of "
+                   "changes,registers,spills,occupancy; registers=8 allows 8 more");
     options.choice("--color", colour, {"auto", "always", "never"},
                    "By default, colour is for a terminal without NO_COLOR");
     options.option("--threads", threads[0], "The block size for occupancy");
@@ -46,32 +54,70 @@ public:
   }
 
   int run() override {
+    if (json && !format.empty() && format != "json")
+      throw InputError("--json and --format " + format + " contradict each other");
+    if (a.path == "-" && b.path == "-")
+      throw InputError("only one of the files can be standard input");
+    json |= format == "json";
     DiffStyle style = chooseStyle();
+    DiffLimits limits(conditions);
     diff::Launch launchA = launchOf(0), launchB = launchOf(1);
-    std::vector<diff::FunctionPair> pairs = choosePairs();
-    diff::JsonReport report(style.hidden);
-    diff::Tally tally;
-    std::optional<Decline> firstDecline;
-    for (const diff::FunctionPair &pair : pairs) {
-      diff::Outcome outcome = naming(a.path + " or " + b.path, [&] {
-        return diff::Outcome(pair, launchA, launchB, pairs.size() > 1);
-      });
-      tally.add(outcome);
-      if (!firstDecline)
-        firstDecline = outcome.decline;
-      if (json)
-        write(report.add(outcome));
-      else if (outcome.kind != diff::Outcome::Kind::Identical || pairs.size() == 1)
-        write(describeOutcome(outcome, style));
-    }
-    write(json ? report.finish(tally) : describeTally(tally, style));
-    if (tally.overall() == diff::Outcome::Kind::Declined)
-      throw Decline(*firstDecline);
-    return tally.overall() == diff::Outcome::Kind::Changed;
+    Query queryA = a.query(), queryB = b.query();
+    bool isNarrowed = queryB.architecture || queryA.image || queryB.image;
+    if (!queryB.architecture)
+      queryB.architecture = queryA.architecture;
+    FileBuild buildA(a, queryA), buildB(b, queryB);
+    diff::Choice choice{buildA.chosenName, buildB.chosenName, isNarrowed};
+    diff::FunctionPairer pairer(buildA, buildB, choice);
+    diff::Settings settings = settingsFor(pairer, choice);
+    settings.launchA = launchA;
+    settings.launchB = launchB;
+    return naming(a.path + " or " + b.path, [&] {
+      std::vector<diff::EntryPair> pairs = pairer.byName;
+      while (!pairer.isDone())
+        std::ranges::move(pairer.byCode(), std::back_inserter(pairs));
+      return report(buildA, buildB, pairs, settings, style, limits);
+    });
   }
 
 private:
   static void write(const std::string &text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+  bool report(diff::Build &buildA, diff::Build &buildB, std::span<const diff::EntryPair> pairs,
+              const diff::Settings &settings, const DiffStyle &style,
+              const DiffLimits &limits) const {
+    diff::JsonReport document(style.hidden);
+    MarkdownReport comment(style, settings);
+    diff::Tally tally;
+    std::optional<Decline> firstDecline;
+    std::string breached;
+    for (diff::EntryPair pair : pairs) {
+      diff::Outcome outcome(loadPair(buildA, buildB, pair), settings);
+      tally.add(outcome);
+      if (!firstDecline)
+        firstDecline = outcome.decline;
+      std::vector<std::string> breaches = limits.breaches(outcome);
+      for (const std::string &breach : breaches)
+        breached += "resass: over the limit: " + breach + " in " + pair.b->target + " " +
+                    printable(pair.b->name) + "\n";
+      if (json)
+        write(document.add(outcome));
+      else if (format == "markdown")
+        comment.add(outcome, breaches);
+      else if (outcome.kind != diff::Outcome::Kind::Identical || pairs.size() == 1)
+        write(describeOutcome(outcome, style));
+    }
+    write(json                   ? document.finish(tally)
+          : format == "markdown" ? comment.finish(tally)
+                                 : describeTally(tally, style));
+    std::fflush(stdout);
+    std::fputs(breached.c_str(), stderr);
+    bool fails = !breached.empty() ||
+                 (limits.failsOnChanges && tally.overall() == diff::Outcome::Kind::Changed);
+    if (!fails && firstDecline)
+      throw Decline(*firstDecline);
+    return fails;
+  }
 
   DiffStyle chooseStyle() const {
     uint16_t listed = parseClasses("--show", shown);
@@ -93,33 +139,8 @@ private:
     return launch;
   }
 
-  static std::vector<Selection> functionsOf(Input &input, const Query &query) {
-    return input.reading([&] {
-      return query.kernel.empty() ? diff::allFunctions(input.library(), query)
-                                  : std::vector{input.library().selectFunction(query)};
-    });
-  }
-
-  std::vector<diff::FunctionPair> choosePairs() {
-    if (a.path == "-" && b.path == "-")
-      throw InputError("only one of the files can be standard input");
-    Query queryA = a.query(), queryB = b.query();
-    if (!queryB.architecture)
-      queryB.architecture = queryA.architecture;
-    std::vector<Selection> inA = functionsOf(a, queryA), inB = functionsOf(b, queryB);
-    if (!queryA.kernel.empty() && !queryB.kernel.empty())
-      return {{inA[0], inB[0], diff::FunctionPair::Basis::Choice}};
-    bool isOneChosen = !queryA.kernel.empty() || !queryB.kernel.empty();
-    std::vector<diff::FunctionPair> pairs = diff::pairFunctions(inA, inB, isOneChosen);
-    if (isOneChosen)
-      std::erase_if(pairs, [](const diff::FunctionPair &pair) {
-        return pair.basis == diff::FunctionPair::Basis::None;
-      });
-    return pairs;
-  }
-
   Input a, b;
-  std::string shown, hidden, colour = "auto";
+  std::string shown, hidden, format, colour = "auto", conditions = "changes";
   std::optional<unsigned> context;
   /// For A and for B.
   std::array<std::optional<unsigned>, 2> threads, shared;

@@ -6,6 +6,7 @@
 #include <format>
 
 using namespace resass;
+using cli::printable;
 
 namespace {
 
@@ -28,79 +29,79 @@ public:
     bool isReal = outcome.kind != diff::Outcome::Kind::Identical &&
                   outcome.kind != diff::Outcome::Kind::Rearranged;
     paint(isReal ? red : green, outcome.name());
-    if (outcome.pair.basis == diff::FunctionPair::Basis::Similarity)
+    if (outcome.pair.basis == diff::Basis::Similarity)
       out += " (paired by similarity)";
     if (outcome.decline)
       out += std::format(" [{}]: {}", outcome.decline->cause, outcome.decline->what());
-    if (outcome.comparison)
-      printCounts(outcome.comparison->counts);
+    if (const diff::Counts *counts = outcome.counts())
+      out += ": " + cli::describeCounts(*counts);
     out += '\n';
-    if (outcome.comparison) {
+    for (const diff::Reason &reason : outcome.reasons)
+      paint(red, "  " + printable(reason.text) + "\n");
+    if (outcome.comparison)
       printResources(*outcome.comparison);
-      if (!style.isBrief)
-        printRows(*outcome.comparison);
-    }
+    if (outcome.comparison && !style.isBrief)
+      printRows(*outcome.comparison);
+    if (outcome.ptx && !style.isBrief)
+      printPtx(*outcome.ptx);
     out += '\n';
   }
 
   std::string out;
 
 private:
-  /// A symbol is untrusted, and could hold a terminal's control sequences.
-  static std::string printable(std::string_view name) {
-    std::string text;
-    for (unsigned char byte : name)
-      text += byte < ' ' || byte > '~' ? std::format("\\x{:02x}", byte) : std::string(1, byte);
-    return text;
-  }
-
-  void printName(const char *mark, const Selection &selection) {
-    if (selection.function)
-      paint(bold, std::format("{} {} {}\n", mark, selection.cubin().architecture.name(),
-                              printable(selection.function->name)));
-  }
-
-  void printCounts(const diff::Counts &counts) {
-    const char *separator = ": ";
-    auto print = [&](uint32_t count, const char *name) {
-      if (count)
-        out += std::format("{}{} {}", std::exchange(separator, ", "), count, name);
-    };
-    print(counts.changed, "changed");
-    print(counts.removed, "removed");
-    print(counts.added, "added");
-    for (size_t bit = 0; bit < counts.cosmetic.size(); ++bit)
-      print(counts.cosmetic[bit], diff::differenceNames[bit]);
-    print(counts.same, "same");
+  void printName(const char *mark, const diff::Code &code) {
+    if (code)
+      paint(bold,
+            printable(std::format("{} {} {}", mark, code.entry.target, code.entry.name)) + "\n");
   }
 
   void printResources(const diff::Comparison &comparison) {
     for (size_t i = 0; i < comparison.a.resources.size(); ++i) {
       const diff::Resource &left = comparison.a.resources[i], &right = comparison.b.resources[i];
-      if (left.amount != right.amount)
-        paint(left.isInterface ? red : plain,
-              std::format("  {:<22} {:>6} -> {}\n", left.label, left.amount, right.amount));
+      if (left.amount != right.amount && !left.isInterface)
+        out += std::format("  {:<22} {:>6} -> {}\n", left.label, left.amount, right.amount);
     }
-    if (comparison.parametersDiffer)
-      paint(red, "  the parameters are laid out differently\n");
   }
 
-  void printRows(const diff::Comparison &comparison) {
-    std::vector<diff::Row> rows = pairedRows(comparison);
+  /// Prints the rows that differ and those around them, and tells `print` which start a stretch.
+  void printAround(const auto &rows, const auto &differencesOf, const auto &print) {
     std::vector<bool> isShown(rows.size());
     for (size_t i = 0, end = 0; i < rows.size(); ++i) {
-      if (!(changeOf(comparison, rows[i]).differences & ~style.hidden))
+      if (!(differencesOf(rows[i]) & ~style.hidden))
         continue;
       end = std::max<size_t>(end, i - std::min<size_t>(i, style.context));
       for (; end < std::min<uint64_t>(rows.size(), uint64_t{i} + style.context + 1); ++end)
         isShown[end] = true;
     }
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (isShown[i] && (i == 0 || !isShown[i - 1]))
-        printPlace(comparison, rows[i]);
+    for (size_t i = 0; i < rows.size(); ++i)
       if (isShown[i])
-        printRow(comparison, rows[i]);
-    }
+        print(rows[i], i == 0 || !isShown[i - 1]);
+  }
+
+  void printRows(const diff::Comparison &comparison) {
+    printAround(
+        pairedRows(comparison),
+        [&](diff::Row row) { return changeOf(comparison, row).differences; },
+        [&](diff::Row row, bool isFirst) {
+          if (isFirst)
+            printPlace(comparison, row);
+          printRow(comparison, row);
+        });
+  }
+
+  void printPtx(const diff::PtxComparison &comparison) {
+    using Line = diff::PtxComparison::Line;
+    printAround(comparison.lines, std::mem_fn(&Line::differences), [&](Line line, bool isFirst) {
+      if (isFirst)
+        paint(cyan, "@@ PTX @@\n");
+      if (line.row.a != diff::none && line.differences)
+        paint(red, "- " + printable(comparison.a.lines[line.row.a].text()) + "\n");
+      if (line.row.b != diff::none)
+        paint(line.differences ? green : plain,
+              (line.differences ? "+ " : "  ") + printable(comparison.b.lines[line.row.b].text()) +
+                  "\n");
+    });
   }
 
   void printPlace(const diff::Comparison &comparison, diff::Row row) {
@@ -173,6 +174,38 @@ private:
 
 } // namespace
 
+std::string cli::printable(std::string_view text, std::string_view reserved) {
+  std::string result;
+  for (char letter : text)
+    result += letter < ' ' || letter > '~' || reserved.find(letter) != reserved.npos
+                  ? std::format("\\x{:02x}", static_cast<uint8_t>(letter))
+                  : std::string(1, letter);
+  return result;
+}
+
+static void appendCount(std::string &list, uint32_t count, const char *name) {
+  if (count)
+    list += std::format("{}{} {}", list.empty() ? "" : ", ", count, name);
+}
+
+std::string cli::describeCounts(const diff::Counts &counts) {
+  std::string list;
+  appendCount(list, counts.changed, "changed");
+  appendCount(list, counts.removed, "removed");
+  appendCount(list, counts.added, "added");
+  for (size_t bit = 0; bit < counts.cosmetic.size(); ++bit)
+    appendCount(list, counts.cosmetic[bit], diff::differenceNames[bit]);
+  appendCount(list, counts.same, "same");
+  return list;
+}
+
+std::string cli::describeCounts(const diff::Tally &tally) {
+  std::string list;
+  for (size_t kind = 0; kind < tally.counts.size(); ++kind)
+    appendCount(list, tally.counts[kind], diff::Outcome::kindNames[kind]);
+  return list;
+}
+
 std::string cli::describeOutcome(const diff::Outcome &outcome, const DiffStyle &style) {
   DiffPrinter printer(style);
   printer.printOutcome(outcome);
@@ -180,13 +213,8 @@ std::string cli::describeOutcome(const diff::Outcome &outcome, const DiffStyle &
 }
 
 std::string cli::describeTally(const diff::Tally &tally, const DiffStyle &style) {
-  std::string counts;
-  for (size_t kind = 0; kind < tally.counts.size(); ++kind)
-    if (tally.counts[kind])
-      counts += std::format("{}{} {}", counts.empty() ? "" : ", ", tally.counts[kind],
-                            diff::Outcome::kindNames[kind]);
   DiffPrinter printer(style);
-  printer.paint(DiffPrinter::bold, "Functions: " + counts + ".\n");
+  printer.paint(DiffPrinter::bold, "Functions: " + describeCounts(tally) + ".\n");
   printer.paint(DiffPrinter::faint, std::string(diff::disclaimer) + "\n");
   return printer.out;
 }

@@ -123,11 +123,11 @@ bool resass_compare(uint32_t fileA, unsigned imageA, unsigned functionA, unsigne
                     unsigned threadsB, unsigned sharedB) {
   return session.attempt([&] {
     session.outcome.reset();
-    diff::FunctionPair pair{session.select(fileA, imageA, functionA),
-                            session.select(fileB, imageB, functionB),
-                            diff::FunctionPair::Basis::Choice};
-    const diff::Outcome &outcome =
-        session.outcome.emplace(pair, launchOf(threadsA, sharedA), launchOf(threadsB, sharedB));
+    diff::FunctionPair pair{diff::Code(session.select(fileA, imageA, functionA)),
+                            diff::Code(session.select(fileB, imageB, functionB)),
+                            diff::Basis::Choice};
+    const diff::Outcome &outcome = session.outcome.emplace(
+        pair, diff::Settings{launchOf(threadsA, sharedA), launchOf(threadsB, sharedB)});
     if (outcome.decline)
       throw Decline(*outcome.decline);
     return web::viewOf(outcome);

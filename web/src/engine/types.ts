@@ -29,7 +29,7 @@ export const categories = [
 export type Mix = number[];
 
 /** By bit, as in diff/Comparison.h. */
-export const cosmeticClasses = ["renamed", "moved", "reordered", "scheduling"] as const;
+export const cosmeticClasses = ["renamed", "moved", "reordered", "scheduling", "respelled"] as const;
 export const differenceNames = [
   ...cosmeticClasses,
   ...["removed", "added", "opcode", "modifier", "immediate", "operand"],

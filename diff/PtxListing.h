@@ -1,0 +1,35 @@
+// A function of PTX with all that it refers to, in a form that unrelated code leaves alone.
+#pragma once
+
+#include "diff/Hash.h"
+#include "diff/PtxModule.h"
+
+namespace resass::diff {
+
+struct PtxLine {
+  std::string_view source;
+  /// Of its words, except for the names that the compiler chose.
+  Hash shape = 0;
+  /// Those names, numbered as they first occur in the listing.
+  std::vector<uint32_t> names;
+
+  /// On one line, without comments.
+  std::string text() const;
+};
+
+/// It refers to `module`.
+struct PtxListing {
+  /// `function` is a place in `module.functions`.
+  PtxListing(const PtxModule &module, uint32_t function);
+
+  /// Equal for listings that differ only in the compiler's names.
+  Hash digest() const;
+
+  /// The module's directives, the function, and then each declaration that they lead to.
+  std::vector<PtxLine> lines;
+  uint32_t nameCount = 0;
+  /// Of the directives that only limit ptxas's use of registers. They have no lines.
+  Hash limits = 0;
+};
+
+} // namespace resass::diff
