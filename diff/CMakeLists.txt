@@ -1,16 +1,22 @@
 add_library(resass-diff STATIC
   Build.cpp
+  Callees.cpp
   Classify.cpp
   Comparison.cpp
   Constants.cpp
   Correspondence.cpp
   Effects.cpp
   Fingerprints.cpp
+  FloatTerms.cpp
+  Handover.cpp
   ImageData.cpp
+  IntegerTerms.cpp
   Interface.cpp
   JsonWriter.cpp
   Loops.cpp
   Names.cpp
+  Numbering.cpp
+  Operation.cpp
   Order.cpp
   Outcome.cpp
   Overview.cpp
@@ -18,14 +24,21 @@ add_library(resass-diff STATIC
   PairFunctions.cpp
   PairInstructions.cpp
   Pairing.cpp
+  Polynomials.cpp
   Program.cpp
   PtxComparison.cpp
+  PtxFlow.cpp
   PtxListing.cpp
   PtxModule.cpp
+  PtxTerms.cpp
   References.cpp
   Report.cpp
   Resources.cpp
+  Respelling.cpp
+  Rounds.cpp
   Rows.cpp
   Similarity.cpp
+  TermLogic.cpp
+  Terms.cpp
   Values.cpp)
 target_link_libraries(resass-diff PUBLIC resass-flow)

@@ -1,7 +1,9 @@
 #include "diff/Comparison.h"
 
 #include "diff/Classify.h"
+#include "diff/Effects.h"
 #include "diff/Matching.h"
+#include "diff/Respelling.h"
 
 #include <algorithm>
 
@@ -9,7 +11,7 @@ using namespace resass;
 using namespace resass::diff;
 
 static uint16_t unpaired(const Program &program, uint32_t index, Difference difference) {
-  return program.code[index].mnemonic->name == "NOP" ? Scheduling : difference;
+  return isPadding(program.code[index]) ? Scheduling : difference;
 }
 
 void Counts::add(uint16_t differences) {
@@ -22,19 +24,19 @@ void Counts::add(uint16_t differences) {
     cosmetic[bit] += differences >> bit & 1;
 }
 
-static Counts countChanges(const Comparison &comparison) {
+Counts Alignment::count() const {
   Counts counts;
-  for (const Change &change : comparison.changesA)
+  for (const Change &change : changesA)
     counts.add(change.differences);
-  for (uint32_t j = 0; j < comparison.b.size(); ++j)
-    if (comparison.instructions.inA[j] == none)
-      counts.add(comparison.changesB[j].differences);
+  for (uint32_t j = 0; j < changesB.size(); ++j)
+    if (instructions.inA[j] == none)
+      counts.add(changesB[j].differences);
   return counts;
 }
 
 static Verdict judge(const Comparison &comparison) {
   const Program &a = comparison.a, &b = comparison.b;
-  if (comparison.counts.hasRealChange() || !comparison.reasons.empty())
+  if (comparison.counts.real() || !comparison.reasons.empty())
     return Verdict::Changed;
   bool isSame =
       comparison.counts.same == a.size() && a.architecture == b.architecture &&
@@ -42,25 +44,46 @@ static Verdict judge(const Comparison &comparison) {
   return isSame ? Verdict::Identical : Verdict::Rearranged;
 }
 
-Comparison::Comparison(const Program &a, const Program &b)
-    : a(a), b(b), changesA(a.size()), changesB(b.size()),
-      parametersDiffer(a.function.parameters != b.function.parameters),
-      reasons(compareInterfaces(a, b)) {
-  Side left(a), right(b);
-  blocks = pairBlocks(left, right);
-  loops = pairLoops(a, b, blocks);
-  instructions = pairInstructions(left, right, blocks);
-
+static void align(Comparison &comparison, const Side &left, const Side &right,
+                  const Pairing &blocks, const Pairing &given) {
+  const Program &a = comparison.a, &b = comparison.b;
+  Pairing instructions = pairInstructions(left, right, blocks, given);
   Correspondence correspondence(a, b, blocks, instructions);
-  values = correspondence.pairValues();
-  classifyPairs(*this, correspondence);
-  classifyOrder(*this);
+  Alignment &alignment = comparison;
+  alignment = {blocks, instructions, correspondence.pairValues(), std::vector<Change>(a.size()),
+               std::vector<Change>(b.size())};
+  classifyPairs(comparison, correspondence);
+  classifyOrder(comparison);
   for (uint32_t i = 0; i < a.size(); ++i)
     if (instructions.inB[i] == none)
-      changesA[i].differences |= unpaired(a, i, Removed);
+      comparison.changesA[i].differences |= unpaired(a, i, Removed);
   for (uint32_t j = 0; j < b.size(); ++j)
-    changesB[j] =
-        instructions.inA[j] == none ? Change{unpaired(b, j, Added)} : changesA[instructions.inA[j]];
-  counts = countChanges(*this);
+    if (instructions.inA[j] == none)
+      comparison.changesB[j].differences |= unpaired(b, j, Added);
+    else
+      comparison.changesB[j] = comparison.changesA[instructions.inA[j]];
+}
+
+Comparison::Comparison(const Program &a, const Program &b)
+    : a(a), b(b), parametersDiffer(a.function.parameters != b.function.parameters),
+      reasons(compareInterfaces(a, b)) {
+  Side left(a), right(b);
+  align(*this, left, right, pairBlocks(left, right), {});
+  // No alignment hides a change, so the one that finds the fewest is nearest the truth.
+  auto tryByMeaning = [&](const Pairing &proposal) {
+    std::optional<Pairing> given = count().real() ? pairByMeaning(a, b, proposal) : std::nullopt;
+    if (!given)
+      return;
+    Alignment &current = *this, best = current;
+    align(*this, left, right, proposal, *given);
+    if (!excuseRespellings(*this) || count().real() >= best.count().real())
+      current = std::move(best);
+  };
+  tryByMeaning(Pairing(blocks));
+  if (std::optional<Pairing> byPlace = pairBlocksByPlace(a, b);
+      byPlace && byPlace->inB != blocks.inB)
+    tryByMeaning(*byPlace);
+  loops = pairLoops(a, b, blocks);
+  counts = count();
   verdict = judge(*this);
 }

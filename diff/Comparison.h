@@ -58,21 +58,28 @@ enum class Verdict : uint8_t {
 /// Of instructions. One that has a real change counts only there.
 struct Counts {
   void add(uint16_t differences);
-  bool hasRealChange() const { return changed || removed || added; }
+  uint32_t real() const { return changed + removed + added; }
 
   uint32_t same = 0, changed = 0, removed = 0, added = 0;
   /// By the bit of the class. An instruction can be in several.
   std::array<uint32_t, 5> cosmetic{};
 };
 
+/// One way to pair the code, and what differs under it.
+struct Alignment {
+  Counts count() const;
+
+  Pairing blocks, instructions, values;
+  /// For each instruction. Partners have the same.
+  std::vector<Change> changesA, changesB;
+};
+
 /// It refers to both programs.
-struct Comparison {
+struct Comparison : Alignment {
   Comparison(const Program &a, const Program &b);
 
   const Program &a, &b;
-  Pairing blocks, loops, instructions, values;
-  /// For each instruction. Partners have the same.
-  std::vector<Change> changesA, changesB;
+  Pairing loops;
   /// The parameters lie differently, which their total size may not show.
   bool parametersDiffer = false;
   /// What else than instructions makes the verdict `Changed`.

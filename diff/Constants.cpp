@@ -15,6 +15,13 @@ std::string diff::withOffset(std::string_view name, uint64_t offset) {
   return offset ? std::string(name) + "+" + hex(offset) : std::string(name);
 }
 
+/// Of the first eight bytes.
+static uint64_t bitsOf(Bytes bytes) {
+  uint64_t bits = 0;
+  std::ranges::copy(clampedSlice(bytes, 0, sizeof(bits)), reinterpret_cast<uint8_t *>(&bits));
+  return bits;
+}
+
 Hash Constants::tableFrom(uint32_t section, uint64_t offset) const {
   auto [known, isNew] = tables.try_emplace({section, offset});
   Hash &hash = known->second;
@@ -43,6 +50,10 @@ Datum Constants::at(unsigned bank, uint64_t offset, uint32_t size, bool isIndexe
   uint32_t section = image.bankOf(function, bank);
   if (!section)
     return {};
+  // Before linking, the register holds a variable's relocated address.
+  constexpr uint16_t relocatableFile = 1;
+  if (isIndexed && bank == variableBank && image.cubin.elf.header.type == relocatableFile)
+    return {withOffset("a variable", static_cast<uint32_t>(offset))};
   const ImageData::Section &known = image.sections[section];
   Bytes bytes = image.cubin.elf.sections[section].contents;
 
@@ -52,18 +63,19 @@ Datum Constants::at(unsigned bank, uint64_t offset, uint32_t size, bool isIndexe
     if (offset - start < image.cubin.symbols[symbol].size)
       return {withOffset(image.nameOf(symbol), offset - start), image.contentsOf(symbol)};
   }
+  // As in `table[i - 1]`, where the offset alone points at nothing.
+  if (isIndexed && (offset >= bytes.size() || bank == variableBank))
+    return {withOffset("a table", static_cast<uint32_t>(offset)), tableFrom(section, 0)};
   if (isIndexed)
     return {"a table", tableFrom(section, offset)};
   if (auto pointer = known.pointers.find(offset & ~uint64_t{7}); pointer != known.pointers.end()) {
     const elf::Relocation &entry = pointer->second;
     return {(offset % 8 ? "upper half of &" : "&") +
                 withOffset(image.nameOf(entry.symbol), entry.addend),
-            mix(image.contentsOf(entry.symbol), asText(clampedSlice(bytes, offset, 4)))};
+            image.contentsOf(entry.symbol) + bitsOf(clampedSlice(bytes, offset, 4))};
   }
   Bytes literal = clampedSlice(bytes, offset, size);
-  uint64_t bits = 0;
-  std::ranges::copy(clampedSlice(literal, 0, 8), reinterpret_cast<uint8_t *>(&bits));
-  return {hex(bits), mix(0, asText(literal)), bits};
+  return {hex(bitsOf(literal)), mix(0, asText(literal)), bitsOf(literal)};
 }
 
 std::map<std::string, Hash> Constants::variables() const {

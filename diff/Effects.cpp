@@ -20,10 +20,15 @@ static bool isOrderedAccess(const isa::Instruction &instruction) {
   return instruction.has("STRONG") || instruction.has("MMIO");
 }
 
+bool diff::isPadding(const isa::Instruction &instruction) {
+  return instruction.mnemonic->name == "NOP" ||
+         (instruction.guard.isZero() && instruction.guardInverted &&
+          instruction.mnemonic->flow == isa::Flow::Next);
+}
+
 Category diff::categoryOf(const isa::Instruction &instruction) {
   const isa::Mnemonic &mnemonic = *instruction.mnemonic;
-  // ptxas pads with loads that never run.
-  if (instruction.guard.isZero() && instruction.guardInverted)
+  if (isPadding(instruction))
     return Category::Other;
   if (mnemonic.name.ends_with("MMA"))
     return Category::Tensor;
@@ -53,6 +58,8 @@ static bool readsChangingRegister(const isa::Instruction &instruction) {
 Effects diff::effectsOf(const Program &program, uint32_t index) {
   const isa::Instruction &instruction = program.code[index];
   const isa::Mnemonic &mnemonic = *instruction.mnemonic;
+  if (isPadding(instruction))
+    return {};
   Effects effects{static_cast<uint8_t>(mnemonic.reads & ~isa::ConstantSpace), mnemonic.writes};
   // The description gives one state for all that isn't memory. Here it is told apart.
   if (effects.isPure()) {

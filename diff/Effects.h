@@ -11,6 +11,9 @@ enum class Category : uint8_t { Tensor, Memory, Special, Barrier, Arithmetic, Ot
 inline constexpr std::array categoryNames = {"tensor",  "memory",     "special",
                                              "barrier", "arithmetic", "other"};
 
+/// A NOP, or one of the loads that never run with which ptxas pads.
+bool isPadding(const isa::Instruction &instruction);
+
 Category categoryOf(const isa::Instruction &instruction);
 
 /// Bits of `isa::Space`, and `convergence`.

@@ -1,5 +1,7 @@
 #include "diff/Loops.h"
 
+#include <algorithm>
+
 using namespace resass;
 using namespace resass::diff;
 
@@ -65,4 +67,40 @@ Loops diff::findLoops(const flow::ControlFlow &flow, const flow::SsaPlan &plan) 
       loops.all.push_back({block, outer, outer == none ? 1 : loops.all[outer].depth + 1});
   }
   return loops;
+}
+
+std::vector<uint32_t> diff::reversePostorder(const flow::ControlFlow &flow) {
+  std::vector<uint32_t> order;
+  std::vector<bool> seen(flow.blocks.size());
+  std::vector<std::pair<uint32_t, size_t>> stack;
+  for (uint32_t block = 0; block < flow.blocks.size(); ++block)
+    if (flow.blocks[block].isEntry) {
+      seen[block] = true;
+      stack.emplace_back(block, 0);
+    }
+  while (!stack.empty()) {
+    auto [block, next] = stack.back();
+    const std::vector<uint32_t> &successors = flow.blocks[block].successors;
+    ++stack.back().second;
+    if (next == successors.size()) {
+      order.push_back(block);
+      stack.pop_back();
+    } else if (!seen[successors[next]]) {
+      seen[successors[next]] = true;
+      stack.emplace_back(successors[next], 0);
+    }
+  }
+  std::ranges::reverse(order);
+  return order;
+}
+
+BlockOrder::BlockOrder(const flow::ControlFlow &flow)
+    : blocks(reversePostorder(flow)), places(flow.blocks.size(), none) {
+  for (uint32_t n = 0; n < blocks.size(); ++n)
+    places[blocks[n]] = n;
+  for (uint32_t block = 0; block < places.size(); ++block)
+    if (places[block] == none) {
+      places[block] = blocks.size();
+      blocks.push_back(block);
+    }
 }

@@ -28,4 +28,16 @@ struct Loops {
 
 Loops findLoops(const flow::ControlFlow &flow, const flow::SsaPlan &plan);
 
+/// The blocks that the function's entries reach, each before its successors unless they loop back.
+std::vector<uint32_t> reversePostorder(const flow::ControlFlow &flow);
+
+/// All blocks: in reverse postorder, and then those that nothing reaches.
+struct BlockOrder {
+  explicit BlockOrder(const flow::ControlFlow &flow);
+
+  bool isLate(uint32_t from, uint32_t to) const { return places[from] >= places[to]; }
+
+  std::vector<uint32_t> blocks, places;
+};
+
 } // namespace resass::diff

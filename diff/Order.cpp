@@ -72,6 +72,9 @@ void diff::classifyOrder(Comparison &comparison) {
     return;
   std::vector<bool> left = findUnawaited(a), right = findUnawaited(b);
   for (uint32_t i = 0; i < a.size(); ++i)
-    if (partners[i] != none && left[i] != right[partners[i]])
+    if (left[i] != (partners[i] != none && right[partners[i]]))
       changes[i].differences |= Wait;
+  for (uint32_t j = 0; j < b.size(); ++j)
+    if (right[j] && comparison.instructions.inA[j] == none)
+      comparison.changesB[j].differences |= Wait;
 }

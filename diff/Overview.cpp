@@ -167,32 +167,6 @@ static std::vector<Stage> findStages(const Program &program, std::span<const uin
   return stages;
 }
 
-/// The blocks that the function's entries reach, each before its successors unless they loop back.
-static std::vector<uint32_t> reversePostorder(const flow::ControlFlow &flow) {
-  std::vector<uint32_t> order;
-  std::vector<bool> seen(flow.blocks.size());
-  std::vector<std::pair<uint32_t, size_t>> stack;
-  for (uint32_t block = 0; block < flow.blocks.size(); ++block)
-    if (flow.blocks[block].isEntry) {
-      seen[block] = true;
-      stack.emplace_back(block, 0);
-    }
-  while (!stack.empty()) {
-    auto [block, next] = stack.back();
-    const std::vector<uint32_t> &successors = flow.blocks[block].successors;
-    ++stack.back().second;
-    if (next == successors.size()) {
-      order.push_back(block);
-      stack.pop_back();
-    } else if (!seen[successors[next]]) {
-      seen[successors[next]] = true;
-      stack.emplace_back(successors[next], 0);
-    }
-  }
-  std::ranges::reverse(order);
-  return order;
-}
-
 static void markWaits(const Program &program, std::vector<LoopOverview> &loops) {
   constexpr uint32_t longestWait = 12;
   struct Contents {

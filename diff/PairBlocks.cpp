@@ -166,6 +166,17 @@ private:
 
 Pairing diff::pairBlocks(const Side &a, const Side &b) { return BlockMatcher(a, b).run(); }
 
+std::optional<Pairing> diff::pairBlocksByPlace(const Program &a, const Program &b) {
+  if (!std::ranges::equal(a.flow.blocks, b.flow.blocks, {}, &flow::Block::successors,
+                          &flow::Block::successors))
+    return std::nullopt;
+  Pairing pairs(a.flow.blocks.size(), b.flow.blocks.size());
+  for (uint32_t block = 0; block < pairs.inB.size(); ++block)
+    if (!a.isEmpty(block) && !b.isEmpty(block))
+      pairs.add(block, block);
+  return pairs;
+}
+
 Pairing diff::pairLoops(const Program &a, const Program &b, const Pairing &blocks) {
   // Paired blocks vote for their loops, each with its size.
   std::map<std::pair<uint32_t, uint32_t>, uint32_t> votes;

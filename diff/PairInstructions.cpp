@@ -31,8 +31,11 @@ public:
       : a(a), b(b), blocks(blocks), usesA(usesOfValues(a.program)), usesB(usesOfValues(b.program)),
         result(a.program.size(), b.program.size()), joins(usesA.size(), usesB.size()) {}
 
-  Pairing run() {
+  Pairing run(const Pairing &given) {
     using enum Scope;
+    for (uint32_t i = 0; i < given.inB.size(); ++i)
+      if (given.inB[i] != none)
+        pair(i, given.inB[i]);
     for (Print print : {&Fingerprints::exact, &Fingerprints::forward, &Fingerprints::backward,
                         &Fingerprints::near})
       pairUnique(print, PairedBlocks);
@@ -241,6 +244,7 @@ private:
 
 } // namespace
 
-Pairing diff::pairInstructions(const Side &a, const Side &b, const Pairing &blocks) {
-  return InstructionMatcher(a, b, blocks).run();
+Pairing diff::pairInstructions(const Side &a, const Side &b, const Pairing &blocks,
+                               const Pairing &given) {
+  return InstructionMatcher(a, b, blocks).run(given);
 }

@@ -1,5 +1,7 @@
 #include "diff/PtxComparison.h"
 
+#include "diff/PtxTerms.h"
+
 #include <algorithm>
 
 using namespace resass;
@@ -49,11 +51,12 @@ static Pairing alignLines(const std::vector<PtxLine> &a, const std::vector<PtxLi
 
 /// Whether each name stands where the same partner stands. New ones become partners.
 static bool matchNames(const PtxLine &left, const PtxLine &right, Pairing &names) {
-  bool agree = left.names.size() == right.names.size();
-  for (size_t n = 0; n < std::min(left.names.size(), right.names.size()); ++n) {
-    if (names.areFree(left.names[n], right.names[n]))
-      names.add(left.names[n], right.names[n]);
-    agree &= names.inB[left.names[n]] == right.names[n];
+  bool agree = left.words.size() == right.words.size();
+  for (size_t n = 0; n < std::min(left.words.size(), right.words.size()); ++n) {
+    uint32_t x = left.words[n].name, y = right.words[n].name;
+    if (x != none && y != none && names.areFree(x, y))
+      names.add(x, y);
+    agree &= (x == none ? none : names.inB[x]) == y;
   }
   return agree;
 }
@@ -70,9 +73,15 @@ PtxComparison::PtxComparison(PtxListing first, PtxListing second)
       bool agree = matchNames(a.lines[i], b.lines[j], names);
       lines.push_back({{i++, j++}, agree ? uint16_t{0} : uint16_t{Dependency}});
     }
-    counts.add(lines.back().differences);
   }
-  verdict = counts.hasRealChange() ? Verdict::Changed
-            : a.limits != b.limits ? Verdict::Rearranged
-                                   : Verdict::Identical;
+  bool differs = std::ranges::any_of(lines, &Line::differences),
+       isRespelled = differs && doTheSame(a, b);
+  for (Line &line : lines) {
+    if (line.differences && isRespelled)
+      line.differences = Respelled;
+    counts.add(line.differences);
+  }
+  verdict = counts.real()                     ? Verdict::Changed
+            : differs || a.limits != b.limits ? Verdict::Rearranged
+                                              : Verdict::Identical;
 }

@@ -10,7 +10,8 @@ struct PtxComparison {
   struct Line {
     /// Places in the listings.
     Row row;
-    /// `Removed`, `Added`, `Dependency` for other names than the pairs before imply, or nothing.
+    /// `Removed`, `Added`, or `Dependency` for other names than the pairs before imply. If the
+    /// functions still do the same, `Respelled` stands for each of these.
     uint16_t differences = 0;
   };
 

@@ -2,16 +2,25 @@
 #pragma once
 
 #include "diff/Hash.h"
+#include "diff/Pairing.h"
 #include "diff/PtxModule.h"
 
 namespace resass::diff {
 
+struct PtxWord {
+  std::string_view text;
+  /// Of the text, or only of its kind if the compiler chose it.
+  Hash shape;
+  /// If it is declared, its number among the listing's names.
+  uint32_t name = none;
+  /// It names one register throughout its function.
+  bool isRegister = false;
+};
+
 struct PtxLine {
-  std::string_view source;
-  /// Of its words, except for the names that the compiler chose.
+  std::vector<PtxWord> words;
+  /// Of the shapes of its words.
   Hash shape = 0;
-  /// Those names, numbered as they first occur in the listing.
-  std::vector<uint32_t> names;
 
   /// On one line, without comments.
   std::string text() const;

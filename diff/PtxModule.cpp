@@ -57,7 +57,7 @@ bool PtxReader::read(PtxStatement &statement) {
     } else if (word == ".section") {
       rest.remove_prefix(std::min(rest.find('}'), rest.size() - 1) + 1);
     } else if (word == "{" && isHead) {
-      rest = {word.data(), rest.size() + 1};
+      rest = {word.begin(), rest.end()};
       break;
     } else {
       statement.push_back(word);
@@ -110,7 +110,8 @@ PtxModule::PtxModule(std::string given) : text(std::move(given)) {
         functions.push_back(declarations.size());
       for (int depth = 0; reader.read(statement);) {
         declaration.text = {declaration.text.begin(), statement.back().end()};
-        if ((depth += (statement[0] == "{") - (statement[0] == "}")) == 0)
+        depth += (statement[0] == "{") - (statement[0] == "}");
+        if (depth == 0)
           break;
       }
       byName.erase(declaration.name);

@@ -60,7 +60,7 @@ static void writeDifferences(JsonWriter &json, const Comparison &comparison, uin
 }
 
 /// With the fields that machine code has, so that one reader serves both.
-static void writePtx(JsonWriter &json, const PtxComparison &comparison) {
+static void writePtx(JsonWriter &json, const PtxComparison &comparison, uint16_t hidden) {
   auto writeLine = [&](const char *key, const PtxListing &listing, uint32_t index) {
     if (index == none)
       return json[key].null();
@@ -76,7 +76,7 @@ static void writePtx(JsonWriter &json, const PtxComparison &comparison) {
     if (comparison.verdict != Verdict::Identical)
       json[key].array([] {});
   json["differences"].array(comparison.lines, [&](PtxComparison::Line line) {
-    if (!line.differences)
+    if (!(line.differences & ~hidden))
       return;
     json.object([&] {
       writeClasses(json, line.differences);
@@ -146,7 +146,7 @@ std::string JsonReport::add(const Outcome &outcome) {
         });
       });
     if (outcome.ptx)
-      writePtx(json, *outcome.ptx);
+      writePtx(json, *outcome.ptx, hidden);
     if (!outcome.comparison)
       return;
     const Comparison &comparison = *outcome.comparison;

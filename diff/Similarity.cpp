@@ -16,7 +16,7 @@ struct Sketch {
   explicit Sketch(const Code &code) : digest(digestOf(code)) {
     if (code.module) {
       for (const PtxLine &line : PtxListing(*code.module, code.entry.index).lines)
-        add(line.shape, mix(0, line.source.substr(0, line.source.find_first_of(" \t"))));
+        add(line.shape, line.words[0].shape);
     } else if (code.entry.architecture.isSupported()) {
       addInstructions(flow::archOf(code.entry.architecture), *code.selection.function);
     }

@@ -186,6 +186,38 @@ TEST_F(Edits, ExchangedSourcesOfLikeInstructionsAreAChange) {
   EXPECT_EQ(compare().verdict, Verdict::Changed);
 }
 
+TEST_F(Edits, ExchangedFactorsAreRespelled) {
+  uint32_t i = find("FMUL");
+  while (code[i].find("b")->reg.file != isa::RegisterFile::R ||
+         code[i].find("a")->reg == code[i].find("b")->reg)
+    i = find("FMUL", i + 1);
+  std::swap(code[i].find("a")->reg, code[i].find("b")->reg);
+  EXPECT_EQ(compare().verdict, Verdict::Rearranged);
+  EXPECT_EQ(comparison->changesA[i].differences & ~Renamed, Respelled);
+}
+
+TEST_F(Edits, AFactorExchangedWithTheAddendIsAChange) {
+  uint32_t i = find("FFMA");
+  std::swap(code[i].find("a")->reg, code[i].find("c")->reg);
+  EXPECT_TRUE(compare().changesA[i].differences & Dependency);
+}
+
+TEST_F(Edits, ACopyIsRespelledUnlessItReadsTooEarly) {
+  for (bool waits : {true, false}) {
+    uint32_t i = find("MUFU");
+    while (code[i].control.writeBarrier == isa::Control::noBarrier)
+      i = find("MUFU", i + 1);
+    isa::Instruction copy = *std::ranges::find_if(code, [](const isa::Instruction &each) {
+      return each.mnemonic->name == "MOV" && !each.isGuarded() &&
+             each.find("b")->kind == isa::OperandKind::Register;
+    });
+    copy.find("d")->reg = copy.find("b")->reg = code[i].find("d")->reg;
+    copy.control.waitMask = waits ? 1 << code[i].control.writeBarrier : 0;
+    insert(i + 1, copy);
+    EXPECT_EQ(compare().changesB[i + 1].differences, waits ? Respelled : Respelled | Wait);
+  }
+}
+
 TEST_F(Edits, AnotherTargetIsAChange) {
   uint32_t i = find("BRA");
   code[i].find("target")->value = (i + 1) * instructionBytes;

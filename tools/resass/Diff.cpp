@@ -1,3 +1,4 @@
+#include "diff/Callees.h"
 #include "diff/Report.h"
 #include "tools/resass/DiffBuild.h"
 #include "tools/resass/DiffLimits.h"
@@ -76,6 +77,9 @@ public:
       std::vector<diff::EntryPair> pairs = pairer.byName;
       while (!pairer.isDone())
         std::ranges::move(pairer.byCode(), std::back_inserter(pairs));
+      if (!queryA.kernel.empty() || !queryB.kernel.empty())
+        for (diff::EntryPair pair : std::vector(pairs))
+          std::ranges::move(pairCallees(buildA, buildB, pair), std::back_inserter(pairs));
       return report(buildA, buildB, pairs, settings, style, limits);
     });
   }

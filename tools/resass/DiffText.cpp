@@ -95,12 +95,17 @@ private:
     printAround(comparison.lines, std::mem_fn(&Line::differences), [&](Line line, bool isFirst) {
       if (isFirst)
         paint(cyan, "@@ PTX @@\n");
-      if (line.row.a != diff::none && line.differences)
-        paint(red, "- " + printable(comparison.a.lines[line.row.a].text()) + "\n");
-      if (line.row.b != diff::none)
-        paint(line.differences ? green : plain,
-              (line.differences ? "+ " : "  ") + printable(comparison.b.lines[line.row.b].text()) +
-                  "\n");
+      bool differs = line.differences & ~style.hidden,
+           isReal = line.differences & diff::realDifferences;
+      auto print = [&](const char *colour, const char *mark, const diff::PtxLine &text) {
+        paint(colour, mark + printable(text.text()) + "\n");
+      };
+      if (line.row.a != diff::none && differs)
+        print(isReal ? red : yellow, isReal ? "- " : "< ", comparison.a.lines[line.row.a]);
+      if (line.row.b != diff::none && differs)
+        print(isReal ? green : yellow, isReal ? "+ " : "> ", comparison.b.lines[line.row.b]);
+      else if (line.row.b != diff::none)
+        print(plain, "  ", comparison.b.lines[line.row.b]);
     });
   }
 
