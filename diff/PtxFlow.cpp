@@ -1,7 +1,9 @@
 #include "diff/PtxFlow.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
+#include <utility>
 
 using namespace resass;
 using namespace resass::diff;
@@ -91,6 +93,8 @@ bool PtxFlow::findBlocks() {
       if (target == labels.end())
         return false;
       blocks[block].successors.push_back(target->second);
+      steps[blocks[block].end - 1].isAnchor = !last.guard.empty();
+      steps[blocks[target->second].begin].isAnchor = false;
     }
     if (block + 1 < blocks.size() && !blocks[block + 1].isEntry &&
         (!leaves(last) || !last.guard.empty()))
@@ -98,7 +102,30 @@ bool PtxFlow::findBlocks() {
     for (uint32_t successor : blocks[block].successors)
       predecessors[successor].push_back(block);
   }
+  nameBlocks();
   return true;
+}
+
+void PtxFlow::nameBlocks() {
+  uint32_t count = 0;
+  for (const flow::Block &block : flow.blocks) {
+    bool isDetour = block.successors.size() == 1 && predecessors[names.size()].size() == 1 &&
+                    std::none_of(steps.begin() + block.begin, steps.begin() + block.end,
+                                 std::mem_fn(&PtxStep::isAnchor));
+    names.push_back(isDetour ? none : count++);
+  }
+}
+
+uint32_t PtxFlow::namedFrom(uint32_t block) const {
+  while (names[block] == none)
+    block = flow.blocks[block].successors[0];
+  return block;
+}
+
+Hash PtxFlow::edgeName(uint32_t from, uint32_t to) const {
+  while (names[from] == none)
+    to = std::exchange(from, predecessors[from][0]);
+  return mixAll(0, names[from], flow.blocks[from].successors[0] == to);
 }
 
 bool PtxFlow::findValues() {

@@ -22,7 +22,8 @@ struct PtxStep {
   /// Such as `add.rn.f32`. Empty if the line is no instruction.
   std::string_view opcode;
   std::vector<Words> operands;
-  /// Whether it does more than compute its first operand from the others.
+  /// Whether it does more than compute its first operand from the others, or than give the graph
+  /// an edge.
   bool isAnchor = true;
   /// For each word, the value that it reads, and the one that it defines, or `none`.
   std::vector<uint32_t> reads, defines;
@@ -38,6 +39,11 @@ struct PtxFlow {
 
   explicit PtxFlow(const PtxListing &listing);
 
+  /// The block that has a name, and to which control goes on from this one.
+  uint32_t namedFrom(uint32_t block) const;
+  /// For the edge from a block to its successor. It is the same with or without detours.
+  Hash edgeName(uint32_t from, uint32_t to) const;
+
   /// Otherwise the listing has a jump table, registers that are written behind an instruction's
   /// back, or too many values. The rest is then unfinished.
   bool isUnderstood = false;
@@ -46,10 +52,14 @@ struct PtxFlow {
   /// For each block.
   std::vector<std::vector<uint32_t>> predecessors;
   std::vector<std::vector<Join>> joins;
+  /// Counts the blocks but for detours, which only compute on the way from one block to another and
+  /// have `none`.
+  std::vector<uint32_t> names;
   uint32_t valueCount = 0;
 
 private:
   bool findBlocks();
+  void nameBlocks();
   bool findValues();
 };
 

@@ -26,24 +26,33 @@ public:
     for (uint32_t block = 0; block < ptx.joins.size(); ++block)
       for (const PtxFlow::Join &join : ptx.joins[block])
         places[join.value] = {block, &join};
-    // A label or a variable is known by the place of its declaration.
+    // A variable is known by the place of its declaration.
     for (const PtxStep &step : ptx.steps) {
       anchorsBefore.push_back(anchors.size());
       anchors.resize(anchors.size() + step.isAnchor);
       for (const PtxWord &word : step.words)
-        if (step.opcode.empty() && word.name != none)
+        if (step.isAnchor && step.opcode.empty() && word.name != none)
           declared.try_emplace(word.name, declared.size());
+    }
+    for (uint32_t block = 0; block < ptx.names.size(); ++block) {
+      if (ptx.names[block] == none)
+        continue;
+      graph = mixAll(graph, "block", anchorsBefore[ptx.flow.blocks[block].begin]);
+      for (uint32_t successor : ptx.flow.blocks[block].successors)
+        graph = mix(graph, ptx.names[ptx.namedFrom(successor)]);
     }
   }
 
   /// What each line with an effect does.
   std::vector<Hash> anchors;
+  /// Of the blocks that they lie in, and the edges between those.
+  Hash graph = 0;
 
 private:
   void runRound() override {
     for (uint32_t block : order.blocks) {
       for (const PtxFlow::Join &join : ptx.joins[block])
-        values[join.value] = merge(join.value, mix(0, block), join.incoming.size());
+        values[join.value] = merge(join.value, mix(0, ptx.names[block]), join.incoming.size());
       for (uint32_t i = ptx.flow.blocks[block].begin; i < ptx.flow.blocks[block].end; ++i)
         evaluate(ptx.steps[i], anchorsBefore[i]);
     }
@@ -53,8 +62,9 @@ private:
     auto [block, join] = places[value];
     Arrivals all;
     for (size_t n = 0; n < join->incoming.size(); ++n)
-      if (order.isLate(ptx.predecessors[block][n], block) == areLate)
-        all.push_back({n, values[join->incoming[n]]});
+      if (uint32_t from = ptx.predecessors[block][n]; order.isLate(from, block) == areLate)
+        all.push_back({join->incoming.size() == 1 ? 0 : ptx.edgeName(from, block),
+                       values[join->incoming[n]]});
     return all;
   }
 
@@ -171,7 +181,7 @@ private:
     std::optional<Term> known;
     if (step.isAnchor)
       anchors[anchor] = std::exchange(hash, mixAll(0, "anchor", anchor));
-    else if (step.guard.empty() && step.operands[0].size() == 1)
+    else if (step.guard.empty() && step.operands.size() > 1 && step.operands[0].size() == 1)
       known = interpret(step);
     for (size_t n = 0; n < step.defines.size(); ++n)
       if (step.defines[n] != none)
@@ -194,6 +204,5 @@ bool diff::doTheSame(const PtxListing &a, const PtxListing &b) {
     return false;
   PtxAlgebra algebra;
   PtxNumberer left(first, algebra), right(second, algebra);
-  return left.anchors.size() == right.anchors.size() && Rounds::settle(left, right) &&
-         left.anchors == right.anchors;
+  return left.graph == right.graph && Rounds::settle(left, right) && left.anchors == right.anchors;
 }

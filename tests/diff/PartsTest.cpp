@@ -92,3 +92,19 @@ TEST(Ptx, AllThatAKernelLeadsToCounts) {
                           {"bra $L__BB0_1", "$L__BB0_2: bra $L__BB0_2"}})
     EXPECT_EQ(verdictAfter({{from, to}}), Verdict::Changed) << to;
 }
+
+TEST(Ptx, AChoiceMayBeComputedOnEitherEdge) {
+  auto verdictOf = [](const std::string &body) {
+    auto kernel = [](const std::string &middle) {
+      return ".entry k() { .reg .pred %p<2>; .reg .b32 %r<3>; mov.u32 %r1, %tid.x; setp.eq.u32 "
+             "%p1, %r1, 0;" +
+             middle + "End: st.shared.u32 [%r1], %r2; }";
+    };
+    PtxModule a(kernel("mov.u32 %r2, 1; @%p1 bra End; mov.u32 %r2, 2;")), b(kernel(body));
+    return PtxComparison(PtxListing(a, 0), PtxListing(b, 0)).verdict;
+  };
+  EXPECT_EQ(verdictOf("@%p1 bra L; mov.u32 %r2, 2; bra End; L: mov.u32 %r2, 1;"),
+            Verdict::Rearranged);
+  EXPECT_EQ(verdictOf("@%p1 bra L; mov.u32 %r2, 1; bra End; L: mov.u32 %r2, 2;"), Verdict::Changed);
+  EXPECT_EQ(verdictOf("mov.u32 %r2, 1; @!%p1 bra End; mov.u32 %r2, 2;"), Verdict::Changed);
+}
