@@ -17,8 +17,9 @@ static Blob compress(Compression compression, Bytes bytes) {
   Blob packed(std::max<size_t>(ZSTD_compressBound(bytes.size()), LZ4_compressBound(bytes.size())));
   size_t size = compression == Compression::Zstd
                     ? ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), level)
-                    : LZ4_compress_HC(asText(bytes).data(), reinterpret_cast<char *>(packed.data()),
-                                      bytes.size(), packed.size(), level);
+                    : LZ4_compress_HC(reinterpret_cast<const char *>(bytes.data()),
+                                      reinterpret_cast<char *>(packed.data()), bytes.size(),
+                                      packed.size(), level);
   if (!size || size > packed.size())
     throw std::bad_alloc();
   packed.resize(size);

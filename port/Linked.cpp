@@ -31,7 +31,8 @@ std::vector<Wrapper> port::readWrappers(const elf::File &file) {
   for (const elf::Section &list : file.sections) {
     if (list.type != elf::RelocationsWithAddends || !isLoaded(list))
       continue;
-    if ((relocationBytes += list.size) > file.bytes.size())
+    relocationBytes += list.size;
+    if (relocationBytes > file.bytes.size())
       throw InputError("corrupt: the file's sections overlap");
     for (uint64_t at = 0; at < list.size; at += sizeof(elf::Relocation)) {
       auto entry = load<elf::Relocation>(list.contents, at, "a relocation");

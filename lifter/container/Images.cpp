@@ -69,7 +69,8 @@ private:
         data.push_back(contents);
       else
         return;
-      if ((searched += contents.size) > bytes.size)
+      searched += contents.size;
+      if (searched > bytes.size)
         throw InputError("corrupt: the file's sections overlap");
     });
     size_t before = places.size();
