@@ -8,7 +8,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tuning.json)
 file(READ tuning.json tuning)
 file(CONFIGURE OUTPUT tuning.json.inc CONTENT "R\"json(@tuning@)json\"\n" @ONLY)
 # These come last in a unity build, as the namespace `isa` hides the function of that name.
-target_sources(resass-lowering PRIVATE HeldFactors.cpp LineTable.cpp Origins.cpp Reorder.cpp
+target_sources(resass-lowering PRIVATE HeldFactors.cpp Origins.cpp Reorder.cpp
   Retime.cpp Reuse.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(resass-lowering PUBLIC resass-flow PRIVATE Threads::Threads)

@@ -1,8 +1,8 @@
 #include "lowering/Origins.h"
 
 #include "dialects/support/Witness.h"
+#include "lifter/container/LineTable.h"
 #include "lifter/flow/Code.h"
-#include "lowering/LineTable.h"
 #include "lowering/Ptxas.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
@@ -98,14 +98,15 @@ void OriginTracer::placeProducts(const Cubin &cubin, const Function &function, P
 std::vector<Origin> OriginTracer::finish(const std::vector<uint8_t> &cubin) {
   std::vector<uint8_t> bytes = traced.get();
   Cubin published(cubin), withLines(bytes);
-  std::map<uint32_t, std::vector<uint32_t>> lines = readLineTable(withLines);
+  LineTable table(withLines);
   for (const Function &function : withLines.functions) {
     if (llvm::none_of(published.functions, [&](const Function &each) {
           return each.name == function.name && llvm::equal(each.code, function.code);
         }))
       continue;
-    placeProducts(withLines, function, products[function.name], lines[function.section]);
-    for (auto [index, line] : llvm::enumerate(lines[function.section]))
+    std::vector<uint32_t> &lines = table.functions[function.section].lines;
+    placeProducts(withLines, function, products[function.name], lines);
+    for (auto [index, line] : llvm::enumerate(lines))
       if (line >= firstOriginLine && line - firstOriginLine < origins.size())
         origins[line - firstOriginLine].instructions[function.name].push_back(index *
                                                                               instructionBytes);

@@ -1,6 +1,6 @@
 add_library(resass-container STATIC
   Architecture.cpp Archive.cpp Arrays.cpp CodeMotion.cpp Cubin.cpp Elf.cpp Images.cpp Info.cpp
-  Layout.cpp Library.cpp)
+  Layout.cpp Library.cpp LineTable.cpp)
 target_link_libraries(resass-container PUBLIC resass-support)
 
 if(NOT EMSCRIPTEN)
