@@ -63,7 +63,13 @@ build_site() {
   in_web vite build --logLevel warn >&2
 }
 
-# Sets $CHROMIUM to the browser that runs the tests.
+# Sets $FIREFOX to Mozilla's own build, unless it names another. It needs the system's GTK 3.
+use_firefox() {
+  [[ -n ${FIREFOX:-} ]] || create_environment "$cache/firefox-157" firefox=157
+  export FIREFOX=${FIREFOX:-$cache/firefox-157/bin/FirefoxApp/firefox}
+}
+
+# Sets $CHROMIUM to the other browser that runs the tests.
 find_chromium() {
   local name
   for name in "${CHROMIUM:-}" chromium chromium-browser google-chrome; do

@@ -1,47 +1,38 @@
 // What the worker calls. Each function leaves its result, or else the text of its failure, for
 // `resass_result_data`, and returns whether it succeeded.
 
-#include "web/engine/OpenFile.h"
+#include "web/engine/Job.h"
+#include "web/engine/Summary.h"
 #include "web/engine/View.h"
-
-#include <cxxabi.h>
 
 using namespace resass;
 
 namespace {
 
 struct Session {
-  std::map<uint32_t, web::OpenFile> files;
-  std::vector<uint8_t> outlineBuffer;
-  std::shared_ptr<const LoadedImage> image;
-  std::optional<diff::Outcome> outcome;
+  web::OpenFiles files;
+  std::map<uint32_t, web::Job> jobs;
+  /// They keep the last images of each side in memory.
+  web::OpenBuild loadedA{files}, loadedB{files};
+  /// As `resass_choose` set them.
+  diff::FunctionPair pair;
+  diff::Settings settings;
   std::string text;
-  Bytes result;
 
-  const web::OpenFile &file(uint32_t handle) const {
-    auto found = files.find(handle);
-    if (found == files.end())
-      throw InputError("the file is not open");
-    return found->second;
-  }
-
-  Selection select(uint32_t handle, unsigned number, unsigned function) const {
-    std::shared_ptr<const LoadedImage> loaded = file(handle).load(number);
-    if (function >= loaded->cubin.functions.size())
-      throw InputError("the image has no such function");
-    return {loaded, &loaded->cubin.functions[function]};
-  }
+  web::Job &job(uint32_t id) { return jobs.try_emplace(id, files).first->second; }
 
   bool answer(std::string given, bool succeeded) {
     text = std::move(given);
-    result = asBytes(text);
     return succeeded;
   }
 
   template <typename Action>
   bool attempt(const Action &action) {
     try {
-      return answer(action(), true);
+      if constexpr (std::is_void_v<decltype(action())>)
+        return action(), true;
+      else
+        return answer(action(), true);
     } catch (const InputError &error) {
       return answer(error.what(), false);
     } catch (const Decline &decline) {
@@ -54,97 +45,86 @@ struct Session {
   }
 } session;
 
-/// The demangler recurses, and a browser's stack is small.
-std::string demangled(const std::string &symbol) {
-  constexpr size_t longest = 4096;
-  if (!symbol.starts_with("_Z") || symbol.size() > longest)
-    return symbol;
-  std::unique_ptr<char, decltype(&std::free)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return name ? name.get() : symbol;
-}
-
-diff::Launch launchOf(unsigned threads, unsigned sharedBytes) {
-  return {threads ? std::optional(threads) : std::nullopt, sharedBytes};
-}
-
 } // namespace
 
 extern "C" {
 
-const uint8_t *resass_result_data() { return session.result.data(); }
-size_t resass_result_size() { return session.result.size(); }
+const char *resass_result_data() { return session.text.data(); }
+size_t resass_result_size() { return session.text.size(); }
 
-/// The number of images.
+/// The number of parts.
 bool resass_open(uint32_t file, double size) {
   return session.attempt([&] {
     auto opened = session.files.try_emplace(file, file, static_cast<uint64_t>(size)).first;
-    return std::to_string(opened->second.imageCount());
+    return std::to_string(opened->second.partCount());
   });
 }
 
-/// The functions of an image.
-bool resass_list(uint32_t file, unsigned number) {
-  return session.attempt([&] {
-    LoadedImage image = session.file(file).outline(number, session.outlineBuffer);
-    const Cubin &cubin = image.cubin;
-    diff::JsonWriter json;
-    json.array(cubin.functions, [&](const Function &function) {
-      json.object([&] {
-        json["file"].number(file);
-        json["image"].number(number);
-        json["index"].number(&function - cubin.functions.data());
-        json["symbol"].text(function.name);
-        json["name"].text(demangled(function.name));
-        json["arch"].text(cubin.architecture.name());
-        json["isSupported"].flag(cubin.architecture.isSupported());
-        json["isKernel"].flag(function.isKernel);
-        json["instructions"].number(function.instructionCount());
-      });
-    });
-    return json.take();
-  });
+void resass_close(uint32_t file) { session.files.erase(file); }
+
+/// The functions of a part.
+bool resass_list(uint32_t file, unsigned part) {
+  return session.attempt([&] { return web::functionsOf(session.files.get(file), part); });
 }
 
 /// An image's bytes.
 bool resass_image(uint32_t file, unsigned number) {
-  bool succeeded = session.attempt([&] {
-    session.image = session.file(file).load(number);
-    return std::string();
+  return session.attempt([&] {
+    return std::string(asText(session.files.get(file).readImage(number)->cubin.bytes()));
   });
-  if (succeeded)
-    session.result = session.image->cubin.bytes();
-  return succeeded;
 }
 
-/// The view of two functions. Zero threads means that the block size is unknown.
-bool resass_compare(uint32_t fileA, unsigned imageA, unsigned functionA, unsigned threadsA,
-                    unsigned sharedA, uint32_t fileB, unsigned imageB, unsigned functionB,
-                    unsigned threadsB, unsigned sharedB) {
+/// Sets one side of the next summary or view. Part 0 is no function, and 0 threads are unknown.
+bool resass_choose(bool isB, uint32_t file, unsigned part, unsigned index, unsigned threads,
+                   unsigned sharedBytes) {
   return session.attempt([&] {
-    session.outcome.reset();
-    diff::FunctionPair pair{diff::Code(session.select(fileA, imageA, functionA)),
-                            diff::Code(session.select(fileB, imageB, functionB)),
-                            diff::Basis::Choice};
-    const diff::Outcome &outcome = session.outcome.emplace(
-        pair, diff::Settings{launchOf(threadsA, sharedA), launchOf(threadsB, sharedB)});
+    web::OpenBuild &loaded = isB ? session.loadedB : session.loadedA;
+    (isB ? session.pair.b : session.pair.a) =
+        part ? loaded.load(session.files.get(file).entry(part, index)) : diff::Code();
+    (isB ? session.settings.launchB : session.settings.launchA) = {
+        threads ? std::optional(threads) : std::nullopt, sharedBytes};
+  });
+}
+
+bool resass_summary() {
+  return session.attempt([&] { return web::summaryOf(session.pair); });
+}
+
+bool resass_view() {
+  return session.attempt([&] {
+    const diff::Code &a = session.pair.a;
+    if (a.entry.isPtx != session.pair.b.entry.isPtx)
+      throw InputError("PTX can be compared only with PTX.");
+    diff::Outcome outcome(session.pair, session.settings);
     if (outcome.decline)
       throw Decline(*outcome.decline);
+    // Equal bytes are identical even if they can't be decoded. This throws the reason for that.
+    if (!outcome.counts())
+      diff::Program undecodable(a.data, *a.selection.function);
     return web::viewOf(outcome);
   });
 }
 
-/// What `resass diff --json` prints for the last comparison.
-bool resass_report() {
+// A job begins with the first call that names it. See Job.h.
+
+bool resass_job_file(uint32_t job, bool isB, uint32_t file) {
+  return session.attempt([&] { session.job(job).addFile(isB, file); });
+}
+
+bool resass_job_image(uint32_t job, bool isB, uint32_t file, unsigned part, unsigned index,
+                      bool isNamed) {
+  return session.attempt(
+      [&] { session.job(job).addImage(isB, session.files.get(file).entry(part, index), isNamed); });
+}
+
+bool resass_job_step(uint32_t job, bool isReport) {
   return session.attempt([&] {
-    if (!session.outcome)
-      throw InputError("nothing has been compared");
-    diff::JsonReport report;
-    diff::Tally tally;
-    tally.add(*session.outcome);
-    std::string start = report.add(*session.outcome);
-    return start + report.finish(tally);
+    if (!session.jobs.contains(job))
+      throw InputError("the engine was restarted, perhaps for lack of memory");
+    return isReport ? session.job(job).nextOfReport() : session.job(job).nextPairs();
   });
 }
+
+void resass_job_end(uint32_t job) { session.jobs.erase(job); }
 
 } // extern "C"

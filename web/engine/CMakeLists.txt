@@ -1,5 +1,5 @@
 # Other builds never compile this. They only tell clang-tidy of it.
-add_library(resass-web OBJECT EXCLUDE_FROM_ALL Api.cpp OpenFile.cpp View.cpp)
+add_library(resass-web OBJECT EXCLUDE_FROM_ALL Api.cpp Job.cpp OpenFile.cpp Summary.cpp View.cpp)
 target_link_libraries(resass-web PUBLIC resass-diff)
 if(NOT EMSCRIPTEN)
   return()
@@ -8,7 +8,8 @@ endif()
 add_executable(engine)
 target_link_libraries(engine PRIVATE resass-web)
 set_target_properties(engine PROPERTIES SUFFIX .mjs LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/host.js)
-set(exports open list image compare report result_data result_size)
+set(exports open close list image choose summary view job_file job_image job_step job_end
+  result_data result_size)
 list(TRANSFORM exports PREPEND _resass_)
 list(JOIN exports , exports)
 target_link_options(engine PRIVATE

@@ -2,6 +2,7 @@
 
 #include "diff/Overview.h"
 #include "diff/Rows.h"
+#include "lifter/container/LineTable.h"
 #include "lifter/isa/Isa.h"
 
 #include <ranges>
@@ -117,12 +118,42 @@ void writeLines(JsonWriter &json, const Program &program, const std::vector<Chan
   json["cosmeticPorts"].array(changes, [&](const Change &it) { json.number(it.cosmeticPorts); });
 }
 
+/// What a failed guard leaves in a register flows into the instruction's result for it.
+void writePreserved(JsonWriter &json, const Values &values, uint32_t instruction) {
+  uint32_t result = values.results[instruction].first;
+  for (Input input : values.inputsOf(instruction)) {
+    if (input.port < Input::Preserved || input.port == Input::Handover)
+      continue;
+    if (input.value != none)
+      writeIndices(json[std::to_string(result)], std::array{input.value});
+    ++result;
+  }
+}
+
+void writeSource(JsonWriter &json, const Program &program) {
+  std::vector<std::string> paths;
+  LineTable::Lines own;
+  try {
+    LineTable table(program.image->cubin);
+    paths = std::move(table.paths);
+    if (paths.size() > 1)
+      own = std::move(table.functions[program.function.section]);
+  } catch (const InputError &error) {
+    json["problem"].text(error.what());
+  }
+  json["paths"].array(paths, [&](const std::string &path) { json.text(path); });
+  writeIndices(json["lines"], own.lines);
+  writeIndices(json["files"], own.files);
+}
+
 void writeValues(JsonWriter &json, const Program &program) {
   const std::vector<Value> &values = program.values.all;
   json["writers"].array(values, [&](const Value &value) {
     writeIndex(json, value.kind == Value::Kind::Result ? value.place : none);
   });
   json["incoming"].object([&] {
+    for (uint32_t i = 0; i < program.size(); ++i)
+      writePreserved(json, program.values, i);
     for (size_t id = 0; id < values.size(); ++id)
       if (values[id].merges())
         json[std::to_string(id)].array(values[id].incoming,
@@ -183,15 +214,39 @@ void writeRows(JsonWriter &json, const std::vector<Row> &rows) {
   });
 }
 
+void writePtx(JsonWriter &json, const PtxComparison &ptx) {
+  json.array(ptx.lines, [&](const PtxComparison::Line &line) {
+    json.object([&] {
+      if (line.row.a != none)
+        json["a"].text(ptx.a.lines[line.row.a].text());
+      if (line.row.b != none)
+        json["b"].text(ptx.b.lines[line.row.b].text());
+      json["differences"].number(line.differences);
+    });
+  });
+}
+
 } // namespace
 
+void web::writeVerdict(JsonWriter &json, const Outcome &outcome) {
+  json["verdict"].text(outcome.name());
+  json["reasons"].array([&] {
+    for (const Reason &reason : outcome.reasons)
+      json.text(reason.text);
+    if (outcome.decline)
+      json.text(outcome.decline->what());
+  });
+  if (const Counts *counts = outcome.counts())
+    writeCounts(json["counts"], *counts);
+}
+
 std::string web::viewOf(const Outcome &outcome) {
-  const Comparison &comparison = *outcome.comparison;
   JsonWriter json;
   json.object([&] {
-    json["verdict"].text(outcome.name());
-    json["parametersDiffer"].flag(comparison.parametersDiffer);
-    writeCounts(json["counts"], comparison.counts);
+    writeVerdict(json, outcome);
+    if (outcome.ptx)
+      return writePtx(json["ptx"], *outcome.ptx);
+    const Comparison &comparison = *outcome.comparison;
     json["resources"].array([&] {
       for (size_t i = 0; i < comparison.a.resources.size(); ++i)
         json.object([&] {
@@ -211,6 +266,7 @@ std::string web::viewOf(const Outcome &outcome) {
         writeIndices(json["partners"],
                      isB ? comparison.instructions.inA : comparison.instructions.inB);
         writeValues(json, program);
+        json["source"].object([&] { writeSource(json, program); });
         writeOutline(json, program, isB ? comparison.blocks.inA : comparison.blocks.inB);
       });
   });

@@ -1,10 +1,11 @@
 import { render } from "preact";
-import { Workspace } from "./model/workspace";
+import { Workspace } from "./files/workspace";
 import { App } from "./ui/App";
 import "./styles/base.css";
+import "./styles/frame.css";
+import "./styles/functions.css";
 import "./styles/code.css";
 import "./styles/charts.css";
+import "./styles/graph.css";
 
-const workspace = new Workspace();
-void workspace.addExample();
-render(<App workspace={workspace} />, document.body);
+render(<App workspace={new Workspace()} />, document.body);

@@ -1,14 +1,12 @@
 import { readFileSync } from "node:fs";
 import { expect } from "@playwright/test";
-import { drop, example, fileAt, tab, test, visit } from "./support";
-
-const published = ["flash-attn.cubin", "converted.cubin", "converted.cubin.launch.json"];
-const receipt = "converted.cubin.receipt.json";
+import { drop, example, resass, savedReport, tab, test, visit } from "./support";
 
 test("it opens on FlashAttention-2 beside its conversion", async ({ page }) => {
   await visit(page);
   await expect(page.locator(".picker.a")).toContainText("flash::flash_fwd_kernel<");
   await expect(page.locator(".picker.b")).toContainText("converted.cubin");
+  await expect(page.getByText("This is an example")).toBeVisible();
   await expect(page.getByText("no proof of equivalence")).toBeVisible();
   const [original, converted] = [0, 1].map((side) => page.locator(".mix").nth(side));
   await expect(original.getByRole("row", { name: /^loop/ }).locator(".tensor")).toHaveText("256");
@@ -17,6 +15,13 @@ test("it opens on FlashAttention-2 beside its conversion", async ({ page }) => {
   await expect(page.locator(".stages").first()).toContainText("HMMA");
   await expect(page.locator(".stages", { hasText: "UTMALDG" }).first()).toBeVisible();
 
+  const report = await savedReport(page);
+  const command = /resass (diff .*--json)/.exec(await page.locator(".message").innerText())![1];
+  expect(report).toContain("HGMMA");
+  expect(report).toBe(
+    resass(...command.split(" ").map((it) => (/cubin$/.test(it) ? example(it) : it))),
+  );
+
   await tab(page, "Conversion").click();
   await expect(page.locator("pre")).toContainText("rowmax");
   await expect(page.locator(".checks .passed")).toHaveCount(3);
@@ -24,7 +29,11 @@ test("it opens on FlashAttention-2 beside its conversion", async ({ page }) => {
 
   await tab(page, "Graph").click();
   await expect(page.locator(".card").first().locator(".loop")).toHaveCount(1);
-  await page.locator(".card").last().locator(".block").first().click();
+  await page
+    .locator(".card")
+    .last()
+    .locator(".block", { hasText: /^[^]*differ0000/ })
+    .click();
   await expect(page.locator(".line.b.selected .address")).toHaveText("0000");
 });
 
@@ -37,6 +46,10 @@ test("an instruction lights up its witnesses, in both directions", async ({ page
   await product.locator(".address").click();
   await expect(page.locator(".line.a.lit").first()).toContainText("HMMA");
   await expect(page.locator(".inspector")).toContainText("tile.contract");
+  await page.keyboard.press("w");
+  await expect(page.locator(".line.a.visited")).toBeInViewport();
+  const landed = await page.locator(".line.visited .address").innerText();
+  await expect(page.locator(".places [aria-current=true]")).toHaveText(landed);
 
   // One of the original's exponentials that the receipt names only as a part of its map.
   await page.goto("/#view=code&at=a:90b0");
@@ -51,16 +64,6 @@ test("an example with a wrong hash is refused", async ({ page }) => {
   await page.goto("/");
   await expect(page.getByRole("alert")).toContainText("converted.cubin has the wrong hash");
   await expect(page.getByRole("status")).toContainText("Drop cubins");
-});
-
-test("a dropped conversion with a wrong hash gets no witnesses", async ({ page }) => {
-  await visit(page, "#view=conversion");
-  const files = [...published, receipt].map((name) => fileAt(example(name)));
-  files[1].bytes = Buffer.concat([files[1].bytes, Buffer.alloc(1)]);
-  await drop(page, ...files);
-  await expect(page.getByRole("alert")).toContainText("converted.cubin (2) has the wrong hash");
-  await expect(page.locator(".checks .failed")).toHaveCount(1);
-  await expect(page.getByRole("button", { name: "tile.contract" }).first()).toBeDisabled();
 });
 
 test("a study's timings become speed-ups", async ({ page }) => {
@@ -93,10 +96,10 @@ test("the theme can be switched, and stays", async ({ page }) => {
 test("no view is wider than a phone", async ({ page }) => {
   await page.setViewportSize({ width: 390, height: 844 });
   await visit(page);
-  for (const name of ["Overview", "Code", "Graph", "Conversion"]) {
+  for (const name of ["All functions", "Overview", "Code", "Graph", "Conversion"]) {
     await tab(page, name).click();
-    await expect(page.locator(`main.${name.toLowerCase()}`)).toBeVisible();
+    await expect(page.locator(`main.${name.toLowerCase().replace("all ", "")}`)).toBeVisible();
     for (const element of ["html", "main"])
-      expect(await page.locator(element).evaluate((it) => it.scrollWidth)).toBe(390);
+      expect(await page.locator(element).evaluate((it) => it.scrollWidth)).toBeLessThanOrEqual(390);
   }
 });

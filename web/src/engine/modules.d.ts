@@ -5,8 +5,14 @@ declare module "resass-engine" {
     _resass_open(file: number, size: number): number;
     _resass_list(file: number, image: number): number;
     _resass_image(file: number, image: number): number;
-    _resass_compare(...sides: number[]): number;
-    _resass_report(): number;
+    _resass_close(file: number): void;
+    _resass_choose(isB: number, ...functionAndLaunch: number[]): number;
+    _resass_summary(): number;
+    _resass_view(): number;
+    _resass_job_file(job: number, isB: number, file: number): number;
+    _resass_job_image(job: number, isB: number, ...functionAndIsNamed: number[]): number;
+    _resass_job_step(job: number, isReport: number): number;
+    _resass_job_end(job: number): void;
     _resass_result_data(): number;
     _resass_result_size(): number;
   }

@@ -3,12 +3,22 @@
 import { decompress as decompressZstd } from "fzstd";
 import { decompressBlock as decompressLz4 } from "lz4js";
 import createModule, { type Host, type Module } from "resass-engine";
-import type { Calls, Choice, FunctionInfo, Reply, Request } from "./types";
+import { serve } from "../workers/remote";
+import { type Calls, type FunctionInfo, type Id, type Launch, type Summary, idOf } from "./types";
 
-/** How long one request lists, so that a comparison can come in between. */
-const listingMilliseconds = 150;
+/** Takes steps until one gives nothing, or a moment has passed. */
+function forAMoment<T>(step: (count: number) => T | undefined): T[] {
+  const results: T[] = [];
+  for (const end = performance.now() + 80; !results.length || performance.now() < end;) {
+    const result = step(results.length);
+    if (result === undefined) break;
+    results.push(result);
+  }
+  return results;
+}
 
 const files = new Map<number, Blob>();
+let nextJob = 0;
 const reader = new FileReaderSync();
 
 const host: Host = {
@@ -33,6 +43,17 @@ const host: Host = {
   },
 };
 
+async function copy(file: number): Promise<void> {
+  const [original, partBytes] = [files.get(file)!, 8 << 20];
+  const parts: Blob[] = [];
+  for (let start = 0; start < original.size; start += partBytes)
+    parts.push(new Blob([await original.slice(start, start + partBytes).arrayBuffer()]));
+  const whole = new Blob(parts);
+  // A browser that has no room for it says so only when it is read.
+  await whole.slice(-1).arrayBuffer();
+  if (files.has(file)) files.set(file, whole);
+}
+
 /** The engine refused a request, and is still sound. */
 class Refusal extends Error {}
 
@@ -45,15 +66,14 @@ function callsOf(module: Module): Calls {
   };
   const text = (succeeded: number) => new TextDecoder().decode(bytes(succeeded));
   // Opening a file again costs nothing, and after a restart it is needed.
-  const open = (file: number) => Number(text(module._resass_open(file, files.get(file)!.size)));
-  const compare = (...choices: Choice[]) => {
-    for (const { info } of choices) open(info.file);
-    return module._resass_compare(
-      ...choices.flatMap(({ info, launch }) => [
-        ...[info.file, info.image, info.index],
-        ...[launch?.threads ?? 0, launch?.dynamicSharedBytes ?? 0],
-      ]),
-    );
+  const open = (file: number) => {
+    if (!files.has(file)) throw new Refusal("the file was closed");
+    return Number(text(module._resass_open(file, files.get(file)!.size)));
+  };
+  const choose = (side: number, id: Id | null, launch?: Launch) => {
+    if (id) open(id[0]);
+    const { threads = 0, dynamicSharedBytes = 0 } = launch ?? {};
+    bytes(module._resass_choose(side, ...(id ?? [0, 0, 0]), threads, dynamicSharedBytes));
   };
 
   return {
@@ -61,41 +81,59 @@ function callsOf(module: Module): Calls {
       files.set(file, contents);
       return open(file);
     },
-    list(file, next, last) {
+    // If the copy fails, the file itself stays in use.
+    keep: (file) => void copy(file).catch(() => undefined),
+    close(file) {
+      files.delete(file);
+      module._resass_close(file);
+    },
+    list(file, first, last) {
       open(file);
-      const images: FunctionInfo[][] = [];
-      const end = performance.now() + listingMilliseconds;
-      do images.push(JSON.parse(text(module._resass_list(file, next++))) as FunctionInfo[]);
-      while (next <= last && performance.now() < end);
-      return { functions: images.flat(), next };
+      const images = forAMoment((done) =>
+        first + done > last ? undefined : text(module._resass_list(file, first + done)),
+      );
+      const functions = images.flatMap((image) => JSON.parse(image) as FunctionInfo[]);
+      return { functions, next: first + images.length };
     },
     image(file, image) {
       open(file);
       return bytes(module._resass_image(file, image)).slice();
     },
-    compare: (a, b) => text(compare(a, b)),
-    report(a, b) {
-      bytes(compare(a, b));
-      return text(module._resass_report());
+    compare(...choices) {
+      choices.forEach(({ info, launch }, side) => choose(side, idOf(info), launch));
+      return text(module._resass_view());
     },
+    summarize: (pairs) =>
+      forAMoment((done) => {
+        if (done === pairs.length) return undefined;
+        pairs[done].forEach((id, side) => choose(side, id));
+        return JSON.parse(text(module._resass_summary())) as Summary;
+      }),
+    startJob(...given) {
+      const job = nextJob++;
+      given.forEach((it, side) => {
+        for (const file of "id" in it ? [it.id[0]] : it.files) {
+          open(file);
+          if ("id" in it) bytes(module._resass_job_image(job, side, ...it.id, +it.isNamed));
+          else bytes(module._resass_job_file(job, side, file));
+        }
+      });
+      return job;
+    },
+    continueJob: (job, isReport) =>
+      forAMoment(() => text(module._resass_job_step(job, +isReport)) || undefined),
+    endJob: (job) => module._resass_job_end(job),
   };
 }
 
 const start = () => createModule({ host }).then(callsOf);
 let engine = start();
 
-async function answer({ id, name, parameters }: Request): Promise<Reply> {
-  try {
-    const calls = await engine;
-    return { id, value: (calls[name] as (...all: unknown[]) => unknown)(...parameters) };
-  } catch (error) {
-    if (error instanceof Refusal) return { id, error: error.message };
+serve<Calls>(
+  () => engine,
+  (error) => {
+    if (error instanceof Refusal) return error.message;
     engine = start();
-    return { id, error: `the engine stopped, perhaps for lack of memory (${String(error)})` };
-  }
-}
-
-let previous = Promise.resolve();
-onmessage = ({ data }: MessageEvent<Request>) => {
-  previous = previous.then(async () => postMessage(await answer(data)));
-};
+    return `the engine stopped, perhaps for lack of memory (${String(error)})`;
+  },
+);

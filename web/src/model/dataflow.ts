@@ -44,7 +44,7 @@ export function nameValues(view: View, side: Side, values: number[]): string {
   return `{${names.length > 4 ? `${names[0]}, …, ${names.at(-1)}` : names.join(", ")}}`;
 }
 
-/** Where a register's contents come from and where they go, through any joins. */
+/** Where a register's contents come from and where they go, through joins and failed guards. */
 export interface Trace {
   side: Side;
   label: string;
@@ -64,12 +64,13 @@ function closure(start: number[], next: (value: number) => number[] | undefined)
 export function trace(listing: Listing, side: Side, label: string, start: number[]): Trace {
   const outgoing = new Map<number, number[]>();
   for (const [join, sources = []] of Object.entries(listing.incoming))
-    for (const source of sources) outgoing.set(source, [...(outgoing.get(source) ?? []), +join]);
+    for (const source of sources)
+      if (!outgoing.get(source)?.push(+join)) outgoing.set(source, [+join]);
   const sources = [...closure(start, (value) => listing.incoming[value])];
   const carriers = closure(start, (value) => outgoing.get(value));
   const writers = sources.map((value) => listing.writers[value]).filter((writer) => writer >= 0);
   const reads = (mark: Mark) =>
-    mark.kind !== "written" && mark.values.some((value) => carriers.has(value));
+    mark.kind === "read" && mark.values.some((value) => carriers.has(value));
   return {
     side,
     label,

@@ -1,90 +1,81 @@
-// Lays out a control-flow graph, with each loop as a box around its blocks.
+// A control-flow graph as Graphviz takes it, with each loop as a box around its blocks.
 
-import { type EdgeLabel, Graph, type GraphLabel, type NodeLabel, layout } from "@dagrejs/dagre";
-import type { Listing } from "../engine/types";
+import type { Block, Listing, Loop } from "../engine/types";
+import { Remote } from "../workers/remote";
+import type { Drawing, LayoutCalls } from "../workers/layout";
+import { groupBy } from "./collections";
+import { number } from "./format";
 
-export interface Box {
-  /** A block's or a loop's. */
-  index: number;
-  x: number;
-  y: number;
-  width: number;
-  height: number;
+/** Layout takes minutes beyond this. */
+const mostBlocks = 5000;
+/** Beyond this, edges are straight lines and the layout is less refined. */
+const mostRefined = 400;
+const blockSize = { width: 104, height: 32 };
+
+/** The branch to itself and the padding that end a function are left out. */
+export function blocksToDraw({ blocks, text }: Listing): number[] {
+  const reached = new Set(blocks.flatMap((it, i) => it.successors.filter((to) => to !== i)));
+  return [...blocks.keys()].filter((index) => {
+    const { begin, end, successors } = blocks[index];
+    const isPadding = successors.includes(index) || text[begin] === "NOP";
+    return end > begin && (begin === 0 || reached.has(index) || !isPadding);
+  });
 }
 
-export interface Drawing {
-  width: number;
-  height: number;
-  blocks: Box[];
-  loops: Box[];
-  edges: { points: { x: number; y: number }[]; isBack: boolean }[];
+function isBackEdge(blocks: Block[], loops: Loop[], from: number, to: number): boolean {
+  let around = blocks[from].loop;
+  while (around > blocks[to].loop) around = loops[around].parent;
+  return around === blocks[to].loop && loops[around]?.header === to;
 }
 
-export function drawGraph({ blocks, loops }: Listing, shown: number[]): Drawing {
-  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ compound: true, multigraph: true });
-  graph.setGraph({ nodesep: 16, ranksep: 30, edgesep: 10, marginx: 12, marginy: 12 });
-  const isShown = new Set(shown);
-  const boxed = new Set<number>();
-  const isInside = (block: number, loop: number) => {
-    let around = blocks[block].loop;
-    while (around > loop) around = loops[around].parent;
-    return around === loop;
-  };
+function describe({ blocks, loops }: Listing, shown: number[]): string {
   // A wait is a block or two, and needs no box.
-  const enclose = (node: string, innermost: number) => {
-    const loop = loops[innermost]?.isWait ? loops[innermost].parent : innermost;
-    if (loop < 0 || !isShown.has(loops[loop].header)) return;
-    if (!boxed.has(loop)) {
-      boxed.add(loop);
-      graph.setNode(`loop${loop}`, { width: 0, height: 0 });
-      enclose(`loop${loop}`, loops[loop].parent);
-    }
-    graph.setParent(node, `loop${loop}`);
-  };
+  const boxOf = (loop: number) => (loops[loop]?.isWait ? loops[loop].parent : loop);
+  const blocksIn = groupBy(shown, (block) => boxOf(blocks[block].loop));
+  const boxes = [...loops.keys()].filter((loop) => !loops[loop].isWait);
+  const loopsIn = groupBy(boxes, (loop) => boxOf(loops[loop].parent));
+  const contents = (loop: number): string =>
+    [
+      ...(blocksIn.get(loop) ?? []),
+      ...(loopsIn.get(loop) ?? []).map(
+        (it) => `subgraph cluster${it} { label="loop 00000"; ${contents(it)} }`,
+      ),
+    ].join("\n");
 
-  for (const block of shown) {
-    graph.setNode(String(block), { width: 104, height: 32 });
-    enclose(String(block), blocks[block].loop);
-  }
+  const isShown = new Set(shown);
+  // An empty block only passes control on.
+  const targetsOf = (from: number) => {
+    const reached = new Set(blocks[from].successors);
+    for (const to of reached)
+      if (!isShown.has(to)) for (const next of blocks[to].successors) reached.add(next);
+    return [...reached].filter((to) => isShown.has(to));
+  };
   const edges = shown.flatMap((from) =>
-    [...new Set(blocks[from].successors)]
-      .filter((to) => isShown.has(to))
-      .map((to) => ({
-        from,
-        to,
-        isBack: loops[blocks[to].loop]?.header === to && isInside(from, blocks[to].loop),
-      })),
+    targetsOf(from).map((to) =>
+      // Back edges are laid out in reverse, so that a loop's header stays on top.
+      isBackEdge(blocks, loops, from, to)
+        ? `${to} -> ${from} [dir=back]`
+        : `${from} -> ${to} [weight=${to === from + 1 ? 4 : 1}]`,
+    ),
   );
-  // Back edges are laid out in reverse, so that a loop's header stays on top.
-  const ends = ({ from, to, isBack }: (typeof edges)[number]) =>
-    isBack ? { v: String(to), w: String(from), name: "back" } : { v: String(from), w: String(to) };
-  for (const edge of edges)
-    if (edge.from !== edge.to)
-      graph.setEdge(ends(edge), { weight: edge.to === edge.from + 1 ? 4 : 1 });
-  layout(graph);
+  const inches = (points: number) => (points / 72).toFixed(4);
+  return `digraph {
+    nodesep=0.25; ranksep=0.4; labeljust=l; fontname=Courier; fontsize=10
+    ${shown.length > mostRefined ? "splines=polyline; nslimit=2; nslimit1=2; mclimit=0.3" : ""}
+    node [shape=box label="" width=${inches(blockSize.width)} height=${inches(blockSize.height)}]
+    edge [arrowsize=0.6]
+    ${contents(-1)}
+    ${edges.join("\n")}
+  }`;
+}
 
-  const boxOf = (node: string, index: number): Box => {
-    const { x = 0, y = 0, width, height } = graph.node(node);
-    return { index, x: x - width / 2, y: y - height / 2, width, height };
-  };
-  const pointsOf = (edge: (typeof edges)[number]) => {
-    if (edge.from !== edge.to) {
-      const points = graph.edge(ends(edge)).points ?? [];
-      return edge.isBack ? points.toReversed() : points;
-    }
-    const { x, y, width, height } = boxOf(String(edge.from), edge.from);
-    return [
-      [0, height - 6],
-      [12, height - 6],
-      [12, 6],
-      [0, 6],
-    ].map(([dx, dy]) => ({ x: x + width + dx, y: y + dy }));
-  };
-  return {
-    width: (graph.graph().width ?? 0) + 8,
-    height: graph.graph().height ?? 0,
-    blocks: shown.map((block) => boxOf(String(block), block)),
-    loops: [...boxed].sort((x, y) => x - y).map((loop) => boxOf(`loop${loop}`, loop)),
-    edges: edges.map((edge) => ({ points: pointsOf(edge), isBack: edge.isBack })),
-  };
+/** Lays it out in a worker, which ends with the work or when `signal` says so. */
+export async function drawGraph(listing: Listing, signal: AbortSignal): Promise<Drawing> {
+  const shown = blocksToDraw(listing);
+  if (shown.length > mostBlocks)
+    throw new Error(`it exceeds the limit of ${number(mostBlocks)} blocks`);
+  const worker = new Worker(new URL("../workers/layout.ts", import.meta.url), { type: "module" });
+  const layout = new Remote<LayoutCalls>(worker);
+  signal.addEventListener("abort", () => layout.stop());
+  return layout.call("draw", describe(listing, shown)).finally(() => layout.stop());
 }

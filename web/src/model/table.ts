@@ -85,6 +85,12 @@ export function hunksOf(view: View, table: Table, mask: number): Hunk[] {
   return hunks;
 }
 
+/** An instruction's source file and line, where the cubin records them. */
+export function sourceOf({ source }: Listing, index: number): string | undefined {
+  const line = source.lines[index];
+  return line ? `${source.paths[source.files[index]] || "?"}:${line}` : undefined;
+}
+
 export type Tone = "removed" | "added" | "changed" | "cosmetic";
 
 export function toneOf(differences: number): Tone | undefined {

@@ -3,7 +3,7 @@
 import { type Side, type View, otherSide } from "../engine/types";
 import type { Conversion } from "./conversion";
 import { mnemonicOf } from "./format";
-import { type Op, covers, indicesIn } from "./published";
+import { type Op, covers, indicesIn } from "../files/published";
 
 export interface Witnesses {
   side: Side;
@@ -15,7 +15,7 @@ export interface Witnesses {
 
 const flatten = (ops: Op[]): Op[] => ops.flatMap((op) => [op, ...flatten(op.body ?? [])]);
 
-/** Returns the function that finds an instruction's witnesses on the other side. */
+/** For a linked conversion, the function that finds an instruction's witnesses on the other side. */
 export function witnessFinder(
   view: View,
   { side: converted, receipt, entry }: Conversion,
@@ -34,7 +34,7 @@ export function witnessFinder(
     const named = indicesIn(witnesses, original.length);
     return {
       inOriginal: named.length === 1 ? [named[0], ...withOtherElements(named[0])] : named,
-      generated: indicesIn(entries.get(entry.symbol) ?? [], view[converted].text.length),
+      generated: indicesIn(entries.get(entry!.symbol) ?? [], view[converted].text.length),
     };
   });
 

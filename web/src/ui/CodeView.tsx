@@ -1,8 +1,7 @@
 import type { JSX } from "preact";
-import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { type CosmeticClass, cosmeticClasses, sides } from "../engine/types";
+import { useMemo, useState } from "preact/hooks";
+import { type CosmeticClass, cosmeticClasses } from "../engine/types";
 import { type Trace, trace } from "../model/dataflow";
-import { counted, number } from "../model/format";
 import type { Place } from "../model/link";
 import { alignedTable, hunksOf, shareLittle, singleTable, visibleMask } from "../model/table";
 import { closestWitness, witnessFinder } from "../model/witnesses";
@@ -10,31 +9,14 @@ import { Inspector } from "./Inspector";
 import type { Scene } from "./Line";
 import { Pane } from "./Pane";
 import type { ViewProps } from "./Result";
-
-function useKeys(actions: Partial<Record<string, () => void>>) {
-  useLayoutEffect(() => {
-    const onKeyDown = (event: KeyboardEvent) => {
-      const isTyping = event.target instanceof Element && event.target.closest("dialog");
-      if (!isTyping && !event.ctrlKey && !event.metaKey && !event.altKey) actions[event.key]?.();
-    };
-    addEventListener("keydown", onKeyDown);
-    return () => removeEventListener("keydown", onKeyDown);
-  });
-}
-
-function Toggle(props: { label: string; isOn: boolean; onToggle: () => void; count?: number }) {
-  return (
-    <button class="toggle" aria-pressed={props.isOn} onClick={props.onToggle}>
-      {props.label}
-      {props.count !== undefined && <small> {number(props.count)}</small>}
-    </button>
-  );
-}
+import { Stepper, useKeys } from "./Stepper";
+import { Toggle } from "./Toggle";
 
 export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element {
-  const { view, conversion } = comparison;
+  const { view, conversion, sides } = comparison;
   const mask = visibleMask(link.shown);
-  const isAligned = link.layout ? link.layout === "aligned" : !shareLittle(view);
+  const isPair = sides.length > 1;
+  const isAligned = isPair && (link.layout ? link.layout === "aligned" : !shareLittle(view));
   const keepsOrder = link.shown.includes("reordered");
   const aligned = useMemo(() => alignedTable(view, keepsOrder), [view, keepsOrder]);
   const hunks = useMemo(() => hunksOf(view, aligned, mask), [view, aligned, mask]);
@@ -44,8 +26,10 @@ export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element
   );
 
   const at = link.at && link.at.index < view[link.at.side].text.length ? link.at : undefined;
-  const [traced, setTraced] = useState<Trace>();
-  useEffect(() => setTraced(undefined), [view]);
+  // These belong to one selection, and lapse with it. A visit shows a line without selecting it.
+  const [pursuit, pursue] = useState<{ at?: Place; traced?: Trace; visited?: Place }>({});
+  const { traced, visited } = pursuit.at === at ? pursuit : ({} as typeof pursuit);
+  const visit = (visited: Place) => pursue({ at, traced, visited });
   const findWitnesses = useMemo(
     () => (conversion?.isLinked ? witnessFinder(view, conversion) : undefined),
     [view, conversion],
@@ -54,25 +38,24 @@ export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element
   const counterpart =
     at &&
     (witnesses ? closestWitness(view, at.index, witnesses) : view[at.side].partners[at.index]);
-  // A place to bring into view without selecting it.
-  const [visited, setVisited] = useState<Place>();
-  const select = (place?: Place) => {
-    setVisited(undefined);
-    navigate({ at: place });
-  };
+  const select = (place?: Place) => navigate({ at: place && { ...place } });
 
   const scene = useMemo<Scene>(
     () => ({
-      ...{ view, mask, at, counterpart, traced },
+      ...{ view, mask, at, counterpart, traced, visited },
       ssa: link.ssa,
       control: link.control,
       lit: witnesses && { side: witnesses.side, lines: new Set(witnesses.lines) },
       onSelect(place, register) {
-        setTraced(register && trace(view[place.side], place.side, register.label, register.values));
-        select(place);
+        const { side } = place;
+        pursue({
+          at: place,
+          traced: register && trace(view[side], side, register.label, register.values),
+        });
+        navigate({ at: place });
       },
     }),
-    [view, mask, at, traced, link.ssa, link.control, witnesses],
+    [view, mask, at, traced, visited, link.ssa, link.control, witnesses],
   );
 
   const row = at ? aligned.rowOf[at.side][at.index] : -1;
@@ -81,23 +64,20 @@ export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element
   const next = () => goToHunk(current + 1);
   const previous = () => goToHunk(hunks[current]?.row === row ? current - 1 : current);
   const move = (step: number) => {
-    const { side, index } = at ?? { side: "a", index: -step };
+    const { side, index } = at ?? { side: sides[0], index: -step };
     if (view[side].text[index + step] !== undefined) select({ side, index: index + step });
   };
   const nextWitness = () => {
     if (!witnesses?.lines.length) return;
     const { side, lines } = witnesses;
     const last = visited?.side === side ? visited.index : counterpart!;
-    setVisited({ side, index: lines.find((line) => line > last) ?? lines[0] });
+    visit({ side, index: lines.find((line) => line > last) ?? lines[0] });
   };
   useKeys({
     ...{ n: next, p: previous, w: nextWitness },
     j: () => move(1),
     k: () => move(-1),
-    Escape() {
-      setTraced(undefined);
-      select(undefined);
-    },
+    Escape: () => select(undefined),
   });
 
   const toggleClass = (name: CosmeticClass) =>
@@ -108,18 +88,13 @@ export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element
   return (
     <>
       <div class="toolbar">
-        <div class="group" role="group" aria-label="Changes">
-          <button onClick={previous} disabled={!hunks.length} title="Previous change (p)">
-            ↑
-          </button>
-          <button onClick={next} disabled={!hunks.length} title="Next change (n)">
-            ↓
-          </button>
-          <span class="position" role="status">
-            {current >= 0 && `${number(current + 1)} of `}
-            {counted(hunks.length, "change")}
-          </span>
-        </div>
+        {isPair && (
+          <Stepper
+            count={hunks.length}
+            isChanged={view.verdict === "changed"}
+            {...{ current, next, previous }}
+          />
+        )}
         <div class="group" role="group" aria-label="Form">
           <Toggle label="SSA" isOn={link.ssa} onToggle={() => navigate({ ssa: !link.ssa })} />
           <Toggle
@@ -127,13 +102,15 @@ export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element
             isOn={link.control}
             onToggle={() => navigate({ control: !link.control })}
           />
-          <Toggle
-            label="Aligned"
-            isOn={isAligned}
-            onToggle={() => navigate({ layout: isAligned ? "apart" : "aligned" })}
-          />
+          {isPair && (
+            <Toggle
+              label="Aligned"
+              isOn={isAligned}
+              onToggle={() => navigate({ layout: isAligned ? "apart" : "aligned" })}
+            />
+          )}
         </div>
-        <div class="group" role="group" aria-label="Also show">
+        <div class="group" role="group" aria-label="Also show" hidden={!isPair}>
           <span class="position">Also show</span>
           {cosmeticClasses.map((name) => (
             <Toggle
@@ -148,14 +125,20 @@ export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element
       </div>
       <div class={isAligned ? "panes aligned" : "panes apart"}>
         {tables.map((table) => (
-          <Pane key={table.sides.join()} table={table} scene={scene} visited={visited} />
+          <Pane
+            key={table.sides.join()}
+            name={`code ${comparison.key} ${table.sides.join()}`}
+            table={table}
+            scene={scene}
+          />
         ))}
       </div>
       <Inspector
         scene={scene}
         witnesses={witnesses}
         isLinked={conversion?.isLinked}
-        onVisit={setVisited}
+        isPair={isPair}
+        onVisit={visit}
       />
     </>
   );

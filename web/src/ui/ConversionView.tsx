@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { otherSide } from "../engine/types";
 import { type Conversion, passes } from "../model/conversion";
 import { counted, number } from "../model/format";
-import type { Op, Sidecar } from "../model/published";
+import type { Op, Sidecar } from "../files/published";
 import type { ViewProps } from "./Result";
 import { TimingsChart } from "./TimingsChart";
 
@@ -37,7 +37,7 @@ function Ops({ ops, onJump }: { ops: Op[]; onJump?: (index: number) => void }) {
 }
 
 function Launches({ sidecar, conversion }: { sidecar: Sidecar; conversion: Conversion }) {
-  const current = sidecar.entries.find((entry) => entry.symbol === conversion.entry.symbol);
+  const current = sidecar.entries.find((entry) => entry.symbol === conversion.entry?.symbol);
   return (
     <>
       <div class="canvas">
@@ -91,8 +91,9 @@ export function ConversionView({ comparison: { conversion }, navigate }: ViewPro
   if (!conversion)
     return (
       <p class="notice">
-        Neither function has a receipt here. Drop the original together with the three files that{" "}
-        <code>resass convert</code> wrote, and a study's <code>timings.csv</code> if you have one.
+        No open receipt describes these functions. Drop the original together with the three files
+        that <code>resass convert</code> wrote, and a study's <code>timings.csv</code> if you have
+        one.
       </p>
     );
   const { receipt, sidecar, timings, checks, isLinked } = conversion;
@@ -113,12 +114,14 @@ export function ConversionView({ comparison: { conversion }, navigate }: ViewPro
             Drop a study's <code>timings.csv</code> to see it here.
           </p>
         )}
-        <h2>Hashes, checked in this browser</h2>
+        <h2>Hashes of {conversion.name}, checked in this browser</h2>
         <ul class="checks">
           {checks.map((check) => (
-            <li key={check.subject} class={passes(check) ? "passed" : "failed"}>
-              {check.subject} <code title={check.found}>{check.found.slice(0, 16)}</code>
-              {!passes(check) && `, but the receipt has ${check.expected.slice(0, 16)}`}
+            <li key={check.role} class={passes(check) ? "passed" : "failed"}>
+              {check.role}: {check.subject}{" "}
+              <code title={check.found}>{check.found.slice(0, 16)}</code>
+              {!passes(check) &&
+                `, but ${check.objection ?? `the receipt has ${check.expected.slice(0, 16)}`}`}
             </li>
           ))}
         </ul>

@@ -1,28 +1,23 @@
+import type { ZoomTransform } from "d3-zoom";
 import type { JSX } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
-import { type Listing, type Side, categories, sides } from "../engine/types";
-import { addressOf, counted, messageOf, number } from "../model/format";
-import type { Box, Drawing } from "../model/graph";
+import { useEffect, useState } from "preact/hooks";
+import { type Listing, type Side, categories } from "../engine/types";
+import { addressOf, classes, counted, messageOf, number } from "../model/format";
+import { blocksToDraw, drawGraph } from "../model/graph";
+import { placeOf } from "../model/places";
 import { toneOf, visibleMask } from "../model/table";
+import type { Box, Drawing } from "../workers/layout";
+import { Badge } from "./Badge";
 import type { ViewProps } from "./Result";
+import { Viewport } from "./Viewport";
 
-/** Layout takes seconds beyond this, so a larger function is drawn in parts. */
-const blocksInPart = 150;
-/** A drawing shrinks to fit as far as this, and then scrolls. */
-const smallestScale = 0.6;
-
-/** A line through the points, with its corners rounded. */
-function curve(points: { x: number; y: number }[]): string {
-  return points
-    .map(({ x, y }, i) => {
-      const next = points.at(i + 1);
-      if (i === 0 || !next) return `${i ? "L" : "M"}${x} ${y}`;
-      return `Q${x} ${y} ${(x + next.x) / 2} ${(y + next.y) / 2}`;
-    })
-    .join("");
-}
-
-function BlockNode(props: { listing: Listing; box: Box; mask: number; onJump: () => void }) {
+function BlockNode(props: {
+  listing: Listing;
+  box: Box;
+  mask: number;
+  isSelected: boolean;
+  onJump: () => void;
+}) {
   const { listing, box } = props;
   const { begin, end, partner } = listing.blocks[box.index];
   const differences = listing.differences.slice(begin, end).map((each) => each & props.mask);
@@ -39,7 +34,11 @@ function BlockNode(props: { listing: Listing; box: Box; mask: number; onJump: ()
   });
   return (
     <g
-      class={`block ${partner >= 0 && tone && tone !== "cosmetic" ? "changed" : (tone ?? "")}`}
+      class={classes(
+        "block",
+        partner >= 0 && tone && tone !== "cosmetic" ? "changed" : tone,
+        props.isSelected && "selected",
+      )}
       transform={`translate(${box.x} ${box.y})`}
       role="link"
       tabindex={0}
@@ -63,120 +62,116 @@ function BlockNode(props: { listing: Listing; box: Box; mask: number; onJump: ()
 
 function FunctionGraph({ comparison, link, navigate, side }: ViewProps & { side: Side }) {
   const listing = comparison.view[side];
-  const parts = useMemo(() => {
-    const reached = new Set(
-      listing.blocks.flatMap((it, i) => it.successors.filter((to) => to !== i)),
-    );
-    // The branch to itself and the padding that end a function are left out.
-    const all = [...listing.blocks.keys()].filter((index) => {
-      const { begin, end, successors } = listing.blocks[index];
-      const isPadding = successors.includes(index) || listing.text[begin] === "NOP";
-      return end > begin && (begin === 0 || reached.has(index) || !isPadding);
-    });
-    return Array.from({ length: Math.ceil(all.length / blocksInPart) }, (_, part) =>
-      all.slice(part * blocksInPart, (part + 1) * blocksInPart),
-    );
-  }, [listing]);
-  const [part, setPart] = useState(0);
-  const shown = parts.at(part) ?? parts.at(0);
-
-  const [drawn, setDrawn] = useState<{ shown?: number[]; drawing?: Drawing; error?: string }>({});
+  const place = placeOf<{ drawing: Drawing; transform: ZoomTransform }>(
+    `graph ${comparison.key} ${side}`,
+  );
+  const [{ drawing, error }, setDrawn] = useState<{ drawing?: Drawing; error?: string }>(place);
   useEffect(() => {
-    if (!shown) return;
-    import("../model/graph")
-      .then(({ drawGraph }) => setDrawn({ shown, drawing: drawGraph(listing, shown) }))
-      .catch((error) => setDrawn({ shown, error: `The layout failed: ${messageOf(error)}` }));
-  }, [listing, shown]);
-  const { drawing, error } = drawn.shown === shown ? drawn : {};
-  const start = (block: number) => addressOf(listing.blocks[block].begin);
+    if (drawing) return;
+    const controller = new AbortController();
+    drawGraph(listing, controller.signal).then(
+      (drawing) => setDrawn({ drawing: (place.drawing = drawing) }),
+      (error) => setDrawn({ error: `The graph was not drawn: ${messageOf(error)}.` }),
+    );
+    return () => controller.abort();
+  }, [place]);
+  const at = link.at?.side === side ? link.at.index : -1;
+  const selected = listing.blocks.findIndex(({ begin, end }) => begin <= at && at < end);
+  const first = drawing?.blocks.find(({ index }) => listing.blocks[index].begin === 0);
+  const focus = drawing?.blocks.find(({ index }) => index === selected) ?? first;
+  const arrow = `url(#arrow-${side})`;
 
   return (
     <section class="card">
       <h2>
-        <b class={`badge ${side}`}>{side.toUpperCase()}</b> {counted(parts.flat().length, "block")},{" "}
+        <Badge side={side} /> {counted(blocksToDraw(listing).length, "block")},{" "}
         {counted(listing.loops.filter((loop) => !loop.isWait).length, "loop")}
-        {parts.length > 1 && (
-          <select
-            aria-label="Part"
-            onChange={(event) => setPart(event.currentTarget.selectedIndex)}
-          >
-            {parts.map(([first], index) => (
-              <option key={first} selected={index === part}>
-                from {start(first)}
-              </option>
-            ))}
-          </select>
-        )}
       </h2>
-      <div class="canvas">
-        {!drawing && <p class="note">{error ?? (shown ? "Laying out…" : "It has no code.")}</p>}
-        {drawing && (
-          <svg
-            viewBox={`0 0 ${drawing.width} ${drawing.height}`}
-            style={{
-              maxWidth: `${drawing.width}px`,
-              minWidth: `${drawing.width * smallestScale}px`,
-            }}
-            aria-label="Control-flow graph"
+      {!drawing && <p class="note">{error ?? "Laying out…"}</p>}
+      {drawing && (
+        <Viewport
+          label="Control-flow graph"
+          width={drawing.width}
+          height={drawing.height}
+          focus={focus && { x: focus.x + focus.width / 2, y: focus.y + focus.height }}
+          place={place}
+        >
+          <marker
+            id={`arrow-${side}`}
+            viewBox="0 0 6 6"
+            refX={6}
+            refY={3}
+            markerWidth={5}
+            markerHeight={5}
+            orient="auto-start-reverse"
           >
-            <marker
-              id={`arrow-${side}`}
-              viewBox="0 0 6 6"
-              refX={6}
-              refY={3}
-              markerWidth={5}
-              markerHeight={5}
-              orient="auto"
-            >
-              <path d="M0 0L6 3L0 6z" />
-            </marker>
-            {drawing.loops.map(({ index, ...box }) => (
-              <g key={index} class="loop">
-                <rect {...box} rx={8} />
-                <text x={box.x + 6} y={box.y + 11}>
-                  loop {start(listing.loops[index].header)}
-                </text>
-              </g>
-            ))}
-            {drawing.edges.map(({ points, isBack }, index) => (
-              <path
-                key={index}
-                class={isBack ? "edge back" : "edge"}
-                d={curve(points)}
-                marker-end={`url(#arrow-${side})`}
-              />
-            ))}
-            {drawing.blocks.map((box) => (
-              <BlockNode
-                key={box.index}
-                listing={listing}
-                box={box}
-                mask={visibleMask(link.shown)}
-                onJump={() =>
-                  navigate({ view: "code", at: { side, index: listing.blocks[box.index].begin } })
-                }
-              />
-            ))}
-          </svg>
-        )}
-      </div>
+            <path d="M0 0L6 3L0 6z" />
+          </marker>
+          {drawing.loops.map(({ index, ...box }) => (
+            <g key={index} class="loop">
+              <rect {...box} rx={8} />
+              <text x={box.x + 6} y={box.y + 13}>
+                loop {addressOf(listing.blocks[listing.loops[index].header].begin)}
+              </text>
+            </g>
+          ))}
+          {drawing.edges.map(({ path, isBack }, index) =>
+            isBack ? (
+              <path key={index} class="edge back" d={path} marker-start={arrow} />
+            ) : (
+              <path key={index} class="edge" d={path} marker-end={arrow} />
+            ),
+          )}
+          {drawing.blocks.map((box) => (
+            <BlockNode
+              key={box.index}
+              listing={listing}
+              box={box}
+              mask={visibleMask(link.shown)}
+              isSelected={box.index === selected}
+              onJump={() =>
+                navigate({ view: "code", at: { side, index: listing.blocks[box.index].begin } })
+              }
+            />
+          ))}
+        </Viewport>
+      )}
     </section>
   );
 }
 
+const frames = {
+  changed: "changed",
+  removed: "only in A",
+  added: "only in B",
+  same: "no real change",
+};
+
 export function GraphView(props: ViewProps): JSX.Element {
   return (
-    <div class="cards">
-      <p class="legend wide">
+    <>
+      <p class="legend" role="group" aria-label="Legend">
+        {Object.entries(frames).map(([tone, label]) => (
+          <span key={tone} class={`frame ${tone}`}>
+            {label}
+          </span>
+        ))}
+        <span class="box">loop</span>
+        <span class="return">back edge</span>
         {categories.map((name) => (
           <span key={name} class={name}>
             {name}
           </span>
         ))}
+        <small>
+          A block has its address, size and mix. Drag to move, scroll to zoom, click for the code.
+        </small>
       </p>
-      {sides.map((side) => (
-        <FunctionGraph key={side} side={side} {...props} />
-      ))}
-    </div>
+      <div class="graphs">
+        {props.comparison.sides.map((side) => (
+          <FunctionGraph key={side} side={side} {...props} />
+        ))}
+      </div>
+    </>
   );
 }

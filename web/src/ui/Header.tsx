@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Workspace } from "../model/workspace";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { fromDrop, fromFiles, fromFolders } from "../files/dropped";
+import type { Dropped } from "../files/kinds";
 
 const themeKey = "resass-theme";
 
@@ -31,79 +32,69 @@ function ThemeSwitch() {
   );
 }
 
+type OnOpen = (dropped: Dropped[]) => void;
+
 /** Returns whether files are being dragged over the page. */
-function useDrop(onFiles: (files: File[]) => void): boolean {
+function useDrop(onOpen: OnOpen): boolean {
   const [isOver, setOver] = useState(false);
-  const latest = useRef(onFiles);
-  latest.current = onFiles;
-  useEffect(() => {
+  const latest = useRef(onOpen);
+  latest.current = onOpen;
+  useLayoutEffect(() => {
     const controller = new AbortController();
-    const on = (type: "dragover" | "dragleave" | "drop", act: (files: File[]) => void) => {
+    const on = (type: "dragover" | "dragleave" | "drop", act: (data: DataTransfer) => void) => {
       const handle = (event: DragEvent) => {
         if (!event.dataTransfer?.types.includes("Files")) return;
         event.preventDefault();
-        act([...event.dataTransfer.files]);
+        act(event.dataTransfer);
       };
       addEventListener(type, handle, { signal: controller.signal });
     };
     on("dragover", () => setOver(true));
     on("dragleave", () => setOver(false));
-    on("drop", (files) => {
+    on("drop", (data) => {
       setOver(false);
-      latest.current(files);
+      latest.current(fromDrop(data));
     });
     return () => controller.abort();
   }, []);
   return isOver;
 }
 
-interface Props {
-  workspace: Workspace;
-  onFiles: (files: File[]) => void;
-}
-
-export function Header({ workspace, onFiles }: Props): JSX.Element {
-  const isDragging = useDrop(onFiles);
+function Opener({ isFolder, onOpen }: { isFolder?: boolean; onOpen: OnOpen }) {
   const input = useRef<HTMLInputElement>(null);
-  const listing = workspace.binaries.filter((binary) => binary.listedImages < binary.images);
+  useLayoutEffect(() => void (input.current!.webkitdirectory = isFolder ?? false), [isFolder]);
   return (
-    <header>
-      <div class="bar">
-        <h1>
-          <a href="#">
-            resass <span>diff</span>
-          </a>
-        </h1>
-        <span class="hint">Drop cubins, fatbins, libraries or a conversion's files anywhere</span>
-        <button class="primary" onClick={() => input.current?.click()}>
-          Open files
-        </button>
-        <ThemeSwitch />
-      </div>
+    <>
+      <button class={isFolder ? "folder" : "primary"} onClick={() => input.current?.click()}>
+        {isFolder ? "Open a folder" : "Open files"}
+      </button>
       <input
         ref={input}
         type="file"
         multiple
         hidden
         onChange={({ currentTarget }) => {
-          onFiles([...(currentTarget.files ?? [])]);
+          onOpen((isFolder ? fromFolders : fromFiles)([...(currentTarget.files ?? [])]));
           currentTarget.value = "";
         }}
       />
-      {listing.map((binary) => (
-        <label key={binary.handle} class="banner">
-          Listing {binary.name}
-          <progress value={binary.listedImages} max={binary.images} />
-        </label>
-      ))}
-      {workspace.errors.map((error) => (
-        <div key={error} class="banner failure">
-          <span role="alert">{error}</span>
-          <button aria-label="Dismiss" onClick={() => workspace.dismiss(error)}>
-            ×
-          </button>
-        </div>
-      ))}
+    </>
+  );
+}
+
+export function Header({ onOpen }: { onOpen: OnOpen }): JSX.Element {
+  const isDragging = useDrop(onOpen);
+  return (
+    <header class="bar">
+      <h1>
+        <a href="#" title="Show the example">
+          resass <span>diff</span>
+        </a>
+      </h1>
+      <span class="hint">Drop cubins, libraries, wheels, archives or folders anywhere</span>
+      <Opener onOpen={onOpen} />
+      <Opener isFolder onOpen={onOpen} />
+      <ThemeSwitch />
       {isDragging && <div class="drop">Drop to open</div>}
     </header>
   );

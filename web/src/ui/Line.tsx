@@ -1,9 +1,10 @@
 import type { ComponentChild, JSX } from "preact";
 import { type Side, type View, bitOf, categories } from "../engine/types";
+import { baseName } from "../files/kinds";
 import { type Mark, type Trace, marksOf, nameValues, operandsOf } from "../model/dataflow";
 import { addressOf, classes } from "../model/format";
 import type { Place } from "../model/link";
-import { toneOf } from "../model/table";
+import { sourceOf, toneOf } from "../model/table";
 
 /** What all lines need to know. */
 export interface Scene {
@@ -16,6 +17,8 @@ export interface Scene {
   /** The line on the other side that best stands for the selected one, or -1. */
   counterpart?: number;
   traced?: Trace;
+  /** Where following a use, a definition or a witness led. */
+  visited?: Place;
   /** The witnesses of the selected line. */
   lit?: { side: Side; lines: Set<number> };
   onSelect: (place: Place, register?: { label: string; values: number[] }) => void;
@@ -23,7 +26,7 @@ export interface Scene {
 
 type Props = Place & { scene: Scene };
 
-const signs = { removed: "−", added: "+", changed: "±", cosmetic: "~" };
+export const signs = { removed: "−", added: "+", changed: "±", cosmetic: "~" };
 
 function Register({ scene, side, index, mark }: Props & { mark: Mark }) {
   const { view, ssa, traced } = scene;
@@ -93,11 +96,14 @@ export function Instruction(props: Props): JSX.Element {
   );
 }
 
-export function Line(props: Props): JSX.Element {
+/** `above` is the instruction that is shown above it in its block, or negative. */
+export function Line(props: Props & { above: number }): JSX.Element {
   const { scene, side, index } = props;
-  const { view, at, lit } = scene;
+  const { view, at, lit, visited } = scene;
   const differences = view[side].differences[index] & scene.mask;
   const tone = toneOf(differences);
+  const own = sourceOf(view[side], index);
+  const source = own !== sourceOf(view[side], props.above) && own;
   const isPartner = !lit && at && at.side !== side && view[side].partners[index] === at.index;
   return (
     <div
@@ -106,6 +112,7 @@ export function Line(props: Props): JSX.Element {
         tone,
         at?.side === side && at.index === index && "selected",
         isPartner && "partner",
+        visited?.side === side && visited.index === index && "visited",
         lit?.side === side && lit.lines.has(index) && "lit",
       )}
       onClick={() => scene.onSelect({ side, index })}
@@ -118,6 +125,7 @@ export function Line(props: Props): JSX.Element {
         </span>
       )}
       <Instruction {...props} />
+      {source && <span class="source">{baseName(source)}</span>}
     </div>
   );
 }

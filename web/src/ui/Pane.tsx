@@ -2,7 +2,9 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { otherSide } from "../engine/types";
 import type { Place } from "../model/link";
+import { placeOf } from "../model/places";
 import { type Table, emptyCell, headedBlock, toneOf } from "../model/table";
+import { Badge } from "./Badge";
 import { Heading, Line, type Scene } from "./Line";
 import { VirtualList } from "./VirtualList";
 
@@ -13,7 +15,8 @@ const mapSteps = 240;
 interface Props {
   table: Table;
   scene: Scene;
-  visited?: Place;
+  /** Names the pane among those whose scrolling is remembered. */
+  name: string;
 }
 
 /** The selected line, or in the other pane what stands for it there. */
@@ -22,7 +25,11 @@ function placeToShow({ sides }: Table, { at, counterpart = -1 }: Scene): Place |
   return counterpart < 0 ? undefined : { side: otherSide(at.side), index: counterpart };
 }
 
-function Minimap({ table, scene, onJump }: Props & { onJump: (row: number) => void }) {
+function Minimap({
+  table,
+  scene,
+  onJump,
+}: Omit<Props, "name"> & { onJump: (row: number) => void }) {
   const { view, mask, lit, traced } = scene;
   const stepOf = (row: number) => Math.floor((row * mapSteps) / Math.max(table.length, 60));
   const path = (steps: Iterable<number>, x: number, width: number) =>
@@ -64,14 +71,14 @@ function Minimap({ table, scene, onJump }: Props & { onJump: (row: number) => vo
   );
 }
 
-export function Pane({ table, scene, visited }: Props): JSX.Element {
+export function Pane({ table, scene, name }: Props): JSX.Element {
   const [reveal, setReveal] = useState<{ row: number }>();
   const show = (place?: Place) => {
     if (place && table.sides.includes(place.side))
       setReveal({ row: table.rowOf[place.side][place.index] });
   };
   useLayoutEffect(() => show(placeToShow(table, scene)), [table, scene.at]);
-  useLayoutEffect(() => show(visited), [visited]);
+  useLayoutEffect(() => show(scene.visited), [scene.visited]);
 
   // Preact skips a row whose elements it has seen, so scrolling builds only the new ones.
   const rows = useMemo(() => new Map<number, JSX.Element[]>(), [table, scene]);
@@ -82,7 +89,18 @@ export function Pane({ table, scene, visited }: Props): JSX.Element {
       table.sides.map((side) => {
         const cell = table.cells[side][row];
         if (cell === emptyCell) return <div key={side} class="line gap" />;
-        if (cell >= 0) return <Line key={side} scene={scene} side={side} index={cell} />;
+        let above = row - 1;
+        while (table.cells[side][above] === emptyCell) above--;
+        if (cell >= 0)
+          return (
+            <Line
+              key={side}
+              scene={scene}
+              side={side}
+              index={cell}
+              above={table.cells[side][above]}
+            />
+          );
         return <Heading key={side} scene={scene} side={side} index={headedBlock(cell)} />;
       });
     rows.set(row, cells);
@@ -96,11 +114,11 @@ export function Pane({ table, scene, visited }: Props): JSX.Element {
         count={table.length}
         rowHeight={rowHeight}
         reveal={reveal}
+        place={placeOf(name)}
+        shifted=".line .text"
         renderRow={renderRow}
       />
-      {table.sides.length === 1 && (
-        <b class={`badge ${table.sides[0]}`}>{table.sides[0].toUpperCase()}</b>
-      )}
+      {table.sides.length === 1 && <Badge side={table.sides[0]} />}
       <Minimap table={table} scene={scene} onJump={(row) => setReveal({ row })} />
     </div>
   );

@@ -1,61 +1,68 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { FunctionInfo, Side } from "../engine/types";
+import { type Build, functionsOf, withMembers } from "../files/builds";
+import type { Workspace } from "../files/workspace";
 import { classes, counted } from "../model/format";
-import type { Workspace } from "../model/workspace";
+import type { Found } from "../model/references";
+import { abbreviate, searcher } from "../model/search";
+import { Badge } from "./Badge";
 import { VirtualList } from "./VirtualList";
 
 interface Props {
   workspace: Workspace;
   side: Side;
-  chosen?: FunctionInfo;
-  onPick: (info: FunctionInfo) => void;
+  chosen: Found;
+  onPick: (found: Found) => void;
 }
 
+/** The example's files are offered only while nothing else is, or while the side has one. */
+const offered = ({ workspace, chosen }: Props): Build[] =>
+  chosen.build?.isExample || !workspace.own.length ? workspace.builds : workspace.own;
+
 function describe(workspace: Workspace, info: FunctionInfo): string {
-  const parts = [workspace.nameOf(info), info.arch, counted(info.instructions, "instruction")];
+  const size = info.isPtx ? "PTX" : counted(info.instructions, "instruction");
+  const parts = [workspace.nameOf(info), info.arch, size];
   if (!info.isKernel) parts.push("device function");
   if (!info.isSupported) parts.push("not supported");
   return parts.join(" · ");
 }
 
-/** Instances of one template differ only deep inside, so a long name keeps that part. */
-function abbreviate(name: string, neighbour = ""): string {
-  const [head, context, lines, letterWidth] = [32, 12, 3, 7.3];
-  const room = lines * Math.floor((Math.min(1000, 0.96 * innerWidth) - 50) / letterWidth);
-  let shared = 0;
-  while (shared < name.length && name[shared] === neighbour[shared]) shared++;
-
-  const tail = name.length - (room - head - 1);
-  if (name.length <= room || shared < room - context) return name;
-  return `${name.slice(0, head)}…${name.slice(Math.min(shared - context, tail))}`;
-}
-
-function Search({ workspace, side, onPick, onClose }: Props & { onClose: () => void }) {
+function Search(props: Props & { onClose: () => void }) {
+  const { workspace, side, chosen, onPick, onClose } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const [query, setQuery] = useState("");
   const [cursor, setCursor] = useState({ row: 0 });
 
-  const all = useMemo(
-    () =>
-      workspace.binaries.toReversed().flatMap(({ name, functions }) =>
-        functions.map((info) => ({
-          info,
-          words: `${info.name} ${info.symbol} ${info.arch} ${name}`.toLowerCase(),
-        })),
-      ),
-    [workspace.binaries],
-  );
+  // Of those that fit equally well, the side's own build and architecture come first.
+  const all = useMemo(() => {
+    const own = new Set(chosen.build?.binaries.map((binary) => binary.handle));
+    return offered(props)
+      .toReversed()
+      .flatMap((whole) =>
+        (whole.members.length ? whole.members : [whole]).flatMap((part) => {
+          const file = part.label.toLowerCase();
+          return functionsOf(part).map((info) => ({
+            ...{ info, file },
+            build: own.has(info.file) ? chosen.build : whole,
+            nearness: 2 * Number(own.has(info.file)) + Number(info.arch === chosen.info?.arch),
+          }));
+        }),
+      );
+  }, [workspace.builds]);
   const found = useMemo(() => {
-    const terms = query.toLowerCase().split(/\s+/);
-    return all.filter(({ words }) => terms.every((term) => words.includes(term)));
+    const fitOf = searcher(query);
+    return all
+      .map((each) => ({ ...each, fit: fitOf(each.info, each.file) }))
+      .filter(({ fit }) => fit)
+      .sort((x, y) => y.fit - x.fit || y.nearness - x.nearness);
   }, [all, query]);
 
   const pick = (row: number) => {
     if (!found[row]) return;
     dialog.current?.close();
-    onPick(found[row].info);
+    onPick(found[row]);
   };
   const onKeyDown = (event: KeyboardEvent) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -64,6 +71,9 @@ function Search({ workspace, side, onPick, onClose }: Props & { onClose: () => v
     else return;
     event.preventDefault();
   };
+  const [lines, letterWidth] = [3, 7.3];
+  const room = lines * Math.floor((Math.min(1000, 0.96 * innerWidth) - 50) / letterWidth);
+  const nameAt = (row: number) => (found[row] as (typeof found)[number] | undefined)?.info.name;
 
   return (
     <dialog ref={dialog} onClose={onClose} aria-label={`Function ${side.toUpperCase()}`}>
@@ -92,12 +102,15 @@ function Search({ workspace, side, onPick, onClose }: Props & { onClose: () => v
         renderRow={(row) => (
           <button
             class={classes("candidate", row === cursor.row && "selected")}
-            title={found[row].info.name}
+            title={nameAt(row)}
             onClick={() => pick(row)}
           >
-            <code>{abbreviate(found[row].info.name, found[row ? row - 1 : 1]?.info.name)}</code>
+            <code>
+              {abbreviate(found[row].info.name, room, [nameAt(row - 1), nameAt(row + 1)])}
+            </code>
             <small>
-              {describe(workspace, found[row].info)} · image {found[row].info.image}
+              {describe(workspace, found[row].info)}
+              {!found[row].info.isPtx && ` · image ${found[row].info.image}`}
             </small>
           </button>
         )}
@@ -106,17 +119,45 @@ function Search({ workspace, side, onPick, onClose }: Props & { onClose: () => v
   );
 }
 
-export function Picker(props: Props): JSX.Element {
+export function FunctionPicker(props: Props): JSX.Element {
   const { workspace, side, chosen } = props;
   const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <button class={`picker ${side}`} title={chosen?.name} onClick={() => setOpen(true)}>
-        <b class={`badge ${side}`}>{side.toUpperCase()}</b>
-        <code>{chosen?.name ?? "Pick a function"}</code>
-        <small>{chosen && describe(workspace, chosen)}</small>
+      <button class={`picker ${side}`} title={chosen.info?.name} onClick={() => setOpen(true)}>
+        <Badge side={side} />
+        <code>{chosen.info?.name ?? "Pick a function"}</code>
+        <small>{chosen.info ? describe(workspace, chosen.info) : chosen.build?.label}</small>
       </button>
       {isOpen && <Search {...props} onClose={() => setOpen(false)} />}
     </>
+  );
+}
+
+export function BuildPicker(props: Props): JSX.Element {
+  const { side, chosen, onPick } = props;
+  const builds = withMembers(offered(props));
+  const binaries = chosen.build?.binaries ?? [];
+  const functions = binaries.reduce((sum, binary) => sum + binary.functions.length, 0);
+  return (
+    <label class={`picker ${side}`}>
+      <Badge side={side} />
+      <select
+        aria-label={`Build ${side.toUpperCase()}`}
+        value={builds.indexOf(chosen.build!)}
+        onChange={({ currentTarget }) => onPick({ build: builds[Number(currentTarget.value)] })}
+      >
+        {builds.map((build, index) => (
+          <option key={index} value={index}>
+            {build.label}
+            {build.isExample && " (example)"}
+          </option>
+        ))}
+      </select>
+      <small>
+        {counted(functions, "function")}
+        {binaries.length > 1 && ` in ${counted(binaries.length, "file")}`}
+      </small>
+    </label>
   );
 }

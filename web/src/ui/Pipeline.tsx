@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { type Listing, type Stage, categories } from "../engine/types";
 import type { Conversion } from "../model/conversion";
-import { addressOf, counted, number } from "../model/format";
+import { addressOf, counted } from "../model/format";
+import { useMore } from "./More";
 
 const mostStages = 40;
 const lanes = categories.slice(0, 4);
@@ -34,6 +35,7 @@ export function Pipeline({ listing, index, onJump }: Props): JSX.Element {
   const body = blocks
     .map((block) => listing.blocks[block])
     .flatMap(({ begin, end }) => listing.category.slice(begin, end));
+  const [shown, more] = useMore(stages, mostStages, "stage");
   const ticks = (lane: number) =>
     body.map((category, x) => (category === lane ? `M${x + 0.5} 0v1` : "")).join("");
   return (
@@ -56,7 +58,7 @@ export function Pipeline({ listing, index, onJump }: Props): JSX.Element {
         )}
       </div>
       <ol class="stages">
-        {stages.slice(0, mostStages).map((stage) => {
+        {shown.map((stage) => {
           const category = categoryOfStage[stage.kind];
           return (
             <li key={stage.first}>
@@ -66,14 +68,14 @@ export function Pipeline({ listing, index, onJump }: Props): JSX.Element {
             </li>
           );
         })}
-        {stages.length > mostStages && <li>{number(stages.length - mostStages)} more</li>}
+        {more && <li>{more}</li>}
       </ol>
     </div>
   );
 }
 
 /** How tiles travel between the roles, by the receipt. */
-export function Ring({ entry }: { entry: Conversion["entry"] }): JSX.Element {
+export function Ring({ entry }: { entry: NonNullable<Conversion["entry"]> }): JSX.Element {
   const boxes = (count: number, category: string) =>
     Array.from({ length: Math.min(count, 8) }, (_, i) => <i key={i} class={category} />);
   return (

@@ -1,16 +1,20 @@
 import type { JSX } from "preact";
-import { passes } from "../model/conversion";
-import { number } from "../model/format";
-import { type Link, formatLink, views } from "../model/link";
-import type { Comparison } from "../model/useComparison";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { FunctionInfo, PtxView, Side } from "../engine/types";
+import { groundsOf, verdictLabel } from "../model/format";
+import type { Link } from "../model/link";
+import { placeOf } from "../model/places";
+import { type AnyComparison, type Comparison, isMachineCode } from "../model/useComparison";
 import type { Navigate } from "../model/useLink";
 import { CodeView } from "./CodeView";
 import { ConversionView } from "./ConversionView";
 import { GraphView } from "./GraphView";
 import { Overview } from "./Overview";
+import { PtxCode } from "./PtxCode";
 
 export interface ViewProps {
   comparison: Comparison;
+  functions: Partial<Record<Side, FunctionInfo>>;
   link: Link;
   navigate: Navigate;
 }
@@ -22,64 +26,54 @@ const components = {
   conversion: ConversionView,
 };
 
-const verdicts = {
-  identical: "Identical",
-  rearranged: "No real change",
-  changed: "Changed",
-};
-
-async function saveReport({ report }: Comparison) {
-  const anchor = document.createElement("a");
-  anchor.href = URL.createObjectURL(new Blob([await report()], { type: "application/json" }));
-  anchor.download = "resass-diff.json";
-  anchor.click();
-  setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
-}
-
-export function Result(props: ViewProps & { onError: (error: unknown) => void }): JSX.Element {
-  const { comparison, link, onError } = props;
-  const { view, conversion } = comparison;
-  const failed = conversion?.checks.filter((check) => !passes(check)) ?? [];
-  const Shown = components[link.view];
+/** The verdict, and all that it rests on. */
+export function Verdict({ view, sides }: AnyComparison): JSX.Element {
+  const verdict = sides.length > 1 ? view.verdict : sides[0] === "a" ? "removed" : "added";
+  // The overview has room for long ones.
+  const isLong = view.reasons.join().length > 60;
+  const reasons = isLong ? [view.reasons.map((it) => it.split(":")[0]).join(", ")] : view.reasons;
   return (
     <>
-      <div class="tabs">
-        <nav>
-          {views.map((name) => (
-            <a
-              key={name}
-              href={formatLink({ ...link, view: name })}
-              aria-current={name === link.view ? "page" : undefined}
-            >
-              {name[0].toUpperCase() + name.slice(1)}
-            </a>
-          ))}
-        </nav>
-        <div class="summary">
-          <b class={`verdict ${view.verdict}`}>{verdicts[view.verdict]}</b>
-          {(["changed", "removed", "added"] as const).map(
-            (name) =>
-              view.counts[name] > 0 && (
-                <span key={name} class={`count ${name}`}>
-                  {number(view.counts[name])} {name}
-                </span>
-              ),
-          )}
-          <button
-            title="Save the report that resass diff --json prints"
-            onClick={() => void saveReport(comparison).catch(onError)}
-          >
-            JSON
-          </button>
-        </div>
-      </div>
-      {failed.map(({ subject }) => (
-        <p key={subject} class="banner failure" role="alert">
-          {subject} has the wrong hash: it is not the file that the receipt describes.
+      {" "}
+      <b class={`verdict ${verdict}`}>{verdictLabel(verdict)}</b>
+      {groundsOf({ ...view, reasons }).map(({ tone, text }) => (
+        <span key={text} class={`count ${tone}`}>
+          {text}
+        </span>
+      ))}
+    </>
+  );
+}
+
+type Props = Omit<ViewProps, "comparison"> & {
+  comparison: AnyComparison;
+  view: keyof typeof components;
+};
+
+export function Result(props: Props): JSX.Element {
+  const { comparison, view } = props;
+  const Shown = components[view];
+  const main = useRef<HTMLElement>(null);
+  const place = placeOf<{ top: number }>(`${view} ${comparison.key}`);
+  useLayoutEffect(() => main.current?.scrollTo(0, place.top ?? 0), [place]);
+  if (!isMachineCode(comparison))
+    return (
+      <PtxCode key={comparison.key} view={comparison.view as PtxView} sides={comparison.sides} />
+    );
+  return (
+    <>
+      {comparison.warnings.map((warning) => (
+        <p key={warning} class="banner failure" role="alert">
+          {warning}
         </p>
       ))}
-      <main class={link.view}>
-        <Shown {...props} />
+      <main
+        key={view}
+        ref={main}
+        class={view}
+        onScroll={({ currentTarget }) => (place.top = currentTarget.scrollTop)}
+      >
+        <Shown key={comparison.key} {...props} comparison={comparison} />
       </main>
     </>
   );

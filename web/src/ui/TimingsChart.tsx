@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { type Timing, speedUps } from "../model/timings";
+import { type Timing, speedUps } from "../files/timings";
 
 const [width, height, left, right, top, bottom] = [480, 230, 36, 18, 10, 34];
 const colours = ["tensor", "memory", "special", "barrier", "arithmetic"];

@@ -2,7 +2,7 @@
 // See docs/reference/receipt.md and docs/reference/sidecar.md.
 
 import { type Check, count, dictionary, flag, list, object, optional, text } from "./fields";
-import { instructionBytes } from "./format";
+import { instructionBytes } from "../model/format";
 
 /** Instruction indices, as the first and last of each run. */
 export type Ranges = [number, number][];

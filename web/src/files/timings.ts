@@ -1,5 +1,7 @@
 // A study's timings.csv. See docs/reference/studies.md.
 
+import { groupBy } from "../model/collections";
+
 export const originalContender = "original";
 
 export interface Timing {
@@ -50,16 +52,6 @@ export interface Series {
   /** By rising length. */
   points: { length: number; speedUp: number }[];
   overall: number;
-}
-
-function groupBy<T, Key>(items: T[], keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return groups;
 }
 
 const mean = (values: number[]) => values.reduce((sum, value) => sum + value) / values.length;
