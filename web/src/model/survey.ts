@@ -24,6 +24,10 @@ const mostAsked = 500;
 
 const pairingOf = ({ a, b }: Pick<Row, Side>): Pairing => [a ? idOf(a) : null, b ? idOf(b) : null];
 
+/** As in the files, with the architectures that can be decoded first. */
+const inOrder = (build: Build) =>
+  functionsOf(build).sort((x, y) => Number(y.isSupported) - Number(x.isSupported));
+
 const byArchAndSymbol = (all: FunctionInfo[]) =>
   new Map(
     [...groupBy(all, (info) => info.arch)].map(([arch, some]) => [
@@ -84,7 +88,7 @@ export class Survey {
   }
 
   #guessPairs(): void {
-    const [inA, inB] = [functionsOf(this.a), functionsOf(this.b)];
+    const [inA, inB] = [this.a, this.b].map(inOrder);
     if (this.#listed === inA.length + inB.length) return;
     this.#listed = inA.length + inB.length;
     const [namesA, namesB] = [inA, inB].map(byArchAndSymbol);
@@ -95,7 +99,7 @@ export class Survey {
   }
 
   async #pair(signal: AbortSignal): Promise<void> {
-    const all = [...functionsOf(this.a), ...functionsOf(this.b)];
+    const all = [this.a, this.b].flatMap(inOrder);
     const byId = new Map(all.map((info) => [idOf(info).join(), info]));
     const infoOf = (id: Id | null) => byId.get(id?.join() ?? "");
     const rows: Row[] = [];

@@ -128,6 +128,7 @@ export function CodeView({ comparison, link, navigate }: ViewProps): JSX.Element
           <Pane
             key={table.sides.join()}
             name={`code ${comparison.key} ${table.sides.join()}`}
+            firstRow={isAligned && hunks.length ? hunks[0].row : 0}
             table={table}
             scene={scene}
           />

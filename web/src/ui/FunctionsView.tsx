@@ -68,7 +68,9 @@ export function FunctionsView({ workspace, place, found, link, navigate }: Props
   const toggle = (verdict: string) =>
     narrow({ verdicts: verdicts.filter((it) => link.verdicts.includes(it) !== (it === verdict)) });
 
-  const room = 2 * Math.floor(Math.max(120, innerWidth - 730) / 7.3);
+  // Two lines, less what breaking them between words leaves empty.
+  const [otherColumns, letterWidth] = [730, 7.3];
+  const room = Math.floor((1.8 * Math.max(120, innerWidth - otherColumns)) / letterWidth);
   const nameAt = (index: number) => (index in shown ? infoOf(shown[index]).name : undefined);
   const renderRow = (index: number) => {
     const row = shown[index];

@@ -9,6 +9,7 @@ import { Heading, Line, type Scene } from "./Line";
 import { VirtualList } from "./VirtualList";
 
 const rowHeight = 20;
+const contextRows = 10;
 /** The map beside the scroll bar has this many steps. */
 const mapSteps = 240;
 
@@ -17,6 +18,8 @@ interface Props {
   scene: Scene;
   /** Names the pane among those whose scrolling is remembered. */
   name: string;
+  /** The row to show the first time. */
+  firstRow: number;
 }
 
 /** The selected line, or in the other pane what stands for it there. */
@@ -29,7 +32,7 @@ function Minimap({
   table,
   scene,
   onJump,
-}: Omit<Props, "name"> & { onJump: (row: number) => void }) {
+}: Pick<Props, "table" | "scene"> & { onJump: (row: number) => void }) {
   const { view, mask, lit, traced } = scene;
   const stepOf = (row: number) => Math.floor((row * mapSteps) / Math.max(table.length, 60));
   const path = (steps: Iterable<number>, x: number, width: number) =>
@@ -71,11 +74,13 @@ function Minimap({
   );
 }
 
-export function Pane({ table, scene, name }: Props): JSX.Element {
+export function Pane({ table, scene, name, firstRow }: Props): JSX.Element {
+  const place = placeOf<{ top: number }>(name);
+  place.top ??= Math.max(0, firstRow - contextRows) * rowHeight;
   const [reveal, setReveal] = useState<{ row: number }>();
-  const show = (place?: Place) => {
-    if (place && table.sides.includes(place.side))
-      setReveal({ row: table.rowOf[place.side][place.index] });
+  const show = (line?: Place) => {
+    if (line && table.sides.includes(line.side))
+      setReveal({ row: table.rowOf[line.side][line.index] });
   };
   useLayoutEffect(() => show(placeToShow(table, scene)), [table, scene.at]);
   useLayoutEffect(() => show(scene.visited), [scene.visited]);
@@ -114,7 +119,7 @@ export function Pane({ table, scene, name }: Props): JSX.Element {
         count={table.length}
         rowHeight={rowHeight}
         reveal={reveal}
-        place={placeOf(name)}
+        place={place}
         shifted=".line .text"
         renderRow={renderRow}
       />
