@@ -59,7 +59,7 @@ ResassStatus ResassKernel::bindParameters(const ResassLaunch &original,
       std::memcpy(place, &*value, sidecar.exprs.nodes()[scalar->value.index].width / 8);
     } else if (const auto *map = std::get_if<sidecar::TensorMap>(&parameter)) {
       CUtensorMap encoded;
-      if (ResassStatus status = tensorMaps.encode(*map, values, encoded))
+      if (ResassStatus status = tensorMaps.encode(*map, values, plan.inGraph, encoded))
         return status;
       std::memcpy(place, &encoded, sizeof encoded);
     }

@@ -64,7 +64,7 @@ ResassStatus TensorMapCache::evaluate(const sidecar::ExprValues &values, Key &ke
   return RESASS_OK;
 }
 
-/// A copy touches its map's address even if it reads no row, where the original touches nothing.
+/// A copy that reads no row still touches its map's address, where the original touches nothing.
 /// Memory can be freed at any time, so the answer isn't remembered.
 ResassStatus TensorMapCache::checkAddress(const Key &key) const {
   CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
@@ -95,11 +95,13 @@ ResassStatus TensorMapCache::callDriver(const Key &key, CUtensorMap &encoded) co
 }
 
 ResassStatus TensorMapCache::encode(const sidecar::TensorMap &map,
-                                    const sidecar::ExprValues &values, CUtensorMap &encoded) const {
+                                    const sidecar::ExprValues &values, bool inGraph,
+                                    CUtensorMap &encoded) const {
   Key key{&map};
   if (ResassStatus status = evaluate(values, key))
     return status;
-  if (ResassStatus status = checkAddress(key))
+  // A graph's own allocations exist only while it runs.
+  if (ResassStatus status = inGraph ? RESASS_OK : checkAddress(key))
     return status;
 
   Slot &slot = slots[key.hash() >> (64 - slotBits)];

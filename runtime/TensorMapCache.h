@@ -13,7 +13,7 @@ namespace resass::runtime {
 class TensorMapCache {
 public:
   ResassStatus encode(const sidecar::TensorMap &map, const sidecar::ExprValues &values,
-                      CUtensorMap &encoded) const;
+                      bool inGraph, CUtensorMap &encoded) const;
 
 private:
   struct Key {

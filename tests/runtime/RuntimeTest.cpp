@@ -173,6 +173,13 @@ TEST_F(Runtime, RefusesAnInputThatWasFreedSinceTheLastLaunch) {
   expectRefusal({}, "input-address", "the address of 'q' is in memory");
 }
 
+TEST_F(Runtime, CapturesAnInputThatTheGraphWillAllocate) {
+  loadKernel();
+  driver().captureStatus = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  driver().freedAddress = ExampleParams().address;
+  EXPECT_EQ(launch({}), RESASS_OK);
+}
+
 TEST_F(Runtime, KeepsTheSkippedArmOfAGuardUpToDate) {
   sidecar.guards = {{"either", "a ratio of 4, or few rows",
                      parse(sidecar, "select(eq(param.i32(20), 4), true, slt(param.i32(16), 50))")}};
