@@ -9,9 +9,11 @@ using namespace resass::schedule;
 
 void schedule::separateEmptyTiles(scf::ForOp loop) {
   Block *body = loop->getBlock();
+  // Only the steps need a warpgroup's own range of keys.
   SetVector<Operation *> work;
   for (Operation &op : *body)
-    if (&op == loop || llvm::any_of(op.getResultTypes(), tile::isTile) ||
+    if (&op == loop || isa<hopper::WarpgroupOp>(op) ||
+        llvm::any_of(op.getResultTypes(), tile::isTile) ||
         llvm::any_of(inputsOf(&op), [&](Value x) { return work.contains(x.getDefiningOp()); }))
       work.insert(&op);
 

@@ -18,6 +18,9 @@
 // CHECK: arith.select
 // CHECK: %[[WHOLE:.*]] = arith.maxsi %[[SIZE]], %c0_i32
 // CHECK: %[[LAST:.*]] = arith.subi %[[WHOLE]], %c32_i32
+// A tile that sees no key stores its first state.
+// CHECK: %[[ZEROS:.*]] = tile.splat {{.*}} : tensor<64xf32
+// CHECK-NEXT: tile.store %[[ZEROS]]
 // CHECK: scf.for %[[KEY:.*]] = %c0_i32 to %{{.*}} step %c32_i32
 // CHECK: %[[PARTIAL:.*]] = arith.cmpi sgt, %[[KEY]], %[[LAST]]
 // CHECK: scf.if %[[PARTIAL]]
@@ -57,8 +60,15 @@ tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
 // CHECK: %[[BOUNDS:.*]]:4 = hopper.over_rows %{{.*}} count 64
 // CHECK: %[[LEAST:.*]] = arith.xori %[[BOUNDS]]#2
 // CHECK: %[[BEGIN:.*]] = arith.select %{{.*}}, %[[LEAST]], %c0_i32
-// CHECK: scf.for %[[KEY:.*]] = %[[BEGIN]] to
-// CHECK: arith.cmpi slt, %[[KEY]], %[[BOUNDS]]#3
+// Steps count from the first row's first key. The first step may read from a later key on.
+// CHECK: %[[ORIGIN:.*]] = arith.select %{{.*}}, %{{.*}}, %[[BEGIN]]
+// CHECK-NEXT: %[[DISTANCE:.*]] = arith.subi %[[BEGIN]], %[[ORIGIN]]
+// CHECK: %[[START:.*]] = arith.addi %{{.*}}, %[[ORIGIN]]
+// CHECK: arith.andi %[[DISTANCE]], %c-32_i32
+// CHECK-NEXT: %[[READ:.*]] = arith.addi %{{.*}}, %[[ORIGIN]]
+// CHECK: scf.for %[[STEP:.*]] = %[[START]] to
+// CHECK-NEXT: %[[KEY:.*]] = arith.maxsi %[[STEP]], %[[READ]]
+// CHECK: arith.cmpi slt, %[[STEP]], %[[BOUNDS]]#3
 // CHECK: hopper.mask %{{.*}}[%[[KEY]]] from %{{.*}} to %
 tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
   %c0 = arith.constant 0 : i32

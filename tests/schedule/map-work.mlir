@@ -3,15 +3,18 @@
 // CHECK-LABEL: hopper.kernel @walk tile_rows 192
 // CHECK: tile.guard "work-count"
 // CHECK: %[[SMS:.*]] = hopper.multiprocessors
-// CHECK: %[[BLOCKS:.*]] = arith.minsi %[[ITEMS:.*]], %[[SMS]]
+// CHECK: %[[SEATS:.*]] = arith.minsi %[[ITEMS:.*]], %[[SMS]]
+// A long launch has up to three waves.
+// CHECK: arith.minsi %{{.*}}, %c3_i32
+// CHECK: %[[BLOCKS:.*]] = arith.muli %[[SEATS]], %{{.*}} : i32
 // CHECK: hopper.grid %[[BLOCKS]] for %[[ITEMS]]
+// CHECK: hopper.block_index
 // What the host can compute stays outside the loop, and that includes every division.
 // CHECK: %[[ROWS:.*]] = thread.param 8
 // CHECK: tile.guard "kept"
-// CHECK: scf.for %[[ROUND:.*]] = %c0_i32
-// CHECK-NEXT: %[[SEAT:.*]] = hopper.block_index
-// CHECK-NEXT: %[[DEALT:.*]] = arith.muli %[[ROUND]], %[[BLOCKS]]
-// CHECK-NEXT: %[[ITEM:.*]] = arith.addi %[[DEALT]], %[[SEAT]]
+// CHECK: scf.for %[[ROUND:[a-z0-9]+]] =
+// CHECK: %[[DEALT:.*]] = arith.muli %[[ROUND]],
+// CHECK-NEXT: %[[ITEM:.*]] = arith.addi %[[DEALT]],
 // CHECK-NEXT: arith.cmpi slt, %[[ITEM]], %[[ITEMS]]
 // CHECK-NOT: {{divui|tile.block_id|tile.first_row}}
 // CHECK: %[[FIRST:.*]] = arith.muli %{{.*}}, %c192_i32
@@ -38,10 +41,11 @@ tile.kernel params 16 row_axis 0 block_rows 128 tile_rows 192 {
 // Tiles of unequal length are dealt forwards and backwards in turn.
 // CHECK-LABEL: hopper.kernel @walk tile_rows 64
 // CHECK: hopper.grid %{{.*}} for uneven
-// CHECK: scf.for %[[ROUND:.*]] = %c0_i32
-// CHECK-NEXT: %[[SEAT:.*]] = hopper.block_index
+// CHECK: scf.for %[[ROUND:[a-z0-9]+]] =
+// CHECK-NEXT: %[[MADE:.*]] = arith.subi %[[ROUND]],
+// CHECK: %[[SEAT:.*]] = arith.select
 // CHECK-NEXT: %[[BACKWARDS:.*]] = arith.subi %{{.*}}, %[[SEAT]]
-// CHECK-NEXT: arith.andi %[[ROUND]], %c1_i32
+// CHECK-NEXT: arith.andi %[[MADE]], %c1_i32
 // CHECK: arith.select %{{.*}}, %[[SEAT]], %[[BACKWARDS]]
 // CHECK-NOT: divui
 // CHECK: tile.store
@@ -56,16 +60,18 @@ tile.kernel params 16 row_axis 1 block_rows 64 tile_rows 64 attributes {hopper.l
 
 // -----
 
-// Where a size comes from device memory, a long launch gets more blocks than multiprocessors.
+// Where a size comes from device memory, there are more waves, and lanes look for rounds with work.
 // CHECK-LABEL: hopper.kernel @walk
-// CHECK: %[[SMS:.*]] = hopper.multiprocessors
-// CHECK: %[[LONG:.*]] = arith.cmpi sgt, {{.*}} : i64
 // CHECK: %[[READS:.*]] = arith.cmpi ne
-// CHECK: %[[BOTH:.*]] = arith.andi %[[LONG]], %[[READS]]
-// CHECK: %[[WAVES:.*]] = arith.select %[[BOTH]], %c16_i32, %c1_i32
-// CHECK: %[[MOST:.*]] = arith.muli %[[SMS]], %[[WAVES]]
-// CHECK: %[[BLOCKS:.*]] = arith.minsi %[[ITEMS:.*]], %[[MOST]]
-// CHECK: hopper.grid %[[BLOCKS]] for %[[ITEMS]]
+// CHECK: arith.select %[[READS]], %c15_i32, %c3_i32
+// CHECK: scf.for {{.*}} step %c32_i32
+// CHECK: %[[LIVE:.*]] = scf.if
+// CHECK: hopper.over_rows sums
+// CHECK: tile.scalar_load
+// CHECK: math.cttz %[[LIVE]]
+// CHECK: scf.for
+// CHECK: arith.shrsi %[[LIVE]]
+// CHECK: tile.store
 tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
   %base = thread.param 0 : i64
   %most = thread.param 8 : i32

@@ -39,6 +39,32 @@ hopper.kernel @three tile_rows 192 {
 
 // -----
 
+// The producers compute an item's scalars, except those that are the same for all items.
+// CHECK-LABEL: hopper.kernel @relayed
+// CHECK: %[[WORDS:.*]] = hopper.ring stages 4 : !hopper.ring<tensor<1xi32>>
+// CHECK: hopper.producer
+// CHECK: %[[LENGTH:.*]] = tile.scalar_load
+// CHECK-NEXT: hopper.send %[[WORDS]], %[[LENGTH]]
+// CHECK: hopper.math
+// CHECK-NOT: tile.scalar_load
+// CHECK: %[[RECEIVED:.*]] = hopper.receive %[[WORDS]]
+// CHECK: tile.iota %[[RECEIVED]]
+hopper.kernel @relayed tile_rows 192 {
+  %c0 = arith.constant 0 : i32
+  %true = arith.constant true
+  %base = thread.param 0 : i64
+  %block = hopper.block_index
+  scf.if %true {
+    %address = arith.extsi %block : i32 to i64
+    %length = tile.scalar_load %address if %true else %c0
+    %rows = tile.iota %length : tensor<192xi32, "row">
+    %out = tile.view %base offset %c0 stride %base rows %c0 : !tile.view<1, i32>
+    tile.store %rows, %out[%c0] : tensor<192xi32, "row">, !tile.view<1, i32>
+  } {hopper.item}
+}
+
+// -----
+
 // CHECK-LABEL: hopper.kernel @two
 // CHECK: hopper.producer registers 40
 // CHECK: hopper.math registers 232

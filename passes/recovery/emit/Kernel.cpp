@@ -86,7 +86,8 @@ public:
     fact(Assumed, "no-aliasing",
          "no output overlaps an input or another output where only indices in device memory, or "
          "between the grid's first and last block, would show it");
-    fact(Assumed, "finite-inputs", "scores, and values within a sequence, are finite");
+    fact(Assumed, "finite-inputs",
+         "values are finite between the first and the last key that a sequence's rows see");
     if (attention.needsEarlyKey)
       fact(Assumed, "early-key",
            "each row sees a key in the original's first step, which otherwise gives NaN");

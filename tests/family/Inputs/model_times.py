@@ -5,7 +5,8 @@ import json
 from resass.tuner.model import Costs, counts, draw_shapes, estimate
 
 COSTS = {
-    "64x32": Costs(1500, 600, 200),
+    "64x32_lazy": Costs(1500, 600, 200),
+    "64x64_lazy": Costs(1400, 600, 400),
     "128x32": Costs(4000, 3000, 600),
     "192x32_lazy": Costs(2000, 1500, 400),
 }
