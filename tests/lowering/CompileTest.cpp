@@ -128,8 +128,10 @@ TEST(Compile, BuildsTheShippedEntries) {
   EXPECT_GT(shipped.size(), 1U);
   shipped.emplace_back("tile_64x128_stages4_lazy_packed");
   EXPECT_EQ(symbolsOf(plainExample()), shipped);
-  for (const EntrySummary &entry : plainExample().entries)
-    EXPECT_TRUE(entry.overlapped && !entry.balanced && entry.registers > 0) << entry.symbol;
+  for (const EntrySummary &entry : plainExample().entries) {
+    EXPECT_EQ(entry.overlapped, parseSchedule(entry.symbol).overlaps()) << entry.symbol;
+    EXPECT_TRUE(!entry.balanced && entry.registers > 0) << entry.symbol;
+  }
 }
 
 TEST(Compile, GivesATuningFileOneArithmetic) {
@@ -263,7 +265,7 @@ TEST(Compile, FollowsTheProgram) {
   EXPECT_THAT(ptx, HasSubstr("0f3F400000"));
   EXPECT_THAT(ptx, HasSubstr("rsqrt.approx"));
   EXPECT_THAT(ptx, HasSubstr("f32.bf16.bf16"));
-  EXPECT_THAT(ptx, testing::Not(HasSubstr("rcp.approx")));
+  EXPECT_THAT(ptxOf({}), testing::Not(HasSubstr("rsqrt.approx")));
 }
 
 TEST(Compile, DeclinesWhatDoesNotFit) {
