@@ -128,7 +128,8 @@ static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
   math.walk([](hopper::FillOp fill) { fill.erase(); });
   eraseUnused(math);
   relayScalars(math, copies);
-  eraseUnused(kernel);
+  eraseUnused(math);
+  eraseUnused(producer);
   shareRegisters(producer, math, lean);
   return success();
 }

@@ -61,7 +61,8 @@ tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
 // CHECK: %[[LEAST:.*]] = arith.xori %[[BOUNDS]]#2
 // CHECK: %[[BEGIN:.*]] = arith.select %{{.*}}, %[[LEAST]], %c0_i32
 // Steps count from the first row's first key. The first step may read from a later key on.
-// CHECK: %[[ORIGIN:.*]] = arith.select %{{.*}}, %{{.*}}, %[[BEGIN]]
+// CHECK: arith.minsi %{{.*}}, %[[BEGIN]]
+// CHECK-NEXT: %[[ORIGIN:.*]] = arith.select %{{.*}}, %{{.*}}, %[[BEGIN]]
 // CHECK-NEXT: %[[DISTANCE:.*]] = arith.subi %[[BEGIN]], %[[ORIGIN]]
 // CHECK: %[[START:.*]] = arith.addi %{{.*}}, %[[ORIGIN]]
 // CHECK: arith.andi %[[DISTANCE]], %c-32_i32

@@ -26,8 +26,7 @@
 // CHECK-NEXT: hopper.product
 // CHECK: %[[MAX0:.*]] = tile.reduce max
 // CHECK: %[[W0:.*]] = tile.map
-// CHECK: %[[SUM0:.*]] = tile.map
-// CHECK: %[[LOOP:.*]]:3 = scf.for {{.*}} iter_args(%[[MAX:.*]] = %[[MAX0]], %[[W:.*]] = %[[W0]], %[[SUM:.*]] = %[[SUM0]])
+// CHECK: %[[LOOP:.*]]:3 = scf.for {{.*}} iter_args(%[[MAX:.*]] = %[[MAX0]], %[[W:.*]] = %[[W0]], %[[SUM:.*]] = %{{.*}})
 // CHECK-NEXT: %[[K:.*]] = hopper.take %[[K_RING]]
 // CHECK-NEXT: hopper.take_turn
 // CHECK-NEXT: %[[FIRST:.*]] = hopper.product %{{.*}}, %[[K]]

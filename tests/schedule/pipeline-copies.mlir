@@ -19,6 +19,7 @@ hopper.kernel @main tile_rows 64 {
   %in = tile.view %base offset %c0 stride %stride at [%block] by [%plane] rows %rows : !tile.view<64, bf16>
   %narrow = tile.view %base offset %c0 stride %stride rows %rows columns %rows : !tile.view<64, bf16>
   %out = tile.view %base offset %c0 stride %plane rows %rows : !tile.view<32, f32>
+  // CHECK: tile.guard "output0-alignment"
   // CHECK: tile.guard "input0-alignment"
   // CHECK: tile.guard "input0-range"
   // The map begins at the view's own address, which a copy wholly outside it touches.
@@ -31,7 +32,6 @@ hopper.kernel @main tile_rows 64 {
   // CHECK: %[[Q:.*]] = hopper.take %[[Q_RING]]
   // CHECK: tile.guard "input1-columns"
   // CHECK: %[[K_RING:.*]] = hopper.ring stages 3
-  // CHECK: tile.guard "output0-alignment"
   // CHECK: scf.for
   scf.for %key = %c0 to %rows step %c32 : i32 {
     // CHECK: hopper.fill %[[K_RING]]
