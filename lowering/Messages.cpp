@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
-static constexpr int64_t wordBytes = 4, wordBits = 32;
+static constexpr int64_t wordBytes = 4, wordBits = 32, vectorWords = 4;
 
 static Type bitsOf(Type scalar) {
   return IntegerType::get(scalar.getContext(), scalar.getIntOrFloatBitWidth());
@@ -26,11 +26,15 @@ void Distributor::lower(hopper::SendOp op) {
   Slot slot = nextSlot(ring);
   Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
   waitForBarrier(empty, slot.lapParity ^ 1);
-  Integer isFirst = Integer(b, lane).equals(0), start = stageAddress(ring, slot.stage);
-  for (auto [index, word] : llvm::enumerate(words))
-    Assembly{.text = "@$0 st.shared.b32 [$1], $2;",
-             .inputs = {isFirst, start + index * wordBytes, word}}
+  // All lanes write the same words, as ptxas would branch around each store that one makes alone.
+  Integer start = stageAddress(ring, slot.stage);
+  words.resize(llvm::alignTo(words.size(), vectorWords), constant(0));
+  for (size_t i = 0; i < words.size(); i += vectorWords)
+    Assembly{.text = "st.shared.v4.b32 [$0], {$1, $2, $3, $4};",
+             .inputs = {start + i * wordBytes, words[i], words[i + 1], words[i + 2], words[i + 3]}}
         .emit(b);
+  joinLanes();
+  Integer isFirst = Integer(b, lane).equals(0);
   Assembly{.text = "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];",
            .inputs = {isFirst, barrierAddress(ring, slot.stage, /*full=*/true)}}
       .emit(b);
@@ -41,13 +45,15 @@ void Distributor::lower(hopper::ReceiveOp op) {
   Slot slot = nextSlot(ring);
   waitForBarrier(barrierAddress(ring, slot.stage, /*full=*/true), slot.lapParity);
   Integer start = stageAddress(ring, slot.stage);
-  int64_t count = 0;
+  Registers words;
+  size_t count = 0;
   auto nextWord = [&] {
-    return Integer(b, Assembly{.text = "ld.shared.b32 $0, [$1];",
-                               .inputs = {start + count++ * wordBytes},
-                               .results = {b.getI32Type()}}
-                          .emit(b)
-                          .front());
+    if (count == words.size())
+      words.append(Assembly{.text = "ld.shared.v4.b32 {$0, $1, $2, $3}, [$4];",
+                            .inputs = {start + count * wordBytes},
+                            .results = SmallVector<Type>(vectorWords, b.getI32Type())}
+                       .emit(b));
+    return Integer(b, words[count++]);
   };
   for (Value result : op.getResults()) {
     Type type = result.getType();

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Endian.h"
 
 using namespace mlir;
 using namespace resass;
@@ -95,17 +96,36 @@ void OriginTracer::placeProducts(const Cubin &cubin, const Function &function, P
   }
 }
 
+/// ptxas may order its code a little differently when it notes lines. Instructions with one opcode
+/// are then taken to keep their order, if both builds have equally many.
+static std::vector<uint32_t> carryLines(const Function &from, ArrayRef<uint32_t> lines,
+                                        const Function &to) {
+  auto byOpcode = [](const Function &function) {
+    std::map<uint32_t, std::vector<uint32_t>> indices;
+    for (uint32_t i = 0; i < function.instructionCount(); ++i)
+      indices[llvm::support::endian::read16le(&function.code[size_t{i} * instructionBytes]) & 0xfff]
+          .push_back(i);
+    return indices;
+  };
+  std::vector<uint32_t> carried(to.instructionCount());
+  auto sources = byOpcode(from);
+  for (const auto &[opcode, targets] : byOpcode(to))
+    if (sources[opcode].size() == targets.size())
+      for (auto [source, target] : llvm::zip(sources[opcode], targets))
+        carried[target] = source < lines.size() ? lines[source] : 0;
+  return carried;
+}
+
 std::vector<Origin> OriginTracer::finish(const std::vector<uint8_t> &cubin) {
   std::vector<uint8_t> bytes = traced.get();
   Cubin published(cubin), withLines(bytes);
   LineTable table(withLines);
-  for (const Function &function : withLines.functions) {
-    if (llvm::none_of(published.functions, [&](const Function &each) {
-          return each.name == function.name && llvm::equal(each.code, function.code);
-        }))
+  for (const Function &function : published.functions) {
+    auto twin = std::ranges::find(withLines.functions, function.name, &Function::name);
+    if (twin == withLines.functions.end())
       continue;
-    std::vector<uint32_t> &lines = table.functions[function.section].lines;
-    placeProducts(withLines, function, products[function.name], lines);
+    std::vector<uint32_t> lines = carryLines(*twin, table.functions[twin->section].lines, function);
+    placeProducts(published, function, products[function.name], lines);
     for (auto [index, line] : llvm::enumerate(lines))
       if (line >= firstOriginLine && line - firstOriginLine < origins.size())
         origins[line - firstOriginLine].instructions[function.name].push_back(index *
