@@ -5,6 +5,7 @@
 
 #include "dialects/hopper/Hopper.h"
 #include "lifter/support/Error.h"
+#include "lowering/Footprint.h"
 #include "lowering/Launch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -13,6 +14,9 @@ using namespace resass;
 using namespace resass::lowering;
 using sidecar::Expr;
 using Operator = sidecar::Op;
+
+/// In nanoseconds, on an H200.
+static constexpr int64_t emptyTileCost = 500, emptyRowCost = 6, bytesPerNanosecond = 4000;
 
 static tile::WindowOp windowOf(tile::KernelOp kernel) {
   auto windows = kernel.getOps<tile::WindowOp>();
@@ -46,6 +50,7 @@ private:
   sidecar::ExprPool &pool;
   tile::WindowOp window;
   bool uneven;
+  int64_t blockRows, bytesPerKey;
   /// All have 64 bits. The keys are those of the middle row, and the most of any.
   Expr planes, rows, usualKeys, mostKeys;
 };
@@ -86,7 +91,8 @@ Expr Estimator::keysAt(Expr row) {
 }
 
 Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
-    : pool(pool), window(windowOf(kernel)), uneven(isUneven(kernel)) {
+    : pool(pool), window(windowOf(kernel)), uneven(isUneven(kernel)),
+      blockRows(kernel.getBlockRows()), bytesPerKey(Footprint(kernel).bytesPerKey) {
   auto gridSize = [&](unsigned after) {
     return wide(pool.gridDim((kernel.getRowAxis() + after) % 3));
   };
@@ -101,8 +107,11 @@ Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
   Expr middle = uneven ? pool.binary(Operator::ShRSI, rows, number(1)) : rows;
   usualKeys = mostKeys = unlessEmpty(keysAt(middle), middle);
   if (uneven) {
-    Expr last = unlessEmpty(keysAt(pool.binary(Operator::SubI, rows, number(1))), rows);
-    mostKeys = pool.binary(Operator::MaxSI, usualKeys, last);
+    // With more rows than keys, the middle row may see none although the host knows them.
+    Expr last = keysAt(pool.binary(Operator::SubI, rows, number(1)));
+    usualKeys = pool.select(pool.binary(Operator::Sgt, last, number(0)),
+                            pool.binary(Operator::MaxSI, keysAt(middle), number(0)), usualKeys);
+    mostKeys = pool.binary(Operator::MaxSI, usualKeys, unlessEmpty(last, rows));
   }
   // Lengths in device memory may be far below the greatest. Small tiles lose little if they aren't,
   // and large ones much if they are.
@@ -115,8 +124,9 @@ Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
   // Few rows say nothing about the keys.
   isUnknown = pool.binary(Operator::AndI, isUnknown,
                           pool.binary(Operator::Sgt, rows, number(2 * hopper::warpgroupRows)));
+  Expr share = pool.select(pool.binary(Operator::Sgt, rows, number(512)), number(4), number(8));
   for (Expr *length : {&rows, &usualKeys, &mostKeys})
-    *length = pool.select(isUnknown, pool.binary(Operator::CeilDivUI, *length, number(4)), *length);
+    *length = pool.select(isUnknown, pool.binary(Operator::CeilDivUI, *length, share), *length);
 }
 
 Expr Estimator::timeOf(const BuiltEntry &entry) {
@@ -128,7 +138,11 @@ Expr Estimator::timeOf(const BuiltEntry &entry) {
     return plus(stepping, number(entry.costs.tile));
   };
   int64_t tileRows = int64_t{entry.schedule.rows} * entry.schedule.blocksOfTile();
-  Expr items = times(planes, rounds(rows, number(tileRows)));
+  // Unequal tiles count back from the end of the original's last block.
+  Expr counted = uneven && blockRows % tileRows
+                     ? times(rounds(rows, number(blockRows)), number(blockRows))
+                     : rows;
+  Expr items = times(planes, rounds(counted, number(tileRows)));
   Expr seats = times(wide(pool.smCount()), number(entry.schedule.blocks));
   Expr blocks = rounds(seats, number(entry.schedule.blocksOfTile()));
   Expr longest = tileOf(rounds(mostKeys, number(entry.schedule.keys)));
@@ -140,9 +154,18 @@ Expr Estimator::timeOf(const BuiltEntry &entry) {
     Expr tiles = rounds(times(rounds(rows, number(2)), heads), number(tileRows / 2));
     busy = times(rounds(rounds(planes, heads), blocks), times(tiles, longest));
   } else if (uneven) {
+    // A tile without keys takes only what its rows take to store.
     Expr reach = plus(usualKeys, number(tileRows / 2));
-    Expr usual = tileOf(rounds(reach, number(entry.schedule.keys)));
+    Expr usual = pool.select(pool.binary(Operator::Eq, usualKeys, number(0)),
+                             number(emptyTileCost + emptyRowCost * tileRows),
+                             tileOf(rounds(reach, number(entry.schedule.keys))));
     busy = pool.binary(Operator::MaxUI, longest, rounds(times(items, usual), blocks));
+    // Few rows on many keys wait for memory, and a plane's tiles then don't run together.
+    Expr bytes =
+        times(times(planes, rounds(rows, number(tileRows))), times(usualKeys, number(bytesPerKey)));
+    busy = pool.select(
+        pool.binary(Operator::Sgt, usualKeys, times(rows, number(4))),
+        pool.binary(Operator::MaxUI, busy, rounds(bytes, number(bytesPerNanosecond))), busy);
   } else {
     busy = times(rounds(items, blocks), longest);
   }
