@@ -45,7 +45,7 @@ public:
     calibrate();
     // The result is then a normal number, and made of weights that an early sink makes subnormal.
     made.rewrite(Use::Values,
-                 [&](int64_t key, int64_t, double old) { return isNear(key) ? 0 : 256 * old; });
+                 [&](int64_t key, int64_t, double old) { return isNear(key) ? 0 : 4096 * old; });
   }
 
   void makeSlope() {
