@@ -7,11 +7,10 @@ import random
 import statistics
 from typing import NamedTuple
 
+import holder
 import torch
 from resass.study import timer
 from resass.study.flash import HOPPER_TILES, Addresses, Sizes, Traits, build_params
-
-import holder
 
 FLOOR, TARGET, HELD_FLOOR = 0.95, 1.05, 1.4
 ELEMENTS = 2**29

@@ -259,7 +259,7 @@ def draw_hard_case(instance, pattern, chooser):
 
 
 def draw_parts(instance, chooser):
-    """A large batch, with launches of parts of it: arguments for `stand_in.Findings.check_alone`."""
+    """A large batch, and launches of parts of it: arguments for `stand_in.Findings.check_alone`."""
     length, batch, chosen = 1024 if instance.even else chooser.randint(700, 1100), 32, 17
     shape = draw_shape(instance, "dense", chooser)._replace(heads=4, key_heads=2)
     lengths = {"queries": [length] * batch, "keys": [length] * batch, "padding": [0] * batch}

@@ -1,9 +1,8 @@
-"""Data on which a softmax is easily got wrong. Feature 0 of the queries and keys sets the logits."""
-
-import torch
-from resass import runtime
+"""Data on which a softmax is easily got wrong. Feature 0 of queries and keys sets the logits."""
 
 import judge
+import torch
+from resass import runtime
 
 QUERY = 8.0
 
@@ -51,7 +50,7 @@ def sloped(sign):
 
 
 def shifted(q, k, v, scale, chooser):
-    """All logits are far from zero, on either side of where the conversion spells them otherwise."""
+    """Logits are far from zero, on either side of where the conversion spells them otherwise."""
     offset = chooser.choice([-1, 1]) * chooser.choice([200, 2838, 9000, 20000])
     set_logits(q, k, scale, torch.full((len(k),), offset, device="cuda"))
 

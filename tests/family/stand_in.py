@@ -1,8 +1,7 @@
-"""What a caller may rely on beyond ordinary accuracy: hard data, and bits that depend on one row."""
-
-import torch
+"""What a caller relies on beyond ordinary accuracy: hard data, and bits that depend on one row."""
 
 import hard_data
+import torch
 from judge import bits, launcher
 
 

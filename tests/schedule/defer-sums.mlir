@@ -13,6 +13,7 @@ tile.kernel params 8 row_axis 0 block_rows 64 tile_rows 64 {
   %ones = tile.splat %one : !row
   // Only the first sum is merely scaled. The second is squared, and the third is a maximum.
   // CHECK: %[[ONES:.*]] = tile.splat
+  // CHECK: arith.constant 1.250000e-01
   // CHECK: %[[EIGHTH:.*]] = arith.constant 1.250000e-01
   // CHECK: %[[SHARES:.*]] = tile.splat %[[EIGHTH]] : tensor<64x8xf32, "row,feature">
   // CHECK: %[[LOOP:.*]]:3 = tile.loop {{.*}} init(%[[SHARES]], %[[ONES]], %[[ONES]])

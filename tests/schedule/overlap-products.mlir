@@ -1,4 +1,4 @@
-// RUN: resass-opt %s --overlap-products | FileCheck %s
+// RUN: resass-opt %s --allow-unregistered-dialect --overlap-products | FileCheck %s
 // RUN: resass-opt %s --overlap-products=turns=false | FileCheck %s --check-prefix=FREE
 // RUN: sed 's/{hopper.nonempty}$//' %s | resass-opt --overlap-products | FileCheck %s --check-prefix=KEPT
 
@@ -80,5 +80,6 @@ hopper.kernel @main tile_rows 128 {
       scf.yield %max1, %sum1 : !row, !sum
     } {hopper.nonempty}
     %total = tile.reduce add %r#1, %r#0 : !sum -> !row
+    "test.use"(%total) : (!row) -> ()
   }
 }

@@ -70,6 +70,6 @@ def choose(
 
 
 def best_step(classes: Sequence[Mapping[int, Choice]]) -> int:
-    """One for all classes of a head size, so that a causal kernel gives its plain sibling's bits."""
+    """One for all classes of a head size, so a causal kernel gives its plain sibling's bits."""
     steps = sorted(set.intersection(*map(set, classes)))
     return min(steps, key=lambda keys: math.prod(each[keys].loss for each in classes))

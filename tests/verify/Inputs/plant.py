@@ -61,7 +61,7 @@ edits = {
     "product-wait": lambda: edit(find("WARPGROUP.DEPBAR")[0], "NOP"),
     "grid-wait": lambda: edit(find("ACQBULK")[0], "NOP"),
     "registers": lambda: edit(find("USETMAXREG.DEALLOC")[0], "b+0x40"),
-    "store": lambda: edit(find("STG")[0], "NOP"),
+    "store": lambda: [f"0x{address}:NOP" for address, text in code if "STG.E.128" in text],
     "harmless": lambda: edit(find("UTMACCTL.PF")[0], "NOP"),
 }[fault]()
 subprocess.run(["resass-patch", source, target, entry, *edits], check=True)
