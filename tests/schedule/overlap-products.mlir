@@ -1,6 +1,6 @@
 // RUN: resass-opt %s --allow-unregistered-dialect --overlap-products | FileCheck %s
-// RUN: resass-opt %s --overlap-products=turns=false | FileCheck %s --check-prefix=FREE
-// RUN: sed 's/{hopper.nonempty}$//' %s | resass-opt --overlap-products | FileCheck %s --check-prefix=KEPT
+// RUN: resass-opt %s --allow-unregistered-dialect --overlap-products=turns=false | FileCheck %s --check-prefix=FREE
+// RUN: sed 's/{hopper.nonempty}$//' %s | resass-opt --allow-unregistered-dialect --overlap-products | FileCheck %s --check-prefix=KEPT
 
 // FREE-NOT: turn
 // FREE-COUNT-4: hopper.product
