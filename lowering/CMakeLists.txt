@@ -1,7 +1,7 @@
 resass_mlir_library(resass-lowering
   SOURCES Assembly.cpp Choice.cpp Compile.cpp Copies.cpp DistributeTiles.cpp Entries.cpp
           GlobalMemory.cpp Launch.cpp LowerScalars.cpp LowerThread.cpp Messages.cpp Options.cpp Polynomial.cpp
-          Products.cpp Ptx.cpp Ptxas.cpp Rings.cpp ScalarAssembly.cpp ScoreWork.cpp Tiles.cpp Tuning.cpp
+          ProductEntries.cpp Products.cpp Ptx.cpp Ptxas.cpp Reads.cpp Rings.cpp ScalarAssembly.cpp ScoreWork.cpp Tiles.cpp Tuning.cpp
   LINK resass-schedule resass-sidecar nlohmann_json::nlohmann_json)
 target_sources(resass-lowering PRIVATE Formula.cpp Overlap.cpp Regions.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tuning.json)

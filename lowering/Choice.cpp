@@ -6,6 +6,7 @@
 #include "dialects/hopper/Hopper.h"
 #include "lifter/support/Error.h"
 #include "lowering/Footprint.h"
+#include "lowering/Formula.h"
 #include "lowering/Launch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -53,6 +54,7 @@ private:
   int64_t blockRows, bytesPerKey;
   /// All have 64 bits. The keys are those of the middle row, and the most of any.
   Expr planes, rows, usualKeys, mostKeys;
+  std::optional<Expr> columns;
 };
 
 static bool readsMemory(Value value) {
@@ -93,11 +95,18 @@ Expr Estimator::keysAt(Expr row) {
 Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
     : pool(pool), window(windowOf(kernel)), uneven(isUneven(kernel)),
       blockRows(kernel.getBlockRows()), bytesPerKey(Footprint(kernel).bytesPerKey) {
-  auto gridSize = [&](unsigned after) {
-    return wide(pool.gridDim((kernel.getRowAxis() + after) % 3));
-  };
-  Expr second = gridSize(1), blocks = gridSize(0);
-  planes = times(second, gridSize(2));
+  ExprExporter exportValue(pool);
+  auto gridSize = [&](unsigned axis) { return wide(exportValue.gridSize(kernel, axis)); };
+  Expr blocks = gridSize(kernel.getRowAxis());
+  planes = number(1);
+  for (unsigned axis : tile::planeAxes(kernel))
+    planes = Formula(pool, planes) * Formula(pool, gridSize(axis));
+  if (std::optional<uint32_t> axis = kernel.getColumnAxis())
+    columns = times(gridSize(*axis), number(*kernel.getBlockColumns()));
+  kernel.walk([&](tile::StoreOp store) {
+    if (tile::Access access(store); access.has(tile::Axis::Column) && access.extent(tile::Axis::Column))
+      columns = unlessEmpty(guess(access.extent(tile::Axis::Column), std::nullopt), *columns);
+  });
   usualKeys = mostKeys = rows = times(blocks, number(kernel.getBlockRows()));
   if (!window)
     return;
@@ -143,6 +152,8 @@ Expr Estimator::timeOf(const BuiltEntry &entry) {
                      ? times(rounds(rows, number(blockRows)), number(blockRows))
                      : rows;
   Expr items = times(planes, rounds(counted, number(tileRows)));
+  if (columns)
+    items = times(items, rounds(*columns, number(entry.schedule.columns)));
   Expr seats = times(wide(pool.smCount()), number(entry.schedule.blocks));
   Expr blocks = rounds(seats, number(entry.schedule.blocksOfTile()));
   Expr longest = tileOf(rounds(mostKeys, number(entry.schedule.keys)));

@@ -155,6 +155,8 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
 
 void EntryCompiler::describeDrafts(const Assembled &assembled) {
   result.sidecar.original.paramBytes = source.getParamBytes();
+  // Blocks that add to memory do so in any order.
+  source.walk([&](tile::StoreOp store) { result.givesSameBits &= !store.getAdds(); });
   std::vector<BuiltEntry> built;
   for (const EntryDraft &draft : drafts) {
     const schedule::Schedule &chosen = draft.schedule();

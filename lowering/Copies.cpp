@@ -30,8 +30,13 @@ void Distributor::copyRows(hopper::FillOp op, Value map, Integer stage, Integer 
   Value receivers;
   if (isShared(ring))
     receivers = Integer::constant(b, (1 << kernel.getCluster()) - 1, 16);
+  Integer column = op.getColumn() ? integerOf(op.getColumn()) : constant(0);
+  if (tile::dimensionOf(ring.getType().getTile(), tile::Axis::Row) == 1U) {
+    column = column + Integer(b, rank) * (layout.panels * layout.panelColumns());
+    row = kernel.getCluster() > 1 ? constant(0) : row;
+  }
   for (int64_t panel = 0; panel < layout.panels; ++panel) {
-    Registers coordinates = {constant(panel * layout.panelColumns())};
+    Registers coordinates = {column + panel * layout.panelColumns()};
     llvm::append_range(coordinates, registersOf(op.getCoordinates()));
     coordinates[1] = row + coordinates[1];
     b.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
@@ -89,7 +94,7 @@ void Distributor::lower(hopper::FillOp op) {
   waitForBarrier(empty, slot.lapParity ^ 1);
   auto copyWhole = [&] {
     inOneLane([&] {
-      expectBytes(ring, slot.stage, constant(layout.bytes()));
+      expectBytes(ring, slot.stage, constant(layout.panels * layout.rows * layout.rowBytes));
       copyRows(op, op.getMap(), slot.stage, Integer(b, rank) * layout.copiedRows);
     });
   };

@@ -111,9 +111,9 @@ void Distributor::lowerOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::ViewOp>([](auto) { /* lowered by their users */ })
       .Case<scf::ForOp, scf::IfOp, tile::SplatOp, tile::IotaOp, tile::MapOp, tile::ReduceOp,
-            tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::FoldOp, hopper::MaskOp,
+            tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::SliceOp, hopper::FoldOp, hopper::MaskOp,
             hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
-            hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp>(
+            hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp, hopper::SettleOp, hopper::ReleaseTakenOp>(
           [&](auto known) { lower(known); })
       .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
         when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),

@@ -15,10 +15,19 @@ using schedule::Integer;
 /// Every tile has the layout of a `wgmma` accumulator. A thread has two rows, 8 apart, and in each
 /// group of 8 columns two adjacent ones. So element `i` of a matrix lies in row `rowHalf(i)` and
 /// `columnOffset(i)` columns after the thread's first. Pairs of 16-bit elements share a register.
+/// The order of a tile's axes doesn't matter here. Of a vector, a thread has its rows or columns.
 using Registers = llvm::SmallVector<mlir::Value>;
 
 constexpr int64_t rowHalf(int64_t element) { return element / 2 % 2; }
 constexpr int64_t columnOffset(int64_t element) { return element / 4 * 8 + element % 2; }
+
+/// Which of a thread's rows holds an element, and how many columns after its first.
+struct ElementPlace {
+  int64_t half, offset;
+};
+
+/// For each element that a thread holds of `tile`.
+llvm::SmallVector<ElementPlace> placesOf(mlir::Type tile);
 
 class Distributor {
 public:
@@ -52,6 +61,8 @@ private:
   Registers elementsOf(mlir::Value tile);
   void bindElements(mlir::Value tile, const Registers &elements);
   Integer threadRow(int64_t half);
+  /// From a thread's first row to its second.
+  int64_t rowDistance() { return kernel.getPacked() ? 1 : 8; }
   Integer threadColumn();
   mlir::Value exchange(mlir::Value value, int laneBit);
   mlir::Value anyLane(mlir::Value condition);
@@ -59,6 +70,7 @@ private:
   void lower(tile::IotaOp op);
   void lower(tile::MapOp op);
   void lower(tile::ReduceOp op);
+  void lower(hopper::SliceOp op);
   void lower(hopper::FoldOp op);
   void lower(hopper::AnyOp op);
   void lower(hopper::MaskOp op);
@@ -68,13 +80,16 @@ private:
   mlir::Value polynomialPower(thread::ApproxOp op);
 
   // Global memory without the copy engine: GlobalMemory.cpp
-  struct RowAccess;
-  RowAccess accessRow(mlir::Value view, mlir::Value start, int64_t half);
+  struct Corner;
+  Corner cornerOf(const tile::Access &access, Integer row, Integer column);
+  Integer takesVectors(const tile::Access &access);
   mlir::Value loadIf(mlir::Value condition, mlir::Value address, mlir::Value otherwise);
   void storeIf(mlir::Value condition, mlir::Value address, mlir::ValueRange values);
   void transposeQuad(llvm::MutableArrayRef<mlir::Value> words);
   void lower(tile::ScalarLoadOp op);
   void lower(tile::LoadOp op);
+  void storeVectors(tile::StoreOp op);
+  void storeElements(tile::StoreOp op);
   void lower(tile::StoreOp op);
 
   // Rings and turns: Rings.cpp
@@ -94,12 +109,19 @@ private:
   void waitForBarrier(Integer address, Integer parity);
   void waitUntilFull(mlir::Value stage);
   void lower(hopper::TakeOp op);
-  void lower(hopper::ReadOp op);
   void release(hopper::RingOp ring, Integer stage);
   void lower(hopper::ReleaseOp op);
+  void lower(hopper::ReleaseTakenOp op);
   void takeTurn();
   void passTurn();
   mlir::Value anyInWarpgroup(mlir::Value condition);
+
+  // From a stage to registers: Reads.cpp
+  struct StageReader;
+  StageReader readerAt(mlir::Value stage, Integer row, Integer column);
+  Registers readMatrices(mlir::Value stage);
+  Registers readBytes(mlir::Value stage);
+  void lower(hopper::ReadOp op);
 
   // Bulk copies into a ring's stages: Copies.cpp
   void fenceCopies();
@@ -115,10 +137,12 @@ private:
 
   // Tensor cores: Products.cpp
   Integer isSumNegative(mlir::Operation *from, mlir::Operation *to);
+  Registers waitForProducts(int kept, mlir::Value sum, mlir::RankedTensorType type);
   void holdBackWait(hopper::ProductOp product, hopper::AwaitOp wait);
   Integer descriptorBase(mlir::Value stage, bool ofOwnRows);
   void lower(hopper::ProductOp op);
   void lower(hopper::AwaitOp op);
+  void lower(hopper::SettleOp op);
 
   hopper::KernelOp kernel;
   mlir::ImplicitLocOpBuilder b;

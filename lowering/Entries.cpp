@@ -163,5 +163,5 @@ std::vector<Plan> Planner::run() {
 
 std::vector<Plan> lowering::planEntries(tile::KernelOp kernel, const CompileOptions &options) {
   checkOptions(options);
-  return Planner(kernel, options).run();
+  return kernel.getColumnAxis() ? planProducts(kernel, options) : Planner(kernel, options).run();
 }

@@ -21,4 +21,7 @@ using Plan = std::vector<PlannedEntry>;
 /// Best first. Throws InputError for options that no kernel could meet.
 std::vector<Plan> planEntries(tile::KernelOp kernel, const CompileOptions &options);
 
+/// The same for a program with columns. ProductEntries.cpp
+std::vector<Plan> planProducts(tile::KernelOp kernel, const CompileOptions &options);
+
 } // namespace resass::lowering

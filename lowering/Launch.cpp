@@ -42,6 +42,11 @@ Expr ExprExporter::operator()(Value value) {
   return exported[value] = expr;
 }
 
+Expr ExprExporter::gridSize(tile::KernelOp kernel, unsigned axis) {
+  tile::GridOp grid = tile::gridOf(kernel);
+  return grid ? (*this)(grid.getSizes()[axis]) : pool.gridDim(axis);
+}
+
 /// Compilers divide by `d` starting from an estimate of 2^32 / d, made in floats and biased low.
 /// Their integer steps then correct any such estimate. Returns `d`, or null for other code.
 static Value divisorEstimatedBy(thread::FloatToIntOp estimate) {
@@ -104,7 +109,11 @@ static sidecar::TensorMap describeMap(hopper::TensorMapOp op, ExprExporter &expo
   RankedTensorType tile = op.getType().getTile();
   hopper::StageLayout layout(tile, op->getParentOfType<hopper::KernelOp>().getCluster());
   sidecar::TensorMap map;
-  map.type = tile.getElementType().isF16() ? sidecar::ElementType::F16 : sidecar::ElementType::BF16;
+  using enum sidecar::ElementType;
+  Type element = tile.getElementType();
+  map.type = element.isF16()    ? F16
+             : element.isBF16() ? BF16
+                                : std::array{U8, U16, U32}[llvm::Log2_64(layout.elementBytes)];
   map.address = exportValue(op.getBase());
   map.dims = {exportValue(op.getColumns())};
   for (auto [extent, stride] : llvm::zip(op.getExtents(), op.getStrides())) {
@@ -113,7 +122,7 @@ static sidecar::TensorMap describeMap(hopper::TensorMapOp op, ExprExporter &expo
   }
   map.box = {uint32_t(layout.panelColumns()), uint32_t(layout.copiedRows)};
   map.box.resize(map.dims.size(), 1);
-  map.swizzleBytes = layout.rowBytes;
+  map.swizzleBytes = layout.rowBytes > 16 ? layout.rowBytes : 0;
   map.l2PromotionBytes = 128;
   return map;
 }

@@ -23,6 +23,8 @@ public:
       : pool(pool), standIn(std::move(standIn)) {}
 
   sidecar::Expr operator()(mlir::Value value);
+  /// The blocks along an axis of the kernel's grid.
+  sidecar::Expr gridSize(tile::KernelOp kernel, unsigned axis);
 
 private:
   sidecar::Expr translate(mlir::Value value);

@@ -23,6 +23,7 @@ Schedule lowering::parseSchedule(std::string_view text) {
   checkOption(parsed.rows * parsed.blocksOfTile(), "the rows of a tile", hopper::warpgroupRows,
               hopper::maxTileSide);
   checkOption(parsed.keys, "the keys of a step", hopper::productDepth, hopper::maxTileSide);
+  checkOption(parsed.columns, "the columns of a tile", hopper::productDepth, hopper::maxTileSide);
   if (parsed.packed && (parsed.paired || parsed.chained))
     throw InputError("a packed schedule can be neither paired nor chained");
   if (parsed.blocks > 1 && (parsed.rows > hopper::warpgroupRows || parsed.paired))

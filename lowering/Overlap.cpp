@@ -54,7 +54,7 @@ static Formula viewsAreClear(llvm::ArrayRef<MemoryRegion> views, Formula always)
       if (output.use != Written || (other.use == Written && &other <= &output))
         continue;
       Formula isSafe = areApart(output, other);
-      if (other.use == ReadByRow && other.isWide == output.isWide)
+      if (other.use == ReadByRow && other.isWide == output.isWide && other.elements == output.elements)
         isSafe = isSafe | isInPlace(output, other);
       quick = quick & isSafe;
       for (Formula period : periods)

@@ -20,10 +20,10 @@ static constexpr int64_t descriptorUnit = 16;
 /// `skipped` counts along the other axis.
 static std::string setDescriptor(StringRef name, size_t base, const hopper::StageLayout &layout,
                                  int64_t step, bool transposed, int64_t skipped = 0) {
-  int64_t depth = step * hopper::productDepth;
+  int64_t depth = step * hopper::productBytes / layout.elementBytes;
   int64_t row = transposed ? depth : skipped, column = transposed ? skipped : depth;
   int64_t offset = row * layout.rowBytes + column / layout.panelColumns() * layout.panelBytes() +
-                   column % layout.panelColumns() * 2;
+                   column % layout.panelColumns() * layout.elementBytes;
   // Bits 16-29 give the distance between panels, and 32-45 that between groups of 8 rows.
   // Bits 62-63 give the swizzle: 1 for 128 bytes, 2 for 64 and 3 for 32.
   uint32_t low = offset / descriptorUnit | layout.panelBytes() / descriptorUnit << 16;
@@ -43,16 +43,22 @@ Integer Distributor::descriptorBase(Value stage, bool ofOwnRows) {
   // A shared address has the block's rank in its cluster above these bits.
   constexpr int64_t addressMask = 0x3FFFF;
   Integer base = ((Integer(b, sharedBase) & addressMask) + *ring.getOffset()) / descriptorUnit;
+  bool isTransposed = tile::dimensionOf(ring.getType().getTile(), tile::Axis::Row) == 1U;
+  int64_t ownBytes = isTransposed ? layout.panelBytes() : hopper::warpgroupRows * layout.rowBytes;
   if (ofOwnRows)
-    base =
-        base + Integer(b, warpgroup) * (hopper::warpgroupRows * layout.rowBytes / descriptorUnit);
+    base = base + Integer(b, warpgroup) * (ownBytes / descriptorUnit);
   return base + integerOf(stage) * (layout.bytes() / descriptorUnit);
 }
 
 void Distributor::lower(hopper::ProductOp op) {
   RankedTensorType lhs = hopper::tileOf(op.getLhs()), result = op.getType().getTile();
-  bool lhsIsShared = isa<hopper::StageType>(op.getLhs().getType());
-  bool overKeys = tile::axesOf(lhs).back() == tile::Axis::Key;
+  RankedTensorType rhs = hopper::tileOf(op.getRhs());
+  tile::Axis summed = tile::summedAxis(lhs, rhs, result).value();
+  bool lhsIsStaged = isa<hopper::StageType>(op.getLhs().getType());
+  bool lhsIsShared = lhsIsStaged && hopper::StageLayout::isFactor(lhs, summed);
+  bool lhsIsTurned = tile::axesOf(lhs).front() == summed;
+  bool rhsIsTurned = tile::axesOf(rhs).front() == summed;
+  Type element = lhs.getElementType();
 
   Assembly product{.results = registerTypes(result)};
   if (op.getInit())
@@ -62,26 +68,29 @@ void Distributor::lower(hopper::ProductOp op) {
   if (lhsIsShared)
     product.inputs.push_back(descriptorBase(op.getLhs(), /*ofOwnRows=*/true));
   else
-    llvm::append_range(product.inputs, registersOf(op.getLhs()));
+    llvm::append_range(product.inputs, lhsIsStaged ? readBytes(op.getLhs()) : registersOf(op.getLhs()));
 
   llvm::raw_string_ostream text(product.text);
   text << "{\n.reg .b32 low;\n.reg .b64 lhs, rhs;\nwgmma.fence.sync.aligned;\n";
   // ptxas wants each instruction to fit the registers that a thread starts with.
-  int64_t columns = result.getDimSize(1);
+  int64_t columns = hopper::widthOf(result);
   int64_t width = hopper::residentBlocks(kernel) > 1 && columns > 192 ? 128 : columns;
-  for (int64_t step = 0; step < lhs.getDimSize(1) / hopper::productDepth; ++step)
+  int64_t depth = 8 * hopper::productBytes / element.getIntOrFloatBitWidth();
+  StringRef types = element.isF16() ? "f32.f16.f16" : element.isBF16() ? "f32.bf16.bf16" : "s32.s8.s8";
+  // After the operands: whether to add, and for floats the signs and which factor is transposed.
+  std::string options = element.isInteger() ? ""
+                        : lhsIsShared ? llvm::formatv(", 1, 1, {0:d}, {1:d}", lhsIsTurned, rhsIsTurned).str()
+                                      : llvm::formatv(", 1, 1, {0:d}", rhsIsTurned).str();
+  for (int64_t step = 0; step < tile::sizeOf(lhs, summed) / depth; ++step)
     for (int64_t done = 0; done < columns; done += width) {
-      text << setDescriptor("rhs", rhsOperand, hopper::StageLayout(hopper::tileOf(op.getRhs())),
-                            step, overKeys, done);
+      text << setDescriptor("rhs", rhsOperand, hopper::StageLayout(rhs), step, rhsIsTurned, done);
       if (lhsIsShared)
-        text << setDescriptor("lhs", lhsOperand, layoutOf(ringOf(op.getLhs())), step, false);
-      // After the operands: whether to add, the factors' signs, and whether each is transposed.
+        text << setDescriptor("lhs", lhsOperand, layoutOf(ringOf(op.getLhs())), step, lhsIsTurned);
       int64_t own = std::min(width, columns - done);
-      text << llvm::formatv(
-          "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, rhs, {4}, 1, 1, {5}{6};\n",
-          own, lhs.getElementType().isF16() ? "f16" : "bf16", operandList(done / 2, own / 2),
-          lhsIsShared ? "lhs" : operandList(lhsOperand + 4 * step, 4),
-          int(step > 0 || op.getInit()), lhsIsShared ? "0, " : "", int(overKeys));
+      text << llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, rhs, {5}{6};\n",
+                            own, depth, types, operandList(done / 2, own / 2),
+                            lhsIsShared ? "lhs" : operandList(lhsOperand + 4 * step, 4),
+                            int(step > 0 || op.getInit()), options);
     }
   text << "wgmma.commit_group.sync.aligned;\n}";
   bound[op] = product.emit(b);
@@ -113,9 +122,18 @@ void Distributor::lower(hopper::AwaitOp op) {
   auto product = op.getPending().getDefiningOp<hopper::ProductOp>();
   if (later == 0 && product->getNextNode() != op)
     holdBackWait(product, op);
-  // Tying the accumulators keeps their readers behind the wait.
-  bound[op] = Assembly{.text = llvm::formatv("wgmma.wait_group.sync.aligned {0};", later),
-                       .results = registerTypes(op.getType()),
-                       .tied = registersOf(op.getPending())}
-                  .emit(b);
+  bound[op] = waitForProducts(op.getKeeping() ? int(op.getKeeping()) : later, op.getPending(),
+                              op.getType());
+}
+
+void Distributor::lower(hopper::SettleOp op) {
+  bound[op] = waitForProducts(0, op.getSum(), op.getType());
+}
+
+/// Tying the accumulators keeps their readers behind the wait.
+Registers Distributor::waitForProducts(int kept, Value sum, RankedTensorType type) {
+  return Assembly{.text = llvm::formatv("wgmma.wait_group.sync.aligned {0};", kept),
+                  .results = registerTypes(type),
+                  .tied = registersOf(sum)}
+      .emit(b);
 }

@@ -13,22 +13,25 @@ class RegionFinder {
 public:
   RegionFinder(tile::KernelOp kernel, sidecar::ExprPool &pool)
       : kernel(kernel), pool(pool), zero(pool, pool.constant(0, 64)) {
-    for (unsigned axis = 0; axis < 3; ++axis)
-      if (axis != kernel.getRowAxis())
-        last[axis] = gridSize(axis) - word(1);
+    for (unsigned axis : tile::planeAxes(kernel))
+      last[axis] = gridSize(axis) - word(1);
     for (tile::WindowOp window : kernel.getOps<tile::WindowOp>())
       dropIdleEnd(window.getRows());
+    kernel.walk([&](tile::LoadOp load) {
+      if (tile::Access access(load); kernel.getColumnAxis() && access.has(tile::Axis::Key))
+        llvm::for_each(boundsOfKeys(access), [&](Value bound) { dropIdleEnd(bound); });
+    });
   }
 
-  std::optional<MemoryRegion> describe(tile::ViewOp view);
+  std::optional<MemoryRegion> describe(const tile::Access &access);
   std::optional<MemoryRegion> describe(tile::ScalarLoadOp load);
 
 private:
   /// A block's position, and then a row. What isn't set is zero.
-  using Position = std::array<std::optional<sidecar::Expr>, 4>;
+  using Position = std::array<std::optional<sidecar::Expr>, 9>;
 
   Formula word(int64_t number) { return {pool, pool.constant(number)}; }
-  Formula gridSize(unsigned axis) { return {pool, pool.gridDim(axis)}; }
+  Formula gridSize(unsigned axis) { return {pool, ExprExporter(pool).gridSize(kernel, axis)}; }
   static Formula widened(Formula word) { return word.cast(sidecar::Op::ExtSI, 64); }
 
   std::optional<Formula> tryAt(const Position &position, Value value);
@@ -38,7 +41,8 @@ private:
     return tryAt(position, value).value_or(Formula(pool, pool.constant(0, width)));
   }
   void dropIdleEnd(Value storedRows);
-  Formula countRows(tile::ViewOp view, tile::WindowOp window);
+  static SmallVector<Value> boundsOfKeys(const tile::Access &access);
+  Formula countAlong(const tile::Access &access, tile::Axis axis);
   MemoryRegion regionAt(MemoryRegion::Use use, Formula start, Formula runBytes);
   void addAxis(MemoryRegion &region, Formula stride, Formula distance);
 
@@ -78,18 +82,39 @@ void RegionFinder::dropIdleEnd(Value storedRows) {
       index = isIdle.select(word(0), {pool, *index});
 }
 
-/// `window` is null unless the view's rows are keys.
-Formula RegionFinder::countRows(tile::ViewOp view, tile::WindowOp window) {
+static tile::WindowOp windowAround(const tile::Access &access) {
+  return access.op->getParentOfType<tile::LoopOp>().getWindow().getDefiningOp<tile::WindowOp>();
+}
+
+SmallVector<Value> RegionFinder::boundsOfKeys(const tile::Access &access) {
+  SmallVector<Value> bounds = {windowAround(access).getBody()->getTerminator()->getOperand(1)};
+  if (Value extent = access.extent(tile::Axis::Key))
+    bounds.push_back(extent);
+  return bounds;
+}
+
+Formula RegionFinder::countAlong(const tile::Access &access, tile::Axis axis) {
   Formula rows = gridSize(kernel.getRowAxis()) * word(kernel.getBlockRows());
   SmallVector<Value> bounds;
-  if (window) {
+  if (axis == tile::Axis::Key) {
     Position lastRow;
-    lastRow.back() = (rows.min(at(first, window.getRows())) - word(1)).max(word(0));
-    bounds.push_back(window.getBody()->getTerminator()->getOperand(1));
-    rows = at(lastRow, bounds.back());
+    lastRow.back() = (rows.min(at(first, windowAround(access).getRows())) - word(1)).max(word(0));
+    bounds = boundsOfKeys(access);
+    rows = at(lastRow, bounds.front());
+    // Blocks that share out the keys leave the last one fewest.
+    if (kernel.getColumnAxis())
+      rows = rows.min(at(last, bounds.front()));
+    if (int64_t repeats = access.repeats(axis); repeats > 1)
+      rows = rows.apply(sidecar::Op::DivSI, word(repeats));
+    if (kernel.getColumnAxis() && bounds.size() > 1)
+      rows = rows.min(at(last, bounds.back()));
+  } else if (axis == tile::Axis::Column) {
+    rows = gridSize(*kernel.getColumnAxis()) * word(*kernel.getBlockColumns());
+  } else if (axis == tile::Axis::Feature) {
+    rows = word(access.view.getType().getWidth());
   }
-  if (view.getRows())
-    rows = rows.min(at(first, bounds.emplace_back(view.getRows())));
+  if (Value extent = access.extent(axis))
+    rows = rows.min(at(first, bounds.emplace_back(extent)));
   Formula isOnDevice(pool, pool.constant(0, 1));
   for (Value bound : bounds)
     for (Value part : tile::sliceOf(bound))
@@ -111,29 +136,24 @@ void RegionFinder::addAxis(MemoryRegion &region, Formula stride, Formula distanc
   region.end = region.end + distance.max(zero);
 }
 
-std::optional<MemoryRegion> RegionFinder::describe(tile::ViewOp view) {
-  auto use = MemoryRegion::Use::ReadByRow;
-  tile::WindowOp window;
-  for (Operation *user : view->getUsers())
-    if (isa<tile::StoreOp>(user)) {
-      use = MemoryRegion::Use::Written;
-    } else if (auto loop = user->getParentOfType<tile::LoopOp>()) {
-      use = MemoryRegion::Use::Read;
-      window = loop.getWindow().getDefiningOp<tile::WindowOp>();
-    }
+std::optional<MemoryRegion> RegionFinder::describe(const tile::Access &access) {
+  tile::ViewOp view = access.view;
+  bool isOwn = access.has(tile::Axis::Row) && !access.has(tile::Axis::Key) &&
+               access.has(tile::Axis::Column) == kernel.getColumnAxis().has_value();
+  using enum MemoryRegion::Use;
   std::optional<Formula> base = tryAt(first, view.getBase());
   if (!base)
     return std::nullopt;
 
-  tile::ViewType type = view.getType();
-  Formula columns = word(type.getWidth());
-  if (view.getColumns())
-    columns = columns.min(at(first, view.getColumns()));
-  Formula bytes = zero.like(type.getElementType().getIntOrFloatBitWidth() / 8);
-  MemoryRegion region = regionAt(use, *base, widened(columns) * bytes);
-  region.isWide = type.getWidth() > 1;
-  Formula rows = countRows(view, window);
-  region.exists = zero.like(1) <= rows;
+  bool isWide = access.axes.size() == 2;
+  Formula columns = isWide ? countAlong(access, access.axes.back()) : zero.like(1);
+  MemoryRegion region = regionAt(isa<tile::StoreOp>(access.op) ? Written : isOwn ? ReadByRow : Read,
+                                 *base, columns * zero.like(view.getType().getElementBytes()));
+  region.isWide = isWide;
+  if (!view.getType().hasWidth())
+    region.elements = {access.axes.front(), view.getType().getElementBytes()};
+  Formula rows = countAlong(access, access.axes.front());
+  region.exists = zero.like(1) <= (view.getType().hasWidth() ? rows : rows.min(columns));
   region.rowStride = at(first, view.getStride());
   addAxis(region, region.rowStride, (rows - zero.like(1)) * region.rowStride);
 
@@ -149,9 +169,7 @@ std::optional<MemoryRegion> RegionFinder::describe(tile::ViewOp view) {
   for (auto [index, stride] : llvm::zip(view.getIndices(), view.getStrides()))
     addIndex(index, at(first, stride));
   // The base of a narrow view holds the block's position.
-  for (unsigned axis = 0; axis < 3; ++axis) {
-    if (!last[axis])
-      continue;
+  for (unsigned axis : tile::planeAxes(kernel)) {
     Position next, far;
     next[axis] = word(1);
     far[axis] = last[axis];
@@ -187,7 +205,8 @@ LaunchRegions lowering::findRegions(tile::KernelOp kernel, sidecar::ExprPool &po
     if (std::optional<MemoryRegion> region = finder.describe(access))
       list.push_back(*region);
   };
-  kernel.walk([&](tile::ViewOp view) { add(view, regions.views); });
+  kernel.walk([&](tile::LoadOp load) { add(tile::Access(load), regions.views); });
+  kernel.walk([&](tile::StoreOp store) { add(tile::Access(store), regions.views); });
   kernel.walk([&](tile::ScalarLoadOp load) { add(load, regions.words); });
   return regions;
 }

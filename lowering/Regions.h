@@ -23,6 +23,8 @@ struct MemoryRegion {
   std::vector<Axis> axes;
   /// Where the first and the last block have row 0, and the step to row 1.
   Formula firstStart, lastStart, rowStride;
+  /// Where a tile has only part of a row: the axis that the rows count, and an element's bytes.
+  std::pair<tile::Axis, int64_t> elements{};
 };
 
 struct LaunchRegions {

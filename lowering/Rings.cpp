@@ -111,29 +111,6 @@ void Distributor::waitUntilFull(Value stage) {
   waitForBarrier(barrierAddress(ringOf(stage), integerOf(stage), /*full=*/true), lapParity);
 }
 
-/// Each lane names one 16-byte piece of a row, whose place the swizzle mixes with the row's.
-void Distributor::lower(hopper::ReadOp op) {
-  constexpr int64_t pieceBytes = 16, swizzledBytes = 128;
-  hopper::StageLayout layout = layoutOf(ringOf(op.getStage()));
-  Integer row = Integer(b, warp) * 16 + Integer(b, lane) % 16;
-  Integer start =
-      stageAddress(ringOf(op.getStage()), integerOf(op.getStage())) + row * layout.rowBytes;
-  Integer swizzle = row * layout.rowBytes / swizzledBytes % (layout.rowBytes / pieceBytes);
-  Registers words;
-  for (int64_t column = 0; column < op.getType().getDimSize(1); column += hopper::productDepth) {
-    Integer piece = Integer(b, lane) / 16 + column % layout.panelColumns() / hopper::quadColumns;
-    Integer address = start + (piece ^ swizzle) * pieceBytes +
-                      column / layout.panelColumns() * layout.panelBytes();
-    words.append(
-        Assembly{.text = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {$0, $1, $2, $3}, [$4];",
-                 .inputs = {address},
-                 .results = SmallVector<Type>(4, b.getI32Type())}
-            .emit(b));
-  }
-  fenceCopies();
-  bound[op] = words;
-}
-
 /// A predicate instead of a branch keeps the step in one basic block.
 void Distributor::release(hopper::RingOp ring, Integer stage) {
   Integer empty = barrierAddress(ring, stage, /*full=*/false);
@@ -158,6 +135,12 @@ void Distributor::release(hopper::RingOp ring, Integer stage) {
 
 void Distributor::lower(hopper::ReleaseOp op) {
   release(ringOf(op.getStage()), integerOf(op.getStage()));
+}
+
+void Distributor::lower(hopper::ReleaseTakenOp op) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  Integer count(b, b.create<LLVM::LoadOp>(b.getI32Type(), cursors.at(ring)));
+  release(ring, (count - (op.getBack() + 1)) % ring.getStages());
 }
 
 // Named barrier 1 + w joins the w-th warpgroup in turn, which waits, and the one before it, which

@@ -7,10 +7,26 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
-static int64_t elementCount(Type tile) {
-  auto type = cast<RankedTensorType>(tile);
-  return type.getRank() == 1 ? 2 : type.getDimSize(1) / 2;
+SmallVector<ElementPlace> lowering::placesOf(Type tile) {
+  bool hasRows = tile::dimensionOf(tile, tile::Axis::Row).has_value();
+  if (hasRows && cast<ShapedType>(tile).getRank() == 1)
+    return {{0, 0}, {1, 0}};
+  SmallVector<ElementPlace> places;
+  for (int64_t i = 0; i < hopper::widthOf(tile) / 2; ++i)
+    if (hasRows || rowHalf(i) == 0)
+      places.push_back({rowHalf(i), columnOffset(i)});
+  return places;
 }
+
+/// Which of the elements of `tile` is broadcast to `place`.
+static size_t elementAt(Type tile, ElementPlace place) {
+  int64_t group = place.offset / hopper::quadColumns, inPair = place.offset % 2;
+  if (cast<ShapedType>(tile).getRank() == 2)
+    return 4 * group + 2 * place.half + inPair;
+  return tile::dimensionOf(tile, tile::Axis::Row) ? place.half : 2 * group + inPair;
+}
+
+static int64_t elementCount(Type tile) { return std::ssize(placesOf(tile)); }
 
 bool Distributor::isPacked(Type tile) {
   auto type = cast<RankedTensorType>(tile);
@@ -77,17 +93,17 @@ void Distributor::lower(tile::SplatOp op) {
 
 void Distributor::lower(tile::IotaOp op) {
   Integer start = integerOf(op.getStart());
-  if (op.getType().getRank() == 1)
+  if (tile::axesOf(op.getType()).back() == tile::Axis::Row)
     return bindElements(op, {start + threadRow(0), start + threadRow(1)});
   Integer first = start + threadColumn();
   Value real;
   if (op.getType().getElementType().isF32())
     real = b.create<thread::IntToFloatOp>(thread::Rounding::Nearest, first, /*isSigned=*/true);
   Registers elements;
-  for (int64_t i = 0; i < elementCount(op.getType()); ++i)
+  for (ElementPlace place : placesOf(op.getType()))
     elements.push_back(
-        real ? b.create<arith::AddFOp>(real, schedule::floatConstant(b, float(columnOffset(i))))
-             : Value(first + columnOffset(i)));
+        real ? b.create<arith::AddFOp>(real, schedule::floatConstant(b, float(place.offset)))
+             : Value(first + place.offset));
   bindElements(op, elements);
 }
 
@@ -102,12 +118,11 @@ static bool isPolynomialAt(Operation &op, size_t element) {
 void Distributor::lower(tile::MapOp op) {
   Block *body = op.getBody();
   auto inputs = llvm::map_to_vector(op.getInputs(), [&](Value input) { return elementsOf(input); });
-  auto isMatrix = [](Value tile) { return hopper::tileOf(tile).getRank() == 2; };
 
-  // What depends on no matrix is computed once for each row.
+  // What depends on no column is computed once for each row.
   DenseSet<Value> varying;
   for (auto [input, argument] : llvm::zip(op.getInputs(), body->getArguments()))
-    if (isMatrix(input))
+    if (hopper::widthOf(input.getType()) > 1)
       varying.insert(argument);
   auto varies = [&](Operation &inner) {
     return llvm::any_of(inner.getOperands(), [&](Value value) { return varying.contains(value); });
@@ -116,14 +131,15 @@ void Distributor::lower(tile::MapOp op) {
     if (varies(inner))
       varying.insert_range(inner.getResults());
 
-  Registers elements(elementCount(op.getType()));
+  SmallVector<ElementPlace> places = placesOf(op.getType());
+  Registers elements(places.size());
   for (int64_t half : {0, 1}) {
     bool isFirst = true;
     for (auto [index, element] : llvm::enumerate(elements)) {
-      if ((isMatrix(op) ? rowHalf(index) : int64_t(index)) != half)
+      if (places[index].half != half)
         continue;
       for (auto [input, held, argument] : llvm::zip(op.getInputs(), inputs, body->getArguments()))
-        bound[argument] = {held[isMatrix(input) ? index : half]};
+        bound[argument] = {held[elementAt(input.getType(), places[index])]};
       for (Operation &inner : body->without_terminator())
         if (isPolynomialAt(inner, index))
           bound[inner.getResult(0)] = {polynomialPower(cast<thread::ApproxOp>(inner))};
@@ -135,6 +151,12 @@ void Distributor::lower(tile::MapOp op) {
   }
   b.setLoc(op.getLoc());
   bindElements(op, elements);
+}
+
+void Distributor::lower(hopper::SliceOp op) {
+  Registers whole = registersOf(op.getInput());
+  size_t first = whole.size() * op.getFirst() / hopper::widthOf(op.getInput().getType());
+  bound[op] = Registers(ArrayRef(whole).slice(first, registerTypes(op.getType()).size()));
 }
 
 void Distributor::lower(tile::ReduceOp op) {

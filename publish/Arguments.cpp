@@ -54,7 +54,7 @@ tile::ContractOp findWeighting(tile::KernelOp kernel) {
 
 ViewRole roleOf(const launches::View &view, tile::ContractOp weighting) {
   auto values = weighting.getRhs().getDefiningOp<tile::LoadOp>();
-  if (view.store || !view.followsKeys)
+  if (view.store || !view.followsKeys())
     return view.store ? ViewRole::Output : ViewRole::Query;
   return values && values.getView().getDefiningOp() == view.op ? ViewRole::Value : ViewRole::Key;
 }
@@ -73,7 +73,7 @@ sidecar::View describeView(launches::View view, ViewRole role, sidecar::Argument
     start = pool.binary(AddI, start, pool.binary(MulI, pool.cast(ExtSI, index, 64), stride));
     leastIndex = pool.binary(MinSI, leastIndex, index);
   }
-  Expr rows = view.followsKeys ? pool.constant(INT32_MAX)
+  Expr rows = view.followsKeys() ? pool.constant(INT32_MAX)
                                : pool.binary(MulI, pool.gridDim(arguments.rowAxis),
                                              pool.constant(arguments.blockRows));
   if (op.getRows())
@@ -111,6 +111,8 @@ std::array<uint32_t, 3> guardedBlock(tile::KernelOp kernel) {
 } // namespace
 
 sidecar::Arguments describeArguments(tile::KernelOp kernel) {
+  if (kernel.getColumnAxis() || tile::gridOf(kernel))
+    giveUpOnArguments("only attention with an axis of the grid for its rows is described");
   launches::Roles roles(kernel);
   sidecar::Arguments arguments{.paramBytes = kernel.getParamBytes(),
                                .block = guardedBlock(kernel),

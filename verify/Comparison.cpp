@@ -149,7 +149,8 @@ Comparison::Result Comparison::runConverted(const cases::Case &launch, const Ref
       if (schedule == 0)
         firsts.push_back(std::move(run));
       else if (auto finding =
-                   request.sidecar ? compareBits(launch, firsts.back(), run) : std::nullopt)
+                   request.sidecar ? compareBits(launch, firsts.back(), run) : std::nullopt;
+               finding && standard.judge().isRepeatable)
         return {finding};
     }
   if (!standard.judge)
@@ -167,7 +168,7 @@ Comparison::Result Comparison::runConverted(const cases::Case &launch, const Ref
   if (double share = judge.finiteShare(); share < 1)
     result.errors += std::format(", finite in {:.0f}% of the rows", std::floor(100 * share));
   for (const Run &run : firsts)
-    if (!result.finding)
+    if (!result.finding && judge.isRepeatable)
       result.finding = compareBits(launch, firsts.front(), run);
   return result;
 }

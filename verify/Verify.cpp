@@ -32,7 +32,8 @@ public:
       Comparison::Standard standard{results, request.schedules};
       if (request.sidecar)
         standard.judge = [&]() -> const exact::Judge & {
-          return judge.emplace(program(), launch, launchOf(launch, request.original), results);
+          return judge ? *judge
+ : judge.emplace(program(), launch, launchOf(launch, request.original), results);
         };
       if (!conclude(launch, reference.finding
                                 ? Comparison::Result{reference.finding}
@@ -61,7 +62,7 @@ public:
     if (!comparison.unlikeEntries.empty())
       report.text += "\nThis conversion doesn't promise the same bits from all its entry points: " +
                      comparison.unlikeEntries + ".";
-    else if (request.sidecar)
+    else if (request.sidecar && !adds())
       report.text += "\nAll runs of a case gave the same bits.";
   }
 
@@ -82,6 +83,10 @@ private:
       recoverTileProgram(*recovered, {.threads = block()[0]});
     }
     return *recovered->getOps<tile::KernelOp>().begin();
+  }
+
+  bool adds() {
+    return llvm::any_of(program().getOps<tile::StoreOp>(), std::mem_fn(&tile::StoreOp::getAdds));
   }
 
   std::optional<Finding> checkOriginal(const cases::Case &launch, const cases::Results &results) {

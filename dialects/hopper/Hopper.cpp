@@ -33,18 +33,31 @@ hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks) {
     rowBytes = llvm::alignTo(4 * tile.getDimSize(0), 16);
     return;
   }
-  copiedRows = tile.getDimSize(0) / blocks;
-  rows = tile::axesOf(tile).front() == tile::Axis::Row ? copiedRows : tile.getDimSize(0);
-  rowBytes = std::gcd(2 * tile.getDimSize(1), 128);
-  panels = tile.getDimSize(1) / panelColumns();
+  std::optional<unsigned> shared = tile::dimensionOf(tile, tile::Axis::Row);
+  int64_t columns = tile.getDimSize(1) / (shared == 1 ? blocks : 1);
+  copiedRows = tile.getDimSize(0) / (shared == 1 ? 1 : blocks);
+  rows = shared ? copiedRows : tile.getDimSize(0);
+  elementBytes = tile.getElementTypeBitWidth() / 8;
+  // A warpgroup's rows are whole panels.
+  rowBytes = std::gcd(elementBytes * (shared == 1 ? warpgroupRows : columns), 128);
+  panels = columns / panelColumns();
+  alignment = 128;
 }
 
 bool hopper::StageLayout::exists(RankedTensorType tile) {
-  auto fits = [](int64_t side) {
-    return side > 0 && side % productDepth == 0 && side <= maxTileSide;
-  };
-  return tile::isTile(tile) && tile.getRank() == 2 && llvm::all_of(tile.getShape(), fits) &&
-         isa<Float16Type, BFloat16Type>(tile.getElementType());
+  return tile::isTile(tile) && tile.getRank() == 2 && tile.getDimSize(0) <= maxTileSide &&
+         tile.getDimSize(1) <= maxTileSide && tile.getElementTypeBitWidth() % 8 == 0 &&
+         tile.getElementTypeBitWidth() <= 32 && tile.getNumElements() > 0 &&
+         tile.getDimSize(1) * tile.getElementTypeBitWidth() % 128 == 0;
+}
+
+bool hopper::StageLayout::isFactor(RankedTensorType tile, tile::Axis axis) {
+  Type element = tile.getElementType();
+  // Only 16-bit factors can be transposed.
+  return exists(tile) && tile.getDimSize(0) % productDepth == 0 &&
+         tile.getDimSize(1) * tile.getElementTypeBitWidth() % (8 * productBytes) == 0 &&
+         (isa<Float16Type, BFloat16Type>(element) ||
+          (element.isInteger(8) && tile::axesOf(tile).back() == axis));
 }
 
 bool hopper::isHostOp(Operation *op) {
@@ -67,6 +80,10 @@ RankedTensorType hopper::tileOf(Value value) {
   if (auto stage = dyn_cast<StageType>(value.getType()))
     return stage.getTile();
   return cast<RankedTensorType>(value.getType());
+}
+
+int64_t hopper::widthOf(Type tile) {
+  return cast<ShapedType>(tile).getNumElements() / tile::sizeOf(tile, tile::Axis::Row);
 }
 
 int64_t hopper::residentBlocks(KernelOp kernel) {

@@ -11,6 +11,8 @@ constexpr int64_t warpgroupThreads = 128;
 constexpr int64_t warpgroupRows = 64;
 /// The depth of one `wgmma` on 16-bit elements.
 constexpr int64_t productDepth = 16;
+/// The same for any elements, in bytes.
+constexpr int64_t productBytes = 32;
 /// The most columns of a `wgmma`, and the most rows of one copy.
 constexpr int64_t maxTileSide = 256;
 /// The threads of a quad hold this many adjacent columns of a row, two each.
@@ -41,22 +43,27 @@ struct TensorCores : mlir::SideEffects::Resource::Base<TensorCores> {
 /// A tile lies in shared memory as panels: all its rows, cut to the width of one swizzle pattern.
 /// A list of words is one row.
 struct StageLayout {
-  /// Each of a cluster's `blocks` holds its share of a tile of rows, and all of a tile of keys.
+  /// Each of a cluster's `blocks` holds its share of a tile with rows, and all of any other.
   explicit StageLayout(mlir::RankedTensorType tile, int64_t blocks = 1);
 
-  /// Whether the copy engine and the tensor cores can handle `tile`.
+  /// Whether the copy engine can handle `tile`.
   static bool exists(mlir::RankedTensorType tile);
+  /// Whether the tensor cores can too, as they sum over `axis`.
+  static bool isFactor(mlir::RankedTensorType tile, tile::Axis axis);
 
-  int64_t panelColumns() const { return rowBytes / 2; }
-  int64_t panelBytes() const { return rows * rowBytes; }
+  int64_t panelColumns() const { return rowBytes / elementBytes; }
+  int64_t panelBytes() const { return llvm::alignTo(rows * rowBytes, alignment); }
   int64_t bytes() const { return panels * panelBytes(); }
 
   int64_t rows = 1;
   /// The rows that one block copies.
   int64_t copiedRows = 1;
-  /// The bytes of a row in one panel: 32, 64 or 128.
+  /// The bytes of a row in one panel: 16, 32, 64 or 128.
   int64_t rowBytes = 0;
   int64_t panels = 1;
+  int64_t elementBytes = 4;
+  /// Of a panel's address.
+  int64_t alignment = 16;
 };
 
 inline bool isListOfWords(mlir::RankedTensorType type) {
@@ -86,6 +93,9 @@ namespace resass::hopper {
 
 /// The tile that `value` is or that it holds in shared memory.
 mlir::RankedTensorType tileOf(mlir::Value value);
+
+/// The size of a tile's axis that isn't its rows. Threads hold that axis across their registers.
+int64_t widthOf(mlir::Type tile);
 
 /// How many of the kernel's blocks a multiprocessor runs at a time.
 int64_t residentBlocks(KernelOp kernel);

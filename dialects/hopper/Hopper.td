@@ -77,7 +77,7 @@ def Hopper_MultiprocessorsOp : Hopper_Op<"multiprocessors", [Pure]> {
 }
 
 def Hopper_GridOp : Hopper_Op<"grid", [HasParent<"KernelOp">]> {
-  let summary = "The kernel runs as `blocks` blocks, which share `items` tiles of rows";
+  let summary = "The kernel runs as `blocks` blocks, which share `items` tiles";
   let description = [{
     With a `group`, an item is all the rows of that many heads. A multiprocessor runs `resident`
     blocks at a time.
@@ -186,11 +186,12 @@ def Hopper_FillOp : Hopper_Op<"fill", [AttrSizedOperandSegments,
   let description = [{
     Elements outside the map's extents arrive as zeros, but slowly. So a tile that ends early is
     copied through `pieces`, the same map for fewer rows, and the warp itself clears the rest.
+    The copy begins at element `column` of the map's rows, or else at the first.
   }];
   let arguments = (ins Hopper_Ring:$ring, Hopper_Map:$map, Variadic<I32>:$coordinates,
-                       Optional<Hopper_Map>:$pieces);
+                       Optional<Hopper_Map>:$pieces, Optional<I32>:$column);
   let assemblyFormat = [{
-    $ring `,` $map `[` $coordinates `]` (`or` $pieces^ `:` qualified(type($pieces)))? attr-dict
+    $ring `,` $map `[` $coordinates `]` (`from` $column^)? (`or` $pieces^ `:` qualified(type($pieces)))? attr-dict
     `:` qualified(type($ring))
   }];
   let hasVerifier = 1;
@@ -205,18 +206,24 @@ def Hopper_TakeOp : Hopper_Op<"take",
   let hasVerifier = 1;
 }
 
-def Hopper_ReadOp : Hopper_Op<"read",
-    [Holds<"StageType", "stage", "result", "">, MemoryEffects<[MemRead<SharedMemory>]>]> {
-  let summary = "A stage's tile of rows, in registers";
+def Hopper_ReadOp : Hopper_Op<"read", [MemoryEffects<[MemRead<SharedMemory>]>]> {
+  let summary = "A stage's tile in registers; along an axis that is longer there, elements repeat";
   let arguments = (ins Hopper_Stage:$stage);
   let results = (outs Hopper_Tile:$result);
-  let assemblyFormat = "$stage attr-dict `:` qualified(type($stage))";
+  let assemblyFormat = "$stage attr-dict `:` qualified(type($stage)) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def Hopper_ReleaseOp : Hopper_Op<"release", [UpdatesShared]> {
   let summary = "Gives a stage back; it is empty once every math warp has done so";
   let arguments = (ins Hopper_Stage:$stage);
   let assemblyFormat = "$stage attr-dict `:` qualified(type($stage))";
+}
+
+def Hopper_ReleaseTakenOp : Hopper_Op<"release_taken", [UpdatesShared]> {
+  let summary = "Gives back the stage that was taken last, or `back` takes before that";
+  let arguments = (ins Hopper_Ring:$ring, I32Attr:$back);
+  let assemblyFormat = "$ring `back` $back attr-dict `:` qualified(type($ring))";
 }
 
 def Hopper_SendOp : Hopper_Op<"send", [UpdatesShared]> {
@@ -249,9 +256,21 @@ def Hopper_ProductOp : Hopper_Op<"product",
 def Hopper_AwaitOp : Hopper_Op<"await",
     [Holds<"PendingType", "pending", "result", "">, MemoryEffects<[MemWrite<TensorCores>]>]> {
   let summary = "Waits for a product, and so for all earlier ones; later ones stay in flight";
-  let arguments = (ins Hopper_Pending:$pending);
+  let description = [{
+    With `keeping`, that many of the latest products stay in flight, this one among them. The result
+    can then only start another product, or go to `hopper.settle`.
+  }];
+  let arguments = (ins Hopper_Pending:$pending, DefaultValuedOptionalAttr<I32Attr, "0">:$keeping);
   let results = (outs Hopper_Tile:$result);
-  let assemblyFormat = "$pending attr-dict `:` qualified(type($pending))";
+  let assemblyFormat = "$pending (`keeping` $keeping^)? attr-dict `:` qualified(type($pending))";
+}
+
+def Hopper_SettleOp : Hopper_Op<"settle",
+    [AllTypesMatch<["sum", "result"]>, MemoryEffects<[MemWrite<TensorCores>]>]> {
+  let summary = "Waits for all products, and gives a sum that was kept in flight";
+  let arguments = (ins Hopper_Tile:$sum);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = "$sum attr-dict `:` type($sum)";
 }
 
 def Hopper_OverRowsOp : Hopper_Op<"over_rows", [Pure, SingleBlock]> {
@@ -283,6 +302,14 @@ def Hopper_FoldOp : Hopper_Op<"fold", [Pure, AllTypesMatch<["init", "result"]>]>
     (`max` $maxima^)? (`positive` $positive^)? $input `,` $init attr-dict
     `:` type($input) `->` type($result)
   }];
+  let hasVerifier = 1;
+}
+
+def Hopper_SliceOp : Hopper_Op<"slice", [Pure]> {
+  let summary = "Some of a tile's columns, from `first` on";
+  let arguments = (ins Hopper_Tile:$input, I32Attr:$first);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = "$input `[` $first `]` attr-dict `:` type($input) `->` type($result)";
   let hasVerifier = 1;
 }
 

@@ -13,7 +13,7 @@ static bool isTileOf(Type type, ArrayRef<Axis> axes) {
 
 static LogicalResult verifyLayout(Operation *op, RankedTensorType tile) {
   if (!StageLayout::exists(tile))
-    return op->emitOpError("expects a 16-bit matrix whose sides are multiples of 16, up to 256");
+    return op->emitOpError("expects a matrix with sides up to 256, and rows of whole 16 bytes");
   return success();
 }
 
@@ -108,6 +108,10 @@ LogicalResult FillOp::verify() {
 }
 
 LogicalResult TakeOp::verify() {
+  if (llvm::any_of(getRing().getUsers(), llvm::IsaPred<ReleaseTakenOp>))
+    return llvm::none_of((*this)->getUsers(), llvm::IsaPred<ReleaseOp>)
+               ? success()
+               : emitOpError("expects all stages of its ring to be released in one way");
   auto releases = llvm::filter_to_vector((*this)->getUsers(), llvm::IsaPred<ReleaseOp>);
   if (releases.size() != 1 || releases.front()->getBlock() != (*this)->getBlock())
     return emitOpError("expects its stage to be released once, in the same block");
@@ -126,16 +130,33 @@ LogicalResult ProductOp::verify() {
   if (!isa_and_present<AwaitOp>(user) || user->getBlock() != (*this)->getBlock())
     return emitOpError("expects to be awaited once, in the same block");
   RankedTensorType lhs = tileOf(getLhs()), rhs = tileOf(getRhs()), result = getType().getTile();
-  bool overKeys = isTileOf(lhs, {Axis::Row, Axis::Key});
-  if (!isTileOf(lhs, {Axis::Row, overKeys ? Axis::Key : Axis::Feature}) ||
-      !isTileOf(rhs, {Axis::Key, Axis::Feature}) ||
-      !isTileOf(result, {Axis::Row, overKeys ? Axis::Feature : Axis::Key}) ||
-      lhs.getDimSize(1) != rhs.getDimSize(!overKeys) ||
-      result.getDimSize(1) != rhs.getDimSize(overKeys) || lhs.getDimSize(0) != result.getDimSize(0))
+  std::optional<Axis> summed = tile::summedAxis(lhs, rhs, result);
+  if (!summed || !tile::dimensionOf(lhs, Axis::Row) || *summed == Axis::Row ||
+      !StageLayout::isFactor(rhs, *summed) ||
+      (!isa<StageType>(getLhs().getType()) && lhs.getElementTypeBitWidth() != 16))
     return emitOpError("has operands whose axes or sizes don't fit");
-  if (lhs.getElementType() != rhs.getElementType() || !result.getElementType().isF32() ||
+  if (lhs.getElementType() != rhs.getElementType() || result.getElementTypeBitWidth() != 32 ||
       (getInit() && getInit().getType() != result))
-    return emitOpError("expects factors of one element type and an f32 accumulator");
+    return emitOpError("expects factors of one element type and an accumulator of 32 bits");
+  return success();
+}
+
+LogicalResult ReadOp::verify() {
+  RankedTensorType held = tileOf(getStage());
+  auto repeats = [](int64_t stored, int64_t read) { return read % stored == 0; };
+  if (tile::axesOf(held) != tile::axesOf(getType()) || !tile::dimensionOf(held, Axis::Row) ||
+      held.getElementType() != getType().getElementType() ||
+      !llvm::all_of_zip(held.getShape(), getType().getShape(), repeats))
+    return emitOpError("expects a tile of rows, each of whose elements it gives equally often");
+  return success();
+}
+
+LogicalResult SliceOp::verify() {
+  RankedTensorType input = getInput().getType();
+  if (tile::axesOf(input) != tile::axesOf(getType()) || !tile::dimensionOf(input, Axis::Column) ||
+      getFirst() % quadColumns || widthOf(getType()) % quadColumns ||
+      getFirst() + widthOf(getType()) > widthOf(input))
+    return emitOpError("expects whole groups of 8 of the tile's columns");
   return success();
 }
 

@@ -9,6 +9,26 @@
 using namespace mlir;
 using namespace resass;
 
+static ParseResult parseWidth(AsmParser &parser, int64_t &width) {
+  width = ShapedType::kDynamic;
+  return succeeded(parser.parseOptionalQuestion()) ? ParseResult::success()
+                                                   : parser.parseInteger(width);
+}
+
+static void printWidth(AsmPrinter &printer, int64_t width) {
+  printer << (ShapedType::isDynamic(width) ? "?" : std::to_string(width));
+}
+
+static ParseResult parseStartType(OpAsmParser &parser, Type &type) {
+  type = parser.getBuilder().getI32Type();
+  return succeeded(parser.parseOptionalColon()) ? parser.parseType(type) : ParseResult::success();
+}
+
+static void printStartType(OpAsmPrinter &printer, Operation *, Type type) {
+  if (!type.isInteger(32))
+    printer << " : " << type;
+}
+
 #include "dialects/tile/TileDialect.cpp.inc"
 #include "dialects/tile/TileEnums.cpp.inc"
 
@@ -29,7 +49,9 @@ void tile::TileDialect::initialize() {
       >();
 }
 
-static constexpr std::array<StringLiteral, 3> axisNames = {"row", "key", "feature"};
+static constexpr std::array<StringLiteral, 4> axisNames = {"row", "key", "feature", "column"};
+
+StringRef tile::nameOf(Axis axis) { return axisNames[static_cast<size_t>(axis)]; }
 
 SmallVector<tile::Axis, 2> tile::axesOf(Type tile) {
   SmallVector<Axis, 2> axes;
@@ -51,9 +73,90 @@ bool tile::isTile(Type type) {
          std::ssize(axesOf(type)) == tensor.getRank();
 }
 
+std::optional<unsigned> tile::dimensionOf(Type tile, Axis axis) {
+  SmallVector<Axis, 2> axes = axesOf(tile);
+  const Axis *found = llvm::find(axes, axis);
+  return found == axes.end() ? std::nullopt : std::optional<unsigned>(found - axes.begin());
+}
+
+int64_t tile::sizeOf(Type tile, Axis axis) {
+  std::optional<unsigned> dimension = dimensionOf(tile, axis);
+  return dimension ? cast<ShapedType>(tile).getDimSize(*dimension) : 1;
+}
+
+std::optional<tile::Axis> tile::summedAxis(Type lhs, Type rhs, Type result) {
+  for (Axis axis : axesOf(lhs)) {
+    auto kept = [&](Type factor) { return axesOf(factor)[axesOf(factor).front() == axis]; };
+    auto fits = [&](Type factor) {
+      return axesOf(factor).size() == 2 && dimensionOf(factor, axis) &&
+             sizeOf(factor, axis) == sizeOf(lhs, axis) && dimensionOf(result, kept(factor)) &&
+             sizeOf(factor, kept(factor)) == sizeOf(result, kept(factor));
+    };
+    if (!dimensionOf(result, axis) && fits(lhs) && fits(rhs) && kept(lhs) != kept(rhs))
+      return axis;
+  }
+  return std::nullopt;
+}
+
+tile::Access::Access(LoadOp load)
+    : op(load), view(load.getView().getDefiningOp<ViewOp>()), tile(load.getType()),
+      axes(axesOf(tile)), firstStart(load.getStartMutable().getOperandNumber()) {}
+
+tile::Access::Access(StoreOp store)
+    : op(store), view(store.getView().getDefiningOp<ViewOp>()), tile(store.getValue().getType()),
+      axes(axesOf(tile)), firstStart(store.getStartMutable().getOperandNumber()) {}
+
+Value tile::Access::extent(Axis axis) const {
+  return axis == axes.front() ? view.getRows() : view.getColumns();
+}
+
+void tile::Access::clip(OpBuilder &builder, Axis axis, Value end) {
+  if (Value old = extent(axis))
+    end = builder.createOrFold<arith::MinSIOp>(view.getLoc(), end, old);
+  view = cast<ViewOp>(builder.clone(*view));
+  (axis == axes.front() ? view.getRowsMutable() : view.getColumnsMutable()).assign(end);
+  op->setOperand(firstStart - 1, view);
+}
+
+int64_t tile::Access::repeats(Axis axis) const {
+  auto load = dyn_cast<LoadOp>(op);
+  return load && has(axis) ? load.getRepeat(axis != axes.front()) : 1;
+}
+
+tile::GridOp tile::gridOf(KernelOp kernel) {
+  auto grids = kernel.getOps<GridOp>();
+  return grids.empty() ? nullptr : *grids.begin();
+}
+
+Value tile::gridSize(OpBuilder &builder, KernelOp kernel, unsigned axis) {
+  if (GridOp grid = gridOf(kernel))
+    return grid.getSizes()[axis];
+  return builder.create<GridDimOp>(kernel.getLoc(), axis);
+}
+
+SmallVector<unsigned, 4> tile::planeAxes(KernelOp kernel) {
+  SmallVector<unsigned, 4> axes;
+  for (unsigned axis = 0; axis < (gridOf(kernel) ? gridOf(kernel)->getNumOperands() : 3); ++axis)
+    if (axis != kernel.getRowAxis() && axis != kernel.getColumnAxis())
+      axes.push_back(axis);
+  return axes;
+}
+
+std::vector<tile::Position> tile::planesOf(KernelOp kernel, Position size) {
+  std::vector<Position> planes(1);
+  for (unsigned axis : planeAxes(kernel)) {
+    size_t count = planes.size();
+    planes.resize(count * size[axis]);
+    for (size_t i = count; i < planes.size(); ++i) {
+      planes[i] = planes[i - count];
+      ++planes[i][axis];
+    }
+  }
+  return planes;
+}
+
 RankedTensorType tile::tileType(ArrayRef<int64_t> shape, ArrayRef<Axis> axes, Type elementType) {
-  auto names = llvm::map_to_vector(
-      axes, [](Axis axis) -> StringRef { return axisNames[static_cast<size_t>(axis)]; });
+  auto names = llvm::map_to_vector(axes, nameOf);
   return RankedTensorType::get(shape, elementType,
                                StringAttr::get(elementType.getContext(), llvm::join(names, ",")));
 }

@@ -1,16 +1,23 @@
 #pragma once
 
 #include "dialects/thread/Thread.h"
+#include "dialects/tile/Axis.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace resass::tile {
-
-enum class Axis : uint8_t { Row, Key, Feature };
 
 /// Whether `type` is a tensor of static shape whose encoding names each axis.
 bool isTile(mlir::Type type);
 
 llvm::SmallVector<Axis, 2> axesOf(mlir::Type tile);
+
+llvm::StringRef nameOf(Axis axis);
+
+/// Where `axis` is among those of `tile`.
+std::optional<unsigned> dimensionOf(mlir::Type tile, Axis axis);
+
+/// The tile's size along `axis`, or 1 if it lacks that.
+int64_t sizeOf(mlir::Type tile, Axis axis);
 
 mlir::RankedTensorType tileType(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Axis> axes,
                                 mlir::Type elementType);
@@ -32,3 +39,48 @@ bool isKnownAtLaunch(mlir::Value value);
 
 #define GET_OP_CLASSES
 #include "dialects/tile/TileOps.h.inc"
+
+namespace resass::tile {
+
+/// A block's place in a kernel's grid, or the size of that.
+using Position = std::array<uint32_t, 8>;
+
+/// The kernel's own grid, or null if that is the original's.
+GridOp gridOf(KernelOp kernel);
+
+/// The number of blocks along an axis of the kernel's grid. It is valid after the `tile.grid`.
+mlir::Value gridSize(mlir::OpBuilder &builder, KernelOp kernel, unsigned axis);
+
+/// The grid's axes besides those of rows and columns, in rising order.
+llvm::SmallVector<unsigned, 4> planeAxes(KernelOp kernel);
+
+/// Each point of those axes, in a grid of this size.
+std::vector<Position> planesOf(KernelOp kernel, Position size);
+
+/// A load or a store, by the axes of its tile. It has no extent or start along its features.
+struct Access {
+  explicit Access(LoadOp load);
+  explicit Access(StoreOp store);
+
+  bool has(Axis axis) const { return llvm::is_contained(axes, axis); }
+  mlir::OpOperand &start(Axis axis) const { return op->getOpOperand(firstStart + (axis != axes[0])); }
+  /// Null if the view has no bound there.
+  mlir::Value extent(Axis axis) const;
+  /// Gives the access a view of its own, made at `builder`, that ends at `end` or earlier.
+  void clip(mlir::OpBuilder &builder, Axis axis, mlir::Value end);
+  /// How many neighbours along `axis` share an element.
+  int64_t repeats(Axis axis) const;
+
+  mlir::Operation *op;
+  mutable ViewOp view;
+  mlir::RankedTensorType tile;
+  llvm::SmallVector<Axis, 2> axes;
+
+private:
+  unsigned firstStart;
+};
+
+/// The axis that a product sums over, if its types fit each other.
+std::optional<Axis> summedAxis(mlir::Type lhs, mlir::Type rhs, mlir::Type result);
+
+} // namespace resass::tile

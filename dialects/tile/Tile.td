@@ -1,8 +1,8 @@
 // What a kernel computes, without threads or shared memory. See docs/design/tile-dialect.md.
 //
 // A tile is a tensor whose encoding names its axes, as in tensor<128x64xf16, "row,feature">.
-// `row` is the parallel axis and `key` the axis that the loop walks: both can be retiled.
-// A `feature` axis is always whole.
+// `row` and `column` are parallel axes and `key` is the one that a loop walks: they can be retiled.
+// A `feature` axis is always whole. The order of the axes matters only to loads and stores.
 
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
@@ -19,9 +19,14 @@ def Tile_Dialect : Dialect {
 
 def Tile_View : TypeDef<Tile_Dialect, "View"> {
   let mnemonic = "view";
-  let summary = "a matrix in global memory whose rows hold `width` contiguous elements";
+  let summary = "a matrix in global memory whose rows hold `width` contiguous elements, or `?` for any number";
   let parameters = (ins "int64_t":$width, "::mlir::Type":$elementType);
-  let assemblyFormat = "`<` $width `,` $elementType `>`";
+  let assemblyFormat = "`<` custom<Width>($width) `,` $elementType `>`";
+  let extraClassDeclaration = [{
+    bool hasWidth() const { return getWidth() != ::mlir::ShapedType::kDynamic; }
+    bool isMatrix() const { return getWidth() != 1; }
+    int64_t getElementBytes() const { return getElementType().getIntOrFloatBitWidth() / 8; }
+  }];
 }
 
 def Tile_Window : TypeDef<Tile_Dialect, "Window"> {
@@ -43,41 +48,63 @@ def Tile_Status : I32EnumAttr<"Status", "status of a fact",
 }
 
 def Tile_Axis : ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<2>]>;
+def Tile_GridAxis : ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<7>]>;
+
+// Where a tile begins on one axis of a view, or the number of each of its lines there.
+def Tile_Start : AnyTypeOf<[I32, Tile_Tile]>;
 
 class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
 
 def Tile_KernelOp : Tile_Op<"kernel", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
-  let summary = "A program that runs once for each tile of rows and each point of two grid axes";
+  let summary = "A program that runs once for each tile and each point of the grid's other axes";
   let description = [{
-    Along `rowAxis`, each block of the original's grid stood for `blockRows` rows. The body
-    depends on that axis only through row numbers, so `tileRows` can be changed.
+    The grid is the original's, unless the body has a `tile.grid`. Along `rowAxis`, each of its
+    blocks stands for `blockRows` rows. The body depends on that axis only through row numbers, so
+    `tileRows` can be changed. Likewise for columns, if the program has any.
   }];
-  let arguments = (ins I32Attr:$paramBytes, Tile_Axis:$rowAxis, I32Attr:$blockRows,
-                       I32Attr:$tileRows);
+  let arguments = (ins I32Attr:$paramBytes, Tile_GridAxis:$rowAxis, I32Attr:$blockRows,
+                       I32Attr:$tileRows, OptionalAttr<Tile_GridAxis>:$columnAxis,
+                       OptionalAttr<I32Attr>:$blockColumns, OptionalAttr<I32Attr>:$tileColumns);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `params` $paramBytes `row_axis` $rowAxis `block_rows` $blockRows `tile_rows` $tileRows
+    (`column_axis` $columnAxis^ `block_columns` $blockColumns `tile_columns` $tileColumns)?
     attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }
 
-class Tile_LaunchOp<string mnemonic, string text> : Tile_Op<mnemonic, [Pure]> {
+def Tile_GridOp : Tile_Op<"grid", [HasParent<"KernelOp">]> {
+  let summary = "The sizes of a grid whose blocks match the original's one to one";
+  let description = [{
+    An original may count its tiles along one axis, or in groups. Here each kind of position has an
+    axis of its own. The sizes are known at launch.
+  }];
+  let arguments = (ins Variadic<I32>:$sizes);
+  let assemblyFormat = "$sizes attr-dict";
+  let hasVerifier = 1;
+}
+
+class Tile_LaunchOp<string mnemonic, string text, Attr kind = Tile_Axis>
+    : Tile_Op<mnemonic, [Pure]> {
   let summary = text;
-  let arguments = (ins Tile_Axis:$axis);
+  let arguments = (ins kind:$axis);
   let results = (outs I32:$result);
   let assemblyFormat = "$axis attr-dict";
 }
 
-def Tile_BlockIdOp : Tile_LaunchOp<"block_id", "Position on one of the original's other axes">;
+def Tile_BlockIdOp : Tile_LaunchOp<"block_id", "Position on one of the grid's other axes", Tile_GridAxis>;
 def Tile_GridDimOp : Tile_LaunchOp<"grid_dim", "Size of the original's grid">;
 def Tile_BlockDimOp : Tile_LaunchOp<"block_dim", "Size of the original's block, for guards">;
 
-def Tile_FirstRowOp : Tile_Op<"first_row", [Pure]> {
-  let summary = "Number of the tile's first row, a multiple of `tileRows`";
+class Tile_FirstOp<string mnemonic, string text> : Tile_Op<mnemonic, [Pure]> {
+  let summary = text;
   let results = (outs I32:$result);
   let assemblyFormat = "attr-dict";
 }
+
+def Tile_FirstRowOp : Tile_FirstOp<"first_row", "Number of the tile's first row, a multiple of `tileRows`">;
+def Tile_FirstColumnOp : Tile_FirstOp<"first_column", "Number of its first column, a multiple of `tileColumns`">;
 
 def Tile_GuardOp : Tile_Op<"guard"> {
   let summary = "A condition on the launch that the runtime checks";
@@ -103,11 +130,11 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
   let summary = "The matrix that a work item reads or writes";
   let description = [{
     Row `i` begins at byte `base + (offset + i) * stride + sum(indices[k] * strides[k])`.
-    Rows from `rows` on read as zero and are never written. A view without `rows` is read only
-    in a loop, and ends where the last key that any row of the tile sees does.
-    Likewise for the elements of a row from `columns` on.
-    For a view wider than one element, `base`, `stride`, `strides` and `columns` are known at
-    launch.
+    Rows from `rows` on read as zero and are never written, and likewise the elements of a row from
+    `columns` on. Along keys, a view also ends where the last key that any row of the tile sees does.
+
+    For a view wider than one element, `base`, `stride` and `strides` are known at launch.
+    So is `columns`, unless it comes to a multiple of 16 bytes.
   }];
   let arguments = (ins I64:$base, I32:$offset, I64:$stride, Variadic<I32>:$indices,
                        Variadic<I64>:$strides, Optional<I32>:$rows, Optional<I32>:$columns);
@@ -120,19 +147,33 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
 }
 
 def Tile_LoadOp : Tile_Op<"load", [Pure]> {
-  let summary = "Rows of a view, from `start` on";
-  let arguments = (ins Tile_View:$view, I32:$start);
+  let summary = "A tile of a view, from row `start` and element `column` on";
+  let description = [{
+    The tile's last axis runs along the view's rows. If `start` is a tile, it gives the number of
+    each row, and a negative one reads as zero. With `repeats`, so many neighbours along each axis
+    share one element of the view, as packed numbers and the scales of groups do.
+  }];
+  let arguments = (ins Tile_View:$view, Tile_Start:$start, Optional<I32>:$column,
+                       OptionalAttr<DenseI64ArrayAttr>:$repeats);
   let results = (outs Tile_Tile:$result);
-  let assemblyFormat =
-    "$view `[` $start `]` attr-dict `:` qualified(type($view)) `->` type($result)";
+  let assemblyFormat = [{
+    $view `[` $start `` custom<StartType>(type($start)) (`,` $column^)? `]` (`repeats` $repeats^)?
+    attr-dict `:` qualified(type($view)) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    int64_t getRepeat(unsigned dimension) { return getRepeats() ? (*getRepeats())[dimension] : 1; }
+  }];
   let hasVerifier = 1;
 }
 
 def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
-  let summary = "Writes a tile to rows of a view, from `start` on";
-  let arguments = (ins Tile_Tile:$value, Tile_View:$view, I32:$start);
-  let assemblyFormat =
-    "$value `,` $view `[` $start `]` attr-dict `:` type($value) `,` qualified(type($view))";
+  let summary = "Writes a tile where a load would read it, or with `add` adds it atomically";
+  let arguments = (ins Tile_Tile:$value, Tile_View:$view, Tile_Start:$start, Optional<I32>:$column,
+                       UnitAttr:$adds);
+  let assemblyFormat = [{
+    (`add` $adds^)? $value `,` $view `[` $start `` custom<StartType>(type($start)) (`,` $column^)? `]`
+    attr-dict `:` type($value) `,` qualified(type($view))
+  }];
   let hasVerifier = 1;
 }
 
@@ -146,14 +187,14 @@ def Tile_SplatOp : Tile_Op<"splat", [Pure,
 }
 
 def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
-  let summary = "`start` plus the position on the tile's last axis: row or key numbers";
+  let summary = "`start` plus the position on the tile's last axis";
   let arguments = (ins I32:$start);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$start attr-dict `:` type($result)";
 }
 
 def Tile_ContractOp : Tile_Op<"contract", [Pure]> {
-  let summary = "Matrix product over the axis that the result lacks, added to `init` in fp32";
+  let summary = "Matrix product over the axis that the result lacks, added to `init` in 32 bits";
   let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Optional<Tile_Tile>:$init);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$lhs `,` $rhs (`+` $init^)? attr-dict `:` functional-type(operands, results)";
@@ -161,7 +202,7 @@ def Tile_ContractOp : Tile_Op<"contract", [Pure]> {
 }
 
 def Tile_ReduceOp : Tile_Op<"reduce", [Pure, AllTypesMatch<["init", "result"]>]> {
-  let summary = "Combines each row with `init`, in any order, flushing subnormals";
+  let summary = "Combines along the axis that `init` lacks, in any order, flushing subnormals";
   let arguments = (ins Tile_Reduction:$kind, Tile_Tile:$input, Tile_Tile:$init);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$kind $input `,` $init attr-dict `:` type($input) `->` type($result)";
@@ -169,7 +210,7 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure, AllTypesMatch<["init", "result"]>]>
 }
 
 def Tile_MapOp : Tile_Op<"map", [Pure, SingleBlock]> {
-  let summary = "Scalar code applied to each element; an input with only a row axis is broadcast";
+  let summary = "Scalar code applied to each element; an input is broadcast along the axes that it lacks";
   let arguments = (ins Variadic<Tile_Tile>:$inputs);
   let results = (outs Tile_Tile:$result);
   let regions = (region SizedRegion<1>:$region);
@@ -203,17 +244,19 @@ def Tile_LoopOp : Tile_Op<"loop", [RecursiveMemoryEffects, SingleBlock]> {
   let description = [{
     The region takes the first key of the step and the carried tiles. Recovery proved that the
     results depend on neither the order, the size nor the origin of the steps, apart from
-    rounding, and that a fully masked step changes nothing.
+    rounding, and that a fully masked step changes nothing. A loop without a `tile.mask` has one
+    window for all rows, and keys that read as zero change nothing there. A `fixed` loop has no such
+    proof for the size and origin of its steps.
 
     Two words say how the original stepped. It is `descending` if it met the last keys first, which
     decides what underflows. It is `aligned` if its steps read all keys from a multiple of 32 on.
   }];
   let arguments = (ins Tile_Window:$window, I32Attr:$step, Variadic<Tile_Tile>:$inits,
-                       UnitAttr:$descending, UnitAttr:$aligned);
+                       UnitAttr:$descending, UnitAttr:$aligned, UnitAttr:$fixed);
   let results = (outs Variadic<Tile_Tile>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $window `step` $step oilist(`descending` $descending | `aligned` $aligned)
+    $window `step` $step oilist(`descending` $descending | `aligned` $aligned | `fixed` $fixed)
     `init` `(` $inits `)` attr-dict `:` functional-type($inits, $results) $region
   }];
   let hasRegionVerifier = 1;

@@ -17,10 +17,25 @@ static LogicalResult verifyRegion(Operation *op, TypeRange arguments, TypeRange 
   return success();
 }
 
-static LogicalResult verifyAccess(Operation *op, ViewType view, RankedTensorType tile) {
+/// Whether `part` is `whole`, perhaps turned or without an axis.
+static bool broadcastsTo(Type part, Type whole) {
+  return llvm::all_of(axesOf(part), [&](Axis axis) {
+    return dimensionOf(whole, axis) && sizeOf(part, axis) == sizeOf(whole, axis);
+  });
+}
+
+template <typename Access>
+static LogicalResult verifyAccess(Access op, RankedTensorType tile) {
+  ViewType view = op.getView().getType();
   int64_t width = tile.getRank() == 2 ? tile.getDimSize(1) : 1;
-  if (width != view.getWidth() || tile.getElementType() != view.getElementType())
-    return op->emitOpError("expects a tile with the view's width and element type");
+  if ((view.hasWidth() ? width != view.getWidth() : tile.getRank() != 2) ||
+      tile.getElementType() != view.getElementType())
+    return op.emitOpError("expects a tile with the view's width and element type");
+  if (bool(op.getColumn()) == view.hasWidth())
+    return op.emitOpError("expects a first column just if the view has any width");
+  if (auto numbers = dyn_cast<RankedTensorType>(op.getStart().getType()))
+    if (!hasAxes(numbers, axesOf(tile).front()) || !numbers.getElementType().isInteger(32))
+      return op.emitOpError("expects one i32 for each row");
   return success();
 }
 
@@ -38,14 +53,27 @@ static LogicalResult verifyAxisSize(Operation *scope, Axis axis, int64_t size, S
 }
 
 LogicalResult KernelOp::verifyRegions() {
+  size_t axes = gridOf(*this) ? gridOf(*this)->getNumOperands() : 3;
+  if (getRowAxis() >= axes || getColumnAxis().value_or(0) >= axes || getColumnAxis() == getRowAxis())
+    return emitOpError("expects rows and columns along two of the grid's axes");
   WalkResult result = walk([&](BlockIdOp op) -> WalkResult {
-    if (op.getAxis() == getRowAxis())
-      return op.emitOpError("reads the axis that became rows");
+    if (op.getAxis() == getRowAxis() || op.getAxis() == getColumnAxis())
+      return op.emitOpError("reads the axis that became ")
+             << (op.getAxis() == getRowAxis() ? "rows" : "columns");
+    if (op.getAxis() >= axes)
+      return op.emitOpError("reads an axis that the grid lacks");
     return WalkResult::advance();
   });
-  if (result.wasInterrupted())
+  if (result.wasInterrupted() ||
+      failed(verifyAxisSize(*this, Axis::Column, getTileColumns().value_or(0), "tile_columns")))
     return failure();
   return verifyAxisSize(*this, Axis::Row, getTileRows(), "tile_rows");
+}
+
+LogicalResult GridOp::verify() {
+  if (!llvm::all_of(getSizes(), isKnownAtLaunch))
+    return emitOpError("expects sizes that are known at launch");
+  return success();
 }
 
 LogicalResult GuardOp::verify() {
@@ -57,54 +85,53 @@ LogicalResult GuardOp::verify() {
 LogicalResult ViewOp::verify() {
   if (getIndices().size() != getStrides().size())
     return emitOpError("expects one stride for each index");
-  if (getType().getWidth() > 1 && !(isKnownAtLaunch(getBase()) && isKnownAtLaunch(getStride()) &&
+  if (getType().isMatrix() && !(isKnownAtLaunch(getBase()) && isKnownAtLaunch(getStride()) &&
                                     llvm::all_of(getStrides(), isKnownAtLaunch)))
     return emitOpError("expects a base and strides that are known at launch");
-  if (getColumns() && !isKnownAtLaunch(getColumns()))
+  if (getType().hasWidth() && getColumns() && !isKnownAtLaunch(getColumns()))
     return emitOpError("expects a number of columns that is known at launch");
   return success();
 }
 
-LogicalResult LoadOp::verify() { return verifyAccess(*this, getView().getType(), getType()); }
+LogicalResult LoadOp::verify() {
+  if (getRepeats() && (std::ssize(*getRepeats()) != getType().getRank() ||
+                       !llvm::all_of(*getRepeats(), llvm::isPowerOf2_64)))
+    return emitOpError("expects a power of two of repeats for each axis");
+  return verifyAccess(*this, getType());
+}
 
 LogicalResult StoreOp::verify() {
   if (auto view = getView().getDefiningOp<ViewOp>(); view && !view.getRows())
     return emitOpError("expects a view with a number of rows");
-  return verifyAccess(*this, getView().getType(), getValue().getType());
+  return verifyAccess(*this, getValue().getType());
 }
 
 LogicalResult ContractOp::verify() {
   RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType(), result = getType();
-  bool overFeatures =
-      hasAxes(lhs, {Axis::Row, Axis::Feature}) && hasAxes(result, {Axis::Row, Axis::Key});
-  bool overKeys =
-      hasAxes(lhs, {Axis::Row, Axis::Key}) && hasAxes(result, {Axis::Row, Axis::Feature});
-  if (!hasAxes(rhs, {Axis::Key, Axis::Feature}) || !(overFeatures || overKeys))
-    return emitOpError("expects rows times a key,feature tile, over keys or over features");
-  if (lhs.getDimSize(1) != rhs.getDimSize(overFeatures) ||
-      result.getDimSize(1) != rhs.getDimSize(overKeys) || lhs.getDimSize(0) != result.getDimSize(0))
-    return emitOpError("has operands whose sizes don't fit");
-  if (lhs.getElementType() != rhs.getElementType() || !result.getElementType().isF32())
-    return emitOpError("expects operands of one element type and an f32 result");
+  if (!summedAxis(lhs, rhs, result))
+    return emitOpError("has operands whose axes or sizes don't fit");
+  Type sum = result.getElementType();
+  if (lhs.getElementType() != rhs.getElementType() ||
+      !(lhs.getElementType().isInteger() ? sum.isInteger(32) : sum.isF32()))
+    return emitOpError("expects operands of one element type and an f32 or i32 result");
   if (getInit() && getInit().getType() != result)
     return emitOpError("expects `init` to have the result's type");
   return success();
 }
 
 LogicalResult ReduceOp::verify() {
-  if (getInput().getType().getRank() != 2 || !hasAxes(getType(), {Axis::Row}))
-    return emitOpError("expects to reduce a matrix to its rows");
+  if (getInput().getType().getRank() != 2 || getType().getRank() != 1 ||
+      !broadcastsTo(getType(), getInput().getType()))
+    return emitOpError("expects to reduce a matrix to one of its axes");
   return success();
 }
 
 LogicalResult MapOp::verifyRegions() {
   SmallVector<Type> elements;
   for (Type type : getInputs().getTypes()) {
-    auto input = cast<RankedTensorType>(type);
-    bool same = input.getShape() == getType().getShape() && axesOf(input) == axesOf(getType());
-    if (!same && !hasAxes(input, {Axis::Row}))
-      return emitOpError("expects each input to have the result's axes or only rows");
-    elements.push_back(input.getElementType());
+    if (!broadcastsTo(type, getType()))
+      return emitOpError("expects each input to have only axes of the result");
+    elements.push_back(cast<ShapedType>(type).getElementType());
   }
   return verifyRegion(*this, elements, getType().getElementType());
 }

@@ -9,23 +9,41 @@ add_library(resass-symbolic STATIC
   execute/Memory.cpp
   execute/SharedMemory.cpp
   execute/Warp.cpp
-  match/Agreement.cpp
-  match/Attention.cpp
-  match/Guess.cpp
-  match/Integers.cpp
-  match/Pattern.cpp
-  match/Placement.cpp
-  match/Scores.cpp
-  match/Softmax.cpp
-  match/Spelling.cpp
-  match/Step.cpp
-  match/Stepping.cpp
-  match/Trace.cpp
-  match/WeightMask.cpp
-  match/Window.cpp
+  prove/Alignment.cpp
+  prove/Formulas.cpp
+  prove/Frame.cpp
+  prove/Grid.cpp
+  prove/History.cpp
+  prove/Outputs.cpp
+  prove/Prove.cpp
+  prove/Sums.cpp
+  prove/Window.cpp
+  prove/softmax/Attention.cpp
+  prove/softmax/Recurrence.cpp
+  prove/softmax/ScoreChoice.cpp
+  prove/softmax/Scores.cpp
+  prove/softmax/Softmax.cpp
+  prove/softmax/Step.cpp
+  prove/softmax/Stepping.cpp
+  prove/softmax/WeightMask.cpp
+  raise/Agreement.cpp
+  raise/Fields.cpp
+  raise/Guess.cpp
+  raise/Integers.cpp
+  raise/Loads.cpp
+  raise/Maps.cpp
+  raise/Pattern.cpp
+  raise/Placement.cpp
+  raise/Products.cpp
+  raise/Raiser.cpp
+  raise/Reductions.cpp
+  raise/Spelling.cpp
+  raise/Stores.cpp
   symbolic/Addresses.cpp
   symbolic/Algebra.cpp
   symbolic/Conjunction.cpp
+  symbolic/ConstantDivision.cpp
+  symbolic/Division.cpp
   symbolic/Flags.cpp
   symbolic/Fold.cpp
   symbolic/Maxima.cpp

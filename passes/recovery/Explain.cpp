@@ -45,9 +45,10 @@ class Explainer {
 public:
   std::string explain(tile::KernelOp kernel) {
     std::string guards;
+    hasOwnGrid = tile::gridOf(kernel) != nullptr;
     for (Operation &op : kernel.getRegion().front()) {
       if (auto load = dyn_cast<tile::LoadOp>(op))
-        describeRead("Q", load);
+        describeRead(load);
       else if (auto loop = dyn_cast<tile::LoopOp>(op))
         describeLoop(loop);
       else if (auto store = dyn_cast<tile::StoreOp>(op))
@@ -55,16 +56,38 @@ public:
       else if (auto guard = dyn_cast<tile::GuardOp>(op))
         guards += (guards.empty() ? "" : ", ") + guard.getId().str();
     }
-    return formatv(
-        "Attention in tiles of {0} rows, along the grid's {1} axis.\n{2}"
-        "Memory, in bytes (x, y, z: the block; pN: the parameter at offset N):\n{3}{4}{5}"
-        "Checked at launch: {6}.\n",
-        kernel.getBlockRows(), axisName(kernel.getRowAxis()), program, memory,
-        definitions.empty() ? "" : "where\n", definitions, guards);
+    std::string heading = describeGrid(kernel);
+    return formatv("{0}{1}Memory, in bytes ({2}: the block; pN: the parameter at offset N):\n"
+                   "{3}{4}{5}Checked at launch: {6}.\n",
+                   heading, program, hasOwnGrid ? "bN" : "x, y, z", memory,
+                   definitions.empty() ? "" : "where\n", definitions, guards);
   }
 
 private:
   static std::string axisName(unsigned axis) { return {static_cast<char>('x' + axis)}; }
+
+  std::string blockName(unsigned axis) const {
+    return hasOwnGrid ? "b" + std::to_string(axis) : axisName(axis);
+  }
+
+  std::string describeGrid(tile::KernelOp kernel) {
+    std::string text = formatv("{0} in tiles of {1} rows, along the grid's {2} axis",
+                               isSoftmax ? "Attention" : "Sums of products", kernel.getBlockRows(),
+                               blockName(kernel.getRowAxis()));
+    if (std::optional<uint32_t> axis = kernel.getColumnAxis())
+      text += formatv(", and {0} columns, along {1}", *kernel.getBlockColumns(), blockName(*axis));
+    text += ".\n";
+    if (tile::GridOp grid = tile::gridOf(kernel))
+      for (auto [axis, size] : llvm::enumerate(grid.getSizes()))
+        text += formatv("{0} < {1}\n", blockName(axis), of(size).text);
+    return text;
+  }
+
+  /// `letter`, numbered from its second use on.
+  std::string freshName(const std::string &letter) {
+    unsigned uses = ++letters[letter];
+    return uses == 1 ? letter : letter + std::to_string(uses);
+  }
 
   Formula name(Value value, std::string text) { return formulas[value] = {std::move(text)}; }
 
@@ -73,31 +96,48 @@ private:
     name(value, text);
   }
 
-  void describeView(const std::string &tensor, StringRef index, Value value) {
-    auto view = value.getDefiningOp<tile::ViewOp>();
-    Formula address = of(view.getBase()), row{index.str()};
+  void describeView(const std::string &tensor, tile::Access access) {
+    tile::ViewOp view = access.view;
+    auto indexOf = [&](tile::Axis axis) {
+      int64_t repeats = access.repeats(axis);
+      return nameOf(axis).str() + (repeats > 1 ? "/" + std::to_string(repeats) : "");
+    };
+    std::string index = indexOf(access.axes.front());
+    Formula address = of(view.getBase()), row{index, StringRef(index).contains('/') ? Sum : Atom};
     for (auto [coordinate, stride] : llvm::zip(view.getIndices(), view.getStrides()))
       address = infix(address, "+", infix(of(coordinate), "*", of(stride), Product), Sum);
     if (!matchPattern(view.getOffset(), m_Zero()))
       row = infix(of(view.getOffset()), "+", row, Sum);
     address = infix(address, "+", infix(row, "*", of(view.getStride()), Product), Sum);
-    std::string bounds =
-        view.getRows() ? ", if " + index.str() + " < " + of(view.getRows()).text : "";
-    if (view.getColumns())
-      bounds += ", the first " + of(view.getColumns()).text;
-    memory += formatv("  {0}[{1}]: {2} x {3} at {4}{5}\n", tensor, index, view.getType().getWidth(),
-                      spell(view.getType().getElementType()), address.text, bounds);
+    std::string bounds = view.getRows() ? ", if " + index + " < " + of(view.getRows()).text : "";
+    std::string elements = spell(view.getType().getElementType());
+    if (view.getType().hasWidth()) {
+      elements = formatv("{0} x {1}", view.getType().getWidth(), elements);
+      bounds += view.getColumns() ? ", the first " + of(view.getColumns()).text : "";
+    } else {
+      std::string inner = indexOf(access.axes.back());
+      index += ", " + inner;
+      address.text += formatv(" + {0}*{1}", inner, view.getType().getElementBytes());
+      bounds += view.getColumns() ? ", if " + inner + " < " + of(view.getColumns()).text : "";
+    }
+    memory += formatv("  {0}[{1}]: {2} at {3}{4}\n", tensor, index, elements, address.text, bounds);
   }
 
-  void describeRead(const std::string &tensor, tile::LoadOp load) {
-    describeView(tensor, tensor == "Q" ? "row" : "key", load.getView());
-    name(load, tensor);
+  /// A tensor is named by its axes.
+  void describeRead(tile::LoadOp load) {
+    using enum tile::Axis;
+    auto has = [&](tile::Axis axis) { return tile::dimensionOf(load.getType(), axis).has_value(); };
+    std::string letter = load.getType().getRank() == 1 ? "v" : !has(Key) ? "C" : has(Row) ? "A" : "B";
+    if (has(Feature))
+      letter = has(Row) ? "Q" : letters.contains("K") ? "V" : "K";
+    describeView(name(load, freshName(letter)).text, tile::Access(load));
   }
 
   void describeStore(tile::StoreOp store) {
     std::string output = "out" + std::to_string(outputs++);
-    program += formatv("{0} = {1}\n", output, of(store.getValue()).text);
-    describeView(output, "row", store.getView());
+    program += formatv("{0} {1} {2}\n", output, store.getAdds() ? "+=" : "=",
+                       of(store.getValue()).text);
+    describeView(output, tile::Access(store));
   }
 
   void describeLoop(tile::LoopOp loop) {
@@ -113,7 +153,9 @@ private:
          llvm::zip(body.getArguments().drop_front(), body.back().getOperands(), loop.getResults(),
                    loop.getInits())) {
       auto reduce = next.getDefiningOp<tile::ReduceOp>();
-      std::string text = !reduce ? "O" : reduce.getKind() == tile::Reduction::Max ? "m" : "l";
+      std::string text =
+          freshName(!reduce ? "O" : reduce.getKind() == tile::Reduction::Max ? "m" : "l");
+      isSoftmax |= text == "m";
       name(state, text);
       name(result, text);
       updates[next] = text + "'";
@@ -123,17 +165,16 @@ private:
     program += formatv(
         "{0}first = {1}\nend = {2}\nA row sees the keys in [first, end). For each {3} keys:\n",
         starts, first, end, loop.getStep());
-    unsigned reads = 0;
     for (Operation &op : body.without_terminator()) {
       Value value = op.getResult(0);
       if (auto load = dyn_cast<tile::LoadOp>(op))
-        describeRead(reads++ ? "V" : "K", load);
+        describeRead(load);
       else if (updates.count(value))
         define(value, updates[value], of(value).text);
       else if (isa<tile::MaskOp>(op))
         define(value, "S", of(value).text);
-      else if (!value.hasOneUse())
-        define(value, tile::axesOf(value.getType()).size() == 1 ? "a" : "P", of(value).text);
+      else if (tile::isTile(value.getType()) && !value.hasOneUse())
+        define(value, freshName(tile::axesOf(value.getType()).size() == 1 ? "a" : "P"), of(value).text);
     }
   }
 
@@ -204,7 +245,9 @@ private:
       return of(body.back().getOperand(0));
     }
     if (isa<tile::IotaOp>(op))
-      return {tile::axesOf(op->getResult(0).getType()).size() == 1 ? "row" : "key"};
+      return {tile::axesOf(op->getResult(0).getType()).size() == 1
+                  ? nameOf(tile::axesOf(op->getResult(0).getType()).back()).str()
+                  : "key"};
     if (auto mask = dyn_cast<tile::MaskOp>(op))
       return {of(mask.getInput()).text + ", or -inf for a key that the row doesn't see"};
     SmallVector<Formula> x = llvm::map_to_vector(op->getOperands(), [&](Value v) { return of(v); });
@@ -212,13 +255,18 @@ private:
         .Case([](arith::ConstantOp number) { return constant(number); })
         .Case(
             [](thread::ParamOp param) { return Formula{"p" + std::to_string(param.getOffset())}; })
-        .Case([](tile::BlockIdOp id) { return Formula{axisName(id.getAxis())}; })
+        .Case([&](tile::BlockIdOp id) { return Formula{blockName(id.getAxis())}; })
         .Case([](tile::GridDimOp size) { return Formula{"grid." + axisName(size.getAxis())}; })
         .Case([&](tile::ScalarLoadOp) { return Formula{"load[" + x[0].text + "]"}; })
         .Case([&](tile::ContractOp contract) {
-          if (!contract.getInit())
-            return Formula{x[0].text + " " + x[1].text + "^T", Product};
-          return infix(x[2], "+", {x[0].text + " " + x[1].text, Product}, Sum);
+          Type lhs = contract.getLhs().getType(), rhs = contract.getRhs().getType();
+          tile::Axis summed = tile::summedAxis(lhs, rhs, contract.getType()).value();
+          auto factor = [&](unsigned side, Type type) {
+            bool isTurned = tile::dimensionOf(type, summed) == side;
+            return isTurned ? x[side].within(Atom) + "^T" : x[side].within(Product);
+          };
+          Formula product{factor(0, lhs) + " " + factor(1, rhs), Product};
+          return contract.getInit() ? infix(x[2], "+", product, Sum) : product;
         })
         .Case([&](tile::ReduceOp reduce) {
           if (reduce.getKind() == tile::Reduction::Max)
@@ -272,7 +320,9 @@ private:
 
   DenseMap<Value, Formula> formulas;
   std::string program, memory, definitions;
+  llvm::StringMap<unsigned> letters;
   unsigned temporaries = 0, outputs = 0;
+  bool hasOwnGrid = false, isSoftmax = false;
 };
 
 } // namespace

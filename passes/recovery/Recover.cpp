@@ -8,7 +8,7 @@
 #include "passes/meaning/Meaning.h"
 #include "passes/recovery/Triage.h"
 #include "passes/recovery/emit/Kernel.h"
-#include "passes/recovery/match/Trace.h"
+#include "passes/recovery/prove/Prove.h"
 
 using namespace mlir;
 using namespace resass;
@@ -18,24 +18,17 @@ bool resass::isBlockSize(unsigned threads) {
   return threads && threads <= 1024 && threads % warpSize == 0;
 }
 
-static void recoverWith(func::FuncOp function, unsigned threads,
-                        std::optional<unsigned> mirroredAxis = std::nullopt) try {
+static void recoverWith(func::FuncOp function, unsigned threads) {
   if (!isBlockSize(threads))
     throw Decline("not-attention", "The block is not made of whole warps.");
   Terms terms;
   Algebra algebra(terms);
   Solver solver(algebra);
-  Program program(function.getBody(), threads);
-  program.mirroredAxis = mirroredAxis;
-  Execution execution = explore(program, algebra, solver);
-  Attention attention = matchAttention(algebra, solver, execution);
+  Execution execution = explore(Program(function.getBody(), threads), algebra, solver);
+  TileProgram program = prove(algebra, solver, std::move(execution));
   auto paramBytes = function->getAttrOfType<IntegerAttr>(meaning::paramBytesName);
   OpBuilder builder(function);
-  emitKernel(builder, algebra, attention, threads, paramBytes ? paramBytes.getInt() : 0);
-} catch (const FallingTiles &falling) {
-  if (mirroredAxis)
-    throw;
-  recoverWith(function, threads, falling.axis);
+  emitKernel(builder, algebra, program, threads, paramBytes ? paramBytes.getInt() : 0);
 }
 
 /// The block is the smallest that loads its tiles whole. A smaller one fails early and cheaply.

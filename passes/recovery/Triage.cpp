@@ -124,24 +124,20 @@ void recovery::triage(func::FuncOp function) {
   if (products.empty()) {
     OpSet stores = opsWhere(body, llvm::IsaPred<thread::StoreOp, thread::AtomicOp>);
     declineKind(stores.empty() ? nullptr : stores.back(), "not-attention",
-                "The kernel has no mma.sync product, and so is no attention written for Ampere.");
+                "The kernel has no mma.sync product, and so nothing to gain from Hopper's.");
   }
   OpSet ofProducts = readersOf(products.getArrayRef(), isProduct);
   Operation *exponential = firstOf(ofProducts, isExponential);
-  if (opsWhere(body, isExponential).empty())
-    declineKind(products.front(), "not-attention",
-                "The kernel multiplies matrices, but has no exponential for a softmax.");
-  if (exponential && !firstOf(ofProducts, llvm::IsaPred<thread::MaxOp>)) {
-    auto passesOn = [](Operation *op) {
-      auto store = dyn_cast<thread::StoreOp>(op);
-      return isProduct(op) || (store && store.getSpace() == thread::Space::Shared);
-    };
-    if (!firstOf(readersOf(exponential, isProduct), passesOn))
-      declineKind(exponential, "not-attention", "The exponentials enter no second product.");
+  // An activation comes after all products.
+  auto follows = [&](Operation *product) {
+    return exponential->getBlock()->isReachable(product->getBlock()) ||
+           (product->getBlock() == exponential->getBlock() && exponential->isBeforeInBlock(product));
+  };
+  if (exponential && !firstOf(ofProducts, llvm::IsaPred<thread::MaxOp>) &&
+      llvm::any_of(products, follows))
     declineKind(exponential, "backward-pass",
                 "The kernel exponentiates scores without finding their maximum, as a backward "
                 "pass does with saved row statistics.");
-  }
   if (Operation *mixing = findDropout(body))
     declineKind(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
   if (Operation *copy = findPagedCopy(body)) {

@@ -10,9 +10,10 @@
 // where `begin` depends on the tile, steps are counted from an origin that doesn't.
 
 #include "dialects/support/Witness.h"
-#include "dialects/tile/KeyAlignment.h"
+#include "dialects/tile/Axis.h"
 #include "passes/schedule/EmptyTiles.h"
 #include "passes/schedule/Integer.h"
+#include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
 
 namespace resass::schedule {
@@ -48,6 +49,8 @@ private:
   KeyRange narrowRange(const KeyRange &range);
   Value boundOfEachRow(WindowSide side, Value most = {});
   void clipLoad(tile::LoadOp load, const KeyRange &range);
+  void hoistLoad(tile::LoadOp load, const KeyRange &range);
+  void clearComputedFactor(tile::ContractOp product, const KeyRange &range);
   void maskPartialSteps(tile::MaskOp mask, const KeyRange &range);
 
   tile::LoopOp loop;
@@ -105,8 +108,9 @@ KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
       range.wholeBegin = maxima.getResult(3);
     }
   }
-  Integer hasRows = firstRow < window.getRows();
-  range.end = hasRows.select(Integer(b, range.end).max(range.begin), range.begin);
+  // With columns, the host should know the end, since it bounds the rows of a copy.
+  Integer hasRows = firstRow < window.getRows(), last = Integer(b, range.end).max(range.begin);
+  range.end = kernel.getColumnAxis() ? last : hasRows.select(last, range.begin);
   return range;
 }
 
@@ -157,12 +161,41 @@ void LoopBounder::clipLoad(tile::LoadOp load, const KeyRange &range) {
   OpBuilder::InsertionGuard guard(b);
   if (Operation *old = load.getView().getDefiningOp(); loop->isAncestor(old))
     b.setInsertionPointAfter(old);
-  auto original = load.getView().getDefiningOp<tile::ViewOp>();
-  Integer end(b, range.end);
-  Value rows = original.getRows() ? end.min(original.getRows()) : end;
-  auto view = cast<tile::ViewOp>(b.clone(*original));
-  view.getRowsMutable().assign(rows);
-  load.getViewMutable().set(view);
+  tile::Access access(load);
+  // The steps of a fixed loop may lie apart, and read only what the original's did.
+  Integer end = loop.getFixed() ? Integer::constant(b, INT32_MAX)
+                                : Integer(b, range.end).ceilDiv(access.repeats(tile::Axis::Key));
+  access.clip(b, tile::Axis::Key, end);
+}
+
+/// What is the same in every step is read once, if there is a step.
+void LoopBounder::hoistLoad(tile::LoadOp load, const KeyRange &range) {
+  tile::Access access(load);
+  Integer hasKeys = Integer(b, range.begin) < range.end;
+  access.clip(b, access.axes.front(), hasKeys.select(Integer::constant(b, INT32_MAX), 0));
+  load->moveBefore(loop);
+}
+
+/// Without a mask, keys past the end must add nothing, whatever a map makes of their zeros.
+void LoopBounder::clearComputedFactor(tile::ContractOp product, const KeyRange &range) {
+  Value factor = product.getLhs();
+  if (loop.getFixed() || factor.getDefiningOp<tile::LoadOp>())
+    return;
+  OpBuilder::InsertionGuard guard(b);
+  Integer lastWhole = Integer(b, range.end) - loop.getStep();
+  b.setInsertionPoint(product);
+  Integer step(b, loop.getBody()->getArgument(0));
+  auto branch = b.create<scf::IfOp>(factor.getType(), step > lastWhole, /*withElseRegion=*/true);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Value keys = b.create<tile::IotaOp>(
+      tile::tileType(loop.getStep(), tile::Axis::Key, b.getI32Type()), Value(step));
+  b.create<scf::YieldOp>(createMap(b, factor.getType(), {factor, keys}, [&](ValueRange x) -> Value {
+    Value zero = b.create<arith::ConstantOp>(b.getZeroAttr(x[0].getType()));
+    return b.create<arith::SelectOp>(Integer(b, x[1]) < range.end, x[0], zero);
+  }));
+  b.setInsertionPointToStart(branch.elseBlock());
+  b.create<scf::YieldOp>(factor);
+  product.getLhsMutable().set(branch.getResult(0));
 }
 
 void LoopBounder::maskPartialSteps(tile::MaskOp mask, const KeyRange &range) {
@@ -192,7 +225,8 @@ LogicalResult LoopBounder::run(bool narrow) {
   Block *body = loop.getBody();
   Value key = body->getArgument(0);
   auto masks = llvm::to_vector(body->getOps<tile::MaskOp>());
-  if (masks.empty() || llvm::any_of(masks, [&](tile::MaskOp mask) {
+  if ((masks.empty() && (dependsOnRow(WindowFirst) || dependsOnRow(WindowEnd))) ||
+      llvm::any_of(masks, [&](tile::MaskOp mask) {
         return mask.getWindow() != window || mask.getStart() != key;
       }))
     return emitDecline(loop.getLoc(), "loop-shape",
@@ -200,15 +234,22 @@ LogicalResult LoopBounder::run(bool narrow) {
 
   KeyRange range = findRange(Integer(b, b.create<tile::FirstRowOp>()), kernel.getTileRows());
   alignSteps(range);
-  if (narrow && kernel.getTileRows() > hopper::warpgroupRows)
+  if (narrow && !masks.empty() && kernel.getTileRows() > hopper::warpgroupRows)
     range = narrowRange(range);
-  for (tile::LoadOp load : body->getOps<tile::LoadOp>()) {
-    if (tile::axesOf(load.getType()).front() != tile::Axis::Key)
+  for (tile::LoadOp load : llvm::to_vector(body->getOps<tile::LoadOp>())) {
+    tile::Access access(load);
+    if (!access.has(tile::Axis::Key)) {
+      if (llvm::all_of(load->getOperands(), [&](Value x) { return x.getParentBlock() != body; }))
+        hoistLoad(load, range);
       continue;
-    if (load.getStart() != key)
+    }
+    if (!loop.getFixed() && !load.getRepeats() && access.start(tile::Axis::Key).get() != key)
       return emitDecline(load.getLoc(), "loop-shape", "a load doesn't begin at its step's key");
     clipLoad(load, range);
   }
+  for (tile::ContractOp product : body->getOps<tile::ContractOp>())
+    if (masks.empty())
+      clearComputedFactor(product, range);
   if (firstRead) {
     auto read = OpBuilder::atBlockBegin(body).create<arith::MaxSIOp>(b.getLoc(), key, firstRead);
     key.replaceAllUsesExcept(read, read);
@@ -227,7 +268,8 @@ LogicalResult LoopBounder::run(bool narrow) {
   yield.erase();
   loop.replaceAllUsesWith(counted.getResults());
   loop.erase();
-  separateEmptyTiles(counted);
+  if (!masks.empty())
+    separateEmptyTiles(counted);
   return success();
 }
 

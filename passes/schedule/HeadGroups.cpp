@@ -49,7 +49,9 @@ std::optional<HeadGroups> HeadGroups::find(tile::KernelOp kernel) {
     if (!keys && tile::axesOf(load.getType()).front() == tile::Axis::Key)
       keys = load.getView().getDefiningOp<tile::ViewOp>();
   });
-  for (unsigned axis = 0; keys && axis < 3; ++axis) {
+  if (!keys || kernel.getColumnAxis())
+    return std::nullopt;
+  for (unsigned axis : tile::planeAxes(kernel)) {
     auto indices = llvm::filter_to_vector(keys.getIndices(),
                                           [&](Value index) { return readsAxis(index, axis); });
     if (indices.size() != 1)
@@ -63,7 +65,7 @@ std::optional<HeadGroups> HeadGroups::find(tile::KernelOp kernel) {
   return std::nullopt;
 }
 
-Integer HeadGroups::size(ImplicitLocOpBuilder &b) const {
+Integer HeadGroups::size(ImplicitLocOpBuilder &b, tile::KernelOp kernel) const {
   IRMapping copies;
   Integer heads(b, cloneScalar(b, divisor, copies, [](Value) { return true; }));
   heads = isShift ? heads.like(1) << heads : heads.max(1);
@@ -71,6 +73,6 @@ Integer HeadGroups::size(ImplicitLocOpBuilder &b) const {
   Integer lowestBit = heads & (heads.like(0) - heads);
   Integer part = lowestBit.min(mostHeads);
   heads = (heads > mostHeads).select(part, heads);
-  Integer rest = Integer(b, b.create<tile::GridDimOp>(axis)) % heads;
+  Integer rest = Integer(b, tile::gridSize(b, kernel, axis)) % heads;
   return rest.equals(0).select(heads, 1);
 }

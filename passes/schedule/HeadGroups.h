@@ -14,7 +14,7 @@ struct HeadGroups {
   static std::optional<HeadGroups> find(tile::KernelOp kernel);
 
   /// The heads in a group: from 1 to `mostHeads`, a divisor of the axis's size, known at launch.
-  Integer size(mlir::ImplicitLocOpBuilder &b) const;
+  Integer size(mlir::ImplicitLocOpBuilder &b, tile::KernelOp kernel) const;
 
   unsigned axis;
   /// The divisor, or if `isShift` its logarithm.

@@ -23,6 +23,8 @@ static constexpr int64_t wavesOfLongLaunch = 3;
 static constexpr int64_t wavesOfUnknownLengths = 15;
 /// A tile's start and end take about as long as this many keys.
 static constexpr int64_t keysPerTile = 256;
+/// The tiles that run together reach over about so many rows.
+static constexpr int64_t bandRows = 2048;
 /// Keeps every count, rounded up to a tile or a round, within an i32.
 static constexpr int64_t maxWorkCount = 1 << 30;
 
@@ -30,8 +32,9 @@ static int64_t bytesReadPerKey(tile::KernelOp kernel) {
   int64_t bytes = 0;
   kernel.walk([&](tile::LoadOp load) {
     RankedTensorType type = load.getType();
-    if (tile::axesOf(type).front() == tile::Axis::Key)
-      bytes += type.getNumElements() / type.getDimSize(0) * type.getElementTypeBitWidth() / 8;
+    if (tile::dimensionOf(type, tile::Axis::Key) && !tile::dimensionOf(type, tile::Axis::Row))
+      bytes += type.getNumElements() / tile::sizeOf(type, tile::Axis::Key) *
+               type.getElementTypeBitWidth() / 8;
   });
   return std::max<int64_t>(bytes, 1);
 }
@@ -49,10 +52,15 @@ static Integer readsSizes(ImplicitLocOpBuilder &b, tile::KernelOp kernel) {
 
 static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Integer items,
                           Integer rows, Integer seats) {
-  // A row takes one operation for each byte of a key and its value. Rows stand in for keys.
+  // A row takes one operation for each byte of a key and its value. Rows stand in for the keys
+  // of a window.
   int64_t longKeys = operationsOfLongLaunch / kernel.getTileRows() / bytesReadPerKey(kernel);
   if (kernel->hasAttr(lastLongestMark))
     longKeys *= 2;
+  IRMapping copies;
+  for (scf::ForOp loop : kernel.getOps<scf::ForOp>())
+    if (kernel.getColumnAxis() && hopper::isKnownAtLaunch(loop.getUpperBound()))
+      rows = Integer(b, cloneScalar(b, loop.getUpperBound(), copies, [](Value) { return true; }));
   Integer rounds = items.ceilDiv(seats);
   Integer keys = rounds.zeroExtend() * (rows + keysPerTile).zeroExtend();
   Integer isUnknown = readsSizes(b, kernel);
@@ -63,7 +71,7 @@ static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Intege
 
 /// Wraps all but the scalar code of `body` in a test that some store has a row to write.
 /// Returns the condition under which it has one, or null.
-static Value skipUnwrittenTiles(Block *body, Value firstRow) {
+static Value skipUnwrittenTiles(Block *body, Value firstRow, Value firstColumn) {
   auto isScalar = [](Operation &op) {
     return isPure(&op) &&
            llvm::all_of(
@@ -80,16 +88,25 @@ static Value skipUnwrittenTiles(Block *body, Value firstRow) {
       work.insert(&op);
   auto isPlain = [&](tile::StoreOp store) {
     Operation *view = store.getView().getDefiningOp();
-    return store.getStart() == firstRow && view->getBlock() == body && !work.contains(view);
+    return tile::Access(store).start(tile::Axis::Row).get() == firstRow && view->getBlock() == body && !work.contains(view);
   };
   if (stores.empty() || !llvm::all_of(stores, isPlain))
     return {};
 
   auto b = ImplicitLocOpBuilder::atBlockTerminator(firstRow.getLoc(), body);
-  Integer rows = Integer::constant(b, 0);
-  for (tile::StoreOp store : stores)
-    rows = rows.max(store.getView().getDefiningOp<tile::ViewOp>().getRows());
-  auto branch = b.create<scf::IfOp>(rows > firstRow, /*withElseRegion=*/false);
+  auto reaches = [&](tile::Axis axis, Value first) {
+    Integer most = Integer::constant(b, 0);
+    for (tile::StoreOp store : stores) {
+      tile::Access access(store);
+      Value extent = access.has(axis) ? access.extent(axis) : Value();
+      most = extent ? most.max(extent) : most.like(INT32_MAX);
+    }
+    return most > first;
+  };
+  Integer isWritten = reaches(tile::Axis::Row, firstRow);
+  if (firstColumn)
+    isWritten = isWritten & reaches(tile::Axis::Column, firstColumn);
+  auto branch = b.create<scf::IfOp>(isWritten, /*withElseRegion=*/false);
   for (Operation *op : work)
     op->moveBefore(branch.thenYield());
   return branch.getCondition();
@@ -138,11 +155,6 @@ static void skipEmptyRounds(scf::ForOp rounds, Value item, Value items, Value is
     op->moveBefore(branch.thenYield());
 }
 
-static void clipRows(tile::ViewOp view, Value end) {
-  ImplicitLocOpBuilder b(view.getLoc(), view);
-  view.getRowsMutable().assign(Integer(b, end).min(view.getRows()));
-}
-
 /// Moves what the host computes out of `work`.
 static void hoistLaunchValues(Operation *work) {
   work->walk([&](Operation *op) {
@@ -163,26 +175,38 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
                                            IntegerAttr());
   b.createBlock(&kernel.getRegion());
 
-  // Planes run along the higher of their two axes first.
-  unsigned rowAxis = source.getRowAxis(), innerAxis = rowAxis == 2 ? 1 : 2;
-  auto gridSize = [&](unsigned axis) { return Integer(b, b.create<tile::GridDimOp>(axis)); };
-  Integer inner = gridSize(innerAxis), outer = gridSize(3 - rowAxis - innerAxis);
-  Integer rowBlocks = gridSize(rowAxis);
-  Integer allRows = rowBlocks.zeroExtend() * source.getBlockRows();
-  Integer allPlanes = inner.zeroExtend() * outer.zeroExtend();
-  Integer fewRows = allRows < maxWorkCount;
-  Integer fewItems = allRows.ceilDiv(hopper::warpgroupRows) * allPlanes < maxWorkCount;
+  IRMapping copies;
+  auto onHost = [&](Value value) {
+    return Integer(b, cloneScalar(b, value, copies, [](Value) { return true; }));
+  };
+  tile::GridOp grid = tile::gridOf(source);
+  auto gridSize = [&](unsigned axis) {
+    return grid ? onHost(grid.getSizes()[axis]) : Integer(b, b.create<tile::GridDimOp>(axis));
+  };
+  // Planes run along the last of their axes first.
+  auto planeAxes = llvm::to_vector(llvm::reverse(tile::planeAxes(source)));
+  auto planeSizes = llvm::map_to_vector(planeAxes, gridSize);
+  Integer allRows = gridSize(source.getRowAxis()).zeroExtend() * source.getBlockRows();
+  Integer allPlanes = allRows.like(1), allColumns = allRows.like(1), across = allRows.like(1);
+  for (Integer size : planeSizes)
+    allPlanes = (allPlanes * size.zeroExtend()).min(maxWorkCount);
+  if (source.getColumnAxis()) {
+    allColumns = gridSize(*source.getColumnAxis()).zeroExtend() * *source.getBlockColumns();
+    across = allColumns.ceilDiv(*source.getTileColumns());
+  }
+  // The condition is the same for all entries.
+  Integer mostTiles = allRows.ceilDiv(hopper::warpgroupRows) * allColumns.ceilDiv(hopper::productDepth);
   b.create<tile::GuardOp>("work-count", "the grid has fewer than 2^30 rows and 2^30 tiles",
-                          fewRows & fewItems);
+                          (allRows.max(allColumns) < maxWorkCount) &
+                              (mostTiles.min(maxWorkCount) * allPlanes < maxWorkCount));
 
-  Integer rows = allRows.truncate();
-  WorkSizes sizes{allPlanes.truncate(), rows.ceilDiv(source.getTileRows()), rows};
+  Integer rows = allRows.truncate(), down = rows.ceilDiv(source.getTileRows());
+  WorkSizes sizes{allPlanes.truncate(), down * across.truncate(), rows};
   Value groupSize;
   if (group) {
-    IRMapping copies;
-    groupSize = cloneScalar(b, group.getSize(), copies, [](Value) { return true; });
-    if (group.getAxis() == innerAxis)
-      inner = inner / groupSize;
+    groupSize = onHost(group.getSize());
+    Integer &heads = planeSizes[llvm::find(planeAxes, group.getAxis()) - planeAxes.begin()];
+    heads = heads / groupSize;
     sizes = {sizes.planes / groupSize, rows.like(1), rows};
     group.erase();
   }
@@ -209,8 +233,19 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   WorkItem place = lastLongest ? orderByLength(item, sizes, dealt, bytesReadPerKey(source),
                                                lastLongest.getValue())
                                : orderByPlane(item, sizes);
-  Integer outerId = divideByLaunchValue(place.plane, inner);
-  Value innerId = place.plane - outerId * inner;
+  DenseMap<unsigned, Value> blockIds;
+  for (auto [axis, size] : llvm::zip(planeAxes, planeSizes)) {
+    Integer rest = axis == planeAxes.back() ? size.like(0) : divideByLaunchValue(place.plane, size);
+    blockIds[axis] = place.plane - rest * size;
+    place.plane = rest;
+  }
+  Value firstColumn;
+  if (source.getColumnAxis()) {
+    TilePlace own = orderInBands(place.tile, down, across.truncate(),
+                                 int64_t(llvm::bit_floor<uint64_t>(bandRows / source.getTileRows())));
+    place.tile = own.down;
+    firstColumn = own.across * *source.getTileColumns();
+  }
   Integer firstRow = place.tile * source.getTileRows();
   std::optional<Integer> endRow;
   if (lastLongest && lastLongest.getValue() && source.getBlockRows() % source.getTileRows() != 0) {
@@ -220,19 +255,24 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
     firstRow = start.max(0);
   }
 
+  if (grid)
+    grid.erase();
   body->getOperations().splice(b.getInsertionPoint(), source.getBody()->getOperations());
   source.erase();
   body->walk([&](Operation *op) {
     if (auto id = dyn_cast<tile::BlockIdOp>(op))
-      id.replaceAllUsesWith(id.getAxis() == innerAxis ? innerId : Value(outerId));
+      id.replaceAllUsesWith(blockIds.at(id.getAxis()));
     else if (auto first = dyn_cast<tile::FirstRowOp>(op))
       first.replaceAllUsesWith(Value(firstRow));
-    else if (auto view = dyn_cast<tile::ViewOp>(op);
-             view && endRow && llvm::any_of(view->getUsers(), llvm::IsaPred<tile::StoreOp>))
-      clipRows(view, *endRow);
+    else if (auto first = dyn_cast<tile::FirstColumnOp>(op))
+      first.replaceAllUsesWith(firstColumn);
+    else if (auto store = dyn_cast<tile::StoreOp>(op); store && endRow) {
+      b.setInsertionPointAfterValue(store.getView());
+      tile::Access(store).clip(b, tile::Axis::Row, *endRow);
+    }
   });
   hoistLaunchValues(work);
-  if (Value isWritten = skipUnwrittenTiles(body, firstRow))
+  if (Value isWritten = skipUnwrittenTiles(body, firstRow, firstColumn))
     skipEmptyRounds(work, item, items, isWritten, mayBeSparse);
   eraseUnused(kernel);
 }

@@ -83,7 +83,7 @@ bool HeadPacker::analyse() {
     bool isScalar =
         isPure(&op) && !op.getNumRegions() && !isa<tile::FirstRowOp>(op) &&
         llvm::all_of(op.getResultTypes(), [](Type type) { return type.isIntOrFloat(); });
-    if (!(isScalar || isa<tile::GuardOp, tile::FactOp>(op)) ||
+    if (!(isScalar || isa<tile::GuardOp, tile::FactOp, tile::GridOp>(op)) ||
         llvm::any_of(op.getOperands(), [&](Value x) { return work.contains(x.getDefiningOp()); }))
       work.insert(&op);
     else if ((id && id.getAxis() == groups.axis) ||
@@ -142,14 +142,14 @@ Integer HeadPacker::countTiles(Integer size, Integer shared, IRMapping &first) {
   for (Value bound : storedRows)
     rows = rows.max(evaluate(bound, first));
   Integer gridRows =
-      Integer(b, b.create<tile::GridDimOp>(kernel.getRowAxis())) * kernel.getBlockRows();
+      Integer(b, tile::gridSize(b, kernel, kernel.getRowAxis())) * kernel.getBlockRows();
   Integer pairs = rows.min(gridRows).ceilDiv(2).zeroExtend() * size.zeroExtend();
   Integer together = pairs.ceilDiv(kernel.getTileRows() / 2).truncate();
   return shared.select(together, gridRows.ceilDiv(kernel.getTileRows()) * size);
 }
 
 void HeadPacker::pack() {
-  Integer size = groups.size(b);
+  Integer size = groups.size(b, kernel);
   b.create<hopper::GroupOp>(groups.axis, size);
   Integer firstHead = Integer(b, b.create<tile::BlockIdOp>(groups.axis)) * size;
   IRMapping first = atHead(firstHead);

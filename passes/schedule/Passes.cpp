@@ -13,7 +13,7 @@ namespace resass::schedule {
 
 std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   std::vector<std::unique_ptr<Pass>> passes;
-  passes.push_back(createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys}));
+  passes.push_back(createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys, schedule.columns}));
   if (schedule.polynomial)
     passes.push_back(createShareExponentials({schedule.polynomial}));
   passes.push_back(createDeferSums());
@@ -32,11 +32,14 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
     passes.push_back(createPackHeads());
   passes.push_back(createMapWork({schedule.name(), schedule.blocksOfTile(), schedule.blocks}));
   passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages, schedule.held}));
+  passes.push_back(createSliceStores());
   passes.push_back(createSpecializeWarps({schedule.lean}));
   if (schedule.narrow)
     passes.push_back(createNarrowLoops({!schedule.chained}));
-  if (schedule.overlaps())
+  if (schedule.overlaps()) {
     passes.push_back(createOverlapProducts({!schedule.free}));
+    passes.push_back(createQueueProducts());
+  }
   if (schedule.chained)
     passes.push_back(createChainTiles());
   passes.push_back(createPlaceShared());
@@ -75,6 +78,14 @@ Value cloneScalar(OpBuilder &b, Value value, IRMapping &copies,
     b.clone(*value.getDefiningOp(), copies);
   }
   return copies.lookupOrDefault(value);
+}
+
+RankedTensorType resized(Type tile, tile::Axis axis, int64_t size) {
+  auto type = cast<RankedTensorType>(tile);
+  SmallVector<int64_t> shape(type.getShape());
+  if (std::optional<unsigned> dimension = tile::dimensionOf(tile, axis))
+    shape[*dimension] = size;
+  return type.clone(shape);
 }
 
 void eraseUnused(Operation *scope) {

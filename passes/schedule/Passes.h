@@ -51,6 +51,9 @@ llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
 mlir::Value cloneScalar(mlir::OpBuilder &b, mlir::Value value, mlir::IRMapping &copies,
                         llvm::function_ref<bool(mlir::Value)> isWanted);
 
+/// `tile` with another size along `axis`, if it has that.
+mlir::RankedTensorType resized(mlir::Type tile, tile::Axis axis, int64_t size);
+
 /// Erases the ops within `scope` that have no effect and no use.
 void eraseUnused(mlir::Operation *scope);
 

@@ -9,9 +9,10 @@ class SchedulePass<string name, string text> : Pass<name, "::mlir::ModuleOp"> {
                            "::resass::hopper::HopperDialect", "::resass::thread::ThreadDialect"];
 }
 
-def Retile : SchedulePass<"retile", "Change the rows of a tile and the keys of a step"> {
+def Retile : SchedulePass<"retile", "Change the size of a tile and the keys of a step"> {
   let options = [Option<"rows", "rows", "int", "128", "Rows of a tile, 64 for each warpgroup">,
-                 Option<"keys", "keys", "int", "128", "Keys of a step">];
+                 Option<"keys", "keys", "int", "128", "Keys of a step">,
+                 Option<"columns", "columns", "int", "128", "Columns of a tile that has any">];
 }
 
 def ShareExponentials : SchedulePass<"share-exponentials",
@@ -60,6 +61,10 @@ def PipelineCopies : SchedulePass<"pipeline-copies",
                  Option<"held", "held", "bool", "false", "Read tiles of rows into registers">];
 }
 
+def SliceStores : SchedulePass<"slice-stores", "Finish and store a tile a few columns at a time"> {
+  let options = [Option<"columns", "columns", "int", "64", "Columns of a slice">];
+}
+
 def SpecializeWarps : SchedulePass<"specialize-warps",
     "Split the program between producer warps and math warpgroups"> {
   let options = [Option<"lean", "lean", "bool", "false", "Leave the producers the fewest registers">];
@@ -75,6 +80,9 @@ def OverlapProducts : SchedulePass<"overlap-products",
   let options = [Option<"turns", "turns", "bool", "true",
                         "Make the warpgroups take turns to start products">];
 }
+
+def QueueProducts : SchedulePass<"queue-products",
+    "Start a step's products before those of the step before have ended">;
 
 def ChainTiles : SchedulePass<"chain-tiles",
     "Run a tile's last product and its stores during the next tile's first step">;

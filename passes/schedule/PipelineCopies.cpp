@@ -11,6 +11,7 @@
 #include "dialects/support/Witness.h"
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/TensorMaps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace resass::schedule {
@@ -22,75 +23,23 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-/// A view's rows and indices may be known only on the device, while a tensor map is made by the
-/// host. So the map's rows have this fixed extent, and a copy starts `n` rows before their end: the
-/// copy engine then reads `n` rows and fills up with zeros.
-static constexpr int64_t clipExtent = hopper::maxTileSide;
-/// Two more dimensions move those rows to their place, by any 64-bit multiple of 16 bytes: each
-/// takes this many of its bits. A negative distance wraps around.
-static constexpr int64_t moveBits = 30;
-static constexpr int64_t alignmentBits = 4, accessAlignment = 1 << alignmentBits;
-static constexpr int64_t maxMapStride = int64_t(1) << 40;
-/// The copy engine takes about ten times as long for a row that it fills with zeros as for one that
-/// it reads. So a tile that ends early is copied in pieces of this many rows.
-static constexpr int64_t pieceRows = 16;
-
-static SmallVector<Value> stridesOf(tile::ViewOp view) {
-  SmallVector<Value> strides = {view.getStride()};
-  llvm::append_range(strides, view.getStrides());
-  return strides;
+/// The tile that `load` reads, with each element once.
+static RankedTensorType storedTile(tile::LoadOp load) {
+  SmallVector<int64_t> shape(load.getType().getShape());
+  for (auto [dimension, size] : llvm::enumerate(shape))
+    size = std::max<int64_t>(size / load.getRepeat(dimension), 1);
+  return load.getType().clone(shape);
 }
 
-static void guardAlignment(ImplicitLocOpBuilder &b, tile::ViewOp view, const std::string &name) {
-  Integer bits(b, view.getBase());
-  for (Value stride : stridesOf(view))
-    bits = bits | stride;
-  b.create<tile::GuardOp>(name + "-alignment",
-                          "the address and strides of " + name + " are multiples of 16 bytes",
-                          (bits & (accessAlignment - 1)).equals(0));
-}
-
-static Value createTensorMap(ImplicitLocOpBuilder &b, tile::ViewOp view, RankedTensorType tile,
-                             const std::string &name) {
-  guardAlignment(b, view, name);
-  // A copy that lies wholly outside its map still touches the map's address.
-  Integer isSet = Integer(b, view.getBase()).equals(0) ^ 1;
-  b.create<tile::GuardOp>(name + "-range",
-                          name + " is not null, and its rows' stride is from 0 to 2^40",
-                          isSet & Integer(b, view.getStride()).unsignedBelow(maxMapStride));
-  SmallVector<Value> strides = {view.getStride(), Integer::constant(b, accessAlignment, 64),
-                                Integer::constant(b, accessAlignment << moveBits, 64)};
-  SmallVector<int64_t> extents = {clipExtent, 1 << moveBits, 1 << moveBits};
-  Integer columns = Integer::constant(b, tile.getDimSize(1));
-  if (view.getColumns()) {
-    columns = columns.min(view.getColumns());
-    b.create<tile::GuardOp>(name + "-columns", name + " has at least one column", columns > 0);
-  }
-  return b.create<hopper::TensorMapOp>(hopper::MapType::get(tile), view.getBase(), columns, extents,
-                                       strides);
-}
-
-static Value mapOfPieces(ImplicitLocOpBuilder &b, Value map, RankedTensorType tile) {
-  Value pieces = b.clone(*map.getDefiningOp())->getResult(0);
-  pieces.setType(hopper::MapType::get(
-      tile::tileType({pieceRows, tile.getDimSize(1)}, tile::axesOf(tile), tile.getElementType())));
-  return pieces;
-}
-
-static void startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring, Value map,
-                      Value pieces) {
-  auto view = load.getView().getDefiningOp<tile::ViewOp>();
-  Integer start(b, load.getStart());
-  Integer present = (start.like(view.getRows()).max(start) - start).min(clipExtent);
-  Integer skipped = present.like(clipExtent) - present;
-  Integer row = (start - skipped).signExtend();
-  Integer bytes = (row + Integer(b, view.getOffset()).signExtend()) * view.getStride();
-  for (auto [index, stride] : llvm::zip(view.getIndices(), view.getStrides()))
-    bytes = bytes + Integer(b, index).signExtend() * stride;
-  SmallVector<Value> coordinates = {skipped};
-  for (int64_t lowest : {alignmentBits, alignmentBits + moveBits})
-    coordinates.push_back((bytes >> lowest).truncate() & ((1 << moveBits) - 1));
-  b.create<hopper::FillOp>(ring, map, coordinates, pieces);
+/// Other loads, and all stores, go straight between registers and global memory.
+static bool isWorthStaging(tile::LoadOp load) {
+  tile::Access access(load);
+  bool isScattered = access.has(tile::Axis::Row) &&
+                     (load->getParentOfType<hopper::KernelOp>().getPacked() ||
+                      tile::isTile(load.getStart().getType()));
+  bool isLate = access.has(tile::Axis::Column) && !access.has(tile::Axis::Key);
+  return !load->use_empty() && !isScattered && !isLate &&
+         hopper::StageLayout::exists(storedTile(load));
 }
 
 namespace {
@@ -102,21 +51,22 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     auto view = load.getView().getDefiningOp<tile::ViewOp>();
     if (!view.getRows())
       return emitDecline(view.getLoc(), "view-shape", "a factor's rows have no bound");
-    RankedTensorType tile = load.getType();
-    bool ofRows = tile::axesOf(tile).front() == tile::Axis::Row;
+    RankedTensorType tile = storedTile(load);
+    bool ofRows = !tile::dimensionOf(tile, tile::Axis::Key);
     ImplicitLocOpBuilder b(load.getLoc(), top);
     Value map = createTensorMap(b, view, tile, name);
     // The blocks of a cluster write to each other's stages.
     bool isAlone = load->getParentOfType<hopper::KernelOp>().getCluster() == 1;
-    Value pieces = isAlone ? mapOfPieces(b, map, tile) : Value();
+    Value pieces = isAlone ? mapOfPieces(b, map) : Value();
     Value ring = b.create<hopper::RingOp>(hopper::RingType::get(tile), ofRows ? rowStages : stages,
                                           IntegerAttr(), IntegerAttr());
     b.setInsertionPoint(load);
     startCopy(b, load, ring, map, pieces);
 
-    if (ofRows && (held || !llvm::all_of(load->getUsers(), llvm::IsaPred<tile::ContractOp>))) {
+    if ((ofRows && held) || load.getRepeats() ||
+        !llvm::all_of(load->getUsers(), llvm::IsaPred<tile::ContractOp>)) {
       Value stage = b.create<hopper::TakeOp>(ring);
-      Value inRegisters = b.create<hopper::ReadOp>(stage);
+      Value inRegisters = b.create<hopper::ReadOp>(load.getType(), stage);
       b.create<hopper::ReleaseOp>(stage);
       load.replaceAllUsesWith(inRegisters);
       return inRegisters;
@@ -148,12 +98,9 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     });
     auto topOf = [&](Operation *op) { return kernel.getBody()->findAncestorOpInBlock(*op); };
 
-    // Other loads, and all stores, go straight between registers and global memory.
     IRMapping staged;
     for (auto [index, load] : llvm::enumerate(loads)) {
-      bool isScattered =
-          kernel.getPacked() && tile::axesOf(load.getType()).front() == tile::Axis::Row;
-      if (load->use_empty() || isScattered || !hopper::StageLayout::exists(load.getType()))
+      if (!isWorthStaging(load))
         continue;
       FailureOr<Value> stage = stageLoad(load, topOf(load), "input" + std::to_string(index));
       if (failed(stage))
@@ -162,6 +109,8 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     }
     for (auto [index, output] : llvm::enumerate(outputs)) {
       tile::ViewOp view = output;
+      if (!view.getType().hasWidth())
+        continue;
       ImplicitLocOpBuilder b(view.getLoc(), topOf(view));
       std::string name = "output" + std::to_string(index);
       if (view.getType().getWidth() > 1)

@@ -1,5 +1,5 @@
-// Changes the sizes of the row and key axes. The tile dialect promises that no result depends on
-// them, so only types change; this pass is also where unsupported shapes are declined.
+// Changes the sizes of the row, column and key axes. The tile dialect promises that no result
+// depends on them, so only types change; this pass is also where unsupported shapes are declined.
 
 #include "dialects/support/Witness.h"
 #include "passes/schedule/Integer.h"
@@ -14,79 +14,107 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-/// Registers hold tiles by rows. A tile of keys exists only in shared memory, as a factor.
+static LogicalResult checkFactors(tile::ContractOp product) {
+  auto decline = [&](const char *why) { return emitDecline(product.getLoc(), "tile-shape", why); };
+  RankedTensorType lhs = product.getLhs().getType(), rhs = product.getRhs().getType();
+  tile::Axis summed = tile::summedAxis(lhs, rhs, product.getType()).value();
+  auto isCopied = [](Value factor) {
+    auto load = factor.getDefiningOp<tile::LoadOp>();
+    return load && !load.getRepeats() && !tile::isTile(load.getStart().getType());
+  };
+  if (!tile::dimensionOf(lhs, tile::Axis::Row) || summed == tile::Axis::Row)
+    return decline("a product doesn't keep the rows of its first factor");
+  if (!hopper::StageLayout::isFactor(rhs, summed))
+    return decline("a factor is not of 16-bit floats or of bytes along the sum, or its width is "
+                   "not a multiple of 32 bytes, up to 256 elements");
+  if (!isCopied(product.getRhs()))
+    return decline("a product's second factor doesn't come straight from memory");
+  if (lhs.getElementTypeBitWidth() == 8 && !isCopied(product.getLhs()))
+    return decline("a factor of bytes doesn't come straight from memory");
+  return success();
+}
+
+/// Registers hold tiles by rows. Any other matrix exists only in shared memory, as a factor.
 static LogicalResult checkPlacement(Value value) {
   auto type = cast<RankedTensorType>(value.getType());
-  if (tile::axesOf(type).front() != tile::Axis::Row) {
+  if (type.getRank() == 2 && !tile::dimensionOf(type, tile::Axis::Row)) {
     if (!value.getDefiningOp<tile::LoadOp>() ||
         !llvm::all_of(value.getUsers(), llvm::IsaPred<tile::ContractOp>))
       return emitDecline(value.getLoc(), "tile-shape",
                          "a tile of keys is used other than as a factor of a product");
-    if (!hopper::StageLayout::exists(type))
-      return emitDecline(value.getLoc(), "tile-shape",
-                         "a factor is not of 16-bit floats, or its width is not a multiple of 16 "
-                         "up to 256");
-  } else if (type.getRank() == 2 && type.getDimSize(1) % hopper::quadColumns != 0) {
+  } else if (type.getRank() == 2 && hopper::widthOf(type) % hopper::quadColumns != 0) {
     return emitDecline(value.getLoc(), "tile-shape", "a tile's width is not a multiple of 8");
   }
   // Only the loop promises that the number of keys at a time doesn't matter.
   Operation *source = value.getDefiningOp();
-  if (llvm::is_contained(tile::axesOf(type), tile::Axis::Key) &&
+  if (tile::dimensionOf(type, tile::Axis::Key) &&
       !(source && source->getParentOfType<tile::LoopOp>()))
     return emitDecline(value.getLoc(), "loop-shape", "a tile with keys outlives one step");
-  return success();
+  if (auto load = dyn_cast_or_null<tile::LoadOp>(source))
+    for (auto [dimension, size] : llvm::enumerate(type.getShape()))
+      if (size % load.getRepeat(dimension) && load.getRepeat(dimension) % size)
+        return emitDecline(value.getLoc(), "tile-shape", "a step would end within a group of keys");
+  auto product = dyn_cast_or_null<tile::ContractOp>(source);
+  return product ? checkFactors(product) : success();
 }
 
-/// The last new tile may reach past the original's grid, whose rows alone were written.
-static void clipStoresToGrid(tile::KernelOp kernel) {
-  kernel.walk([&](tile::ViewOp view) {
-    if (llvm::none_of(view->getUsers(), llvm::IsaPred<tile::StoreOp>))
-      return;
-    ImplicitLocOpBuilder b(view.getLoc(), view);
-    Integer blocks(b, b.create<tile::GridDimOp>(kernel.getRowAxis()));
-    view.getRowsMutable().assign((blocks * kernel.getBlockRows()).min(view.getRows()));
+/// The last new tile may reach past the original's grid, whose tiles alone were written.
+static void clipStoresToGrid(tile::KernelOp kernel, tile::Axis axis, unsigned along, int64_t size) {
+  kernel.walk([&](tile::StoreOp store) {
+    ImplicitLocOpBuilder b(store.getView().getLoc(), store);
+    b.setInsertionPointAfterValue(store.getView());
+    if (tile::Access access(store); access.has(axis))
+      access.clip(b, axis, Integer(b, tile::gridSize(b, kernel, along)) * size);
   });
-}
-
-static LogicalResult retileKernel(tile::KernelOp kernel, int rows, int keys) {
-  if (kernel.getBlockRows() % rows != 0)
-    clipStoresToGrid(kernel);
-  kernel.setTileRows(rows);
-
-  SmallVector<Value> tiles;
-  kernel.walk([&](Operation *op) {
-    llvm::append_range(tiles, op->getResults());
-    if (auto loop = dyn_cast<tile::LoopOp>(op)) {
-      loop.setStep(keys);
-      llvm::append_range(tiles, loop.getBody()->getArguments());
-    }
-  });
-  llvm::erase_if(tiles, [](Value value) { return !tile::isTile(value.getType()); });
-
-  for (Value value : tiles) {
-    auto type = cast<RankedTensorType>(value.getType());
-    SmallVector<int64_t> shape(type.getShape());
-    for (auto [axis, size] : llvm::zip(tile::axesOf(type), shape))
-      if (axis != tile::Axis::Feature)
-        size = axis == tile::Axis::Row ? rows : keys;
-    value.setType(tile::tileType(shape, tile::axesOf(type), type.getElementType()));
-  }
-  return success(llvm::all_of(tiles, [](Value value) { return succeeded(checkPlacement(value)); }));
 }
 
 namespace {
 struct RetilePass : schedule::impl::RetileBase<RetilePass> {
   using Base::Base;
 
+  LogicalResult retileKernel(tile::KernelOp kernel) {
+    if (kernel.getBlockRows() % rows != 0)
+      clipStoresToGrid(kernel, tile::Axis::Row, kernel.getRowAxis(), kernel.getBlockRows());
+    kernel.setTileRows(rows);
+    if (std::optional<uint32_t> old = kernel.getBlockColumns()) {
+      if (*old % columns != 0)
+        clipStoresToGrid(kernel, tile::Axis::Column, *kernel.getColumnAxis(), *old);
+      kernel.setTileColumns(columns);
+    }
+    eraseUnused(kernel);
+
+    SmallVector<Value> tiles;
+    WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
+      llvm::append_range(tiles, op->getResults());
+      if (auto loop = dyn_cast<tile::LoopOp>(op)) {
+        if (loop.getFixed() && int(loop.getStep()) != keys)
+          return emitDecline(loop.getLoc(), "loop-shape",
+                             "the loop must keep its steps of " + Twine(loop.getStep()) + " keys");
+        loop.setStep(keys);
+        llvm::append_range(tiles, loop.getBody()->getArguments());
+      }
+      return WalkResult::advance();
+    });
+    llvm::erase_if(tiles, [](Value value) { return !tile::isTile(value.getType()); });
+
+    using enum tile::Axis;
+    for (Value value : tiles)
+      for (auto [axis, size] : {std::pair<tile::Axis, int>(Row, rows), {Column, columns}, {Key, keys}})
+        value.setType(resized(value.getType(), axis, size));
+    return success(!result.wasInterrupted() &&
+                   llvm::all_of(tiles, [](Value value) { return succeeded(checkPlacement(value)); }));
+  }
+
   void runOnOperation() override {
     auto fits = [](int size, int unit) {
       return size > 0 && size % unit == 0 && size <= hopper::maxTileSide;
     };
     auto run = [&](tile::KernelOp kernel) {
-      if (!fits(rows, hopper::warpgroupRows) || !fits(keys, hopper::productDepth))
+      if (!fits(rows, hopper::warpgroupRows) || !fits(keys, hopper::productDepth) ||
+          !fits(columns, hopper::productDepth))
         return emitDecline(kernel.getLoc(), "tile-shape",
-                           "rows must be a multiple of 64 and keys of 16, both up to 256");
-      return retileKernel(kernel, rows, keys);
+                           "rows must be a multiple of 64, keys and columns of 16, all up to 256");
+      return retileKernel(kernel);
     };
     if (failed(forEachKernel<tile::KernelOp>(getOperation(), run)))
       signalPassFailure();

@@ -19,7 +19,8 @@ struct SwitchWord {
   bool Schedule::*field;
 };
 
-constexpr NumberWord numberWords[] = {{"stages", &Schedule::stages, 1, 8},
+constexpr NumberWord numberWords[] = {{"columns", &Schedule::columns, 16, 256},
+{"stages", &Schedule::stages, 1, 8},
                                       {"rowstages", &Schedule::rowStages, 1, 2},
                                       {"poly", &Schedule::polynomial, 1, 8},
                                       {"blocks", &Schedule::blocks, 1, 2}};

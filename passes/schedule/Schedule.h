@@ -11,6 +11,8 @@ struct Schedule {
   int keys = 128;
   int stages = 2;
   int rowStages = 2;
+  /// Of a tile, if the program has any.
+  int columns = 128;
   /// So many eighths of the weights come from a polynomial.
   int polynomial = 0;
   /// So many blocks share a multiprocessor, and hide each other's waits.

@@ -24,9 +24,9 @@ Type schedule::weightType(tile::KernelOp kernel) {
 bool schedule::showsWeightErrors(tile::KernelOp kernel) {
   auto bits = [](Type type) { return cast<FloatType>(type).getFPMantissaWidth(); };
   Type weights = weightType(kernel);
-  return weights && llvm::any_of(kernel.getOps<tile::StoreOp>(), [&](tile::StoreOp store) {
+  return !kernel.getColumnAxis() && weights && llvm::any_of(kernel.getOps<tile::StoreOp>(), [&](tile::StoreOp store) {
            RankedTensorType stored = store.getValue().getType();
-           return stored.getRank() == 2 && bits(stored.getElementType()) > bits(weights);
+           return stored.getRank() == 2 && isa<FloatType>(stored.getElementType()) && bits(stored.getElementType()) > bits(weights);
          });
 }
 

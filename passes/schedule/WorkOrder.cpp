@@ -21,6 +21,15 @@ WorkItem schedule::orderByPlane(Integer item, const WorkSizes &sizes) {
   return {plane, item - plane * sizes.tiles};
 }
 
+TilePlace schedule::orderInBands(Integer tile, Integer tilesDown, Integer tilesAcross,
+                                 int64_t height) {
+  Integer bandTiles = tilesAcross * height, wholeBands = tilesDown / height;
+  Integer band = divideByLaunchValue(tile, bandTiles), rest = tile - band * bandTiles;
+  Integer isWhole = band < wholeBands, lastHeight = (tilesDown % height).max(1);
+  Integer across = isWhole.select(rest / height, divideByLaunchValue(rest, lastHeight));
+  return {band * height + rest - across * isWhole.select(tile.like(height), lastHeight), across};
+}
+
 /// Sections fall and rise in turn, so that neighbouring items are always alike, and the last
 /// section falls.
 WorkItem schedule::orderByLength(Integer item, const WorkSizes &sizes, Integer blocks,

@@ -1,6 +1,6 @@
-// Which block makes which item of work, and when. An item is a tile of rows.
+// Which block makes which item of work, and when. An item is a tile.
 //
-// A plane is one point of the two grid axes that aren't rows. Its tiles read the same keys, so
+// A plane is one point of the grid's axes besides rows and columns. Its tiles read the same keys, so
 // they run at the same time, and meet in the L2 cache.
 #pragma once
 
@@ -20,6 +20,14 @@ struct WorkSizes {
 Integer divideByLaunchValue(Integer n, Integer d);
 
 WorkItem orderByPlane(Integer item, const WorkSizes &sizes);
+
+struct TilePlace {
+  Integer down, across;
+};
+
+/// Orders a plane's tiles in bands of `height` rows of tiles, each column by column. Those that run
+/// together then make a square, which reads least.
+TilePlace orderInBands(Integer tile, Integer tilesDown, Integer tilesAcross, int64_t height);
 
 /// Orders the items by length within sections of planes that fit the cache.
 WorkItem orderByLength(Integer item, const WorkSizes &sizes, Integer blocks, int64_t bytesPerKey,

@@ -108,8 +108,8 @@ hopper.kernel @main tile_rows 64 {
 // -----
 
 hopper.kernel @main tile_rows 64 {
-  // expected-error @below {{expects a 16-bit matrix whose sides are multiples of 16}}
-  %ring = hopper.ring stages 2 : !hopper.ring<tensor<32x40xf16, "key,feature">>
+  // expected-error @below {{expects a matrix with sides up to 256, and rows of whole 16 bytes}}
+  %ring = hopper.ring stages 2 : !hopper.ring<tensor<32x36xf16, "key,feature">>
 }
 
 // -----

@@ -109,7 +109,7 @@ tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
   %first = tile.first_row
   %window = tile.window rows %rows {
   ^bb0(%row: i32):
-    tile.yield %c0, %size : i32, i32
+    tile.yield %c0, %row : i32, i32
   }
   %zeros = tile.splat %zero : !row
   // expected-error @below {{declined [loop-shape]: the loop's steps are not masked}}

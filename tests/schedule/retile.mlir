@@ -1,4 +1,4 @@
-// RUN: resass-opt %s --retile='rows=192 keys=80' --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: resass-opt %s --allow-unregistered-dialect --retile='rows=192 keys=80' --split-input-file --verify-diagnostics | FileCheck %s
 // RUN: exits 1 resass-opt %{root}/tests/Inputs/attention.mlir --retile=rows=100 | FileCheck %s --check-prefix=SIZE
 
 // SIZE: declined [tile-shape]: rows must be a multiple of 64
@@ -43,6 +43,7 @@ tile.kernel params 0 row_axis 0 block_rows 64 tile_rows 64 {
   %one = arith.constant 1.0 : f16
   // expected-error @below {{declined [tile-shape]: a tile of keys is used other than as a factor}}
   %keys = tile.splat %one : tensor<32x64xf16, "key,feature">
+  "test.use"(%keys) : (tensor<32x64xf16, "key,feature">) -> ()
 }
 
 // -----
@@ -51,6 +52,7 @@ tile.kernel params 0 row_axis 0 block_rows 64 tile_rows 64 {
   %one = arith.constant 1.0 : f16
   // expected-error @below {{declined [tile-shape]: a tile's width is not a multiple of 8}}
   %rows = tile.splat %one : tensor<64x20xf16, "row,feature">
+  "test.use"(%rows) : (tensor<64x20xf16, "row,feature">) -> ()
 }
 
 // -----

@@ -35,7 +35,7 @@ tile.kernel params 8 row_axis 0 block_rows 64 tile_rows 64 {
 // -----
 
 func.func @sizes(%q: tensor<64x32xf16, "row,feature">, %k: tensor<16x64xf16, "key,feature">) {
-  // expected-error @+1 {{has operands whose sizes don't fit}}
+  // expected-error @+1 {{has operands whose axes or sizes don't fit}}
   %0 = tile.contract %q, %k : (tensor<64x32xf16, "row,feature">, tensor<16x64xf16, "key,feature">)
       -> tensor<64x16xf32, "row,key">
   return

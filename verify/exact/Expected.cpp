@@ -37,37 +37,44 @@ Judge::Judge(tile::KernelOp kernel, const cases::Case &itsCase, const machine::L
              const Results &original)
     : itsCase(itsCase), original(original) {
   llvm::DenseMap<mlir::Operation *, std::pair<bool, ResassElement>> kinds;
-  kernel.walk([&](tile::StoreOp op) { kinds[op] = {isLogsum(op), precisionOf(kernel, op)}; });
+  kernel.walk([&](tile::StoreOp op) {
+    kinds[op] = {isLogsum(op), precisionOf(kernel, op)};
+    isRepeatable &= !op.getAdds();
+  });
+  Results inputs = cases::initialContents(itsCase);
+  // For the rows that are added to, where they are among all.
+  llvm::DenseMap<uint64_t, size_t> added;
   auto add = [&](Row row) {
-    double largest = row.largestScore();
+    double largest = kernel.getColumnAxis() ? 0 : row.largestScore();
     for (Row::Stored &stored : row.stored) {
       auto [buffer, offset] = machine::GlobalMemory::placeOf(stored.address);
       if (buffer >= original.size() || offset >= original[buffer].size() ||
           itsCase.buffers[buffer].role != cases::Buffer::Role::Output)
         continue;
-      double squares = 0;
-      for (double value : stored.values)
-        squares += std::isfinite(value) ? value * value : 0;
       auto [logsum, precision] = kinds.at(stored.op);
-      rows.push_back({buffer, offset, *floatTypeOf(stored.op.getValue().getType().getElementType()),
-                      precision, logsum, largest == -INFINITY, largest, std::sqrt(squares),
-                      std::move(stored.values)});
+      Expected own{buffer, offset, stored.stride,
+                   elementTypeOf(stored.op.getValue().getType().getElementType()),
+                   precision, logsum, largest == -INFINITY, largest, 0, std::move(stored.values)};
+      size_t place = stored.op.getAdds() ? added.try_emplace(stored.address, rows.size()).first->second
+                                         : rows.size();
+      for (size_t i = 0; stored.op.getAdds() && i < own.values.size(); ++i)
+        own.values[i] += place < rows.size() ? rows[place].values.at(i) : own.at(inputs, i);
+      for (double value : own.values)
+        own.norm += std::isfinite(value) ? value * value : 0;
+      own.norm = std::sqrt(own.norm);
+      (place < rows.size() ? rows[place] : rows.emplace_back()) = std::move(own);
     }
   };
 
-  Results inputs = cases::initialContents(itsCase);
   Interpreter interpreter(kernel, launch, {inputs.begin(), inputs.end()});
-  machine::Dimensions size = launch.grid;
-  int64_t count = int64_t{std::exchange(size[kernel.getRowAxis()], 1)} * kernel.getBlockRows();
-  for (uint32_t z = 0; z < size[2]; ++z)
-    for (uint32_t y = 0; y < size[1]; ++y)
-      for (uint32_t x = 0; x < size[0]; ++x)
-        for (int64_t row = 0; row < count; ++row)
-          add(interpreter.run({x, y, z}, row));
+  tile::Position size = interpreter.gridSize();
+  for (tile::Position plane : tile::planesOf(kernel, size))
+    for (int64_t row = 0; row < int64_t{size[kernel.getRowAxis()]} * kernel.getBlockRows(); ++row)
+      add(interpreter.run(plane, row));
 }
 
 double Judge::Expected::at(const Results &results, size_t column) const {
-  return elementAt(type, results[buffer], offset + column * cases::elementBytes(type));
+  return elementAt(type, results[buffer], offset + column * stride);
 }
 
 double Judge::Expected::distance(const Results &results, const Results &original) const {
@@ -101,7 +108,7 @@ double Judge::finiteShare() const {
 cases::Tolerance Judge::tolerance(size_t buffer, bool strainsOriginal) const {
   cases::Tolerance tolerance;
   for (const Expected &row : rows) {
-    if (row.buffer != buffer || row.isEmpty)
+    if (row.buffer != buffer || row.isEmpty || !cases::isFloat(row.type))
       continue;
     double largest = 0, error = 0;
     for (size_t column = 0; column < row.values.size(); ++column) {

@@ -59,7 +59,18 @@ Interpreter::Interpreter(tile::KernelOp kernel, machine::Launch launch, std::vec
   });
 }
 
-Row Interpreter::run(machine::Dimensions itsBlock, int64_t itsRow) {
+tile::Position Interpreter::gridSize() {
+  tile::Position size{launch.grid[0], launch.grid[1], launch.grid[2]};
+  if (tile::GridOp grid = tile::gridOf(kernel)) {
+    runBlock(*kernel.getBody(), grid);
+    llvm::transform(grid.getSizes(), size.begin(), [&](Value each) { return integer(each); });
+  }
+  return size;
+}
+
+Row Interpreter::run(tile::Position itsBlock, int64_t itsRow) {
+  if (kernel.getColumnAxis() && !columns)
+    columns = size_t{gridSize()[*kernel.getColumnAxis()]} * *kernel.getBlockColumns();
   block = itsBlock;
   row = itsRow;
   runBlock(*kernel.getBody());
@@ -77,8 +88,10 @@ Bytes Interpreter::bytesAt(uint64_t address) const {
              : Bytes();
 }
 
-void Interpreter::runBlock(mlir::Block &body) {
+void Interpreter::runBlock(mlir::Block &body, Operation *end) {
   for (Operation &op : body) {
+    if (&op == end)
+      return;
     auto found = models.find(&op);
     if (found == models.end()) {
       runOp(&op);
@@ -102,6 +115,7 @@ void Interpreter::runOp(Operation *op) {
       .Case([&](tile::GridDimOp op) { give(launch.grid[op.getAxis()]); })
       .Case([&](tile::BlockDimOp op) { give(launch.block[op.getAxis()]); })
       .Case([&](tile::FirstRowOp) { give(row); })
+      .Case([&](tile::FirstColumnOp) { give(0); })
       .Case([&](tile::ScalarLoadOp op) { runScalarLoad(op); })
       .Case([&](tile::LoadOp op) { runLoad(op); })
       .Case([&](tile::StoreOp op) { runStore(op); })
@@ -127,7 +141,7 @@ void Interpreter::runOp(Operation *op) {
           ++key;
         }
       })
-      .Case<tile::ViewOp, tile::WindowOp, tile::GuardOp, tile::FactOp, tile::YieldOp>([](auto) {})
+      .Case<tile::GridOp, tile::ViewOp, tile::WindowOp, tile::GuardOp, tile::FactOp, tile::YieldOp>([](auto) {})
       .Default([](Operation *op) {
         throw Decline("no-reference", "resass can't compute " + op->getName().getStringRef().str() +
                                           " in float64.");
@@ -164,13 +178,14 @@ void Interpreter::runLoop(tile::LoopOp op) {
       tileOf(target) = tileOf(source);
   };
   auto [first, end] = windowOf(op.getWindow());
-  if (first >= end)
-    return copy(op.getInits(), op.getResults());
   mlir::Block &body = *op.getBody();
-  result.firstKey = first;
-  keys = end - first;
-  lanes(body.getArgument(0)).fill(static_cast<uint32_t>(first));
-  copy(op.getInits(), body.getArguments().drop_front());
-  runBlock(body);
-  copy(body.getTerminator()->getOperands(), op.getResults());
+  copy(op.getInits(), op.getResults());
+  result.firstKey = first < end ? first : 0;
+  for (int64_t key = first; key < end; key += int64_t(keys)) {
+    keys = op.getFixed() ? op.getStep() : end - first;
+    lanes(body.getArgument(0)).fill(static_cast<uint32_t>(key));
+    copy(op.getResults(), body.getArguments().drop_front());
+    runBlock(body);
+    copy(body.getTerminator()->getOperands(), op.getResults());
+  }
 }

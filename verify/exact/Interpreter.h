@@ -1,7 +1,8 @@
 // Runs a tile program in float64, a row at a time.
 //
 // A program's results depend on neither the size of its tiles nor that of its steps, apart from
-// rounding. So a tile here is one row, and a loop makes one step over all the keys that it sees.
+// rounding. So a tile here is one row with all its columns, and a loop makes one step over all the
+// keys that it sees, unless its steps are fixed.
 #pragma once
 
 #include "dialects/tile/Tile.h"
@@ -15,6 +16,8 @@ struct Row {
   struct Stored {
     tile::StoreOp op;
     uint64_t address;
+    /// From one value to the next, in bytes.
+    int64_t stride;
     std::vector<double> values;
   };
   /// A load in a `map`, with the key that it was for.
@@ -46,15 +49,18 @@ public:
   /// other words read as zero. Throws Decline.
   Interpreter(tile::KernelOp kernel, machine::Launch launch, std::vector<Bytes> buffers);
 
-  /// The block's position on the axis of the rows doesn't matter.
-  Row run(machine::Dimensions block, int64_t row);
+  /// The size of the program's grid.
+  tile::Position gridSize();
+
+  /// The block's position on the axes of rows and columns doesn't matter.
+  Row run(tile::Position block, int64_t row);
 
   bool notesReads = false;
   /// What a view's row holds if it lies in no buffer. Set it before the first run.
   double missingElement = 0;
 
 private:
-  /// Keys before features. Each element is a lane's bits.
+  /// In the order of its axes. Each element is a lane's bits.
   using Tile = std::vector<uint64_t>;
   struct Matrix {
     uint64_t start = 0;
@@ -62,7 +68,7 @@ private:
     bool operator==(const Matrix &) const = default;
   };
 
-  void runBlock(mlir::Block &block);
+  void runBlock(mlir::Block &block, mlir::Operation *end = nullptr);
   void runOp(mlir::Operation *op);
   void runScalarLoad(tile::ScalarLoadOp op);
   void runLoad(tile::LoadOp op);
@@ -75,10 +81,11 @@ private:
   Lanes &lanes(mlir::Value value) { return scalars.find(value)->second; }
   Tile &tileOf(mlir::Value value) { return tiles.find(value)->second; }
   int64_t integer(mlir::Value value);
-  /// The number of elements, with one row and the current step's keys.
+  /// With one row and the current step's keys.
+  size_t sizeAlong(mlir::Type tile, tile::Axis axis) const;
   size_t sizeOf(mlir::Value tile) const;
-  /// From the view's row `first` on.
-  Matrix matrixOf(mlir::Value view, int64_t first);
+  /// The part of the view from the tile's first element on.
+  Matrix matrixOf(const tile::Access &access);
   std::pair<int64_t, int64_t> windowOf(mlir::Value window);
   /// From the address to the end of its buffer.
   Bytes bytesAt(uint64_t address) const;
@@ -92,9 +99,9 @@ private:
   /// What each load's tile holds. Most rows see the keys of the row before.
   llvm::DenseMap<mlir::Operation *, Matrix> loaded;
 
-  machine::Dimensions block{};
+  tile::Position block{};
   int64_t row = 0;
-  size_t keys = 0;
+  size_t keys = 0, columns = 0;
   /// In a map: the position of lane 0 in the tile, and how many lanes are in use.
   size_t position = 0, liveLanes = 1;
   Row result;

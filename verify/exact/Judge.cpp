@@ -11,7 +11,7 @@ using cases::Results;
 Judge::Breach Judge::breachAt(const Expected &row, size_t column, const Results &converted,
                               const std::string &cause) const {
   const cases::Buffer &buffer = itsCase.buffers[row.buffer];
-  uint64_t byte = row.offset + column * cases::elementBytes(row.type);
+  uint64_t byte = row.offset + column * row.stride;
   return {row.buffer, byte,
           std::format("{}: float64 {:.7g}, original {:.7g}, converted {:.7g}; {}",
                       cases::elementName(buffer, byte / cases::elementBytes(buffer.type)),
@@ -25,6 +25,8 @@ std::optional<Judge::Breach> Judge::judgeElements(const Expected &row,
     double theirs = row.at(original, column), ours = row.at(converted, column);
     if (std::isfinite(theirs) && !std::isfinite(ours))
       return breachAt(row, column, converted, "only the original is finite");
+    if (!cases::isFloat(row.type) && ours != theirs)
+      return breachAt(row, column, converted, "integers must be the same");
     if (row.isEmpty && !std::isfinite(theirs) && ours != theirs &&
         !(std::isnan(ours) && std::isnan(theirs)))
       return breachAt(row, column, converted, "the row sees no key, so they must be the same");

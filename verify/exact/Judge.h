@@ -33,6 +33,9 @@ public:
   /// its scores are small, so that this catches a tile program that isn't the original's.
   cases::Tolerance tolerance(size_t buffer, bool strainsOriginal) const;
 
+  /// Whether the original gives the same bits in each run. Atomic sums come in any order.
+  bool isRepeatable = true;
+
 private:
   /// One row of one output.
   struct Expected {
@@ -43,9 +46,11 @@ private:
 
     size_t buffer;
     uint64_t offset;
+    int64_t stride;
     cases::ElementType type;
     /// The coarser of that and the weights' type.
     ResassElement precision;
+    /// A row is empty if it has a softmax that sees no key.
     bool isLogsum, isEmpty;
     double largestScore, norm;
     std::vector<double> values;

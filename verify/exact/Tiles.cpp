@@ -8,91 +8,120 @@ using namespace resass;
 using namespace resass::exact;
 using tile::Axis;
 
-static cases::ElementType elementTypeOfTile(mlir::Value tile) {
-  if (auto type = floatTypeOf(llvm::cast<mlir::ShapedType>(tile.getType()).getElementType()))
-    return *type;
-  throw Decline("no-reference", "resass computes only tensors of floats in float64.");
+static bool holdsReals(mlir::Value tile) {
+  return llvm::isa<mlir::FloatType>(llvm::cast<mlir::ShapedType>(tile.getType()).getElementType());
 }
 
-static std::vector<double> realsOf(llvm::ArrayRef<uint64_t> tile) {
-  std::vector<double> reals(tile.size());
-  llvm::transform(tile, reals.begin(), real);
+/// Integers are signed.
+static std::vector<double> realsOf(llvm::ArrayRef<uint64_t> elements, mlir::Value tile) {
+  unsigned bits = holdsReals(tile) ? 0 : llvm::cast<mlir::ShapedType>(tile.getType()).getElementTypeBitWidth();
+  std::vector<double> reals(elements.size());
+  llvm::transform(elements, reals.begin(), [&](uint64_t lane) {
+    return bits ? double(llvm::SignExtend64(lane, bits)) : real(lane);
+  });
   return reals;
+}
+
+/// An integer wraps.
+static uint64_t laneIn(cases::ElementType type, double value) {
+  return cases::isFloat(type)
+             ? laneOf(value)
+             : int64_t(value) & llvm::maskTrailingOnes<uint64_t>(8 * cases::elementBytes(type));
+}
+
+size_t Interpreter::sizeAlong(mlir::Type tile, Axis axis) const {
+  if (axis == Axis::Row || !tile::dimensionOf(tile, axis))
+    return 1;
+  return axis == Axis::Key ? keys : axis == Axis::Column ? columns : tile::sizeOf(tile, axis);
 }
 
 size_t Interpreter::sizeOf(mlir::Value tile) const {
   size_t size = 1;
-  auto shape = llvm::cast<mlir::ShapedType>(tile.getType()).getShape();
-  for (auto [axis, extent] : llvm::zip(tile::axesOf(tile.getType()), shape))
-    size *= axis == Axis::Row ? 1 : axis == Axis::Key ? keys : extent;
+  for (Axis axis : tile::axesOf(tile.getType()))
+    size *= sizeAlong(tile.getType(), axis);
   return size;
 }
 
-Interpreter::Matrix Interpreter::matrixOf(mlir::Value value, int64_t first) {
-  auto view = value.getDefiningOp<tile::ViewOp>();
-  int64_t width = view.getType().getWidth();
+Interpreter::Matrix Interpreter::matrixOf(const tile::Access &access) {
+  tile::ViewOp view = access.view;
+  tile::ViewType type = view.getType();
+  int64_t first = integer(access.start(access.axes.front()).get());
+  int64_t column = type.hasWidth() ? 0 : integer(access.start(access.axes.back()).get());
   Matrix matrix{lanes(view.getBase())[0], integer(view.getStride()),
                 view.getRows() ? integer(view.getRows()) - first : INT64_MAX,
-                view.getColumns() ? std::min(integer(view.getColumns()), width) : width};
-  matrix.start += static_cast<uint64_t>(integer(view.getOffset()) + first) * matrix.stride;
+                view.getColumns() ? integer(view.getColumns()) - column : INT64_MAX};
+  matrix.start += static_cast<uint64_t>(integer(view.getOffset()) + first) * matrix.stride +
+                  column * type.getElementBytes();
   for (auto [index, stride] : llvm::zip(view.getIndices(), view.getStrides()))
     matrix.start += static_cast<uint64_t>(integer(index)) * integer(stride);
   return matrix;
 }
 
 void Interpreter::runLoad(tile::LoadOp op) {
-  Matrix matrix = matrixOf(op.getView(), integer(op.getStart()));
+  tile::Access access(op);
+  Matrix matrix = matrixOf(access);
   Tile &elements = tileOf(op);
+  int64_t lines = sizeAlong(access.tile, access.axes.front());
+  int64_t width = access.axes.size() == 2 ? sizeAlong(access.tile, access.axes.back()) : 1;
+  int64_t down = op.getRepeat(0), across = access.axes.size() == 2 ? op.getRepeat(1) : 1;
+  matrix.columns = std::min(matrix.columns, llvm::divideCeilSigned(width, across));
   if (std::exchange(loaded[op], matrix) != matrix)
     elements.clear();
-  cases::ElementType type = elementTypeOfTile(op);
-  unsigned size = cases::elementBytes(type);
-  int64_t width = op.getView().getType().getWidth(), known = elements.size() / width;
-  elements.resize(sizeOf(op), laneOf(0));
-  for (int64_t i = known; i < std::min<int64_t>(elements.size() / width, matrix.rows); ++i) {
-    Bytes bytes = bytesAt(matrix.start + i * matrix.stride);
-    for (int64_t column = 0; column < matrix.columns; ++column)
-      elements[i * width + column] =
-          laneOf(bytes.empty() ? missingElement : elementAt(type, bytes, column * size));
+  cases::ElementType type = elementTypeOf(access.tile.getElementType());
+  int64_t known = elements.size() / width;
+  elements.resize(sizeOf(op), laneIn(type, 0));
+  for (int64_t i = known; i < lines && i / down < matrix.rows; ++i) {
+    Bytes bytes = bytesAt(matrix.start + i / down * matrix.stride);
+    for (int64_t j = 0; j < width && j / across < matrix.columns; ++j)
+      elements[i * width + j] =
+          laneIn(type, bytes.empty() ? missingElement
+                                     : elementAt(type, bytes, j / across * cases::elementBytes(type)));
   }
 }
 
 void Interpreter::runStore(tile::StoreOp op) {
-  Matrix matrix = matrixOf(op.getView(), integer(op.getStart()));
-  elementTypeOfTile(op.getValue());
+  tile::Access access(op);
+  Matrix matrix = matrixOf(access);
+  bool isTransposed = access.axes.front() != Axis::Row;
   if (matrix.rows > 0 && matrix.columns > 0)
     result.stored.push_back(
-        {op, matrix.start,
-         realsOf(llvm::ArrayRef(tileOf(op.getValue())).take_front(matrix.columns))});
+        {op, matrix.start, isTransposed ? matrix.stride : access.view.getType().getElementBytes(),
+         realsOf(llvm::ArrayRef(tileOf(op.getValue()))
+                     .take_front(isTransposed ? matrix.rows : matrix.columns),
+                 op.getValue())});
 }
 
 void Interpreter::runContract(tile::ContractOp op) {
-  const Tile &lhs = tileOf(op.getLhs()), &rhs = tileOf(op.getRhs());
+  std::vector<double> lhs = realsOf(tileOf(op.getLhs()), op.getLhs());
   std::vector<double> sums =
-      op.getInit() ? realsOf(tileOf(op.getInit())) : std::vector<double>(sizeOf(op));
-  size_t width = op.getRhs().getType().getDimSize(1);
-  bool isOverKeys = tile::axesOf(op.getType()).back() == Axis::Feature;
-  if (isOverKeys)
-    result.weights = realsOf(lhs);
-  for (size_t key = 0; key < keys; ++key) {
-    const uint64_t *factors = &rhs[key * width];
-    if (isOverKeys) {
-      double weight = real(lhs[key]);
-      for (size_t i = 0; i < width; ++i)
-        sums[i] += weight * real(factors[i]);
-      continue;
+      op.getInit() ? realsOf(tileOf(op.getInit()), op) : std::vector<double>(sizeOf(op));
+  mlir::Type factor = op.getRhs().getType();
+  Axis summed = tile::summedAxis(op.getLhs().getType(), factor, op.getType()).value();
+  const Tile &rhs = tileOf(op.getRhs());
+  auto valueAt = [&, isReal = holdsReals(op)](size_t i) {
+    return isReal ? real(rhs[i]) : double(int8_t(rhs[i]));
+  };
+  if (tile::axesOf(factor).front() == summed) {
+    for (size_t key = 0; key < lhs.size(); ++key)
+      for (size_t i = 0; i < sums.size(); ++i)
+        sums[i] += lhs[key] * valueAt(key * sums.size() + i);
+  } else {
+    for (size_t i = 0; i < sums.size(); ++i) {
+      double sum = 0;
+      for (size_t j = 0; j < lhs.size(); ++j)
+        sum += lhs[j] * valueAt(i * lhs.size() + j);
+      sums[i] += sum;
     }
-    double sum = 0;
-    for (size_t i = 0; i < width; ++i)
-      sum += real(lhs[i]) * real(factors[i]);
-    sums[key] += sum;
   }
+  if (summed == Axis::Key)
+    result.weights = std::move(lhs);
+  cases::ElementType type = elementTypeOf(op.getType().getElementType());
   tileOf(op).resize(sums.size());
-  llvm::transform(sums, tileOf(op).begin(), laneOf);
+  llvm::transform(sums, tileOf(op).begin(), [&](double sum) { return laneIn(type, sum); });
 }
 
 void Interpreter::runReduce(tile::ReduceOp op) {
-  std::vector<double> terms = realsOf(tileOf(op.getInput()));
+  std::vector<double> terms = realsOf(tileOf(op.getInput()), op.getInput());
   bool isMax = op.getKind() == tile::Reduction::Max;
   double total = real(tileOf(op.getInit()).front());
   for (double term : terms)
@@ -106,6 +135,8 @@ void Interpreter::runMap(tile::MapOp op) {
   mlir::Block &body = *op.getBody();
   Tile &mapped = tileOf(op);
   mapped.resize(sizeOf(op));
+  if (!tile::dimensionOf(op.getType(), Axis::Row) && op.getType().getRank() == 2)
+    throw Decline("no-reference", "resass computes only maps of rows in float64.");
   for (position = 0; position < mapped.size(); position += model::warpSize) {
     liveLanes = std::min<size_t>(model::warpSize, mapped.size() - position);
     for (auto [input, argument] : llvm::zip(op.getInputs(), body.getArguments())) {

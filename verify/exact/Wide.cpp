@@ -29,6 +29,15 @@ std::optional<ElementType> exact::floatTypeOf(mlir::Type type) {
                          : std::nullopt;
 }
 
+ElementType exact::elementTypeOf(mlir::Type type) {
+  if (std::optional<ElementType> real = floatTypeOf(type))
+    return *real;
+  for (ElementType integer : {ElementType::I8, ElementType::I16, ElementType::I32, ElementType::I64})
+    if (type.isInteger(8 * cases::elementBytes(integer)))
+      return integer;
+  throw Decline("no-reference", "A tensor's elements are neither floats nor whole bytes.");
+}
+
 template <typename Function>
 static WideScalar onReals(Function function) {
   return [function](Lanes &result, const Lanes &a, const Lanes &b, const Lanes &c) {

@@ -20,6 +20,9 @@ WideScalar widen(mlir::Operation *op, unsigned result);
 /// Nothing unless it is a float.
 std::optional<cases::ElementType> floatTypeOf(mlir::Type type);
 
+/// Integers count as signed. Throws Decline for a type that no buffer has.
+cases::ElementType elementTypeOf(mlir::Type type);
+
 inline double real(uint64_t lane) { return std::bit_cast<double>(lane); }
 inline uint64_t laneOf(double value) { return std::bit_cast<uint64_t>(value); }
 

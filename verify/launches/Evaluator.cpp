@@ -41,7 +41,7 @@ Evaluator::Evaluator(const Roles &roles) : roles(roles) {
   addOperands(window);
   addOperands(window.getBody()->getTerminator());
   for (mlir::Operation &op : *window->getBlock()) {
-    if (llvm::isa<tile::ViewOp, tile::GuardOp>(op))
+    if (llvm::isa<tile::GridOp, tile::ViewOp, tile::GuardOp>(op))
       addOperands(&op);
     else if (llvm::isa<tile::ScalarLoadOp>(op))
       add(op.getResult(0));

@@ -7,33 +7,45 @@ using namespace resass;
 using namespace resass::launches;
 using Point = Evaluator::Point;
 
-/// One point for each item. There are never more than a warp has lanes.
-static std::vector<Point> firstRows(const Roles &roles, const Draft &draft) {
-  Dimensions size = draft.grid;
-  size[tile::KernelOp(roles.kernel).getRowAxis()] = 1;
-  std::vector<Point> points;
-  for (uint32_t i = 0; i < size[0] * size[1] * size[2]; ++i)
-    points.push_back({{i % size[0], i / size[0] % size[1], i / size[0] / size[1]}, 0});
-  return points;
-}
-
-static int64_t launchedRows(const Roles &roles, const Draft &draft) {
-  tile::KernelOp kernel = roles.kernel;
-  return int64_t{draft.grid[kernel.getRowAxis()]} * kernel.getBlockRows();
+/// The size of the program's grid. One that is too large to look at has a single block.
+static std::pair<tile::Position, bool> findGrid(const Roles &roles, Evaluator &evaluator,
+                                                const Draft &draft) {
+  constexpr uint64_t mostBlocks = 1024;
+  tile::Position size{draft.grid[0], draft.grid[1], draft.grid[2], 1, 1, 1, 1, 1};
+  if (tile::GridOp grid = tile::gridOf(roles.kernel)) {
+    evaluator.run(draft, Point{});
+    size.fill(1);
+    llvm::transform(grid.getSizes(), size.begin(),
+                    [&](mlir::Value each) { return evaluator.get(each, 0); });
+  }
+  uint64_t planes = 1;
+  for (unsigned axis : tile::planeAxes(roles.kernel))
+    planes = llvm::SaturatingMultiply<uint64_t>(planes, size[axis]);
+  bool fits = planes <= model::warpSize &&
+              llvm::all_of(size, [](uint32_t each) { return each && each <= mostBlocks; });
+  if (!fits)
+    size.fill(1);
+  return {size, fits};
 }
 
 /// Finds the items' rows and keys. The evaluator is left with a lane for each item.
 static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, const Draft &draft,
                                    bool everyRow, llvm::BitVector &branches) {
   tile::WindowOp window = roles.window;
-  std::vector<Point> starts = firstRows(roles, draft), points;
+  tile::KernelOp kernel = roles.kernel;
+  tile::Position size = findGrid(roles, evaluator, draft).first;
+  std::vector<Point> starts, points;
+  for (tile::Position plane : tile::planesOf(kernel, size))
+    starts.push_back({plane, 0});
   std::vector<Item> items(starts.size());
   std::vector<Item *> owners;
   evaluator.run(draft, starts);
   for (auto [lane, item] : llvm::enumerate(items)) {
     item.block = starts[lane].block;
-    item.rows =
-        std::clamp<int64_t>(evaluator.get(window.getRows(), lane), 0, launchedRows(roles, draft));
+    item.launchedRows = int64_t{size[kernel.getRowAxis()]} * kernel.getBlockRows();
+    item.rows = std::clamp<int64_t>(evaluator.get(window.getRows(), lane), 0, item.launchedRows);
+    if (std::optional<uint32_t> axis = kernel.getColumnAxis())
+      item.columns = int64_t{size[*axis]} * *kernel.getBlockColumns();
     int64_t count =
         everyRow ? item.rows : std::min<int64_t>(item.rows, model::warpSize / items.size());
     for (int64_t i = 0; i < count; ++i) {
@@ -62,19 +74,26 @@ static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, con
   return items;
 }
 
-/// The first and the end of the view's rows that the item in `lane` uses.
-static std::pair<int64_t, int64_t> usedRows(View view, const Evaluator &evaluator, const Item &item,
-                                            size_t lane, int64_t launched) {
-  int64_t first = view.followsKeys ? item.firstKey : 0;
-  int64_t end = view.followsKeys ? item.endKey : launched;
-  if (view.op.getRows())
-    end = std::min(end, evaluator.get(view.op.getRows(), lane));
+/// The first and the end of what the item in `lane` uses of the view's rows, or of a row.
+static std::pair<int64_t, int64_t> usedAlong(View view, size_t dimension, const Evaluator &evaluator,
+                                             const Item &item, size_t lane) {
+  if (dimension == view.axes.size())
+    return {0, 1};
+  tile::Axis axis = view.axes[dimension];
+  int64_t first = axis == tile::Axis::Key ? item.firstKey / view.repeats : 0;
+  int64_t end = axis == tile::Axis::Row       ? item.launchedRows
+                : axis == tile::Axis::Column  ? item.columns
+                : axis == tile::Axis::Feature ? view.op.getType().getWidth()
+                                              : llvm::divideCeilSigned(item.endKey * view.spread, view.repeats);
+  if (mlir::Value bound = dimension ? view.op.getColumns() : view.op.getRows())
+    end = std::min(end, evaluator.get(bound, lane));
   return {first, std::max(first, end)};
 }
 
 /// Nothing if the view is where no buffer can be.
 static std::optional<Rows> placeView(View view, const Evaluator &evaluator, const Draft &draft,
-                                     std::pair<int64_t, int64_t> used, size_t lane) {
+                                     const Item &item, size_t lane) {
+  std::pair<int64_t, int64_t> used = usedAlong(view, 0, evaluator, item, lane);
   constexpr int64_t longestStride = 1 << 24;
   auto get = [&](mlir::Value value) { return evaluator.get(value, lane); };
   uint64_t address = get(view.op.getBase());
@@ -85,17 +104,17 @@ static std::optional<Rows> placeView(View view, const Evaluator &evaluator, cons
       return std::nullopt;
     address += index * stride;
   }
-  int64_t columns = view.op.getType().getWidth(), stride = get(view.op.getStride());
-  if (view.op.getColumns())
-    columns = std::min(columns, get(view.op.getColumns()));
+  int64_t columns = usedAlong(view, 1, evaluator, item, lane).second;
+  int64_t stride = get(view.op.getStride());
   std::optional<Pointee> start = Pointee::of(draft, address);
   if (!start || !Pointee::of(draft, address + used.second * stride) || used.first < 0 ||
-      columns < 1 || (address | stride) % view.elementBytes())
+      (columns < 1 && view.op.getType().hasWidth()) || (address | stride) % view.elementBytes())
     return std::nullopt;
   return Rows{*start, stride, used.first, used.second, columns * view.elementBytes()};
 }
 
 Footprint::Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draft, bool everyRow) {
+  violations += !findGrid(roles, evaluator, draft).second;
   items = findItems(roles, evaluator, draft, everyRow, branches);
   evaluator.addBranches(branches);
   violations += evaluator.strays;
@@ -103,13 +122,16 @@ Footprint::Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draf
     violations += !evaluator.get(guard.getCondition(), 0);
   for (auto [lane, item] : llvm::enumerate(items)) {
     item.storedRows = item.rows;
+    item.storedColumns = item.columns;
     for (const View &view : roles.views) {
-      auto used = usedRows(view, evaluator, item, lane, launchedRows(roles, draft));
-      std::optional<Rows> rows = placeView(view, evaluator, draft, used, lane);
+      std::optional<Rows> rows = placeView(view, evaluator, draft, item, lane);
       violations += !rows;
       item.views.push_back(rows.value_or(Rows()));
-      if (view.store)
-        item.storedRows = std::min(item.storedRows, used.second);
+      for (auto [dimension, axis] : llvm::enumerate(view.axes))
+        if (view.store && axis != tile::Axis::Feature) {
+          int64_t &stored = axis == tile::Axis::Row ? item.storedRows : item.storedColumns;
+          stored = std::min(stored, usedAlong(view, dimension, evaluator, item, lane).second);
+        }
     }
   }
 }
@@ -130,6 +152,9 @@ bool Footprint::outputsOverlap(const Roles &roles) const {
         spans.emplace_back(rows.start.parameter, rows.addressOf(row), run * rows.bytes);
     }
   std::ranges::sort(spans);
+  // Blocks that share out the keys add to the same rows.
+  if (tile::StoreOp(roles.views.front().store).getAdds())
+    spans.erase(llvm::unique(spans), spans.end());
   return std::ranges::adjacent_find(spans, [](const auto &one, const auto &next) {
            auto [parameter, address, bytes] = one;
            return parameter == std::get<0>(next) && address + bytes > std::get<1>(next);
@@ -158,7 +183,10 @@ void launches::chooseStrides(const Roles &roles, Evaluator &evaluator, Draft &dr
     };
     std::ranges::stable_partition(order, [&](size_t each) { return !freeParameter(each); });
 
-    int64_t inner = view.op.getType().getWidth() * view.elementBytes();
+    int64_t inner = view.op.getType().getWidth();
+    for (auto [lane, item] : llvm::enumerate(items))
+      inner = std::max(inner, usedAlong(view, 1, evaluator, item, lane).second);
+    inner *= view.elementBytes();
     for (size_t dimension : order) {
       int64_t extent = 1, stride = std::max<int64_t>(evaluator.get(view.stride(dimension), 0), 1);
       for (auto [lane, item] : llvm::enumerate(items))
@@ -167,7 +195,7 @@ void launches::chooseStrides(const Roles &roles, Evaluator &evaluator, Draft &dr
             dimension
                 ? evaluator.get(view.op.getIndices()[dimension - 1], lane) + 1
                 : evaluator.get(view.op.getOffset(), lane) +
-                      usedRows(view, evaluator, item, lane, launchedRows(roles, draft)).second);
+                      usedAlong(view, 0, evaluator, item, lane).second);
       if (std::optional<size_t> parameter = freeParameter(dimension)) {
         constexpr int64_t alignment = 16;
         chosen.set(*parameter);

@@ -16,11 +16,15 @@ struct Rows {
   int64_t bytes = 0;
 };
 
-/// All the blocks along the axis of the rows, at one point of the other two.
+/// All the blocks along the axes of rows and columns, at one point of the others.
 struct Item {
-  Dimensions block{};
+  tile::Position block{};
   /// The rows that are computed, and the fewest that an output stores.
   int64_t rows = 0, storedRows = 0;
+  /// The same for columns, if the program has any.
+  int64_t columns = 0, storedColumns = 0;
+  /// The rows of the grid.
+  int64_t launchedRows = 0;
   /// The keys that any row sees.
   int64_t firstKey = 0, endKey = 0;
   /// For each row that was looked at, the first and the end of its keys.

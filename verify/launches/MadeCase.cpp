@@ -12,12 +12,6 @@ using namespace resass::launches;
 using cases::ElementType;
 using Role = cases::Buffer::Role;
 
-static ElementType elementTypeOf(View view) {
-  if (auto type = exact::floatTypeOf(view.op.getType().getElementType()))
-    return *type;
-  throw Decline("no-launch", "resass makes tensors only of floats.");
-}
-
 template <typename Action>
 void MadeCase::forEachUse(size_t buffer, const Action &action) const {
   for (const Item &item : footprint.items)
@@ -27,21 +21,28 @@ void MadeCase::forEachUse(size_t buffer, const Action &action) const {
 }
 
 cases::Buffer MadeCase::makeTensor(size_t index, uint64_t seed) const {
-  int64_t spareRows = 2 * std::max(roles.step, tile::KernelOp(roles.kernel).getBlockRows());
+  tile::KernelOp kernel = roles.kernel;
+  int64_t spare = 2 * std::max({roles.step, kernel.getBlockRows(), kernel.getBlockColumns().value_or(0)});
   cases::Buffer buffer;
   uint64_t bytes = 0;
+  bool isRead = false;
   forEachUse(index, [&](View view, const Item &, const Rows &rows) {
-    buffer.type = elementTypeOf(view);
+    using Kind = cases::Generator::Kind;
+    buffer.type = exact::elementTypeOf(view.op.getType().getElementType());
     if (view.store)
       buffer.role = Role::Output;
-    else
-      buffer.initial = cases::Generator{cases::Generator::Kind::Normal, 0, 1, seed};
-    bytes = std::max<uint64_t>(bytes, rows.addressOf(rows.end + spareRows) +
-                                          view.op.getType().getWidth() * view.elementBytes());
+    if (!view.store || view.store.getAdds()) {
+      isRead = true;
+      buffer.initial =
+          cases::Generator{cases::isFloat(buffer.type) ? Kind::Normal : Kind::Bits, 0, 1, seed};
+    }
+    int64_t width = view.op.getType().hasWidth() ? view.op.getType().getWidth() : spare;
+    bytes = std::max<uint64_t>(bytes, rows.addressOf(rows.end + spare) + rows.bytes +
+                                          width * view.elementBytes());
   });
   buffer.shape = {bytes / cases::elementBytes(buffer.type)};
   // Most of a buffer is room to spare, so a prime number of elements is drawn and repeated.
-  if (buffer.role == Role::Input && bytes) {
+  if (isRead && bytes) {
     constexpr uint64_t poolElements = 65521;
     cases::Buffer pool = buffer;
     pool.shape = {poolElements};
@@ -58,7 +59,9 @@ static std::string describeSizes(const Footprint &footprint) {
     auto [least, most] = std::ranges::minmax(footprint.items | std::views::transform(size));
     return least == most ? std::to_string(most) : std::format("{}..{}", least, most);
   };
-  return std::format("{} x {} rows, {} keys", footprint.items.size(), range(&Item::storedRows),
+  bool hasColumns = footprint.items.front().columns > 0;
+  return std::format("{} x {} rows, {}{} keys", footprint.items.size(), range(&Item::storedRows),
+                     hasColumns ? range(&Item::storedColumns) + " columns, " : "",
                      range(&Item::endKey));
 }
 
@@ -163,6 +166,8 @@ cases::Results MadeCase::fit(const machine::GlobalMemory &memory) {
     cases::Contents contents = memory.buffers[index].bytes;
     contents.resize(buffer.bytes(), cases::poisonByte);
     if (buffer.role == Role::Output) {
+      if (auto *before = std::get_if<cases::Contents>(&buffer.initial))
+        before->resize(buffer.bytes(), cases::poisonByte);
       buffer.expected = std::move(contents);
       continue;
     }
@@ -197,9 +202,13 @@ std::string MadeCase::explain(size_t buffer, uint64_t element) const {
     int64_t column = byte - rows.addressOf(row);
     if (!view.store || row < 0 || row >= rows.end || column < 0 || column >= rows.bytes)
       return;
-    text = std::format("It is column {} of row {}", column / view.elementBytes(), row);
+    column /= view.elementBytes();
+    if (view.axes.front() != tile::Axis::Row)
+      std::swap(row, column);
+    text = std::format("It is column {} of row {}", column, row);
     for (unsigned axis : roles.outerAxes)
-      text += std::format(", {} = {}", "xyz"[axis], item.block[axis]);
+      text += tile::gridOf(roles.kernel) ? std::format(", b{} = {}", axis, item.block[axis])
+                                         : std::format(", {} = {}", "xyz"[axis], item.block[axis]);
     if (row < std::ssize(item.windows))
       text += std::format(". The row sees the keys in [{}, {})", item.windows[row].first,
                           item.windows[row].second);

@@ -72,12 +72,16 @@ static PlannedCase soften(PlannedCase planned, int64_t step) {
 Planner::Outcome Planner::make(size_t index, unsigned attempt, bool isMild) {
   PlannedCase planned = isMild ? soften(plannedCases()[index], roles.step) : plannedCases()[index];
   uint64_t own = seed * plannedCases().size() + index;
+  // The patterns and masks are for a softmax.
+  bool hasScores = !tile::KernelOp(roles.kernel).getColumnAxis();
+  if (!hasScores && planned.isAboutData())
+    return {.applies = false};
   Found found = planned.isAboutData() ? findLongRows(attempt)
                                       : search.find(planned.shape, own * attempts + attempt);
   if (!found)
     return {};
   auto &[draft, footprint] = *found;
-  if (!planned.isAboutData() || planned.masking.goal != Masking::Goal::ShowAll) {
+  if (hasScores && (!planned.isAboutData() || planned.masking.goal != Masking::Goal::ShowAll)) {
     std::optional<int64_t> hidden =
         chooseMasks(roles, search, footprint, draft, planned.masking, own * attempts + attempt);
     if (!hidden)
@@ -86,7 +90,8 @@ Planner::Outcome Planner::make(size_t index, unsigned attempt, bool isMild) {
       return {.applies = false};
   }
   Outcome outcome{MadeCase(roles, draft, std::move(footprint), own)};
-  applyPattern(roles, draft, planned.pattern, *outcome.made);
+  if (hasScores)
+    applyPattern(roles, draft, planned.pattern, *outcome.made);
   outcome.made->launch.name = planned.name;
   return outcome;
 }

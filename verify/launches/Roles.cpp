@@ -3,6 +3,7 @@
 #include "dialects/thread/Thread.h"
 #include "lifter/support/Error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "verify/exact/Interpreter.h"
 #include "llvm/ADT/SetVector.h"
@@ -86,12 +87,20 @@ static std::vector<View> findViews(tile::KernelOp kernel) {
   for (tile::ViewOp op : kernel.getOps<tile::ViewOp>()) {
     View view{op, pointersOf(op.getBase())};
     for (mlir::Operation *user : op->getUsers()) {
-      if (auto store = llvm::dyn_cast<tile::StoreOp>(user))
-        view.store = store;
-      else if (auto load = llvm::dyn_cast<tile::LoadOp>(user))
-        view.followsKeys |= llvm::isa<mlir::BlockArgument>(load.getStart());
+      view.store = llvm::dyn_cast<tile::StoreOp>(user);
+      tile::Access access =
+          view.store ? tile::Access(view.store) : tile::Access(llvm::cast<tile::LoadOp>(user));
+      view.axes = access.axes;
+      view.repeats = access.repeats(tile::Axis::Key);
+      auto loop = user->getParentOfType<tile::LoopOp>();
+      if (!loop || !loop.getFixed() || !access.has(tile::Axis::Key))
+        continue;
+      for (Value part : tile::sliceOf(access.start(tile::Axis::Key).get()))
+        if (auto pitch = part.getDefiningOp<arith::MulIOp>())
+          view.spread = llvm::divideCeil(mlir::getConstantIntValue(pitch.getRhs()).value(), loop.getStep());
     }
-    views.push_back(view);
+    if (!op.use_empty())
+      views.push_back(view);
   }
   kernel.walk([&](tile::ContractOp op) {
     auto mark = [&](Value factor, View::Use use) {
@@ -133,6 +142,8 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
   tile::WindowOp window = roles.window;
   llvm::SmallVector<Value> strides, extents(window.getBody()->getTerminator()->getOperands());
   extents.push_back(window.getRows());
+  if (tile::GridOp grid = tile::gridOf(kernel))
+    llvm::append_range(extents, grid.getSizes());
   for (const View &view : roles.views) {
     for (uint32_t offset : view.pointers)
       note(offset, 8, Kind::Tensor);

@@ -29,6 +29,7 @@ struct View {
   mlir::Value stride(size_t dimension) {
     return dimension ? op.getStrides()[dimension - 1] : op.getStride();
   }
+  bool followsKeys() const { return axes.front() == tile::Axis::Key; }
   uint32_t elementBytes() { return op.getType().getElementType().getIntOrFloatBitWidth() / 8; }
 
   tile::ViewOp op;
@@ -36,8 +37,10 @@ struct View {
   llvm::SmallVector<uint32_t, 2> pointers;
   /// Null for an input.
   tile::StoreOp store;
-  /// Its rows are keys.
-  bool followsKeys = false;
+  /// What its rows count, and then what lies along them, unless they are single elements.
+  llvm::SmallVector<tile::Axis, 2> axes;
+  /// So many keys share an element. A loop that leaves gaps reaches over `spread` times its keys.
+  int64_t repeats = 1, spread = 1;
   Use use = Use::Other;
   /// For each dimension, the parameters of kind Stride in its stride.
   std::vector<llvm::SmallVector<size_t, 2>> strideParameters;
@@ -58,7 +61,7 @@ struct Roles {
   std::vector<Parameter> parameters;
   /// The outputs come first.
   std::vector<View> views;
-  /// The grid's axes that the program tells apart, besides that of the rows.
+  /// The grid's axes that the program tells apart, besides those of rows and columns.
   llvm::SmallVector<unsigned, 2> outerAxes;
 };
 

@@ -27,8 +27,34 @@ public:
       draft.words[index] = words(kind);
   }
 
+  /// Shares out the kinds of position among the original's axes.
+  void redrawGrid(Draft &draft) {
+    tile::KernelOp kernel = roles.kernel;
+    draft.grid = {1, 1, 1};
+    for (uint32_t blocks : {tilesDown(), tilesAcross()})
+      draft.grid[below(3)] *= blocks;
+    for (uint32_t blocks : {shape.inner, shape.outer})
+      draft.grid[below(3)] *= below(4) && (!roles.outerAxes.empty() || !kernel.getColumnAxis()) ? blocks : 1;
+  }
+
+  uint32_t tilesDown() const {
+    return llvm::divideCeil(shape.rows, tile::KernelOp(roles.kernel).getBlockRows());
+  }
+
+  uint32_t tilesAcross() const {
+    std::optional<uint32_t> size = tile::KernelOp(roles.kernel).getBlockColumns();
+    return size ? llvm::divideCeil(shape.columns(), *size) : 1;
+  }
+
 private:
-  int64_t length() { return std::array<int64_t, 3>{shape.rows, shape.keys, few()}[below(3)]; }
+  int64_t length() {
+    if (!tile::KernelOp(roles.kernel).getColumnAxis())
+      return std::array<int64_t, 3>{shape.rows, shape.keys, few()}[below(3)];
+    // A size may have to be a stride too, or whole tiles.
+    std::array<int64_t, 5> sizes = {shape.rows, shape.keys, shape.columns(), tilesDown(), tilesAcross()};
+    size_t which = below(sizes.size());
+    return llvm::alignTo(sizes[which], which < 3 ? std::array{1, 1, 16, 128}[below(4)] : 1);
+  }
   int64_t few() { return below(48); }
 
   int64_t integer() {
@@ -46,7 +72,7 @@ private:
     case 3:
       return length() * std::array<int64_t, 3>{shape.inner, shape.outer, items}[below(3)];
     case 4:
-      return width - 8 * below(2);
+      return view.op.getType().hasWidth() ? width - 8 * below(2) : length();
     case 5:
       return below(shape.keys + 1);
     case 6:
@@ -88,11 +114,12 @@ static double distance(int64_t size, int64_t wanted, int64_t tile) {
 
 /// Higher for a launch that has the shape, in which all items have work and masks cut into tiles.
 static double merit(const Roles &roles, const Shape &shape, const Footprint &footprint) {
-  int64_t rows = 0, keys = 0;
+  int64_t rows = 0, keys = 0, columns = 0;
   double busy = 0, wide = 0;
   bool endsVary = false, startsVary = false;
   for (const Item &item : footprint.items) {
     rows = std::max(rows, item.storedRows);
+    columns = std::max(columns, item.storedColumns);
     keys = std::max(keys, item.endKey);
     for (auto [first, end] : item.windows) {
       busy += (first < end) / double(item.windows.size() * footprint.items.size());
@@ -103,11 +130,15 @@ static double merit(const Roles &roles, const Shape &shape, const Footprint &foo
   if (const auto &windows = footprint.longestItem().windows; shape.inOneRow)
     keys = windows.empty() ? 0 : windows.back().second - windows.back().first;
   for (auto [view, used] : llvm::zip(roles.views, footprint.items.front().views))
-    wide +=
-        used.bytes + 16 >= tile::ViewOp(view.op).getType().getWidth() * View(view).elementBytes();
-  return 8 * std::min(busy, 0.75) + 4 * endsVary + 2 * startsVary + wide -
-         40 * (distance(rows, shape.rows, tile::KernelOp(roles.kernel).getBlockRows()) +
-               distance(keys, shape.keys, roles.step));
+    if (tile::ViewType type = tile::ViewOp(view.op).getType(); type.hasWidth())
+      wide += used.bytes + 16 >= type.getWidth() * type.getElementBytes();
+  tile::KernelOp kernel = roles.kernel;
+  double off = distance(rows, shape.rows, kernel.getBlockRows()) + distance(keys, shape.keys, roles.step);
+  if (kernel.getColumnAxis())
+    off += distance(columns, shape.columns(), *kernel.getBlockColumns()) + 4 * !columns;
+  if (tile::gridOf(kernel))
+    off += distance(std::ssize(footprint.items), shape.inner * shape.outer, 1) / 8;
+  return 8 * std::min(busy, 0.75) + 4 * endsVary + 2 * startsVary + wide - 40 * off;
 }
 
 Search::Search(const Roles &roles, Dimensions block, Objections objections)
@@ -138,10 +169,16 @@ std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint
   constexpr unsigned attempts = 4, changes = 1200;
   tile::KernelOp kernel = roles.kernel;
   Draft draft{.block = block};
-  draft.grid[kernel.getRowAxis()] = llvm::divideCeil(shape.rows, kernel.getBlockRows());
-  if (!roles.outerAxes.empty()) {
-    draft.grid[roles.outerAxes.front()] = shape.outer;
-    draft.grid[roles.outerAxes.back()] *= shape.inner;
+  Dice dice(roles, shape, seed);
+  bool drawsGrid = tile::gridOf(kernel) != nullptr;
+  if (!drawsGrid) {
+    draft.grid[kernel.getRowAxis()] = dice.tilesDown();
+    if (kernel.getColumnAxis())
+      draft.grid[*kernel.getColumnAxis()] = dice.tilesAcross();
+    if (!roles.outerAxes.empty()) {
+      draft.grid[roles.outerAxes.front()] = shape.outer;
+      draft.grid[roles.outerAxes.back()] *= shape.inner;
+    }
   }
   draft.values.resize(roles.parameters.size());
   draft.words.resize(roles.parameters.size());
@@ -149,10 +186,11 @@ std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint
     return !llvm::is_contained({Kind::Stride, Kind::Tensor}, roles.parameters[i].kind);
   });
 
-  Dice dice(roles, shape, seed);
   for (unsigned attempt = 0; attempt < attempts; ++attempt) {
     for (size_t i = 0; i < roles.parameters.size(); ++i)
       dice.redraw(draft, i);
+    if (drawsGrid)
+      dice.redrawGrid(draft);
     uint64_t layoutSeed = dice.below(UINT32_MAX);
     double best = rate(shape, draft, layoutSeed, -INFINITY);
     for (unsigned change = 0; change < changes && !searched.empty(); ++change) {
@@ -161,13 +199,15 @@ std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint
       do
         dice.redraw(changed, searched[dice.below(searched.size())]);
       while (dice.below(2));
+      if (drawsGrid && dice.below(3) == 0)
+        dice.redrawGrid(changed);
       if (double rating = rate(shape, changed, layoutSeed, best); rating >= best) {
         best = rating;
         draft = std::move(changed);
       }
     }
     Footprint footprint(roles, evaluator, draft, /*everyRow=*/true);
-    bool works = llvm::any_of(footprint.items, [](const Item &item) { return item.endKey > 0; });
+    bool works = llvm::any_of(footprint.items, [](const Item &item) { return item.endKey > 0 && (!item.columns || item.storedColumns); });
     if (!works || footprint.violations || objections(draft, draft.params(roles)) ||
         footprint.outputsOverlap(roles))
       continue;

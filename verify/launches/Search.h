@@ -8,10 +8,13 @@ namespace resass::launches {
 /// What a launch should come to. Where the kernel rounds a size, it comes to the rounded one.
 struct Shape {
   uint32_t rows, keys;
-  /// The grid's size on the two axes besides that of the rows.
+  /// The grid's size on two axes besides those of rows and columns.
   uint32_t inner, outer;
   /// The last row should see all the keys, and not only a window of them.
   bool inOneRow = false;
+
+  /// For a program that has any. They differ from the rows, and are as often a multiple of 16.
+  uint32_t columns() const { return rows % 2 ? keys % 256 + 23 : rows + 16; }
 };
 
 /// How many conditions that the tile program doesn't know the launch breaks.

@@ -6,6 +6,7 @@
 #include "passes/recovery/emit/Scalars.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -14,7 +15,6 @@ using mlir::Location;
 using mlir::RankedTensorType;
 using mlir::Type;
 using mlir::Value;
-using tile::Axis;
 
 namespace {
 
@@ -22,37 +22,30 @@ class KernelEmitter {
 public:
   /// `builder` inserts after `firstRow`, and scalars go before it.
   KernelEmitter(mlir::OpBuilder &builder, tile::FirstRowOp firstRow, Algebra &algebra,
-                const Attention &attention)
-      : builder(builder), algebra(algebra), terms(algebra.terms), attention(attention),
-        scalars(algebra, mlir::OpBuilder(firstRow)), firstRow(firstRow),
-        half(scalars.halfType(attention.type)), f32(builder.getF32Type()) {}
+                const TileProgram &program)
+      : builder(builder), algebra(algebra), terms(algebra.terms), program(program),
+        scalars(algebra, mlir::OpBuilder(firstRow), program.grid), firstRow(firstRow) {}
 
   void emitProgram() {
-    Value keys = view(attention.keyOperand, half, attention.keyOperand.rows);
-    Value values = view(attention.valueOperand, half, attention.valueOperand.rows);
-    Value queries =
-        load(attention.queryOperand, view(attention.queryOperand, half, attention.storedRows),
-             firstRow, Axis::Row);
-    queries = map(attention.query, llvm::cast<RankedTensorType>(queries.getType()),
-                  {{Argument::Product, queries}}, attention.witnesses[Preparing]);
-    Value window = emitWindow();
-    RankedTensorType perRow = tileOf({Axis::Row}, f32);
-    auto splat = [&](RankedTensorType type, Expr value) -> Value {
-      return builder.create<tile::SplatOp>(nowhere(), type, scalars.emit(value, f32));
-    };
-    llvm::SmallVector<Value> initial = {
-        splat(perRow, attention.initialMax), splat(perRow, attention.initialSum),
-        splat(tileOf({Axis::Row, Axis::Feature}, f32, attention.valueOperand.view.width),
-              terms.constant(0))};
-    auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(),
-                                             window, attention.keys, initial,
-                                             attention.isDescending, attention.isAligned);
-    llvm::SmallVector<Type> arguments = {builder.getI32Type()};
-    llvm::append_range(arguments, loop.getResultTypes());
-    emitStep(createBlock(loop, arguments)->getArguments(), queries, keys, values, window);
-    builder.setInsertionPointAfter(loop);
-    for (const Output &output : attention.outputs)
-      emitOutput(output, loop.getResults());
+    if (!program.grid.empty()) {
+      auto sizes = llvm::map_to_vector(program.grid,
+                                       [&](const GridAxis &axis) { return scalars.emit(axis.size); });
+      mlir::OpBuilder(firstRow.getDefiningOp()).create<tile::GridOp>(nowhere(), sizes);
+    }
+    if (program.columns)
+      firstColumn = builder.create<tile::FirstColumnOp>(nowhere());
+    for (const Node &node : program.step)
+      if (node.kind == Node::Kind::Load)
+        views[&node] = view(node.reference, node.element);
+    emitNodes(program.before);
+    emitLoop();
+    for (const TileProgram::Store &store : program.stores) {
+      Value value = valueOf(*store.value);
+      auto [start, column] = startsOf(store.reference);
+      builder.create<tile::StoreOp>(at(store.reference.witnesses), value,
+                                    view(store.reference, store.value->element), start, column,
+                                    store.adds);
+    }
   }
 
   void emitConditions(unsigned threads) {
@@ -67,30 +60,37 @@ public:
                                   llvm::formatv("the block is {0} x 1 x 1 threads", threads).str(),
                                   expected);
     guard("grid-size", llvm::formatv("the grid's x axis is at most {0}", Algebra::gridLimit),
-          inRange(terms.leaf(Opcode::GridDim, 0), 0, Algebra::gridLimit));
-    emitScaleConditions();
+          terms.inRange(terms.leaf(Opcode::GridDim, 0), 0, Algebra::gridLimit));
+    for (const TileProgram::Condition &condition : program.guards)
+      guard(condition.id, condition.text, condition.holds);
+    Expr isUncut = terms.truth(true);
+    for (Expr condition : algebra.assumedMultiples())
+      isUncut = terms.both(isUncut, condition);
+    if (!isUncut->isConst(1))
+      guard("whole-groups", "no size cuts a group of elements that the kernel tests as one", isUncut);
     bool limitsLoads = false;
     for (Expr size : std::set(algebra.limited())) {
       limitsLoads |= size->is(Opcode::Load);
+      if (size->is(Opcode::List))
+        guard("shared-steps", "the blocks that share out a sum take at most 2^20 steps in all",
+              terms.less(terms.make(Opcode::Abs, 32, size->arg(1)),
+                         terms.binary(Opcode::SDiv, terms.constant(Algebra::gridLimit), size->arg(0))));
       if (size->is(Opcode::Param))
         guard(llvm::formatv("size-{0}", size->value),
               llvm::formatv("the int32 parameter at offset {0} is at most 2^{1} in magnitude",
                             size->value, llvm::Log2_64(Algebra::sizeLimit)),
-              inRange(size, -Algebra::sizeLimit, Algebra::sizeLimit));
+              terms.inRange(size, -Algebra::sizeLimit, Algebra::sizeLimit));
     }
     using enum tile::Status;
     fact(Derived, "elements-agree", "every element of every tile computes the same function");
-    fact(Derived, "online-softmax", "the results don't depend on how the keys are blocked");
-    fact(Derived, "window", "on every path, a row sees each key of its window once and no other");
+    for (const TileProgram::Condition &condition : program.derived)
+      fact(Derived, condition.id, condition.text);
     fact(Derived, "stores", "every store to global memory belongs to one of the outputs");
     fact(Assumed, "no-aliasing",
          "no output overlaps an input or another output where only indices in device memory, or "
          "between the grid's first and last block, would show it");
-    fact(Assumed, "finite-inputs",
-         "values are finite between the first and the last key that a sequence's rows see");
-    if (attention.needsEarlyKey)
-      fact(Assumed, "early-key",
-           "each row sees a key in the original's first step, which otherwise gives NaN");
+    for (const TileProgram::Condition &condition : program.assumed)
+      fact(Assumed, condition.id, condition.text);
     if (limitsLoads)
       fact(Assumed, "device-sizes",
            llvm::formatv("sizes read from memory are at most 2^{0} in magnitude",
@@ -109,9 +109,16 @@ private:
 
   RankedTensorType tileOf(ArrayRef<Axis> axes, Type element, unsigned features = 0) {
     auto shape = llvm::map_to_vector(axes, [&](Axis axis) -> int64_t {
-      return axis == Axis::Row ? attention.rows : axis == Axis::Key ? attention.keys : features;
+      return axis == Axis::Row      ? program.rows.size
+             : axis == Axis::Column ? program.columns->size
+             : axis == Axis::Key    ? program.keys
+                                    : features;
     });
     return tile::tileType(shape, axes, element);
+  }
+
+  RankedTensorType typeOf(const Node &node) {
+    return tileOf(node.axes, scalars.typeOf(node.element), node.features);
   }
 
   mlir::Block *createBlock(mlir::Operation *op, mlir::TypeRange arguments) {
@@ -119,19 +126,23 @@ private:
                                llvm::SmallVector<Location>(arguments.size(), nowhere()));
   }
 
-  /// `term` with the block's position on the row axis worked out from the row.
-  Expr byRow(Expr term) {
-    Expr row = terms.argument(Argument::Row);
-    Expr block =
-        llvm::isPowerOf2_32(attention.rows)
-            ? terms.binary(Opcode::AShr, row, terms.constant(llvm::Log2_32(attention.rows)))
-            : terms.binary(Opcode::SDiv, row, terms.constant(attention.rows));
-    return replace(terms, term, terms.leaf(Opcode::BlockId, attention.rowAxis), block);
+  /// `term` with the block's position worked out from the row and the column.
+  Expr byPosition(Expr term) {
+    for (auto [axis, name] : {std::pair(std::optional(program.rows), Argument::Row),
+                              {program.columns, Argument::Column}}) {
+      if (!axis || !axis->block)
+        continue;
+      bool shifts = llvm::isPowerOf2_32(axis->size);
+      term = replace(terms, term, axis->block,
+                     terms.binary(shifts ? Opcode::AShr : Opcode::SDiv, terms.argument(name),
+                                  terms.constant(shifts ? llvm::Log2_32(axis->size) : axis->size)));
+    }
+    return term;
   }
 
-  Value view(const Operand &operand, Type element, Expr rows = nullptr) {
-    const View &view = operand.view;
-    terms.origin = *operand.witnesses.begin();
+  Value view(const Reference &reference, Element element) {
+    const View &view = reference.view;
+    terms.origin = *reference.witnesses.begin();
     Value base = scalars.emit(view.base, 64), offset = scalars.emit(view.offset, 32);
     Value stride = scalars.emit(view.stride, 64);
     llvm::SmallVector<Value> indices, strides;
@@ -139,149 +150,143 @@ private:
       indices.push_back(scalars.emit(dimension.index, 32));
       strides.push_back(scalars.emit(dimension.stride, 64));
     }
-    Value rowCount = rows ? scalars.emit(rows) : Value();
+    Value rows = view.rows ? scalars.emit(view.rows) : Value();
     Value columns = view.columns ? scalars.emit(view.columns) : Value();
-    return builder.create<tile::ViewOp>(
-        at(operand.witnesses), tile::ViewType::get(builder.getContext(), view.width, element), base,
-        offset, stride, indices, strides, rowCount, columns);
+    auto type = tile::ViewType::get(builder.getContext(),
+                                    view.width ? view.width : mlir::ShapedType::kDynamic,
+                                    scalars.typeOf(element));
+    return builder.create<tile::ViewOp>(at(reference.witnesses), type, base, offset, stride,
+                                        indices, strides, rows, columns);
   }
 
-  Value load(const Operand &operand, Value view, Value start, Axis axis) {
-    return builder.create<tile::LoadOp>(at(operand.witnesses),
-                                        tileOf({axis, Axis::Feature}, half, operand.view.width),
-                                        view, start);
+  template <typename Op>
+  Value withConstant(Value value, int64_t number) {
+    return builder.createOrFold<Op>(nowhere(), value, scalars.emit(number, 32));
   }
 
-  Value emitWindow() {
-    auto window = builder.create<tile::WindowOp>(at(attention.witnesses[Masking]),
-                                                 scalars.emit(attention.storedRows));
-    mlir::OpBuilder::InsertionGuard keep(builder);
-    scalars.enter(createBlock(window, builder.getI32Type()), Argument::Row);
-    llvm::SmallVector<Value> ends = {scalars.emit(byRow(attention.first)),
-                                     scalars.emit(byRow(attention.end))};
-    builder.create<tile::YieldOp>(nowhere(), ends);
-    return window;
+  Value startOf(Axis axis, unsigned repeats = 1) {
+    if (axis == Axis::Key)
+      return withConstant<mlir::arith::DivUIOp>(firstKey, repeats);
+    return axis == Axis::Row ? firstRow : axis == Axis::Column ? firstColumn : scalars.emit(0, 32);
   }
 
-  struct Input {
-    Argument stands;
-    Value tile;
-  };
+  std::pair<Value, Value> startsOf(const Reference &reference) {
+    Value start = startOf(reference.axes.front(), reference.repeats);
+    return {start, reference.view.width ? Value() : startOf(reference.axes.back(), reference.repeats)};
+  }
 
-  /// Applies `function` to tiles. Its columns are numbered from `firstColumn`.
-  Value map(Expr function, RankedTensorType type, llvm::SmallVector<Input> inputs,
-            const Witnesses &witnesses, Value firstColumn = {}) {
-    function = byRow(function);
-    auto isUsed = [&](Argument argument) {
-      Expr placeholder = terms.argument(argument);
-      return walk(function,
-                  [&](Expr part) { return part == placeholder ? Visit::Stop : Visit::Descend; });
-    };
-    llvm::erase_if(inputs, [&](const Input &input) { return !isUsed(input.stands); });
-    if (function->is(Opcode::Argument) && inputs.size() == 1 &&
-        inputs.front().tile.getType() == type)
-      return inputs.front().tile;
-    Type i32 = builder.getI32Type();
-    if (isUsed(Argument::Row))
-      inputs.push_back({Argument::Row, builder.create<tile::IotaOp>(
-                                           nowhere(), tileOf({Axis::Row}, i32), firstRow)});
-    if (isUsed(Argument::Key))
-      inputs.push_back({Argument::Key, builder.create<tile::IotaOp>(
-                                           nowhere(), type.clone(i32),
-                                           firstColumn ? firstColumn : scalars.emit(0, 32))});
-    auto tiles = llvm::map_to_vector(inputs, std::mem_fn(&Input::tile));
-    auto op = builder.create<tile::MapOp>(at(witnesses), type, tiles);
+  Value load(const Node &node) {
+    const Reference &reference = node.reference;
+    Value source = views.contains(&node) ? views.at(&node) : view(reference, node.element);
+    auto [start, column] = startsOf(reference);
+    auto repeats = llvm::map_to_vector(reference.axes, [&](Axis axis) -> int64_t {
+      return axis == Axis::Key ? reference.repeats : 1;
+    });
+    return builder.create<tile::LoadOp>(
+        at(node.witnesses), typeOf(node), source, start, column,
+        reference.repeats > 1 ? builder.getDenseI64ArrayAttr(repeats) : nullptr);
+  }
+
+  Value map(const Node &node, llvm::SmallVector<Value> tiles) {
+    Expr function = byPosition(node.function);
+    RankedTensorType type = typeOf(node);
+    if (function->is(Opcode::Argument) && tiles.size() == 1 && tiles.front().getType() == type)
+      return tiles.front();
+    if (!(function->uses & UsesArgument))
+      return builder.create<tile::SplatOp>(nowhere(), type,
+                                           scalars.emit(function, type.getElementType()));
+    llvm::SmallVector<Argument, 3> names = node.names;
+    for (auto [name, axis] : {std::pair(Argument::Row, Axis::Row),
+                              {Argument::Column, Axis::Column},
+                              {Argument::Key, node.axes.back()}}) {
+      Expr position = terms.argument(name);
+      if (!walk(function,
+                [&](Expr part) { return part == position ? Visit::Stop : Visit::Descend; }))
+        continue;
+      Type i32 = builder.getI32Type();
+      if (name == Argument::Key && llvm::is_contained(node.axes, Axis::Key))
+        axis = Axis::Key;
+      bool isMatrix = name == Argument::Key && axis == node.axes.back();
+      names.push_back(name);
+      tiles.push_back(builder.create<tile::IotaOp>(
+          nowhere(), isMatrix ? type.clone(i32) : tileOf(axis, i32), startOf(axis)));
+    }
+    auto op = builder.create<tile::MapOp>(at(node.witnesses), type, tiles);
     mlir::OpBuilder::InsertionGuard keep(builder);
     auto elements = llvm::map_to_vector(tiles, [](Value tile) {
       return llvm::cast<RankedTensorType>(tile.getType()).getElementType();
     });
-    scalars.enter(createBlock(op, elements),
-                  llvm::map_to_vector(inputs, std::mem_fn(&Input::stands)));
+    scalars.enter(createBlock(op, elements), names);
+    llvm::SaveAndRestore reads(scalars.readsElements, node.readsElements);
     builder.create<tile::YieldOp>(nowhere(), scalars.emit(function, type.getElementType()));
     return op;
   }
 
-  /// New tiles cover rows and keys that the original's didn't, so `function` mustn't read there.
-  Expr readingWithinWindow(Expr function) {
-    Expr row = terms.argument(Argument::Row), key = terms.argument(Argument::Key);
-    Rewriter rewrite(terms, [&](Expr part) -> Expr {
-      if (!(part->uses & UsesLoad))
-        return part;
-      if (!part->is(Opcode::Load) || !(byRow(part)->uses & UsesArgument))
-        return nullptr;
-      Expr seen = terms.both(
-          terms.negation(terms.less(key, attention.first)),
-          terms.both(terms.less(key, attention.end), terms.less(row, attention.storedRows)));
-      return terms.remake(part, {rewrite(part->arg(0)), terms.both(seen, rewrite(part->arg(1)))});
-    });
-    return rewrite(function);
-  }
-
-  void emitStep(mlir::ValueRange arguments, Value queries, Value keyView, Value valueView,
-                Value window) {
-    Value start = arguments[0], oldMax = arguments[1], sum = arguments[2], output = arguments[3];
-    const auto &witnesses = attention.witnesses;
-    RankedTensorType perScore = tileOf({Axis::Row, Axis::Key}, f32),
-                     perRow = tileOf({Axis::Row}, f32);
-
-    Value keys = load(attention.keyOperand, keyView, start, Axis::Key);
-    Value products = builder.create<tile::ContractOp>(at(witnesses[ScoreProduct]), perScore,
-                                                      queries, keys, Value());
-    scalars.readsElements = true;
-    Value scores = map(readingWithinWindow(attention.score), perScore,
-                       {{Argument::Product, products}}, witnesses[Scoring], start);
-    scalars.readsElements = false;
-    scores = builder.create<tile::MaskOp>(at(witnesses[Masking]), scores, window, start);
-    Value max = builder.create<tile::ReduceOp>(at(witnesses[Maximum]), tile::Reduction::Max, scores,
-                                               oldMax);
-    Value weights = map(attention.weight, perScore,
-                        {{Argument::Score, scores}, {Argument::Max, max}}, witnesses[Weighting]);
-    Value factor = map(attention.rescale, perRow,
-                       {{Argument::OldMax, oldMax}, {Argument::Max, max}}, witnesses[Rescaling]);
-
-    Expr x = terms.argument(Argument::Output), y = terms.argument(Argument::Sum);
-    auto scale = [&](Value tile, Role role) {
-      terms.origin = witnesses[role].empty() ? 0 : *witnesses[role].begin();
-      return map(terms.make(Opcode::FMul, 32, {x, y}, flushBit),
-                 llvm::cast<RankedTensorType>(tile.getType()),
-                 {{Argument::Output, tile}, {Argument::Sum, factor}}, witnesses[role]);
-    };
-    sum = builder.create<tile::ReduceOp>(at(witnesses[Summing]), tile::Reduction::Add, weights,
-                                         scale(sum, Summing));
-    terms.origin = *witnesses[Narrowing].begin();
-    weights = map(
-        terms.make(Opcode::FNarrow, 16, y, static_cast<uint64_t>(attention.type) << variantShift),
-        tileOf({Axis::Row, Axis::Key}, half), {{Argument::Sum, weights}}, witnesses[Narrowing]);
-    output = scale(output, Scaling);
-    Value values = load(attention.valueOperand, valueView, start, Axis::Key);
-    output = builder.create<tile::ContractOp>(at(witnesses[OutputProduct]), output.getType(),
-                                              weights, values, output);
-    builder.create<tile::YieldOp>(nowhere(), mlir::ValueRange{max, sum, output});
-  }
-
-  void emitOutput(const Output &output, mlir::ValueRange results) {
-    Type element = f32;
-    if (output.view.bytes != 4) {
-      Expr narrowing = findFirst(output.function, Opcode::FNarrow);
-      if (output.view.bytes != 2 || !narrowing)
-        throw Decline("unexplained-store", "An output's elements are not floats.",
-                      *output.witnesses.begin());
-      element = scalars.halfType(narrowing->variant<HalfType>());
+  Value emitNode(const Node &node) {
+    auto x = llvm::map_to_vector(node.inputs, [&](const Node *input) { return valueOf(*input); });
+    switch (node.kind) {
+    case Node::Kind::Load:
+      return load(node);
+    case Node::Kind::Product:
+      return builder.create<tile::ContractOp>(at(node.witnesses), typeOf(node), x[0], x[1],
+                                              x.size() > 2 ? x[2] : Value());
+    case Node::Kind::Reduction:
+      return builder.create<tile::ReduceOp>(
+          at(node.witnesses), node.isMaximum ? tile::Reduction::Max : tile::Reduction::Add, x[0],
+          x[1]);
+    case Node::Kind::Mask:
+      return builder.create<tile::MaskOp>(at(node.witnesses), x[0], window, firstKey);
+    default:
+      return map(node, {x.begin(), x.end()});
     }
-    RankedTensorType type = output.view.width == 1
-                                ? tileOf({Axis::Row}, element)
-                                : tileOf({Axis::Row, Axis::Feature}, element, output.view.width);
-    Value value = map(
-        output.function, type,
-        {{Argument::Output, results[2]}, {Argument::Max, results[0]}, {Argument::Sum, results[1]}},
-        output.functionWitnesses);
-    builder.create<tile::StoreOp>(at(output.witnesses), value, view(output, element, output.rows),
-                                  firstRow);
   }
 
-  Expr inRange(Expr word, int64_t low, int64_t high) {
-    return terms.both(terms.less(terms.constant(low - 1), word),
-                      terms.less(word, terms.constant(high + 1)));
+  Value valueOf(const Node &node) {
+    Value value = values.contains(&node) ? values.at(&node) : emitNode(node);
+    return values[&node] = value;
+  }
+
+  void emitNodes(const std::deque<Node> &nodes) {
+    for (const Node &node : nodes)
+      valueOf(node);
+  }
+
+  void emitWindow() {
+    auto op = builder.create<tile::WindowOp>(at(program.windowWitnesses),
+                                             scalars.emit(program.storedRows));
+    mlir::OpBuilder::InsertionGuard keep(builder);
+    scalars.enter(createBlock(op, builder.getI32Type()), Argument::Row);
+    llvm::SmallVector<Value> ends = {scalars.emit(byPosition(program.first)),
+                                     scalars.emit(byPosition(program.end))};
+    builder.create<tile::YieldOp>(nowhere(), ends);
+    window = op;
+  }
+
+  void emitLoop() {
+    emitWindow();
+    auto those = [&](const Node *TileProgram::Carry::*member) {
+      return llvm::map_to_vector(program.carried,
+                                 [&](const TileProgram::Carry &own) { return valueOf(*(own.*member)); });
+    };
+    llvm::SmallVector<Value> initial = those(&TileProgram::Carry::initial);
+    auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(), window,
+                                             program.keys, initial, program.isDescending,
+                                             program.isAligned, program.pitch != 0);
+    llvm::SmallVector<Type> arguments = {builder.getI32Type()};
+    llvm::append_range(arguments, loop.getResultTypes());
+    mlir::Block *body = createBlock(loop, arguments);
+    firstKey = body->getArgument(0);
+    if (program.pitch)
+      firstKey = withConstant<mlir::arith::MulIOp>(
+          withConstant<mlir::arith::DivUIOp>(firstKey, program.keys), program.pitch);
+    for (auto [carry, current, result] :
+         llvm::zip(program.carried, body->getArguments().drop_front(), loop.getResults())) {
+      values[carry.current] = current;
+      values[carry.result] = result;
+    }
+    emitNodes(program.step);
+    builder.create<tile::YieldOp>(nowhere(), those(&TileProgram::Carry::next));
+    builder.setInsertionPointAfter(loop);
   }
 
   void guard(const std::string &id, const std::string &text, Expr condition) {
@@ -292,39 +297,33 @@ private:
     builder.create<tile::FactOp>(nowhere(), status, id, text);
   }
 
-  /// A masked score is -inf, and must stay so when it is scaled.
-  void emitScaleConditions() {
-    constexpr int64_t leastNormal = 0x00800000, greatestFinite = 0x7f7fffff;
-    for (Expr scale : attention.scales)
-      if (scale->is(Opcode::Param))
-        guard(llvm::formatv("scale-{0}", scale->value),
-              llvm::formatv("the fp32 parameter at offset {0}, a scale, is positive and finite",
-                            scale->value),
-              inRange(scale, leastNormal, greatestFinite));
-    if (!llvm::all_of(attention.scales, [](Expr scale) { return scale->is(Opcode::Param); }))
-      fact(tile::Status::Assumed, "scale", "the scale of the exponents is positive and finite");
-  }
-
   mlir::OpBuilder &builder;
   Algebra &algebra;
   Terms &terms;
-  const Attention &attention;
+  const TileProgram &program;
   ScalarEmitter scalars;
-  Value firstRow;
-  Type half, f32;
+  Value firstRow, firstColumn, firstKey, window;
+  /// The views of the loop's loads, which are made ahead of it.
+  llvm::DenseMap<const Node *, Value> views;
+  llvm::DenseMap<const Node *, Value> values;
 };
 
 } // namespace
 
-void recovery::emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const Attention &attention,
+void recovery::emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const TileProgram &program,
                           unsigned threads, unsigned paramBytes) {
   Location nowhere = builder.getUnknownLoc();
+  auto ofColumns = [&](unsigned TileProgram::Parallel::*member) {
+    return program.columns ? builder.getI32IntegerAttr(int32_t(*program.columns.*member)) : nullptr;
+  };
+  mlir::IntegerAttr columns = ofColumns(&TileProgram::Parallel::size);
   // Owned here until it is whole: emitting can still decline.
   mlir::OpBuilder body(builder.getContext());
   mlir::OwningOpRef<tile::KernelOp> kernel = body.create<tile::KernelOp>(
-      nowhere, paramBytes, attention.rowAxis, attention.rows, attention.rows);
+      nowhere, paramBytes, program.rows.axis, program.rows.size, program.rows.size,
+      ofColumns(&TileProgram::Parallel::axis), columns, columns);
   body.createBlock(&kernel->getRegion());
-  KernelEmitter emitter(body, body.create<tile::FirstRowOp>(nowhere), algebra, attention);
+  KernelEmitter emitter(body, body.create<tile::FirstRowOp>(nowhere), algebra, program);
   emitter.emitProgram();
   emitter.emitConditions(threads);
   builder.insert(kernel.release());

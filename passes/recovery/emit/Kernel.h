@@ -1,12 +1,12 @@
 #pragma once
 
 #include "mlir/IR/Builders.h"
-#include "passes/recovery/match/Attention.h"
+#include "passes/recovery/prove/Program.h"
 
 namespace resass::recovery {
 
-/// Writes `attention` as a `tile.kernel`, with the guards and facts that it rests on.
-void emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const Attention &attention,
+/// Writes `program` as a `tile.kernel`, with the guards and facts that it rests on.
+void emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const TileProgram &program,
                 unsigned threads, unsigned paramBytes);
 
 } // namespace resass::recovery

@@ -3,7 +3,7 @@
 #include "dialects/support/Witness.h"
 #include "dialects/tile/Tile.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "passes/recovery/match/Agreement.h"
+#include "passes/recovery/raise/Agreement.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 
 #include <bit>
@@ -17,11 +17,15 @@ void ScalarEmitter::enter(mlir::Block *block, llvm::ArrayRef<Argument> arguments
   region.setInsertionPointToEnd(block);
   local.clear();
   for (auto [argument, value] : llvm::zip_equal(arguments, block->getArguments()))
-    local[{terms.argument(argument), Type()}] = value;
+    local[{terms.argument(argument, value.getType().getIntOrFloatBitWidth()), Type()}] = value;
 }
 
-Type ScalarEmitter::halfType(HalfType type) {
-  return type == HalfType::BF16 ? preamble.getBF16Type() : preamble.getF16Type();
+Type ScalarEmitter::typeOf(Element type) {
+  if (type >= Element::I8)
+    return preamble.getIntegerType(bitsOf(type));
+  return type == Element::F32    ? preamble.getF32Type()
+         : type == Element::BF16 ? preamble.getBF16Type()
+                                 : preamble.getF16Type();
 }
 
 template <typename Created, typename... Args>
@@ -92,16 +96,21 @@ Value ScalarEmitter::build(Expr term) {
   case Opcode::Param:
     return create<thread::ParamOp>(term, type, term->value);
   case Opcode::BlockId:
-    return create<tile::BlockIdOp>(term, term->value);
-  case Opcode::GridDim:
-    return create<tile::GridDimOp>(term, term->value);
+  case Opcode::GridDim: {
+    const GridAxis *axis =
+        std::ranges::find(grid, terms.leaf(Opcode::BlockId, term->value), &GridAxis::block);
+    if (term->is(Opcode::BlockId))
+      return create<tile::BlockIdOp>(term, grid.empty() ? term->value : axis - grid.begin());
+    return term->value < 3 ? create<tile::GridDimOp>(term, term->value) : as(axis->size);
+  }
   case Opcode::High:
     return as(spellUpperWord(term));
   case Opcode::Abs:
     return as(terms.binary(Opcode::SMax, term->arg(0),
                            terms.binary(Opcode::Sub, terms.constant(0), term->arg(0))));
   case Opcode::FAbs:
-    return as(terms.binary(Opcode::And, term->arg(0), terms.constant(INT32_MAX)));
+    return as(terms.binary(Opcode::And, term->arg(0),
+                           terms.constant(llvm::maxIntN(term->width), term->width)));
   case Opcode::Load:
     return buildLoad(term);
   default:
@@ -115,8 +124,8 @@ Value ScalarEmitter::build(Expr term) {
 
 Value ScalarEmitter::buildLoad(Expr term) {
   if (term->uses & UsesArgument && !readsElements)
-    declineAt(term, "not-attention",
-              "Outside the scores, only words that are the same for a whole head can be read.");
+    declineAt(term, "irregular-address",
+              "Outside the scores, only tiles and words that all rows share can be read.");
   auto as = [&](Expr other) { return convert(other, preamble.getIntegerType(other->width)); };
   Expr address =
       algebra.toTerm(algebra.address(term->arg(0)) + static_cast<int64_t>(term->value), 64);
@@ -202,9 +211,12 @@ Value ScalarEmitter::buildSubnormalPower(Expr term) {
 
 Value ScalarEmitter::buildFloat(Expr term) {
   Type f32 = preamble.getF32Type();
-  Type operandType = term->is(Opcode::IToF)     ? preamble.getI32Type()
-                     : term->is(Opcode::FWiden) ? halfType(term->variant<HalfType>())
-                                                : f32;
+  auto real = [&](unsigned width) {
+    return width == 32 ? f32 : typeOf(term->value & brainBit ? Element::BF16 : Element::F16);
+  };
+  Type operandType = term->is(Opcode::IToF)     ? preamble.getIntegerType(term->arg(0)->width)
+                     : term->is(Opcode::FWiden) ? typeOf(term->variant<Element>())
+                                                : real(term->arg(0)->width);
   auto operands =
       llvm::map_to_vector(term->args(), [&](Expr arg) { return convert(arg, operandType); });
   Value a = operands.front(), b = operands.back();
@@ -238,11 +250,12 @@ Value ScalarEmitter::buildFloat(Expr term) {
   case Opcode::FCmp:
     return create<thread::CompareOp>(term, term->variant<thread::Comparison>(), a, b, ftz);
   case Opcode::IToF:
-    return create<thread::IntToFloatOp>(term, rounding, a, isSigned);
+    return create<thread::IntToFloatOp>(term, real(term->width), rounding, a, isSigned);
   case Opcode::FToI:
-    return create<thread::FloatToIntOp>(term, rounding, a, isSigned, ftz);
+    return create<thread::FloatToIntOp>(term, preamble.getIntegerType(term->width), rounding, a,
+                                        isSigned, ftz);
   case Opcode::FNarrow:
-    return create<mlir::arith::TruncFOp>(term, halfType(term->variant<HalfType>()), a);
+    return create<mlir::arith::TruncFOp>(term, typeOf(term->variant<Element>()), a);
   default:
     return create<mlir::arith::ExtFOp>(term, f32, a);
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mlir/IR/Builders.h"
-#include "passes/recovery/symbolic/Algebra.h"
+#include "passes/recovery/prove/Program.h"
 
 namespace resass::recovery {
 
@@ -11,8 +11,8 @@ namespace resass::recovery {
 class ScalarEmitter {
 public:
   /// `preamble` inserts ahead of every op that is not scalar.
-  ScalarEmitter(Algebra &algebra, mlir::OpBuilder preamble)
-      : algebra(algebra), terms(algebra.terms), preamble(preamble), region(preamble) {}
+  ScalarEmitter(Algebra &algebra, mlir::OpBuilder preamble, llvm::ArrayRef<GridAxis> grid)
+      : algebra(algebra), terms(algebra.terms), grid(grid), preamble(preamble), region(preamble) {}
 
   /// The value of `term` as `type`, or else as an integer.
   mlir::Value emit(Expr term, mlir::Type type = {});
@@ -21,7 +21,7 @@ public:
   /// Until the next call, `arguments` are those of `block`, and what uses them goes to its end.
   void enter(mlir::Block *block, llvm::ArrayRef<Argument> arguments);
 
-  mlir::Type halfType(HalfType type);
+  mlir::Type typeOf(Element type);
 
   /// Whether memory may be read at addresses that depend on an Argument.
   bool readsElements = false;
@@ -40,6 +40,8 @@ private:
 
   Algebra &algebra;
   Terms &terms;
+  /// Empty if it is the original's.
+  llvm::ArrayRef<GridAxis> grid;
   mlir::OpBuilder preamble, region;
   /// By term and type. A null type stands for the one that the op gives.
   llvm::DenseMap<std::pair<Expr, mlir::Type>, mlir::Value> uniform, local;

@@ -4,12 +4,17 @@
 
 using namespace resass::recovery;
 
+static bool comparesIndices(Expr term) {
+  return term->op >= Opcode::Eq && term->op <= Opcode::ULt && term->arg(0)->width == 32 &&
+         !(term->uses & (UsesFloat | UsesData | UsesUndefined));
+}
+
 Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
     : algebra(algebra), terms(algebra.terms), solver(solver), given(given),
       rewrite(terms,
               [this](Expr part) -> Expr {
                 llvm::SaveAndRestore keep(terms.origin, part->origin);
-                if (Expr plainer = withSignedExtremum(part))
+                if (Expr plainer = withSignedOperand(part))
                   return rewrite(plainer);
                 // Integer division is full of unsigned comparisons, and is carried over as it is.
                 if (part->is(Opcode::ULt) && part->arg(0)->width == 32 &&
@@ -21,6 +26,8 @@ Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
                   if (const Poly &bit = this->algebra.congruent(terms.make(Opcode::ZExt, 32, part));
                       bit.isConstant())
                     return terms.truth(bit.constant());
+                if (Expr outcome = decideUpperWords(part))
+                  return outcome;
                 if (part->is(Opcode::Select))
                   for (unsigned i : {0, 1})
                     if (Expr less = narrow(i ? terms.negation(part->arg(0)) : part->arg(0),
@@ -55,23 +62,42 @@ bool Comparisons::isNonNegative(Expr word) {
   return value.constant() >= known.holds;
 }
 
-/// A comparison with an unsigned minimum or maximum of sizes, as one with the signed. Else null.
-Expr Comparisons::withSignedExtremum(Expr comparison) {
-  if (!(comparison->is(Opcode::SLt) || comparison->is(Opcode::ULt)) ||
-      comparison->uses & (UsesFloat | UsesData | UsesUndefined))
+/// A comparison with an unsigned minimum, maximum or shift of sizes, as one with the signed. Else
+/// null.
+Expr Comparisons::withSignedOperand(Expr comparison) {
+  if (!comparesIndices(comparison))
     return nullptr;
-  for (Expr side : comparison->args())
-    if ((side->is(Opcode::UMin) || side->is(Opcode::UMax)) && side->width == 32 &&
-        isNonNegative(side->arg(0)) && isNonNegative(side->arg(1)))
-      return replace(
-          terms, comparison, side,
-          terms.make(side->is(Opcode::UMin) ? Opcode::SMin : Opcode::SMax, 32, side->args()));
+  for (Expr side : comparison->args()) {
+    Expr word = side->is(Opcode::Add) && side->arg(1)->is(Opcode::Const) ? side->arg(0) : side;
+    bool isShift = word->is(Opcode::LShr) && word->arg(1)->is(Opcode::Const) &&
+                   word->arg(1)->value < 31 && !(word->uses & ~UsesBlock);
+    if ((isShift || word->is(Opcode::UMin) || word->is(Opcode::UMax)) &&
+        isNonNegative(word->arg(0)) && isNonNegative(word->arg(1))) {
+      Opcode op = isShift ? Opcode::AShr : word->is(Opcode::UMin) ? Opcode::SMin : Opcode::SMax;
+      return replace(terms, comparison, word, terms.make(op, 32, word->args()));
+    }
+  }
   return nullptr;
+}
+
+/// The upper words of a wide counter and of its limit are zero. Null for other conditions.
+Expr Comparisons::decideUpperWords(Expr comparison) {
+  auto isUpperWord = [](Expr word) {
+    return word->is(Opcode::Trunc) && word->arg(0)->is(Opcode::LShr) &&
+           word->arg(0)->arg(1)->isConst(32);
+  };
+  if (!comparison->is(Opcode::Eq) || !comparesIndices(comparison))
+    return nullptr;
+  if (Poly gap = algebra.congruent(comparison->arg(0)) - algebra.congruent(comparison->arg(1));
+      gap.isConstant())
+    return terms.truth(gap.asWord() == 0);
+  return llvm::any_of(comparison->args(), isUpperWord) ? solver.decide(given, comparison) : nullptr;
 }
 
 /// Whether `upper` is the sign of `lower`.
 bool Comparisons::extends(Expr upper, Expr lower) {
-  if (algebra.fitsWord(algebra.congruent(terms.pack(lower, upper))) ||
+  if (upper == terms.binary(Opcode::AShr, lower, terms.constant(31)) ||
+      algebra.fitsWord(algebra.congruent(terms.pack(lower, upper))) ||
       (algebra.congruent(upper) == 0 && isNonNegative(lower)))
     return true;
   // The two halves of a minimum are selected one by one.

@@ -24,7 +24,8 @@ public:
 
 private:
   bool isNonNegative(Expr word);
-  Expr withSignedExtremum(Expr comparison);
+  Expr withSignedOperand(Expr comparison);
+  Expr decideUpperWords(Expr comparison);
   bool extends(Expr upper, Expr lower);
   Expr unsignedLess(Expr a, Expr b);
   Expr narrow(Expr equal, Expr lower, Expr upper);

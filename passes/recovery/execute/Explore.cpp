@@ -30,6 +30,42 @@ Expr Path::settle(Terms &terms, Expr term, size_t count) const {
 
 Expr Path::condition(Terms &terms) const { return settle(terms, conjoin(terms, conditions)); }
 
+void Execution::forEachTerm(llvm::function_ref<void(Expr &)> visit) {
+  auto apply = [&](Expr &term) {
+    if (term)
+      visit(term);
+  };
+  for (Path &path : paths) {
+    llvm::for_each(path.conditions, apply);
+    for (LoopRun &loop : path.loops)
+      apply(loop.last);
+    for (GlobalStore &store : path.stores)
+      for (Expr *term : {&store.address, &store.value, &store.enabled})
+        apply(*term);
+  }
+  for (CarriedValue &value : carried) {
+    apply(value.entry);
+    apply(value.next);
+  }
+}
+
+void Execution::rewrite(llvm::function_ref<Expr(Expr)> change) {
+  std::vector<Expr> dated;
+  llvm::DenseSet<Expr> seen;
+  forEachTerm([&](Expr root) {
+    walk(root, [&](Expr part) {
+      if (!(part->uses & (UsesDot | UsesLoad)) || !seen.insert(part).second)
+        return Visit::Skip;
+      if (part->is(Opcode::Dot) || part->is(Opcode::Load))
+        dated.push_back(part);
+      return Visit::Descend;
+    });
+  });
+  llvm::sort(dated, ById());
+  llvm::for_each(dated, change);
+  forEachTerm([&](Expr &term) { term = change(term); });
+}
+
 namespace {
 
 class Explorer {
@@ -64,7 +100,7 @@ private:
   }
 
   Machine machineFor(State &state) {
-    return {program, terms, comparisonsFor(state), maxima, state};
+    return {program, algebra, comparisonsFor(state), maxima, state};
   }
 
   /// Runs to the exit, or to the end of `pass`.
@@ -327,7 +363,8 @@ private:
       Expr reached = terms.both(given, terms.negation(terms.less(last, iteration)));
       Expr exact = terms.binary(Opcode::Xor, repeats, terms.equal(iteration, last));
       if (solver.proves(reached, exact) &&
-          solver.proves(given, terms.less(last, terms.constant(Algebra::iterationLimit))))
+          (solver.proves(given, terms.less(last, terms.constant(Algebra::iterationLimit))) ||
+           algebra.fitsWord(algebra.congruent(last) * (-int64_t{INT32_MIN} / Algebra::iterationLimit))))
         return last;
     }
     throw Decline("loop-shape", "The number of a loop's iterations can't be derived.",

@@ -24,6 +24,11 @@ struct Execution {
   std::vector<Path> paths;
   /// Indexed by the value of a Carried term.
   std::vector<CarriedValue> carried;
+
+  /// Replaces every term by what `change` makes of it. Reads and products keep the order of their
+  /// ids, which tells the earlier from the later.
+  void rewrite(llvm::function_ref<Expr(Expr)> change);
+  void forEachTerm(llvm::function_ref<void(Expr &)> visit);
 };
 
 Execution explore(const Program &program, Algebra &algebra, Solver &solver);

@@ -21,7 +21,15 @@ Hypothesis::Hypothesis(Algebra &algebra, std::vector<CarriedValue> &carried, Exp
                                 terms.binary(Opcode::Add, iteration, terms.constant(1)))),
       toPrevious(replacingIteration(terms, iteration,
                                     terms.binary(Opcode::Add, iteration, terms.constant(-1)))),
-      toPrologue(replacingIteration(terms, iteration, terms.constant(-1))) {
+      toPrologue(replacingIteration(terms, iteration, terms.constant(-1))),
+      withPlainAddresses(terms, [this](Expr part) -> Expr {
+        if (!(part->uses & UsesLoad) || part->uses & (UsesData | UsesUndefined))
+          return part;
+        if (!part->is(Opcode::Load))
+          return nullptr;
+        Expr address = this->algebra.toTerm(this->algebra.address(part->arg(0)), 64);
+        return terms.remake(part, {address, part->arg(1)});
+      }) {
   this->before.resize(this->entry.size());
 }
 
@@ -162,9 +170,9 @@ bool Hypothesis::isSameOnEntry(Expr a, Expr b) {
   bool holds = false;
   if (a->width == 1)
     holds = prover(a, b);
-  else if (isIndex(a) || isIndex(b))
-    holds = algebra.equal(a, b);
-  else if (a->count && sameOperation(a, b))
+  else if ((isIndex(a) || isIndex(b)) && algebra.equal(a, b))
+    holds = true;
+  else if (a->count && sameOperation(a, b) && (!isIndex(a) || a->uses & UsesLoad))
     holds =
         llvm::all_of_zip(a->args(), b->args(), [&](Expr x, Expr y) { return isSameOnEntry(x, y); });
   return compared[{a, b}] = holds;
@@ -193,6 +201,26 @@ bool Hypothesis::primes(Expr left, Expr first) {
          isSameOnEntry(toPrologue(left), first);
 }
 
+/// As much of `left` as the place held on entry too, or null. The rest of a word may be stale.
+Expr Hypothesis::partsLeft(Expr left, Expr first) {
+  if (primes(left, first))
+    return left;
+  // An offset without a sign wraps before the first iteration. Its polynomial goes on evenly.
+  if (Expr plain = withPlainAddresses(left); plain != left && primes(plain, first))
+    return plain;
+  if (!left->is(Opcode::Pack) || left->width != 32 || left->uses & UsesDot)
+    return nullptr;
+  Expr low = left->arg(0)->uses & UsesLoad ? partsLeft(left->arg(0), terms.half(first, 0)) : nullptr;
+  return low ? terms.pack(low, terms.undefined(Undefined::Register, 16)) : nullptr;
+}
+
+bool Hypothesis::leaves(Expr claimed, Expr next) {
+  if (next == claimed || withPlainAddresses(next) == claimed)
+    return true;
+  return claimed->is(Opcode::Pack) && claimed->arg(1)->is(Opcode::Undefined) &&
+         leaves(claimed->arg(0), terms.half(next, 0));
+}
+
 /// For a word of saved predicates, a list of what each bit is after the general iteration. Null for
 /// other words.
 Expr Hypothesis::flagsLeft(Expr left, Expr first) {
@@ -217,7 +245,7 @@ Expr Hypothesis::flagsLeft(Expr left, Expr first) {
 bool Hypothesis::confirms(size_t place, Expr next) {
   switch (claims[place]) {
   case Claim::Left:
-    return next == refined[place];
+    return leaves(refined[place], next);
   case Claim::Flag:
     return soleFlag(terms, next) == refined[place];
   case Claim::Flags:
@@ -241,8 +269,8 @@ bool Hypothesis::refine(size_t place, Expr next) {
   if (old == Claim::Regular && !guesses[place]->is(Opcode::Carried) &&
       adopt(Claim::Carries, withCarries(first, guesses[place], next)))
     return true;
-  if (primes(next, first))
-    return adopt(Claim::Left, next);
+  if (adopt(Claim::Left, partsLeft(next, first)))
+    return true;
   if (old >= Claim::Flag)
     return false;
   if (Expr flag = soleFlag(terms, next), initial = soleFlag(terms, first); flag && initial)

@@ -45,6 +45,8 @@ private:
   bool isSameOnEntry(Expr a, Expr b);
   Expr withCarries(Expr first, Expr guess, Expr next);
   bool primes(Expr left, Expr first);
+  Expr partsLeft(Expr left, Expr first);
+  bool leaves(Expr claimed, Expr next);
   Expr flagsLeft(Expr left, Expr first);
   bool confirms(size_t place, Expr next);
   bool refine(size_t place, Expr next);
@@ -61,6 +63,7 @@ private:
   std::vector<Expr> refined;
   /// These put another iteration in a term. The prologue is the one before the first.
   Rewriter toNext, toPrevious, toPrologue;
+  Rewriter withPlainAddresses;
   llvm::DenseMap<std::pair<Expr, Expr>, Expr> extrapolated;
   llvm::DenseMap<std::pair<Expr, Expr>, bool> checked, compared;
   /// The words that advance, before and at entry, by their value at entry.

@@ -2,6 +2,8 @@
 
 #include "passes/recovery/execute/Machine.h"
 
+#include "passes/recovery/symbolic/Division.h"
+
 #include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/STLExtras.h"
@@ -95,14 +97,43 @@ void Machine::compute(const Statement &statement) {
                    ? choose(terms, statement.width == 1 ? args[0] : comparisons.plain(args[0]),
                             args[1], args[2])
                    : terms.make(statement.op, statement.width, args, statement.value);
-      if (statement.op == Opcode::BlockId && statement.value == program.mirroredAxis)
-        result = terms.binary(Opcode::Add, terms.leaf(Opcode::GridDim, statement.value),
-                              terms.binary(Opcode::Xor, result, terms.constant(-1)));
       result = maxima.representative(result);
+      if (result->width == 32 && !(result->uses & ~UsesBlock))
+        result = withQuotient(algebra, result);
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;
   }
+}
+
+Expr Machine::computePair(const Statement &statement, unsigned thread) {
+  auto half = [&](unsigned which) {
+    llvm::SmallVector<Expr, 3> args;
+    for (Slot slot : statement.operands)
+      args.push_back(terms.half(at(slot, thread), which));
+    return terms.make(statement.op, 16, args, statement.value);
+  };
+  Expr low = half(0);
+  return terms.pack(low, half(1));
+}
+
+Expr Machine::permute(const Statement &statement, unsigned thread) {
+  Expr selector = operand(statement, 2, thread);
+  if (!selector->is(Opcode::Const))
+    throw Decline("unsupported-instruction", "More than the thread's id chooses these bytes.",
+                  statement.address);
+  auto half = [&](unsigned which) {
+    std::array<Expr, 2> bytes{};
+    for (auto [i, byte] : llvm::enumerate(bytes)) {
+      unsigned nibble = selector->value >> (8 * which + 4 * i);
+      byte = terms.half(terms.half(operand(statement, nibble >> 2 & 1, thread), nibble >> 1 & 1),
+                        nibble & 1);
+      byte = nibble & 8 ? terms.binary(Opcode::AShr, byte, terms.constant(7, 8)) : byte;
+    }
+    return terms.pack(bytes[0], bytes[1]);
+  };
+  Expr low = half(0);
+  return terms.pack(low, half(1));
 }
 
 void Machine::runThread(const Statement &statement, unsigned thread, Expr active) {
@@ -113,6 +144,16 @@ void Machine::runThread(const Statement &statement, unsigned thread, Expr active
   case Action::Move:
     at(statement.result, thread) = operand(statement, 0, thread);
     return;
+  case Action::ComputePair:
+    at(statement.result, thread) = computePair(statement, thread);
+    return;
+  case Action::Permute:
+    at(statement.result, thread) = permute(statement, thread);
+    return;
+  case Action::AddGlobal:
+    for (unsigned i = 0; i < statement.resultCount; ++i)
+      at(statement.result + i, thread) = terms.undefined(Undefined::Register);
+    return store(statement, thread, enabled(1));
   case Action::Undefined:
     at(statement.result, thread) = terms.undefined(Undefined::Register, statement.width);
     return;

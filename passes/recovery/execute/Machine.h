@@ -13,6 +13,8 @@ struct GlobalStore {
   uint32_t offset;
   Expr value, enabled;
   uint32_t origin;
+  /// Set if the value is added atomically: the type in which that is done.
+  std::optional<Element> addition;
 
   bool operator==(const GlobalStore &) const = default;
 };
@@ -40,9 +42,9 @@ struct State {
 
 class Machine {
 public:
-  Machine(const Program &program, Terms &terms, Comparisons &comparisons, Maxima &maxima,
+  Machine(const Program &program, Algebra &algebra, Comparisons &comparisons, Maxima &maxima,
           State &state)
-      : program(program), terms(terms), comparisons(comparisons), maxima(maxima), state(state),
+      : program(program), algebra(algebra), terms(algebra.terms), comparisons(comparisons), maxima(maxima), state(state),
         threads(program.threads) {}
 
   /// Runs the current block, and moves on unless it ends in a branch that the whole block must
@@ -66,6 +68,8 @@ private:
   void run(const BasicBlock &block, const Mask &active);
   void runDivergent(const BasicBlock &branch);
   void compute(const Statement &statement);
+  Expr computePair(const Statement &statement, unsigned thread);
+  Expr permute(const Statement &statement, unsigned thread);
   void runThread(const Statement &statement, unsigned thread, Expr active);
   void runWarp(const Statement &statement, unsigned first, const Mask &active);
 
@@ -79,6 +83,7 @@ private:
   void multiply(const Statement &statement, unsigned first);
 
   const Program &program;
+  Algebra &algebra;
   Terms &terms;
   Comparisons &comparisons;
   Maxima &maxima;

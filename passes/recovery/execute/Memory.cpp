@@ -76,8 +76,10 @@ void Machine::store(const Statement &statement, unsigned thread, Expr enabled) {
   for (unsigned i = 0; i < count; ++i) {
     Expr value = operand(statement, 2 + i, thread);
     unsigned bytes = value->width / 8;
-    if (statement.action == Action::StoreGlobal) {
+    if (statement.action == Action::StoreGlobal || statement.action == Action::AddGlobal) {
       state.stores.push_back({address, i * bytes, value, enabled, statement.address});
+      if (statement.action == Action::AddGlobal)
+        state.stores.back().addition = static_cast<Element>(statement.value >> variantShift);
       continue;
     }
     uint32_t place = concreteAddress(address, bytes * count) + i * bytes;

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/RegionGraphTraits.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -21,8 +22,8 @@ static uint32_t addressOf(Operation *op) { return firstWitness(op->getLoc()).val
 
 [[noreturn]] static void declineOp(Operation *op) {
   throw Decline("unsupported-instruction",
-                "Recovery has no use for this instruction (" + op->getName().getStringRef().str() +
-                    ") in an attention kernel.",
+                "A tile program has no place for this instruction (" +
+                    op->getName().getStringRef().str() + ").",
                 addressOf(op));
 }
 
@@ -75,18 +76,35 @@ static std::optional<Opcode> plainTerm(Operation *op) {
       .Default(std::nullopt);
 }
 
-static uint64_t halfVariant(Type type) {
-  return static_cast<uint64_t>(type.isBF16() ? HalfType::BF16 : HalfType::F16) << variantShift;
+static std::optional<Element> elementNamed(Type type) {
+  if (type.isF16() || type.isBF16())
+    return type.isF16() ? Element::F16 : Element::BF16;
+  if (type.isSignedInteger(8))
+    return Element::I8;
+  if (type.isF32() || type.isInteger(32))
+    return type.isF32() ? Element::F32 : Element::I32;
+  return std::nullopt;
+}
+
+static uint64_t elementVariant(Type type) {
+  return static_cast<uint64_t>(elementNamed(type).value()) << variantShift;
+}
+
+static uint8_t bitsIn(Value value) {
+  auto pair = dyn_cast<VectorType>(value.getType());
+  return pair ? 2 * pair.getElementTypeBitWidth() : value.getType().getIntOrFloatBitWidth();
 }
 
 static uint64_t termValue(Operation *op) {
   if (isa<arith::TruncFOp>(op))
-    return halfVariant(op->getResult(0).getType());
+    return elementVariant(op->getResult(0).getType());
   if (isa<arith::ExtFOp>(op))
-    return halfVariant(op->getOperand(0).getType());
+    return elementVariant(op->getOperand(0).getType());
   uint64_t value = (op->hasAttr("ftz") ? flushBit : 0) | (op->hasAttr("isSigned") ? signedBit : 0);
   for (StringRef name : {"function", "comparison", "rounding"})
     value |= variantOf(op, name) << variantShift;
+  for (Value real : {op->getOperand(0), Value(op->getResult(0))})
+    value |= getElementTypeOrSelf(real).isBF16() && !isa<arith::SelectOp>(op) ? brainBit : 0;
   return value | (variantOf(op, "clamp") ? saturateBit : 0);
 }
 
@@ -128,22 +146,32 @@ static bool isPlainForm(Operation *op) {
     return llvm::all_of(op->getOperandTypes(), accepts) &&
            llvm::all_of(op->getResultTypes(), accepts);
   };
-  auto isWord = [](Type type) { return type.isF32() || type.isInteger(32) || type.isInteger(1); };
+  auto isWord = [](Type type) { return type.isF32() || type.isInteger(32); };
+  auto isNarrow = [](Type type) {
+    type = getElementTypeOrSelf(type);
+    return type.isInteger() ? type.getIntOrFloatBitWidth() <= 32 : elementNamed(type).has_value();
+  };
   return llvm::TypeSwitch<Operation *, bool>(op)
       .Case<thread::AddOp, thread::MulOp, thread::FmaOp, thread::MinOp, thread::MaxOp>([&](auto) {
-        return allTypes(isWord) && !op->hasAttr("nan") &&
+        return allTypes(isNarrow) && !op->hasAttr("nan") &&
                variantOf(op, "clamp") != static_cast<int64_t>(thread::Clamp::Relu);
       })
-      .Case<thread::CompareOp, thread::IntToFloatOp, thread::FloatToIntOp, thread::ApproxOp,
-            thread::RoundOp, arith::NegFOp, math::AbsFOp>([&](auto) { return allTypes(isWord); })
+      .Case<thread::CompareOp, thread::IntToFloatOp, thread::CastOp, arith::NegFOp, math::AbsFOp>(
+          [&](auto) { return allTypes(isNarrow); })
+      .Case<thread::FloatToIntOp, thread::ApproxOp, thread::RoundOp>(
+          [&](auto) { return allTypes(isWord); })
+      .Case([](thread::AtomicOp atomic) {
+        return atomic.getUpdate() == thread::Update::Add && elementNamed(atomic.getElement()) &&
+               atomic.getSpace() == thread::Space::Global;
+      })
       .Case<thread::LoadOp, thread::StoreOp>([](auto access) {
         return access.getSpace() < thread::Space::Generic &&
                access.getScope() <= thread::Scope::ReadOnly;
       })
       .Case([](thread::CopyAsyncOp copy) { return !copy.getPartial(); })
       .Case([](thread::MmaOp mma) {
-        return mma.getK() == 16 && mma.getAccumulator().isF32() && !mma.getMetadata() &&
-               (mma.getElement().isF16() || mma.getElement().isBF16());
+        return elementNamed(mma.getElement()) && mma.getElement() == mma.getElementB() &&
+               mma.getAccumulator().getIntOrFloatBitWidth() == 32 && !mma.getMetadata();
       })
       .Default([&](Operation *) {
         return allTypes([](Type type) { return type.isIntOrFloat() && !type.isF64(); });
@@ -156,6 +184,8 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
   if (std::optional<Opcode> term = plainTerm(op)) {
     statement.op = *term;
     statement.value = termValue(op);
+    if (isa<VectorType>(op->getResult(0).getType()))
+      statement.action = Action::ComputePair;
     return;
   }
   auto act = [&](Action action, uint64_t value = 0) {
@@ -178,13 +208,17 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
         statement.value = param.getOffset();
       })
       .Case([&](thread::StackOp) { statement.value = stackTop; })
-      .Case([&](arith::BitcastOp) { act(Action::Move); })
+      .Case<arith::BitcastOp, thread::CastOp>([&](auto) { act(Action::Move); })
+      .Case([&](thread::PermuteOp) { act(Action::Permute); })
+      .Case([&](thread::AtomicOp add) { act(Action::AddGlobal, elementVariant(add.getElement())); })
       .Case([&](thread::UndefinedOp) { act(Action::Undefined); })
       .Case([&](thread::LoadOp load) { inSpace(Action::LoadGlobal, load.getSpace()); })
       .Case([&](thread::StoreOp store) { inSpace(Action::StoreGlobal, store.getSpace()); })
       .Case([&](thread::CopyAsyncOp copy) { act(Action::CopyAsync, copy.getBytes()); })
       .Case([&](thread::LoadMatrixOp load) { act(Action::LoadMatrix, load.getTranspose()); })
-      .Case([&](thread::MmaOp mma) { act(Action::Mma, halfVariant(mma.getElement())); })
+      .Case([&](thread::MmaOp mma) {
+        act(Action::Mma, elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
+      })
       .Case([&](thread::ShuffleOp) { act(Action::Shuffle); })
       .Case([&](thread::BallotOp) { act(Action::Ballot); })
       .Case([&](thread::UniformOp) { act(Action::Uniform); })
@@ -268,15 +302,16 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
   auto read = [&](ValueRange values) {
     return llvm::map_to_vector(values, [&](Value value) { return slotOf.at(value); });
   };
-  auto widthOf = [](Value value) -> uint8_t { return value.getType().getIntOrFloatBitWidth(); };
 
   for (Block *source : order) {
     BasicBlock &block = blocks.emplace_back();
     for (Value argument : source->getArguments())
-      block.inputs.push_back({define(argument, &source->front()), widthOf(argument)});
+      block.inputs.push_back({define(argument, &source->front()), bitsIn(argument)});
     for (Operation &op : source->without_terminator()) {
-      // These decide when threads run, not what they compute.
-      if (llvm::isa<thread::SplitOp, thread::JoinOp, thread::LeaveOp, thread::SyncWarpOp>(op))
+      // These decide when threads run, not what they compute. No access that could observe a fence
+      // is accepted.
+      if (llvm::isa<thread::SplitOp, thread::JoinOp, thread::LeaveOp, thread::SyncWarpOp,
+                    thread::FenceOp>(op))
         continue;
       Statement &statement = block.statements.emplace_back(Statement{Action::Compute});
       statement.address = addressOf(&op);
@@ -286,7 +321,7 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
       statement.resultCount = op.getNumResults();
       for (Value result : op.getResults()) {
         define(result, &op);
-        statement.width = widthOf(result);
+        statement.width = bitsIn(result);
       }
     }
     Operation *terminator = source->getTerminator();

@@ -15,7 +15,9 @@ namespace resass::recovery {
 using Slot = uint32_t;
 
 enum class Action : uint8_t {
-  Compute, ///< Makes a term.
+  Compute,     ///< Makes a term.
+  ComputePair, ///< Makes one for each half of a word.
+  Permute,
   Move,
   Undefined,
   ThreadId,
@@ -26,6 +28,7 @@ enum class Action : uint8_t {
   StoreGlobal,
   StoreShared,
   StoreLocal,
+  AddGlobal,
   CopyAsync,
   LoadMatrix,
   Shuffle,
@@ -83,8 +86,6 @@ struct Program {
   Program(mlir::Region &body, unsigned threads);
 
   unsigned threads;
-  /// The blocks along this axis are numbered from the last, which only renames them.
-  std::optional<unsigned> mirroredAxis;
   /// For each slot, the address of the instruction that defines it.
   std::vector<uint32_t> definitions;
   std::vector<BasicBlock> blocks;

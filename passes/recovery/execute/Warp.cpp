@@ -30,28 +30,32 @@ void Machine::loadMatrix(const Statement &statement, unsigned first) {
 }
 
 void Machine::multiply(const Statement &statement, unsigned first) {
-  // The 16 elements that a group holds in two registers, in the order in which they are summed.
-  auto line = [&](unsigned group, unsigned lower, unsigned upper) {
-    std::array<Expr, 2 * quad> words{};
-    for (unsigned i = 0; i < 2 * quad; ++i)
-      words[i] = operand(statement, i < quad ? lower : upper, first + group * quad + i % quad);
-    terms.origin = program.definitions[statement.operands[lower]];
+  // Each register of a factor holds a piece of 8 lines. Two results are in each piece of rows.
+  unsigned rowPieces = statement.resultCount / 2;
+  unsigned depth = (statement.operands.size() - statement.resultCount) / (rowPieces + 1);
+  // The elements that a group holds of a line, in the order in which they are summed.
+  auto line = [&](unsigned group, unsigned firstRegister, unsigned distance) {
+    llvm::SmallVector<Expr, 2 * quad> words;
+    for (unsigned i = 0; i < depth * quad; ++i)
+      words.push_back(
+          operand(statement, firstRegister + i / quad * distance, first + group * quad + i % quad));
+    terms.origin = program.definitions[statement.operands[firstRegister]];
     return terms.make(Opcode::List, 0, words);
   };
   std::array<Expr, 16> rows{};
   std::array<Expr, 8> columns{};
   for (unsigned group = 0; group < 8; ++group) {
-    rows[group] = line(group, 0, 2);
-    rows[group + 8] = line(group, 1, 3);
-    columns[group] = line(group, 4, 5);
+    for (unsigned piece = 0; piece < rowPieces; ++piece)
+      rows[group + 8 * piece] = line(group, piece, rowPieces);
+    columns[group] = line(group, rowPieces * depth, 1);
   }
   terms.origin = statement.address;
   for (unsigned lane = 0; lane < warpSize; ++lane)
-    for (unsigned i = 0; i < 4; ++i)
+    for (unsigned i = 0; i < statement.resultCount; ++i)
       at(statement.result + i, first + lane) =
           terms.make(Opcode::Dot, 32,
                      {rows[lane / quad + i / 2 * 8], columns[lane % quad * 2 + i % 2],
-                      operand(statement, 6 + i, first + lane)},
+                      operand(statement, (rowPieces + 1) * depth + i, first + lane)},
                      statement.value);
 }
 

@@ -230,6 +230,29 @@ Poly Algebra::expandSelect(Expr term) {
   return Poly::atom(term);
 }
 
+/// A permutation of bytes may spell a shift by one or two of them, with a constant below.
+Poly Algebra::expandBytes(Expr term) {
+  auto byteOf = [&](Expr word, unsigned i) { return terms.half(terms.half(word, i / 2), i % 2); };
+  if (term->width != 32 || term->uses & (UsesFloat | UsesData | UsesLoad))
+    return Poly::atom(term);
+  int64_t below = 0;
+  unsigned shift = 0;
+  for (; shift < 3 && byteOf(term, shift)->is(Opcode::Const); ++shift)
+    below |= static_cast<int64_t>(byteOf(term, shift)->value) << 8 * shift;
+  Expr word = byteOf(term, shift);
+  while (word->is(Opcode::Trunc) && word->width < 32)
+    word = word->arg(0);
+  if (!shift || word->width != 32)
+    return Poly::atom(term);
+  for (unsigned i = shift; i < 4; ++i) {
+    Expr moved = terms.binary(Opcode::LShr, word, terms.constant(uint64_t{8} * (i - shift)));
+    if (Expr byte = byteOf(term, i);
+        byte != byteOf(word, i - shift) && byte != terms.make(Opcode::Trunc, 8, moved))
+      return Poly::atom(term);
+  }
+  return congruent(word) * powerOfTwo(uint64_t{8} * shift) + below;
+}
+
 Poly Algebra::expand(Expr term) {
   if (term->is(Opcode::Const))
     return term->signedValue();
@@ -263,7 +286,7 @@ Poly Algebra::expand(Expr term) {
   case Opcode::SExt:
     return a->width == 32 ? index(a) : Poly::atom(term);
   case Opcode::Pack:
-    return a->width == 32 ? unsignedValue(a) + congruent(b) * wordModulus : Poly::atom(term);
+    return a->width == 32 ? unsignedValue(a) + congruent(b) * wordModulus : expandBytes(term);
   case Opcode::High:
     return upperWord(congruent(a));
   case Opcode::Trunc:
@@ -276,6 +299,11 @@ Poly Algebra::expand(Expr term) {
   case Opcode::Select:
     return expandSelect(term);
   case Opcode::SDiv:
+    // A number of steps has one spelling, whether it was divided or shifted.
+    if (a->uses == UsesIteration && b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value) &&
+        range(congruent(a), nullptr).within(0, INT32_MAX))
+      return upperWord(congruent(a) * (wordModulus / b->signedValue()));
+    [[fallthrough]];
   case Opcode::SMin:
   case Opcode::SMax: {
     Expr same = terms.remake(

@@ -24,7 +24,7 @@ public:
   static constexpr int64_t sizeLimit = 1 << 24;
   /// The limit on row and key numbers, which is proved.
   static constexpr int64_t positionLimit = 1 << 28;
-  /// The limit on the grid's x axis. The other axes are smaller on every GPU.
+  /// The limit on the grid's x axis, and on renamed ones. The others are smaller on every GPU.
   static constexpr int64_t gridLimit = 1 << 20;
   /// The limit on a loop's iterations, which is proved for each loop.
   static constexpr int64_t iterationLimit = 1 << 22;
@@ -50,7 +50,18 @@ public:
   /// Whether `poly` fits 32 signed bits. If that takes limits on its atoms, they are recorded.
   bool fitsWord(const Poly &poly);
 
-  /// Parameters and loaded words whose magnitude is taken to be at most `sizeLimit`.
+  /// Says that an axis of a renamed grid, which nothing has used yet, is at most so long.
+  void limitAxis(unsigned axis, int64_t size) { axisSizes[axis] = size; }
+  /// A condition on the launch under which `size` is a multiple of `unit`, a power of two.
+  Expr whenMultiple(Expr size, int64_t unit);
+  /// Records that condition, if there is one.
+  bool assumeMultiple(const Poly &size, int64_t unit);
+  const std::set<Expr, ById> &assumedMultiples() const { return multiples; }
+
+  void assumeNoWrap() { noWrap = true; }
+
+  /// Parameters and loaded words whose magnitude is taken to be at most `sizeLimit`, and Lists of
+  /// two factors whose product's is at most `gridLimit`.
   const std::set<Expr, ById> &limited() const { return limitedAtoms; }
   /// Whether an index that couldn't be bounded was taken not to wrap.
   bool assumedNoWrap() const { return noWrap; }
@@ -62,6 +73,7 @@ private:
   /// How many of a word's lowest bits are zero for certain.
   int lowZeros(const Poly &word);
   Poly expandBitwise(Expr term);
+  Poly expandBytes(Expr term);
   Poly expandShiftRight(Expr term);
   Poly expandCondition(Expr condition);
   Poly givenLess(const Poly &poly, Expr comparison);
@@ -74,6 +86,8 @@ private:
   /// With `limits`, the range holds once the atoms added to it are limited.
   Range range(const Poly &poly, std::vector<Expr> *limits);
   Range range(Expr atom, std::vector<Expr> *limits);
+  Expr stepsOfAllBlocks(const Monomial &monomial);
+  int64_t mostBlocks(unsigned axis) const;
   Range deriveRange(Expr atom, std::vector<Expr> *limits);
   Poly withoutComplements(const Poly &address);
   Poly joinParameters(const Poly &address);
@@ -86,9 +100,10 @@ private:
   std::array<llvm::DenseMap<std::pair<Expr, Expr>, Expr>, 2> outcomes;
   /// Of atoms, without limits and with them.
   std::array<llvm::DenseMap<Expr, std::pair<Range, std::vector<Expr>>>, 2> ranges;
-  std::set<Expr, ById> limitedAtoms;
+  std::set<Expr, ById> limitedAtoms, multiples;
   /// The words that `index` took as they are, in the form that High holds them.
   std::set<Poly> indices;
+  llvm::DenseMap<unsigned, int64_t> axisSizes;
   bool noWrap = false;
 };
 

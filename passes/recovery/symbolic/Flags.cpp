@@ -88,6 +88,10 @@ private:
       Expr a = b ? find(word->arg(0), index) : nullptr;
       return a ? terms.binary(word->op, a, b) : nullptr;
     }
+    case Opcode::Xor: {
+      Expr b = find(word->arg(1), index), a = b ? find(word->arg(0), index) : nullptr;
+      return a ? terms.binary(word->op, a, b) : nullptr;
+    }
     case Opcode::Select: {
       Expr a = find(word->arg(1), index), b = a ? find(word->arg(2), index) : nullptr;
       return b ? terms.select(word->arg(0), a, b) : nullptr;

@@ -91,7 +91,7 @@ static std::optional<uint64_t> foldFloat(Opcode op, ArrayRef<Expr> args, uint64_
   case Opcode::FNarrow: {
     llvm::APFloat narrow(a);
     bool inexact = false;
-    bool isBrain = static_cast<HalfType>(value >> variantShift) == HalfType::BF16;
+    bool isBrain = static_cast<Element>(value >> variantShift) == Element::BF16;
     narrow.convert(isBrain ? llvm::APFloat::BFloat() : llvm::APFloat::IEEEhalf(),
                    llvm::APFloat::rmNearestTiesToEven, &inexact);
     return narrow.bitcastToAPInt().getZExtValue();
@@ -103,5 +103,7 @@ static std::optional<uint64_t> foldFloat(Opcode op, ArrayRef<Expr> args, uint64_
 
 std::optional<uint64_t> resass::recovery::fold(Opcode op, unsigned width, ArrayRef<Expr> args,
                                                uint64_t value) {
-  return op < Opcode::FAdd ? foldInteger(op, width, args) : foldFloat(op, args, value);
+  if (op < Opcode::FAdd)
+    return foldInteger(op, width, args);
+  return args.front()->width == 32 ? foldFloat(op, args, value) : std::nullopt;
 }

@@ -125,7 +125,7 @@ Expr Normalizer::normalize(Expr term) {
   Expr same = terms.remake(term, llvm::map_to_vector(term->args(), std::ref(rewrite)));
   if (isLogic(same))
     return decisions(same);
-  if (same->is(Opcode::SDiv) && same->width == 32)
+  if (same->is(Opcode::SDiv) && same->width == 32 && same->arg(1)->is(Opcode::Const))
     same = quotient(same);
   if (same->args().empty() || same->op >= Opcode::FAdd || same->uses & UsesData)
     return same;

@@ -1,4 +1,4 @@
-// Intervals of polynomials, which tell where 32-bit arithmetic can't wrap.
+// Intervals of polynomials, which tell where 32-bit arithmetic can't wrap, and their divisors.
 
 #include "passes/recovery/symbolic/Algebra.h"
 
@@ -14,12 +14,28 @@ static Range product(Range a, Range b) {
   return {low, high};
 }
 
+/// Blocks that share out a loop begin at their number times a quotient. For such a monomial, the
+/// same product with the number of blocks, and otherwise null.
+Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
+  for (unsigned i = 0; monomial.size() == 2 && i < 2; ++i)
+    if (Expr block = monomial[i], steps = monomial[1 - i];
+        block->is(Opcode::BlockId) && block->value < 3 && steps->is(Opcode::SDiv) && !steps->uses)
+      return terms.make(Opcode::List, 0, {terms.leaf(Opcode::GridDim, block->value), steps});
+  return nullptr;
+}
+
 Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
   // Past `unbounded`, the 64-bit coefficients may have wrapped and nothing is known.
   constexpr Range anything = {INT64_MIN, INT64_MAX};
   Range sum = {poly.constant(), poly.constant()};
   for (const Poly::Part &part : poly.parts()) {
     Range values = {part.coefficient, part.coefficient};
+    if (Expr total = limits ? stepsOfAllBlocks(part.monomial) : nullptr) {
+      limits->push_back(total);
+      values = product(values, {-gridLimit, gridLimit});
+      sum = {sum.low + values.low, sum.high + values.high};
+      continue;
+    }
     for (Expr atom : part.monomial) {
       values = product(values, range(atom, limits));
       if (!values.within(-unbounded, unbounded))
@@ -45,6 +61,10 @@ Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
   return found->second.first;
 }
 
+int64_t Algebra::mostBlocks(unsigned axis) const {
+  return axis == 1 || axis == 2 ? UINT16_MAX : axisSizes.lookup_or(axis, gridLimit);
+}
+
 Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   if (atom->width == 1)
     return {0, 1};
@@ -56,16 +76,17 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   };
   switch (atom->op) {
   case Opcode::BlockId:
-    return {0, (atom->value ? UINT16_MAX : gridLimit) - 1};
+    return {0, mostBlocks(atom->value) - 1};
   case Opcode::GridDim:
-    return {1, atom->value ? UINT16_MAX : gridLimit};
+    return {1, mostBlocks(atom->value)};
   case Opcode::Iteration:
     return {0, iterationLimit};
   case Opcode::Argument:
-    // Those before the row are floats, whose bits can be anything.
-    return atom->value < static_cast<uint64_t>(Argument::Row)
-               ? wordRange
-               : Range{-positionLimit, positionLimit};
+    // The others are data, whose bits can be anything.
+    if (auto which = static_cast<Argument>(atom->value);
+        which >= Argument::Row && which < Argument::FirstInput)
+      return {-positionLimit, positionLimit};
+    return wordRange;
   case Opcode::Param:
   case Opcode::Load:
     if (!limits)
@@ -77,6 +98,8 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     return {whole.low >> 32, whole.high >> 32};
   }
   case Opcode::SDiv: {
+    if (!atom->arg(1)->is(Opcode::Const))
+      return wordRange;
     Range dividend = operand(0);
     return {dividend.low / atom->arg(1)->value, dividend.high / atom->arg(1)->value};
   }
@@ -119,4 +142,40 @@ bool Algebra::fitsWord(const Poly &poly) {
     return false;
   limitedAtoms.insert(limits.begin(), limits.end());
   return true;
+}
+
+Expr Algebra::whenMultiple(Expr size, int64_t unit) {
+  Expr all = terms.truth(true);
+  auto require = [&](const Poly &known) {
+    Expr rest = terms.binary(Opcode::And, toTerm(known), terms.constant(unit - 1));
+    all = terms.both(all, terms.equal(canonical(rest), terms.constant(0)));
+  };
+  Poly onHost = congruent(size).constant();
+  for (const Poly::Part &part : congruent(size).parts()) {
+    Monomial host;
+    llvm::copy_if(part.monomial, std::back_inserter(host),
+                  [](Expr atom) { return !(atom->uses & UsesDevice); });
+    Expr atom = part.monomial.front();
+    if (part.coefficient % unit == 0)
+      continue;
+    if (host.size() == part.monomial.size())
+      onHost += Poly(host, part.coefficient);
+    else if (!host.empty())
+      require(Poly(host, part.coefficient));
+    else if (atom->is(Opcode::SMin) || atom->is(Opcode::SMax) ||
+             (atom->is(Opcode::Select) && !(atom->uses & UsesFloat)))
+      for (Expr arm : atom->args().take_back(2))
+        all = terms.both(all, whenMultiple(arm, unit));
+    else
+      all = terms.truth(false);
+  }
+  require(onHost);
+  return all;
+}
+
+bool Algebra::assumeMultiple(const Poly &size, int64_t unit) {
+  Expr condition = whenMultiple(toTerm(size), unit);
+  if (!condition->is(Opcode::Const))
+    multiples.insert(condition);
+  return !condition->isConst(0);
 }

@@ -64,23 +64,26 @@ static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
     return flagOf(terms, source, 0);
   if ((source->is(Opcode::ZExt) || source->is(Opcode::SExt)) && source->arg(0)->width == width)
     return source->arg(0);
-  bool upper = source->is(Opcode::LShr) && source->arg(1)->isConst(width);
-  Expr whole = upper ? source->arg(0) : source;
-  if (whole->width != 2 * width)
+  bool isShifted = source->is(Opcode::LShr) && source->arg(1)->is(Opcode::Const);
+  Expr whole = isShifted ? source->arg(0) : source;
+  uint64_t shift = isShifted ? source->arg(1)->value : 0;
+  if (shift % width || shift >= whole->width)
     return nullptr;
-  if (whole->is(Opcode::Pack))
-    return whole->arg(upper);
-  if (width != 16)
+  auto partOf = [&](Expr word, uint64_t from) {
+    Expr moved = terms.binary(Opcode::LShr, word, terms.constant(from, word->width));
+    return word->width == width ? word : terms.make(Opcode::Trunc, width, moved);
+  };
+  unsigned half = whole->width / 2;
+  if (whole->is(Opcode::Pack) && width <= half)
+    return partOf(whole->arg(shift / half), shift % half);
+  if ((width != 8 && width != 16) || whole->width > 32)
     return nullptr;
   if (whole->is(Opcode::Load)) {
-    uint32_t reader = std::exchange(terms.origin, whole->origin);
-    Expr part = terms.make(Opcode::Load, width, whole->args(), whole->value + (upper ? 2 : 0));
-    terms.origin = reader;
-    return part;
+    llvm::SaveAndRestore keep(terms.origin, whole->origin);
+    return terms.make(Opcode::Load, width, whole->args(), whole->value + shift / 8);
   }
   if (whole->is(Opcode::Select))
-    return terms.select(whole->arg(0), terms.half(whole->arg(1), upper),
-                        terms.half(whole->arg(2), upper));
+    return terms.select(whole->arg(0), partOf(whole->arg(1), shift), partOf(whole->arg(2), shift));
   return nullptr;
 }
 
@@ -112,6 +115,8 @@ static Expr simplifyEquality(Terms &terms, Expr a, Expr b) {
     return terms.select(a->arg(0), terms.equal(a->arg(1), b), terms.equal(a->arg(2), b));
   if (b->value == 0 && a->is(Opcode::Or))
     return terms.both(terms.equal(a->arg(0), b), terms.equal(a->arg(1), b));
+  if (llvm::isPowerOf2_64(b->value) && a->is(Opcode::And) && a->arg(1) == b)
+    return flagOf(terms, a, llvm::Log2_64(b->value));
   uint64_t bits = b->value ? ~uint64_t{0} : possibleBits(a);
   constexpr int maxFlags = 4;
   if (std::popcount(bits) > maxFlags)

@@ -120,7 +120,7 @@ private:
         return z3::abs(operand(0));
       if (term->is(Opcode::Select))
         return z3::ite(condition(term->arg(0)), operand(1), operand(2));
-      if (term->is(Opcode::SDiv)) {
+      if (term->is(Opcode::SDiv) && term->arg(1)->is(Opcode::Const)) {
         z3::expr dividend = operand(0), divisor = operand(1);
         return z3::ite(dividend >= 0, dividend / divisor, -(-dividend / divisor));
       }

@@ -31,7 +31,7 @@ Terms::Terms() : wordsUsed(1), table(allocate(hugePageWords)), buckets(hugePageW
 static uint16_t ownUses(Opcode op, uint64_t value) {
   switch (op) {
   case Opcode::BlockId:
-    return UsesBlockX << value;
+    return value < 3 ? UsesBlockX << value : UsesRenamedBlock << (value - 3);
   case Opcode::Iteration:
     return UsesIteration;
   case Opcode::Carried:

@@ -6,6 +6,7 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/MathExtras.h"
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -17,7 +18,7 @@ enum class Opcode : uint8_t {
   Const,
   Undefined, ///< An Undefined enumerator, and the instruction's address above bit 8.
   Param,     ///< Byte offset.
-  BlockId,   ///< Axis.
+  BlockId,   ///< Axis. From 3 on, one of a renamed grid.
   GridDim,   ///< Axis.
   Iteration, ///< Loop number. Counts the loop's general iterations from 0.
   Carried,   ///< Index among the loop-carried symbols.
@@ -48,7 +49,8 @@ enum class Opcode : uint8_t {
   ULt,
   Select,
   Load, ///< (address, enabled) in global memory, zero if disabled. Byte offset from the address.
-  // Floats. Bit 0 of `value` is flush-to-zero; the dialect's enumerator is above bit 8.
+  // Floats. Bit 0 of `value` is flush-to-zero; the dialect's enumerator is above bit 8. Arithmetic
+  // of 16 bits is on fp16, or with bit 4 on bf16.
   FAdd,
   FMul,
   FFma,
@@ -71,23 +73,46 @@ enum class Opcode : uint8_t {
   Dot, ///< (List, List, accumulator)
 };
 
-constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, saturateBit = 8;
+constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, saturateBit = 8, brainBit = 16;
 constexpr unsigned variantShift = 8;
 /// The dialect's enumerators that recovery itself names.
-constexpr uint64_t ex2Variant = 0, unorderedNotEqual = 13, unorderedAtLeast = 14;
+constexpr uint64_t ex2Variant = 0, rcpVariant = 2, unorderedNotEqual = 13, unorderedAtLeast = 14,
+                   upward = 2, towardZero = 3;
 
-/// The variant of FNarrow, FWiden and Dot.
-enum class HalfType : uint8_t { F16, BF16 };
+/// What a tile holds. It is also the variant of FNarrow, FWiden and Dot.
+enum class Element : uint8_t { F16, BF16, F32, I8, I16, I32 };
+
+constexpr unsigned bitsOf(Element type) {
+  return std::array{16, 16, 32, 8, 16, 32}[static_cast<size_t>(type)];
+}
 
 enum class Undefined : uint8_t { Register, UnwrittenShared, RacingShared };
 
 /// Placeholders for what a region of the tile program receives.
-enum class Argument : uint8_t { Product, Score, OldMax, Max, Sum, Output, Row, Key, FirstSlot };
+enum class Argument : uint32_t {
+  Product,
+  Score,
+  OldMax,
+  Max,
+  Sum,
+  Output,
+  Row,
+  Key,
+  Column,
+  FirstSlot,
+  /// Inputs without a name of their own are numbered from here.
+  FirstInput = 1 << 16
+};
+
+constexpr Argument inputNumbered(size_t number) {
+  return static_cast<Argument>(static_cast<size_t>(Argument::FirstInput) + number);
+}
 
 /// What occurs anywhere within a term.
 enum Uses : uint16_t {
   UsesBlockX = 1, // and the next two bits for y and z
-  UsesBlock = 7,
+  UsesRenamedBlock = 1024, // and the next five
+  UsesBlock = 7 | 63 * UsesRenamedBlock,
   UsesIteration = 8,
   UsesCarried = 16,
   UsesArgument = 32,
@@ -98,7 +123,7 @@ enum Uses : uint16_t {
   /// What differs from one element of a tile to the next.
   UsesData = UsesDot | UsesCarried,
   /// What the host can't compute.
-  UsesDevice = 1023,
+  UsesDevice = 0xffff,
 };
 
 struct Term;
@@ -148,7 +173,10 @@ public:
   }
   Expr truth(bool value) { return constant(value, 1); }
   Expr leaf(Opcode op, uint64_t value, unsigned width = 32) { return intern(op, width, {}, value); }
-  Expr argument(Argument which) { return leaf(Opcode::Argument, static_cast<uint64_t>(which)); }
+  Expr argument(Argument which, unsigned width = 32) {
+    return leaf(Opcode::Argument, static_cast<uint64_t>(which), width);
+  }
+  Expr input(size_t number, unsigned width) { return argument(inputNumbered(number), width); }
   Expr undefined(Undefined why, unsigned width = 32) {
     return leaf(Opcode::Undefined, static_cast<uint64_t>(why) | uint64_t{origin} << variantShift,
                 width);
@@ -159,6 +187,10 @@ public:
   Expr negation(Expr condition) { return binary(Opcode::Xor, condition, truth(true)); }
   Expr both(Expr a, Expr b) { return binary(Opcode::And, a, b); }
   Expr either(Expr a, Expr b) { return binary(Opcode::Or, a, b); }
+  /// Both ends are included.
+  Expr inRange(Expr word, int64_t low, int64_t high) {
+    return both(less(constant(low - 1), word), less(word, constant(high + 1)));
+  }
   Expr select(Expr condition, Expr a, Expr b) {
     return make(Opcode::Select, a->width, {condition, a, b});
   }

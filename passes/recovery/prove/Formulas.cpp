@@ -1,0 +1,194 @@
+#include "passes/recovery/prove/Formulas.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+static Element integerOf(unsigned bits) {
+  return bits == 8 ? Element::I8 : bits == 16 ? Element::I16 : Element::I32;
+}
+
+/// The type that a float operation takes, or gives.
+static Element floatOf(Expr operation, unsigned bits) {
+  if (bits == 32)
+    return Element::F32;
+  if (operation->is(Opcode::FNarrow) || operation->is(Opcode::FWiden))
+    return operation->variant<Element>();
+  return operation->value & brainBit ? Element::BF16 : Element::F16;
+}
+
+Element recovery::elementOf(Expr term, Element otherwise) {
+  if (term->is(Opcode::Select))
+    return elementOf(term->arg(1), elementOf(term->arg(2), otherwise));
+  if (term->op >= Opcode::FAdd && term->op < Opcode::List && !term->is(Opcode::FToI))
+    return floatOf(term, term->width);
+  return term->count || bitsOf(otherwise) != term->width ? integerOf(term->width) : otherwise;
+}
+
+/// What `function` takes `input` for.
+static std::optional<Element> usedAs(Expr function, Expr input) {
+  Expr user = walk(function, [&](Expr part) {
+    return llvm::is_contained(part->args(), input) ? Visit::Stop : Visit::Descend;
+  });
+  if (!user)
+    return std::nullopt;
+  if (user->is(Opcode::Select))
+    return usedAs(function, user);
+  bool isFloat = user->op >= Opcode::FAdd && !user->is(Opcode::IToF);
+  return isFloat ? floatOf(user, input->width) : integerOf(input->width);
+}
+
+/// A step that lies within a group of keys reads one row of a table of groups. Returns that row as
+/// a tile with keys, and its number.
+static std::optional<std::pair<Tile, Poly>> asRowOfGroups(Algebra &algebra, const Tile &vector,
+                                                          const Use &use) {
+  constexpr unsigned largestGroup = 1024;
+  Terms &terms = algebra.terms;
+  const Placement &line = vector.placement;
+  std::optional<std::pair<Tile, Poly>> best;
+  for (unsigned group = use.keys; group <= largestGroup && line.stride == line.bytes; group *= 2) {
+    auto groupOf = [&](const Poly &key) {
+      return algebra.congruent(terms.binary(Opcode::SDiv, algebra.toTerm(key), terms.constant(group)));
+    };
+    Poly number = groupOf(use.firstKey), stride;
+    if (number.isConstant() || number != groupOf(use.firstKey + (use.keys - 1)))
+      continue;
+    const Poly::Part &leading = number.parts().back();
+    for (const Poly::Part &part : line.origin.parts())
+      if (std::optional<Monomial> rest = part.monomial.over(leading.monomial))
+        stride += Poly(*rest, part.coefficient / leading.coefficient);
+    if ((line.origin - number * stride).uses() & UsesIteration)
+      continue;
+    best = {vector, number};
+    Tile &tile = best->first;
+    tile.isTransposed = true;
+    tile.repeats = {1, group};
+    tile.placement.stride = stride;
+    tile.placement.width = std::exchange(tile.placement.rows, 1);
+    std::swap(tile.placement.rowSide, tile.placement.columnSide);
+    // Several sizes may fit one step. A stride is most likely counted in elements.
+    if (!stride.isConstant() && stride.parts().front().coefficient == line.bytes)
+      break;
+  }
+  return best;
+}
+
+bool Formulas::covers(const Area &area, Axis axis, const Use &use) const {
+  return frame.solver.proves(use.given, area.contains(frame.algebra, frame[axis].local, 0));
+}
+
+/// The size of a tensor that may end before the output does, and reads as zero from there on.
+Expr Formulas::ownExtent(Area area, Axis axis, const Use &use, const Placement &placement,
+                         const std::string &what) const {
+  auto end = std::ranges::find(area.inequalities, -1, &Affine::perRow);
+  if (end != area.inequalities.end() && placement.zeroOutside->isConst(1)) {
+    Poly size = end->rest + frame[axis].first + 1;
+    area.inequalities.erase(end);
+    if (!(size.uses() & UsesDevice) && covers(area, axis, use))
+      return frame.algebra.toTerm(size);
+  }
+  declineAt(placement.source, "irregular-condition",
+            "An element of " + what + " is needed, but not read.");
+}
+
+Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string &what) {
+  std::optional<std::pair<Tile, Poly>> row;
+  if (use.keys && given.terms.width == 1 && given.placement.origin.uses() & UsesIteration)
+    row = asRowOfGroups(frame.algebra, given, use);
+  const Tile &load = row ? row->first : given;
+  const Placement &placement = load.placement;
+  Reference own{.axes = {use.roles[load.isTransposed]}, .witnesses = load.witnesses};
+  if (placement.width > 1)
+    own.axes.push_back(use.roles[!load.isTransposed]);
+  bool hasKeys = llvm::is_contained(own.axes, Axis::Key);
+  for (auto [role, repeats] : llvm::zip(use.roles, load.repeats))
+    if (role == Axis::Key && hasKeys)
+      own.repeats = repeats;
+    else if (repeats > 1 && llvm::is_contained(own.axes, role))
+      declineAt(placement.source, "irregular-address",
+                "Neighbours share an element of " + what + " along another axis than the summed one.");
+  std::optional<Poly> firstKey = row ? row->second : use.firstKey.over(own.repeats);
+  if (!firstKey)
+    declineAt(placement.source, "irregular-address", "A step begins within a packed element.");
+  own.view = frame.viewOf(placement, own.axes, *firstKey, what);
+
+  for (auto [axis, side, size] : llvm::zip(own.axes, std::array{&placement.rowSide, &placement.columnSide},
+                                           std::array{&own.view.rows, &own.view.columns})) {
+    if (!frame.isParallel(axis))
+      continue;
+    // The conditions on a whole step are those of its keys.
+    Area area = hasKeys ? side->area.varying() : side->area;
+    Expr extent = extents[axis == Axis::Column];
+    *size = covers(area, axis, use) ? extent : ownExtent(area, axis, use, placement, what);
+    if (*size != extent && extent)
+      *size = terms.binary(Opcode::SMin, *size, extent);
+  }
+
+  auto same = llvm::find_if(loads, [&](const Reference &other) {
+    return other.view == own.view && other.axes == own.axes && other.repeats == own.repeats;
+  });
+  Argument name = inputNumbered(firstLoadName + (same - loads.begin()));
+  if (same == loads.end())
+    loads.push_back(own);
+  else
+    same->witnesses.insert(own.witnesses.begin(), own.witnesses.end());
+  if (hasKeys)
+    use.onKeyRead(load, name);
+  return name;
+}
+
+Expr Formulas::of(const Tile &tile, const Use &use, const std::string &what, Witnesses &witnesses) {
+  auto nameOf = [&](const Tile *input) {
+    return input->is(Tile::Kind::Load) ? nameLoad(*input, use, what) : use.nameOf(*input);
+  };
+  if (!tile.is(Tile::Kind::Map))
+    return terms.argument(nameOf(&tile), tile.terms.at(0, 0)->width);
+  auto names = llvm::map_to_vector(tile.inputs, nameOf);
+  auto &[knownNames, function] = functions[&tile];
+  if (!function || knownNames != names) {
+    function = raiser.functionOf(tile, names, what, witnesses);
+    knownNames.assign(names.begin(), names.end());
+  }
+  return frame.absolute(function, use.roles, use.firstKey);
+}
+
+Argument Formulas::refuse(const Tile &input) {
+  declineAt(*llvm::find_if(input.terms.elements, std::identity()), "irregular-product",
+            "A product's factor or start is computed from other results.");
+}
+
+Reference *Formulas::loadNamed(Argument name) {
+  size_t number = static_cast<size_t>(name) - static_cast<size_t>(inputNumbered(firstLoadName));
+  return number < loads.size() ? &loads[number] : nullptr;
+}
+
+const Node *Formulas::addMap(std::deque<Node> &nodes, Node map,
+                             llvm::function_ref<const Node *(Argument)> nodeOf) {
+  std::vector<Expr> inputs;
+  walk(map.function, [&](Expr part) {
+    if (auto name = static_cast<Argument>(part->value);
+        part->is(Opcode::Argument) && (name < Argument::Row || name >= Argument::FirstInput))
+      inputs.push_back(part);
+    return part->uses & UsesArgument ? Visit::Descend : Visit::Skip;
+  });
+  std::ranges::sort(inputs, {}, &Term::value);
+  for (Expr input : inputs) {
+    Argument name = map.names.emplace_back(static_cast<Argument>(input->value));
+    const Reference *load = loadNamed(name);
+    if (!load) {
+      map.inputs.push_back(nodeOf(name));
+      continue;
+    }
+    const Node *&node = loadNodes[{&nodes, input->value}];
+    if (!node)
+      node = &nodes.emplace_back(Node{.kind = Node::Kind::Load,
+                                      .axes = load->axes,
+                                      .element = usedAs(map.function, input).value_or(map.element),
+                                      .features = load->view.width,
+                                      .witnesses = load->witnesses,
+                                      .reference = *load});
+    map.inputs.push_back(node);
+  }
+  return &nodes.emplace_back(std::move(map));
+}

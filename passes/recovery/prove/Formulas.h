@@ -1,0 +1,63 @@
+// Maps as terms over named inputs, so that those of different steps and paths can be compared.
+#pragma once
+
+#include "passes/recovery/prove/Frame.h"
+#include "passes/recovery/raise/Raiser.h"
+
+namespace resass::recovery {
+
+/// Where a tile is used.
+struct Use {
+  Roles roles;
+  /// The path is taken, and the absolute positions are stored.
+  Expr given;
+  /// Names the inputs that are no loads, or declines.
+  llvm::function_ref<Argument(const Tile &)> nameOf;
+  /// Told of each load along keys, and of its name.
+  llvm::function_ref<void(const Tile &, Argument)> onKeyRead;
+  unsigned keys = 0;
+  Poly firstKey;
+};
+
+class Formulas {
+public:
+  /// `extents` are those of the outputs, in rows and in columns. Nothing is read beyond them.
+  Formulas(const Frame &frame, Raiser &raiser, std::array<Expr, 2> extents)
+      : frame(frame), terms(frame.terms), raiser(raiser), extents(extents) {}
+
+  /// A term for the tile's element at an absolute position.
+  Expr of(const Tile &tile, const Use &use, const std::string &what, Witnesses &witnesses);
+
+  /// Names nothing, for a tile that must be made of loads alone.
+  [[noreturn]] static Argument refuse(const Tile &input);
+
+  /// The load that has this name, or null.
+  Reference *loadNamed(Argument name);
+
+  /// Adds the map, and the loads that it lacks, to `nodes`. An input that is no load comes from
+  /// `nodeOf`. Returns the tile with that formula, which may be an input.
+  const Node *addMap(std::deque<Node> &nodes, Node map,
+                     llvm::function_ref<const Node *(Argument)> nodeOf);
+
+private:
+  bool covers(const Area &area, Axis axis, const Use &use) const;
+  Expr ownExtent(Area area, Axis axis, const Use &use, const Placement &placement,
+                 const std::string &what) const;
+  Argument nameLoad(const Tile &load, const Use &use, const std::string &what);
+
+  const Frame &frame;
+  Terms &terms;
+  Raiser &raiser;
+  std::array<Expr, 2> extents;
+  std::deque<Reference> loads;
+  llvm::DenseMap<std::pair<const void *, size_t>, const Node *> loadNodes;
+  llvm::DenseMap<const Tile *, std::pair<llvm::SmallVector<Argument>, Expr>> functions;
+};
+
+/// Names from here on are those of loads, and those before it are free for accumulators.
+constexpr size_t firstLoadName = 16;
+
+/// What a term's bits are most likely meant as.
+Element elementOf(Expr term, Element otherwise);
+
+} // namespace resass::recovery

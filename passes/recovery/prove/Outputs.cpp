@@ -1,0 +1,152 @@
+#include "passes/recovery/prove/Outputs.h"
+
+#include "lifter/support/Error.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+static Expr &extentOf(View &view, unsigned dimension) {
+  return dimension ? view.columns : view.rows;
+}
+
+static const Side &sideOf(const Placement &placement, unsigned dimension) {
+  return dimension ? placement.columnSide : placement.rowSide;
+}
+
+/// A guess at the number of rows or columns that a tile is stored to, over the whole grid. What
+/// decides for a whole plane goes with the rows.
+Expr Outputs::guessExtent(const Placement &placement, unsigned dimension) const {
+  Axis role = frame.roles[dimension];
+  const Frame::Parallel &axis = frame[role], &other = frame[role == Axis::Row ? Axis::Column : Axis::Row];
+  Expr blocks = frame.blocksAlong(role), always = terms.truth(true);
+  auto addConditions = [&](const Area &area) {
+    for (Expr condition : area.others)
+      always = terms.both(always, condition);
+    for (const Affine &bound : area.inequalities) {
+      int64_t slope = axis.block ? bound.rest.coefficient({axis.block}) : 0;
+      if (bound.perRow || (other.block && bound.rest.coefficient({other.block})))
+        continue;
+      if (slope < 0)
+        blocks = terms.binary(Opcode::SMin, blocks,
+                              countWithin(algebra, bound.rest - Poly({axis.block}, slope), -slope));
+      else
+        always = terms.both(always, terms.less(terms.constant(-1), algebra.toTerm(bound.rest)));
+    }
+  };
+  for (const Trace &trace : traces) {
+    if (!trace.stores.empty() || trace.path->conditions.empty())
+      continue;
+    Conjunction runs = toConjunction(algebra, terms.negation(trace.path->conditions.back()));
+    Area area{{}, runs.others};
+    for (const auto &[variable, constant] : runs.inequalities)
+      area.inequalities.push_back({0, 0, variable + constant});
+    addConditions(area);
+  }
+  addConditions(sideOf(placement, dimension).area);
+  Expr extent = terms.binary(Opcode::Mul, blocks, terms.constant(axis.size));
+  for (const Affine &bound : sideOf(placement, dimension).area.inequalities)
+    if (bound.perRow == -1)
+      extent = terms.binary(Opcode::SMin, extent, algebra.toTerm(bound.rest + axis.first + 1));
+  return dimension ? extent : terms.select(always, extent, terms.constant(0));
+}
+
+Outputs::Outputs(const Frame &frame, llvm::ArrayRef<Trace> traces)
+    : frame(frame), algebra(frame.algebra), terms(frame.terms), traces(traces) {
+  for (const StoredTile &tile : traces.front().stores) {
+    Reference &own = all.emplace_back().reference;
+    own.axes.assign(frame.roles.begin(), frame.roles.begin() + (tile.placement.width > 1 ? 2 : 1));
+    own.view = frame.viewOf(tile.placement, own.axes, 0, "an output");
+    for (auto [dimension, axis] : llvm::enumerate(own.axes)) {
+      if (!frame.isParallel(axis))
+        continue;
+      Expr extent = extentOf(own.view, dimension) = guessExtent(tile.placement, dimension);
+      frame.requireIndependent(extent->uses, tile.placement.source, "unexplained-store",
+                               "The stored rows are not all those below some limit.");
+      Expr &most = extents[axis == Axis::Column];
+      most = most ? terms.binary(Opcode::SMax, most, extent) : extent;
+    }
+  }
+  for (Expr &most : extents)
+    most = most ? frame.solver.simplify(terms.truth(true), most) : nullptr;
+}
+
+Expr Outputs::isStored() const {
+  Expr stored = frame.inBlock;
+  for (Axis axis : {Axis::Row, Axis::Column})
+    if (Expr extent = extents[axis == Axis::Column])
+      stored = terms.both(stored, terms.less(frame[axis].position, extent));
+  return stored;
+}
+
+void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const StoredTile &model,
+                         Output &output) const {
+  auto same = [&](const Poly &x, const Poly &y) {
+    return x == y || algebra.equal(algebra.toTerm(x, 64), algebra.toTerm(y, 64));
+  };
+  Reference &own = output.reference;
+  if (tile) {
+    const Placement &a = tile->placement, &b = model.placement;
+    if (!same(a.origin, b.origin) || !same(a.stride, b.stride) || tile->addition != model.addition ||
+        (own.axes.back() == Axis::Feature &&
+         wholeColumns(algebra, a, "an output") != wholeColumns(algebra, b, "an output")))
+      declineAt(a.source, "irregular-address",
+                "This store goes elsewhere than on the kernel's other paths.");
+    own.witnesses.insert(a.witnesses.begin(), a.witnesses.end());
+  }
+  Expr stored = terms.truth(tile != nullptr), wanted = terms.truth(true);
+  for (auto [dimension, axis] : llvm::enumerate(own.axes)) {
+    if (!frame.isParallel(axis))
+      continue;
+    if (tile)
+      stored = terms.both(
+          stored, sideOf(tile->placement, dimension).area.contains(algebra, frame[axis].local, 0));
+    wanted = terms.both(wanted, terms.less(frame[axis].position, extentOf(own.view, dimension)));
+  }
+  if (!frame.solver.proves(terms.both(trace.condition, frame.inBlock),
+                           terms.negation(terms.binary(Opcode::Xor, stored, wanted))))
+    throw Decline("unexplained-store", "The stored rows are not all those below some limit.",
+                  tile ? tile->placement.source->origin : trace.path->lastBranch);
+}
+
+void Outputs::check(
+    llvm::function_ref<Expr(const Trace &, const StoredTile &, Witnesses &)> functionOf,
+    llvm::function_ref<Expr(Expr)> whenEmpty) {
+  const Trace &main = traces.front();
+  for (const Trace &trace : traces)
+    for (const StoredTile &tile : trace.stores)
+      if (!std::ranges::count(main.stores, tile.pointer, &StoredTile::pointer))
+        declineAt(tile.placement.source, "unexplained-store", "Only some blocks make this store.");
+  for (auto [model, output] : llvm::zip(main.stores, all)) {
+    Expr usual = output.function = functionOf(main, model, output.witnesses);
+    for (const Trace &trace : traces) {
+      auto found = std::ranges::find(trace.stores, model.pointer, &StoredTile::pointer);
+      const StoredTile *tile = found == trace.stores.end() ? nullptr : &*found;
+      checkPlace(trace, tile, model, output);
+      if (!tile || &trace == &main)
+        continue;
+      Expr own = functionOf(trace, *tile, output.witnesses);
+      if (trace.computes() && own != usual)
+        declineAt(tile->placement.source, "irregular-element",
+                  "This stores another function of a row than the kernel's other paths do.");
+      if (!trace.computes() && own != whenEmpty(usual))
+        output.function = terms.select(trace.condition, own, output.function);
+    }
+  }
+}
+
+void Outputs::describe(TileProgram &program, Formulas &formulas, Element accumulated,
+                       llvm::function_ref<const Node *(Argument)> nodeOf) const {
+  program.storedRows = extents[0];
+  for (auto [output, tile] : llvm::zip(all, traces.front().stores)) {
+    Node map{.kind = Node::Kind::Map,
+             .axes = output.reference.axes,
+             .element = tile.addition.value_or(elementOf(output.function, accumulated)),
+             .features = output.reference.view.width,
+             .witnesses = output.witnesses,
+             .function = output.function};
+    if (bitsOf(map.element) != 8 * output.reference.view.bytes)
+      declineAt(tile.placement.source, "unexplained-store", "An output's elements are too wide.");
+    program.stores.push_back(
+        {output.reference, formulas.addMap(program.after, map, nodeOf), tile.addition.has_value()});
+  }
+}

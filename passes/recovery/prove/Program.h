@@ -1,0 +1,104 @@
+// What the proofs give: a tile program over absolute positions, ready to be written as IR.
+#pragma once
+
+#include "dialects/tile/Axis.h"
+#include "passes/recovery/raise/Agreement.h"
+
+#include <deque>
+
+namespace resass::recovery {
+
+using tile::Axis;
+
+/// A matrix in memory, independent of the tile: see tile.view.
+struct View {
+  Poly base, offset, stride;
+  struct Dimension {
+    Poly index, stride;
+    bool operator==(const Dimension &) const = default;
+  };
+  std::vector<Dimension> outer;
+  /// The width is zero if it is any.
+  unsigned width, bytes;
+  Expr rows = nullptr, columns = nullptr;
+
+  bool operator==(const View &) const = default;
+  uint16_t uses() const;
+};
+
+/// A tile of a view. Its axes are in the view's order.
+struct Reference {
+  View view;
+  llvm::SmallVector<Axis, 2> axes;
+  Witnesses witnesses;
+  /// So many neighbouring keys share an element.
+  unsigned repeats = 1;
+};
+
+struct Node {
+  enum class Kind : uint8_t { Load, Product, Reduction, Map, Mask, Carried };
+
+  Kind kind;
+  llvm::SmallVector<Axis, 2> axes;
+  Element element;
+  /// The size of a feature axis.
+  unsigned features = 0;
+  /// A product's or a reduction's last one, if it has one more than it needs, is its start.
+  llvm::SmallVector<const Node *, 3> inputs;
+  Witnesses witnesses;
+
+  /// Of a map: a term over these names for its inputs, and over Argument::Row, Key and Column.
+  Expr function = nullptr;
+  llvm::SmallVector<Argument, 3> names;
+  /// Whether that may read memory at addresses that depend on the element.
+  bool readsElements = false;
+
+  bool isMaximum = false;
+  Reference reference;
+};
+
+struct GridAxis {
+  /// A BlockId, or null for an axis of one block. The size is known at launch.
+  Expr block, size;
+};
+
+struct TileProgram {
+  /// Empty if the grid is the original's.
+  std::vector<GridAxis> grid;
+  /// Terms may use the position on these axes. It stands for a row or column over the size.
+  struct Parallel {
+    unsigned axis, size;
+    Expr block;
+  };
+  Parallel rows;
+  std::optional<Parallel> columns;
+
+  /// The ops before the loop, in it and after it.
+  std::deque<Node> before, step, after;
+  struct Carry {
+    const Node *initial, *current, *next, *result;
+  };
+  std::vector<Carry> carried;
+  struct Store {
+    Reference reference;
+    const Node *value;
+    bool adds;
+  };
+  std::vector<Store> stores;
+
+  /// The rows for which anything is stored, and over Argument::Row, the keys that one sees.
+  Expr storedRows, first, end;
+  Witnesses windowWitnesses;
+  /// As on a tile.loop. If the steps leave gaps, the loop is fixed and they are `pitch` apart.
+  unsigned keys, pitch = 0;
+  bool isDescending = false, isAligned = false;
+
+  struct Condition {
+    std::string id, text;
+    /// Of a guard. A fact has none.
+    Expr holds = nullptr;
+  };
+  std::vector<Condition> guards, derived, assumed;
+};
+
+} // namespace resass::recovery

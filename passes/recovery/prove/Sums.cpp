@@ -1,0 +1,384 @@
+// A sum of products can be cut into any steps: each key adds its term once, and nothing else
+// changes the accumulator. Where a factor reads as zero, the key doesn't count.
+
+#include "lifter/support/Error.h"
+#include "passes/recovery/prove/Alignment.h"
+#include "passes/recovery/prove/Outputs.h"
+#include "passes/recovery/prove/Prove.h"
+#include "passes/recovery/prove/Window.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+namespace {
+
+/// The accumulators that one path stores, and the steps behind each.
+struct PathSums {
+  llvm::SetVector<const Tile *> results;
+  std::vector<History> histories;
+};
+
+using SumsByPath = std::map<const Path *, PathSums>;
+
+struct Accumulator {
+  Element type;
+  /// Formulas, for the rows and the columns of the stored tile.
+  std::array<Expr, 2> factors{};
+  Expr initial = nullptr;
+  /// A product that clamps its sums, if there is one.
+  Expr saturating = nullptr;
+  /// The loads along keys, in the order of the segments' reads.
+  llvm::SetVector<unsigned> reads;
+  std::vector<Coverage> coverages;
+  Witnesses witnesses;
+  std::array<Witnesses, 3> mapWitnesses;
+};
+
+/// The side whose factor comes straight from memory, and so tells where a step is.
+unsigned leadingSide(const Tile &product) {
+  for (unsigned side : {1, 0})
+    if (const Tile &factor = *product.inputs[side];
+        factor.is(Tile::Kind::Load) && factor.repeats == std::array{1U, 1U})
+      return side;
+  declineAt(product.terms.at(0, 0), "irregular-product",
+            "Neither factor of a product comes straight from memory.");
+}
+
+class SumProver {
+public:
+  SumProver(Raised &raised, const SumsByPath &sums, Roles roles, std::array<Expr, 2> blocks)
+      : algebra(raised.algebra), terms(algebra.terms), raiser(raised.raiser), traces(raised.traces),
+        sums(sums), frame(algebra, raised.solver, raised.grid,
+                          traces.front().stores.front().placement, roles, blocks),
+        outputs(frame, traces), formulas(frame, raiser, outputs.extents), finder(frame) {}
+
+  TileProgram prove() {
+    accumulators.resize(sums.at(traces.front().path).results.size());
+    for (auto [number, accumulator] : llvm::enumerate(accumulators))
+      for (const Trace &trace : traces)
+        if (!trace.stores.empty())
+          cover(trace, number, accumulator);
+    checkOutputs();
+    findPitch();
+    for (Accumulator &accumulator : accumulators)
+      findWindow(accumulator);
+    describe();
+    return std::move(program);
+  }
+
+private:
+  Use useOn(const Trace &trace, Roles roles, llvm::function_ref<Argument(const Tile &)> nameOf) {
+    return {roles, terms.both(trace.condition, outputs.isStored()), nameOf};
+  }
+
+  /// Keys count from the first one of the longest path.
+  Poly firstKeyOf(const Tile &product, size_t number) {
+    const Tile &first = *sums.at(traces.front().path).histories[number].steps.front().product;
+    unsigned side = leadingSide(first);
+    const Tile &model = *first.inputs[side], &own = *product.inputs[side];
+    if (!own.is(Tile::Kind::Load))
+      declineAt(product.terms.at(0, 0), "irregular-product",
+                "One step computes a factor unlike the rest.");
+    Poly origin = model.placement.origin.substitute(
+        [](Expr atom) { return atom->is(Opcode::Iteration) ? Poly(0) : Poly::atom(atom); });
+    Poly unit = model.isTransposed ? model.placement.stride : Poly(model.placement.bytes);
+    return rowNumber({.origin = own.placement.origin - origin, .stride = unit});
+  }
+
+  static void agree(Expr &known, Expr own, const Tile &tile, const char *sentence) {
+    if (known && known != own)
+      declineAt(tile.terms.at(0, 0), "irregular-element", sentence);
+    known = own;
+  }
+
+  static KeyRead keyReadOf(const Tile &load) {
+    const Placement &placement = load.placement;
+    KeyRead read{(load.isTransposed ? placement.rowSide : placement.columnSide).area,
+                 placement.zeroOutside, placement.source};
+    int64_t repeats = load.repeats[1];
+    for (Affine &bound : read.area.inequalities)
+      if (bound.perRow == -1)
+        bound.rest = bound.rest * repeats + (repeats - 1);
+      else if (bound.perRow && repeats > 1)
+        declineAt(placement.source, "irregular-condition", "A packed tensor has an odd bound.");
+    return read;
+  }
+
+  void cover(const Trace &trace, size_t number, Accumulator &accumulator) {
+    Coverage &coverage = accumulator.coverages.emplace_back(
+        &trace, outputs.isStored(), terms.both(trace.condition, outputs.isStored()));
+    const PathSums &own = sums.at(trace.path);
+    if (own.histories.empty())
+      return;
+    if (own.histories.size() != accumulators.size())
+      throw Decline("irregular-element", "The kernel's paths store different products.",
+                    trace.path->lastBranch);
+    const History &history = own.histories[number];
+    agree(accumulator.initial,
+          formulas.of(*history.initial.front(), useOn(trace, frame.roles, Formulas::refuse), "the sums' start",
+                      accumulator.mapWitnesses[2]),
+          *history.initial.front(), "The kernel's paths start from different sums.");
+    for (const Visited &visited : history.steps) {
+      const Tile &product = *visited.product;
+      Segment segment(frame, trace, visited, firstKeyOf(product, number));
+      auto onKeyRead = [&](const Tile &load, Argument name) {
+        accumulator.reads.insert(static_cast<unsigned>(name));
+        size_t place = llvm::find(accumulator.reads, unsigned(name)) - accumulator.reads.begin();
+        segment.reads.resize(accumulator.reads.size());
+        segment.reads[place] = keyReadOf(load);
+      };
+      for (unsigned side : {0, 1}) {
+        Use use = useOn(trace, {frame.roles[side], Axis::Key}, Formulas::refuse);
+        use.onKeyRead = onKeyRead;
+        use.firstKey = segment.anyStart;
+        use.keys = segment.size;
+        Expr factor =
+            formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
+        agree(accumulator.factors[side], factor, product, "One step reads a factor unlike the rest.");
+        frame.requireIndependent(factor->uses & UsesIteration, segment.source, "irregular-element",
+                                 "A factor changes from step to step in more than its keys.");
+      }
+      Element type = segment.source->variant<Element>();
+      if (!accumulator.witnesses.empty() && type != accumulator.type)
+        declineAt(segment.source, "irregular-product", "The steps multiply different types.");
+      accumulator.type = type;
+      if (segment.source->value & saturateBit)
+        accumulator.saturating = segment.source;
+      accumulator.witnesses.insert(product.witnesses.begin(), product.witnesses.end());
+      coverage.segments.push_back(std::move(segment));
+    }
+  }
+
+  void checkOutputs() {
+    outputs.check(
+        [&](const Trace &trace, const StoredTile &tile, Witnesses &witnesses) {
+          const auto &results = sums.at(trace.path).results;
+          auto nameOf = [&](const Tile &sum) {
+            return inputNumbered(llvm::find(results, &sum) - results.begin());
+          };
+          const Tile &stored = raiser.raise(tile.values, trace.demandOf(tile));
+          return trace.path->settle(
+              terms, formulas.of(stored, useOn(trace, frame.roles, nameOf), "an output", witnesses));
+        },
+        [&](Expr function) {
+          for (auto [number, accumulator] : llvm::enumerate(accumulators))
+            function = replace(terms, function, terms.input(number, 32), accumulator.initial);
+          return function;
+        });
+  }
+
+  /// Blocks that share out the keys may take their steps in turn.
+  void findPitch() {
+    ArrayRef<Segment> segments = accumulators.front().coverages.front().segments;
+    const Segment &first = segments.front();
+    program.keys = first.size;
+    bool isAlone = first.iteration && (segments.size() == 1 || !segments[1].iteration);
+    Poly pitch = isAlone ? first.start.coefficient({first.iteration})
+                         : segments[segments.size() > 1].start - first.start;
+    if (pitch.isConstant() && pitch.constant() > first.size)
+      program.pitch = pitch.constant();
+  }
+
+  /// Gives the loads the bounds that the window doesn't.
+  void limitReads(const Accumulator &accumulator) {
+    for (auto [place, name] : llvm::enumerate(accumulator.reads)) {
+      Expr limit = finder.findLimit(accumulator.coverages, place);
+      if (!limit)
+        continue;
+      Reference &load = *formulas.loadNamed(static_cast<Argument>(name));
+      frame.requireIndependent(limit->uses, accumulator.coverages.front().segments.front().source,
+                               "irregular-condition", "A factor's bound differs from tile to tile.");
+      Expr &size = load.axes.front() == Axis::Key ? load.view.rows : load.view.columns;
+      size = countWithin(algebra, algebra.congruent(limit) - 1, load.repeats);
+    }
+  }
+
+  /// A key counts only if each plain factor reads it. The others must then be zeros.
+  void maskUnread(Accumulator &accumulator) {
+    for (auto [place, name] : llvm::enumerate(accumulator.reads)) {
+      auto isNamed = [&](Expr factor) { return factor->is(Opcode::Argument) && factor->value == name; };
+      auto fails = [&](Area KeyRead::*area) {
+        return finder.findSegment(accumulator.coverages, [&](Expr visited, const Segment &segment) {
+          const KeyRead &read = segment.reads[place];
+          Area wanted = area ? read.*area : Area{{}, {read.zeroOutside}};
+          return !frame.solver.proves(visited, finder.visits(segment, wanted, 0, true));
+        });
+      };
+      if (llvm::none_of(accumulator.factors, isNamed) || !fails(&KeyRead::area) || fails(nullptr))
+        continue;
+      for (Coverage &coverage : accumulator.coverages)
+        for (Segment &segment : coverage.segments) {
+          const KeyRead &read = segment.reads[place];
+          segment.masking = read.source->origin;
+          segment.mask.others.insert(read.area.others.begin(), read.area.others.end());
+          for (const Affine &bound : read.area.inequalities)
+            segment.mask.inequalities.push_back({0, bound.perRow, bound.rest});
+        }
+    }
+  }
+
+  /// Numbers the keys without the gaps between the steps.
+  void closeGaps(Accumulator &accumulator) {
+    for (Coverage &coverage : accumulator.coverages)
+      for (Segment &segment : coverage.segments) {
+        std::optional<Poly> step = segment.start.over(program.pitch);
+        if (!step || segment.size != program.keys)
+          declineAt(segment.source, "window-shape", "The loop's steps are not evenly apart.");
+        segment.start = *step * program.keys;
+      }
+  }
+
+  void findWindow(Accumulator &accumulator) {
+    if (!program.pitch)
+      maskUnread(accumulator);
+    limitReads(accumulator);
+    if (program.pitch)
+      closeGaps(accumulator);
+    Interval window = finder.find(accumulator.coverages);
+    Expr source = accumulator.coverages.front().segments.front().source;
+    frame.requireIndependent(window.end->uses, source, "window-shape",
+                             "The keys that are summed differ from tile to tile.");
+    if (!window.first->isConst(0) || window.end->uses & UsesArgument ||
+        (program.end && program.end != window.end &&
+         !frame.solver.proves(terms.truth(true), terms.equal(program.end, window.end))))
+      declineAt(source, "window-shape", "The products don't all sum one run of keys upwards.");
+    program.first = window.first;
+    program.end = window.end;
+  }
+
+  /// A sum that may be clamped depends on its order. One of few bytes never is.
+  void guardSaturation() {
+    constexpr int64_t mostKeys = (1 << 17) - 1;
+    bool saturates = false;
+    for (const Accumulator &own : accumulators) {
+      if (own.saturating && (!own.initial->isConst(0) || program.end->uses & UsesDevice))
+        declineAt(own.saturating, "irregular-product", "A sum may reach the limit that clamps it.");
+      saturates |= own.saturating != nullptr;
+    }
+    if (saturates)
+      program.guards.push_back({"no-saturation", "a sum of integers has fewer than 2^17 terms",
+                                terms.less(program.end, terms.constant(mostKeys + 1))});
+  }
+
+  const Node *addMap(std::deque<Node> &nodes, Expr function, llvm::SmallVector<Axis, 2> axes,
+                     Element element, const Witnesses &witnesses) {
+    // A factor that is only read keeps the order of its axes in memory.
+    if (const Reference *load = function->is(Opcode::Argument)
+                                    ? formulas.loadNamed(static_cast<Argument>(function->value))
+                                    : nullptr;
+        load && load->axes.size() == 2)
+      axes = load->axes;
+    return formulas.addMap(
+        nodes, {Node::Kind::Map, std::move(axes), element, 0, {}, witnesses, function},
+        [](Argument) -> const Node * { return nullptr; });
+  }
+
+  void describe() {
+    frame.describe(program);
+    Element accumulated = accumulators.front().type == Element::I8 ? Element::I32 : Element::F32;
+    for (const Accumulator &accumulator : accumulators) {
+      Node sum{Node::Kind::Carried, {Axis::Row, Axis::Column},
+               accumulator.type == Element::I8 ? Element::I32 : Element::F32};
+      TileProgram::Carry &carry = program.carried.emplace_back();
+      carry.initial = addMap(program.before, accumulator.initial, sum.axes, sum.element,
+                             accumulator.mapWitnesses[2]);
+      carry.current = &program.step.emplace_back(sum);
+      carry.result = &program.after.emplace_back(sum);
+      sum.kind = Node::Kind::Product;
+      sum.witnesses = accumulator.witnesses;
+      for (Axis role : {Axis::Row, Axis::Column}) {
+        unsigned side = frame.roles[1] == role;
+        sum.inputs.push_back(addMap(program.step, accumulator.factors[side], {role, Axis::Key},
+                                    accumulator.type, accumulator.mapWitnesses[side]));
+      }
+      sum.inputs.push_back(carry.current);
+      carry.next = &program.step.emplace_back(sum);
+    }
+    outputs.describe(program, formulas, accumulated, [&](Argument name) {
+      return program.carried[size_t(name) - size_t(Argument::FirstInput)].result;
+    });
+    guardVectors(algebra, program);
+    guardSaturation();
+    program.derived = {
+        {"sums", "the loop only adds products, so its results don't depend on how the keys are blocked"},
+        {"window", "on every path, each key that isn't zero is added once"}};
+  }
+
+  Algebra &algebra;
+  Terms &terms;
+  Raiser &raiser;
+  ArrayRef<Trace> traces;
+  const SumsByPath &sums;
+  Frame frame;
+  Outputs outputs;
+  Formulas formulas;
+  WindowFinder finder;
+  std::vector<Accumulator> accumulators;
+  TileProgram program{};
+};
+
+PathSums findSums(Raiser &raiser, const Trace &trace) {
+  PathSums sums;
+  for (const StoredTile &tile : trace.stores) {
+    const Tile *stored = &raiser.raise(tile.values, trace.demandOf(tile));
+    for (const Tile *input : stored->is(Tile::Kind::Map) ? ArrayRef(stored->inputs) : ArrayRef(stored))
+      if (!input->is(Tile::Kind::Load))
+        sums.results.insert(input);
+  }
+  for (const Tile *result : sums.results) {
+    History &history = sums.histories.emplace_back(
+        traceBack(raiser, trace, {result}, [&](const Handover &after) -> Handover {
+          return {&raiser.raise(after.front()->start, trace.demandOf(trace.stores.front()))};
+        }));
+    if (history.steps.empty() || sums.histories.size() > firstLoadName ||
+        llvm::is_contained(result->terms.elements, nullptr))
+      declineAt(*llvm::find_if(result->terms.elements, std::identity()), "irregular-element",
+                "An output is no function of whole products.");
+  }
+  return sums;
+}
+
+/// The tensor cores take their second factor from shared memory: as it is, and in 8 bits only with
+/// its keys in a row. So a factor that isn't like that must be the first.
+Roles chooseRoles(const Tile &product) {
+  auto suitsSecond = [&](const Tile *factor) {
+    return factor->is(Tile::Kind::Load) && (factor->placement.bytes > 1 || !factor->isTransposed);
+  };
+  if (!suitsSecond(product.inputs[1]) && suitsSecond(product.inputs[0]))
+    return {Axis::Column, Axis::Row};
+  return {Axis::Row, Axis::Column};
+}
+
+} // namespace
+
+TileProgram recovery::proveSums(Raised &raised) {
+  for (Trace &trace : raised.traces)
+    for (StoredTile &tile : trace.stores)
+      for (Side *side : {&tile.placement.rowSide, &tile.placement.columnSide})
+        tightenEdges(raised.algebra, *side);
+  SumsByPath sums;
+  for (const Trace &trace : raised.traces)
+    sums[trace.path] = findSums(raised.raiser, trace);
+  std::ranges::stable_sort(raised.traces, std::greater(), [&](const Trace &trace) {
+    const std::vector<History> &histories = sums.at(trace.path).histories;
+    return histories.empty() ? 0 : histories.front().steps.size();
+  });
+  const Trace &main = raised.traces.front();
+  Roles roles = chooseRoles(*sums.at(main.path).histories.front().steps.front().product);
+
+  // Along an axis on which the tiles differ in more than their position, they stay as they are.
+  const Placement &output = main.stores.front().placement;
+  Expr rows = raised.grid.axisOfRows(output), columns = raised.grid.axisOfColumns(output);
+  llvm::SetVector<std::pair<Expr, Expr>> choices;
+  choices.insert_range(std::array<std::pair<Expr, Expr>, 4>{
+      {{rows, columns == rows ? nullptr : columns}, {nullptr, columns}, {rows, nullptr}, {}}});
+  for (auto choice : choices.getArrayRef().drop_back())
+    try {
+      return SumProver(raised, sums, roles, {choice.first, choice.second}).prove();
+    } catch (const Decline &) {
+      continue;
+    }
+  return SumProver(raised, sums, roles, {}).prove();
+}

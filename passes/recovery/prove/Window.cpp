@@ -1,0 +1,195 @@
+// The window is guessed from each path's steps, then proved. A wrong guess can only decline.
+
+#include "passes/recovery/prove/Window.h"
+
+#include "lifter/support/Error.h"
+#include "passes/recovery/symbolic/Rewrite.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+Segment::Segment(const Frame &frame, const Trace &trace, const Visited &visited, const Poly &first)
+    : size(visited.product->inputs.front()->terms.width), source(visited.product->terms.at(0, 0)),
+      anyStart(first), settle([&frame, &trace, visited](Expr term) {
+        return trace.path->settle(frame.terms, term, visited.loopsEnded);
+      }) {
+  start = frame.algebra.congruent(settle(frame.algebra.toTerm(first)));
+  if (visited.repeatedBy) {
+    iteration = visited.repeatedBy->iteration;
+    count = visited.repeatedBy->last;
+  }
+}
+
+WindowFinder::WindowFinder(const Frame &frame)
+    : algebra(frame.algebra), terms(frame.terms), solver(frame.solver),
+      key(terms.argument(Argument::Key)), blockUses(frame[Axis::Row].first.uses()),
+      localRow(frame[Axis::Row].local) {}
+
+Interval WindowFinder::find(ArrayRef<Coverage> coverages) {
+  Interval window = guess(coverages.front());
+  for (const Coverage &coverage : coverages)
+    if (!describes(window, coverage))
+      window = extend(window, coverage);
+  return window;
+}
+
+Expr WindowFinder::findLimit(ArrayRef<Coverage> coverages, size_t read) {
+  Expr limit = nullptr;
+  auto findException = [&] {
+    return findSegment(coverages, [&](Expr visited, const Segment &segment) {
+      const KeyRead &own = segment.reads[read];
+      if (!limit && own.area.isWhole())
+        return false;
+      Expr wanted = limit ? terms.less(key, limit) : terms.truth(true);
+      Expr agrees =
+          terms.negation(terms.binary(Opcode::Xor, visits(segment, own.area, 0, true), wanted));
+      if (limit && !own.zeroOutside->isConst(1))
+        agrees = terms.both(agrees, visits(segment, {{}, {own.zeroOutside}}, 0, true));
+      return !solver.proves(visited, agrees);
+    });
+  };
+  const Segment *unread = findException();
+  if (!unread)
+    return nullptr;
+  for (const Affine &inequality : unread->reads[read].area.inequalities) {
+    limit = algebra.toTerm(settled(*unread, inequality.rest) + unread->start + 1);
+    if (inequality.perRow == -1 && !(limit->uses & (UsesIteration | blockUses)) && !findException())
+      return limit;
+  }
+  declineAt(unread->reads[read].source, "irregular-condition",
+            "A key or value that is not masked is not read either.");
+}
+
+Poly WindowFinder::settled(const Segment &segment, const Poly &poly) {
+  return algebra.congruent(segment.settle(algebra.toTerm(poly)));
+}
+
+/// The keys of all the segment's repetitions.
+Interval WindowFinder::hull(const Segment &segment) {
+  Poly low = segment.start, high = segment.start;
+  if (segment.iteration) {
+    int64_t slope = segment.start.coefficient({segment.iteration});
+    low = high = segment.start - Poly({segment.iteration}, slope);
+    (slope < 0 ? low : high) += (algebra.value(segment.count) - 1) * slope;
+  }
+  return {algebra.toTerm(low), algebra.toTerm(high + segment.size)};
+}
+
+/// The bounds that the segment's mask puts on the key: lower ones, or else upper ones.
+std::set<Poly> WindowFinder::maskBounds(const Segment &segment, bool lower) {
+  std::set<Poly> bounds;
+  for (const Affine &inequality : segment.mask.inequalities) {
+    Poly rest = settled(segment, inequality.at(localRow, 0));
+    if (inequality.perColumn == (lower ? 1 : -1))
+      bounds.insert(lower ? segment.start - rest : segment.start + rest + 1);
+  }
+  return bounds;
+}
+
+/// One end of the window. Neighbouring segments with equal masks are taken together.
+Expr WindowFinder::guessEnd(const Coverage &coverage, bool lower) {
+  Opcode outward = lower ? Opcode::SMin : Opcode::SMax,
+         inward = lower ? Opcode::SMax : Opcode::SMin;
+  std::vector<std::pair<std::set<Poly>, Expr>> groups;
+  for (const Segment &segment : coverage.segments) {
+    std::set<Poly> bounds = maskBounds(segment, lower);
+    Expr edge = lower ? hull(segment).first : hull(segment).end;
+    if (groups.empty() || groups.back().first != bounds)
+      groups.emplace_back(bounds, edge);
+    else
+      groups.back().second = terms.binary(outward, groups.back().second, edge);
+  }
+  Expr result = nullptr;
+  for (auto [bounds, edge] : groups) {
+    edge = solver.simplify(coverage.given, edge);
+    for (const Poly &bound : bounds)
+      edge = terms.binary(inward, edge, algebra.toTerm(bound));
+    result = result ? terms.binary(outward, result, edge) : edge;
+  }
+  return solver.simplify(coverage.given, result);
+}
+
+Interval WindowFinder::guess(const Coverage &coverage) {
+  if (coverage.segments.empty())
+    return {terms.constant(0), terms.constant(0)};
+  return {guessEnd(coverage, true), guessEnd(coverage, false)};
+}
+
+Expr WindowFinder::inside(Expr value, Interval interval) {
+  return terms.both(terms.negation(terms.less(value, interval.first)),
+                    terms.less(value, interval.end));
+}
+
+Expr WindowFinder::visits(const Segment &segment, const Area &area, const Poly &row, bool keysAreRows) {
+  Poly local = Poly::atom(key) - segment.start;
+  Expr found = terms.both(
+      inside(algebra.toTerm(local), {terms.constant(0), terms.constant(segment.size)}),
+      segment.settle(keysAreRows ? area.contains(algebra, local, 0)
+                                 : area.contains(algebra, row, local)));
+  if (!segment.iteration)
+    return found;
+  int64_t slope = segment.start.coefficient({segment.iteration});
+  int64_t size = segment.size;
+  if (std::abs(slope) < size)
+    declineAt(segment.source, "window-shape",
+              "The loop's steps don't advance by whole tiles of keys.");
+  // The only iteration that can hold the key.
+  Poly distance = local + Poly({segment.iteration}, slope);
+  Expr which =
+      terms.binary(Opcode::SDiv, algebra.toTerm(slope > 0 ? distance : size - 1 - distance),
+                   terms.constant(std::abs(slope)));
+  return terms.both(inside(which, {terms.constant(0), segment.count}),
+                    replace(terms, found, segment.iteration, which));
+}
+
+bool WindowFinder::describes(Interval window, const Coverage &coverage) {
+  if ((window.first->uses | window.end->uses) & UsesIteration)
+    return false;
+  // Argument::Key has a limited range, so what is compared must lie within it.
+  Range keys = algebra.range(key);
+  Interval all = {terms.constant(keys.low), terms.constant(keys.high)};
+  Expr claim = terms.both(inside(window.first, all), terms.less(window.end, all.end));
+  Expr seen = terms.truth(false);
+  for (const Segment &segment : coverage.segments) {
+    Expr here = visits(segment, segment.mask, localRow, false);
+    claim = terms.both(claim, terms.negation(terms.both(seen, here)));
+    claim = terms.both(
+        claim, terms.both(inside(hull(segment).first, all), inside(hull(segment).end, all)));
+    seen = terms.either(seen, here);
+  }
+  Expr differ = terms.binary(Opcode::Xor, seen, inside(key, window));
+  return solver.proves(coverage.given, terms.both(claim, terms.negation(differ)));
+}
+
+/// `window`, changed only where the path of `coverage` is taken.
+Interval WindowFinder::extend(Interval window, const Coverage &coverage) {
+  Interval own = guess(coverage);
+  Expr taken = terms.truth(true);
+  for (Expr condition : coverage.trace->path->conditions) {
+    condition = coverage.trace->path->settle(terms, condition);
+    if (!solver.proves(terms.both(coverage.rowIsStored, taken), condition))
+      taken = terms.both(taken, condition);
+  }
+  Expr first = terms.select(taken, own.first, window.first);
+  Expr end = terms.select(taken, own.end, window.end);
+  for (Interval candidate : {Interval{first, window.end}, {window.first, end}, {first, end}})
+    if (describes(candidate, coverage))
+      return candidate;
+  uint32_t address = coverage.trace->path->lastBranch;
+  for (const Segment &segment : coverage.segments)
+    address = segment.masking.value_or(address);
+  throw Decline("window-shape", "The keys that a row sees are not one interval, each seen once.",
+                address);
+}
+
+const Segment *WindowFinder::findSegment(ArrayRef<Coverage> coverages,
+                           llvm::function_ref<bool(Expr, const Segment &)> matches) {
+  for (const Coverage &coverage : coverages)
+    for (const Segment &segment : coverage.segments)
+      if (matches(
+              terms.both(coverage.given, visits(segment, segment.mask, localRow, false)),
+              segment))
+        return &segment;
+  return nullptr;
+}

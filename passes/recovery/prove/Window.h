@@ -1,0 +1,93 @@
+// Which keys each row sees. Loop bounds and masks together make one interval.
+#pragma once
+
+#include "passes/recovery/prove/Frame.h"
+#include "passes/recovery/prove/History.h"
+
+namespace resass::recovery {
+
+/// Which of a step's keys a load reads, counted as rows, and when the others are zero.
+struct KeyRead {
+  Area area;
+  Expr zeroOutside, source;
+};
+
+/// The keys of one step, or of all repetitions of a step.
+struct Segment {
+  Segment(const Frame &frame, const Trace &trace, const Visited &visited, const Poly &first);
+
+  unsigned size;
+  /// A term to blame.
+  Expr source;
+  /// Its first key, which may depend on the iteration.
+  Poly start;
+  /// The same for any iteration of the loops before it, not only their last.
+  Poly anyStart;
+  /// Null, or the iteration and how many values it takes.
+  Expr iteration = nullptr, count = nullptr;
+  /// Applies the ends of earlier loops to a term of the step.
+  std::function<Expr(Expr)> settle;
+
+  /// The rows and keys that count, and an instruction that says so.
+  Area mask;
+  std::optional<uint32_t> masking;
+  std::vector<KeyRead> reads;
+
+  /// What is done with each key, over absolute positions, and the address of the code that does it.
+  Expr score = nullptr;
+  uint32_t code = 0;
+};
+
+struct Coverage {
+  const Trace *trace;
+  /// The absolute positions are among the block's stored ones. In `given`, the path is also taken.
+  Expr rowIsStored, given;
+  std::vector<Segment> segments;
+};
+
+/// Over Argument::Row.
+struct Interval {
+  Expr first, end;
+};
+
+class WindowFinder {
+public:
+  explicit WindowFinder(const Frame &frame);
+
+  /// On every path, each key in the interval is visited once and unmasked, and no other is. The
+  /// first coverage is that of the longest path.
+  Interval find(llvm::ArrayRef<Coverage> coverages);
+
+  /// Null if one of the segments' reads has every key that a row sees. Otherwise the number from
+  /// which on it gives zeros.
+  Expr findLimit(llvm::ArrayRef<Coverage> coverages, size_t read);
+
+  /// The first segment that `matches`, which also receives when it visits the key unmasked.
+  const Segment *findSegment(llvm::ArrayRef<Coverage> coverages,
+                             llvm::function_ref<bool(Expr, const Segment &)> matches);
+
+  /// Whether the segment visits the key and finds it in `area`, one of its tile's.
+  Expr visits(const Segment &segment, const Area &area, const Poly &row, bool keysAreRows);
+
+protected:
+  Expr inside(Expr value, Interval interval);
+
+  Algebra &algebra;
+  Terms &terms;
+  Solver &solver;
+  Expr key;
+
+private:
+  Poly settled(const Segment &segment, const Poly &poly);
+  Interval hull(const Segment &segment);
+  std::set<Poly> maskBounds(const Segment &segment, bool lower);
+  Expr guessEnd(const Coverage &coverage, bool lower);
+  Interval guess(const Coverage &coverage);
+  bool describes(Interval window, const Coverage &coverage);
+  Interval extend(Interval window, const Coverage &coverage);
+
+  uint16_t blockUses;
+  Poly localRow;
+};
+
+} // namespace resass::recovery

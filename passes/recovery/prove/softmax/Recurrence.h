@@ -1,0 +1,41 @@
+// The steps of an online softmax behind each path's results, and the state that they start from.
+#pragma once
+
+#include "passes/recovery/prove/History.h"
+#include "passes/recovery/prove/Prove.h"
+#include "passes/recovery/prove/softmax/Softmax.h"
+
+namespace resass::recovery {
+
+class Recurrence {
+public:
+  /// Puts the trace with most steps first.
+  explicit Recurrence(Raised &raised);
+
+  llvm::ArrayRef<Visited> visitsOf(const Trace &trace) const;
+  const Step &stepOf(const Visited &visited) const { return steps.at(visited.product); }
+
+  /// What an output's map calls one of the last step's results.
+  static Argument nameOf(const Tile &result);
+
+  /// Gives `function` the maximum that the original has in a row that has seen nothing.
+  Expr withMaskValue(Expr function) const;
+
+  /// Its start is set.
+  Softmax softmax;
+  /// The same maximum, but no lower than the finite score of keys without weight.
+  Expr floor = nullptr;
+
+private:
+  Handover resultsOf(const Trace &trace);
+  Handover stepBack(const Handover &after);
+  void readStart(const History &history);
+  void findFloor();
+
+  Raised &raised;
+  Terms &terms;
+  std::map<const Path *, History> histories;
+  std::map<const Tile *, Step> steps;
+};
+
+} // namespace resass::recovery

@@ -1,0 +1,24 @@
+// Steps may score their keys differently, as a loop with a mask does from one without.
+#pragma once
+
+#include "passes/recovery/prove/Window.h"
+
+namespace resass::recovery {
+
+class ScoreChooser : public WindowFinder {
+public:
+  using WindowFinder::WindowFinder;
+
+  /// The window, and the one score function that is right for every step.
+  std::pair<Interval, Expr> choose(llvm::ArrayRef<Coverage> coverages);
+
+private:
+  Expr findScore(llvm::ArrayRef<Coverage> coverages);
+  std::pair<Interval, Expr> findInParts(llvm::ArrayRef<Coverage> coverages);
+  Expr cycleOfScores(const Coverage &coverage);
+  bool isSameOnEachKey(const Segment &segment, Expr function);
+  bool isSameWhen(Expr given, Expr a, Expr b);
+  Expr decide(Expr given, Expr function);
+};
+
+} // namespace resass::recovery

@@ -1,0 +1,181 @@
+#include "passes/recovery/prove/softmax/Softmax.h"
+
+#include "passes/recovery/symbolic/Rewrite.h"
+
+#include <bit>
+#include <cmath>
+
+using namespace resass;
+using namespace resass::recovery;
+
+namespace {
+/// A float term as if nothing were rounded.
+using RealPoly = std::map<Monomial, double>;
+
+constexpr size_t maxRealParts = 64;
+} // namespace
+
+static RealPoly realSum(RealPoly a, const RealPoly &b) {
+  for (const auto &[monomial, coefficient] : b)
+    a[monomial] += coefficient;
+  std::erase_if(a, [](const auto &part) { return part.second == 0; });
+  return a;
+}
+
+static RealPoly realProduct(const RealPoly &a, const RealPoly &b) {
+  RealPoly product;
+  for (const auto &[x, xCoefficient] : a)
+    for (const auto &[y, yCoefficient] : b) {
+      Monomial both;
+      std::ranges::merge(x, y, std::back_inserter(both), ById());
+      product = realSum(std::move(product), {{both, xCoefficient * yCoefficient}});
+    }
+  return product;
+}
+
+static RealPoly realValue(Expr term) {
+  if (term->is(Opcode::Const))
+    return realSum({}, {{{}, std::bit_cast<float>(static_cast<uint32_t>(term->value))}});
+  RealPoly value;
+  if (!(term->uses & UsesArgument))
+    return {{{term}, 1}};
+  if (term->is(Opcode::FNeg))
+    value = realProduct(realValue(term->arg(0)), {{{}, -1}});
+  else if (term->is(Opcode::FAdd))
+    value = realSum(realValue(term->arg(0)), realValue(term->arg(1)));
+  else if (term->is(Opcode::FMul) || term->is(Opcode::FFma))
+    value = realProduct(realValue(term->arg(0)), realValue(term->arg(1)));
+  else
+    return {{{term}, 1}};
+  if (term->is(Opcode::FFma))
+    value = realSum(std::move(value), realValue(term->arg(2)));
+  return value.size() > maxRealParts ? RealPoly{{{term}, 1}} : value;
+}
+
+bool recovery::isSameReal(Expr a, Expr b) { return a == b || realValue(a) == realValue(b); }
+
+/// `function` when its comparisons with -inf see -inf for just these of its arguments.
+static Expr decideTests(Terms &terms, Expr function, Expr x, bool xIsInfinite, bool maxIsInfinite) {
+  Expr max = terms.argument(Argument::Max), lowest = terms.constant(minusInfinity);
+  return Rewriter(terms, [&](Expr part) -> Expr {
+    if (part->is(Opcode::FCmp) && llvm::is_contained(part->args(), lowest))
+      for (auto [tested, isInfinite] : {std::pair(x, xIsInfinite), {max, maxIsInfinite}})
+        if (llvm::is_contained(part->args(), tested))
+          return replace(terms, part, tested, isInfinite ? lowest : terms.constant(0));
+    return nullptr;
+  })(function);
+}
+
+static bool isPowerOfTwo(Expr function) {
+  return function->is(Opcode::FApprox) && function->value >> variantShift == ex2Variant;
+}
+
+namespace {
+struct Exponential {
+  /// 2^(c (operand - max)), for finite arguments.
+  Expr plain;
+  /// That c.
+  RealPoly scale;
+  /// Whether no NaN arises while the maximum is -inf.
+  bool isGuarded;
+};
+} // namespace
+
+/// With `mayKeep`, the function may be 1 instead of 0 while the maximum is -inf.
+static Exponential readExponential(Terms &terms, Expr function, Argument operand, bool mayKeep) {
+  Expr x = terms.argument(operand), max = terms.argument(Argument::Max);
+  Expr plain = decideTests(terms, function, x, false, false);
+  if (!isPowerOfTwo(plain))
+    declineAt(function, "not-online-softmax", "A weight or a rescaling is not a power of two.");
+  RealPoly exponent = realValue(plain->arg(0)), scale;
+  for (const auto &[monomial, coefficient] : exponent)
+    if (std::optional<Monomial> rest = monomial.over({x}))
+      scale[*rest] = coefficient;
+  auto vanishes = [&](Expr form) {
+    return form->isConst(0) ||
+           (isPowerOfTwo(form) && (form->arg(0)->isConst(minusInfinity) ||
+                                   realValue(form->arg(0)) == realProduct(scale, {{{x}, 1}})));
+  };
+  Expr hidden = decideTests(terms, function, x, true, false);
+  Expr empty = decideTests(terms, function, x, true, true);
+  bool keeps = empty->isConst(floatOne) || (isPowerOfTwo(empty) && empty->arg(0)->isConst(0));
+  bool isGuarded = vanishes(empty) || (mayKeep && keeps);
+  bool isPositive = scale.size() == 1 && std::isnormal(scale.begin()->second) &&
+                    scale.begin()->second > 0 && !(scale.begin()->first.uses() & UsesArgument);
+  if (!isPositive || exponent != realProduct(scale, {{{x}, 1}, {{max}, -1}}) ||
+      (hidden != plain && !vanishes(hidden)) || (empty != plain && !isGuarded))
+    declineAt(plain->arg(0), "not-online-softmax",
+              "An exponent is not a positive scale times the distance from the row's maximum.");
+  return {plain, scale, isGuarded};
+}
+
+/// Weights below 2^-126 are lost beside the row's largest, which is 1.
+static Expr flushingSubnormals(Terms &terms, Expr power) {
+  terms.origin = power->origin;
+  return terms.make(Opcode::FApprox, 32, power->arg(0), power->value & ~subnormalBit);
+}
+
+/// Records the factors of `scale`, which must be positive.
+static void addScale(Expr scale, Softmax &softmax) {
+  if (scale->is(Opcode::FMul)) {
+    for (Expr factor : scale->args())
+      addScale(factor, softmax);
+  } else if (!scale->is(Opcode::Const)) {
+    softmax.scales.insert(scale);
+  } else if (auto value = std::bit_cast<float>(static_cast<uint32_t>(scale->value));
+             !std::isnormal(value) || value < 0) {
+    declineAt(scale, "not-online-softmax", "A scale of the scores is not positive.");
+  }
+}
+
+static Expr addGuard(Terms &terms, Expr function) {
+  Expr max = terms.argument(Argument::Max);
+  terms.origin = function->origin;
+  Expr seen = terms.make(Opcode::FCmp, 1, {max, terms.constant(minusInfinity)},
+                         unorderedNotEqual << variantShift);
+  return replace(terms, function, max, terms.select(seen, max, terms.constant(0)));
+}
+
+void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps,
+                            Softmax &softmax) {
+  RealPoly scale = readExponential(terms, steps.front()->weight, Argument::Score, false).scale;
+  bool startsFinite =
+      softmax.initialMax->is(Opcode::Const) && !softmax.initialMax->isConst(minusInfinity);
+  auto choose = [&](Expr Step::*function, Argument operand) {
+    bool isWeight = operand == Argument::Score, anyGuarded = false;
+    Expr whole = nullptr, plain = nullptr, exposed = nullptr;
+    for (const Step *step : steps) {
+      Expr own = step->*function;
+      if (!own)
+        continue;
+      Exponential found =
+          readExponential(terms, own, operand, !isWeight && softmax.startsFromZero);
+      plain = found.plain;
+      if (found.scale != scale)
+        declineAt(plain->arg(0), "not-online-softmax", "The exponents don't all have one scale.");
+      if (found.isGuarded && isPowerOfTwo(own))
+        whole = own;
+      if (found.isGuarded || (isWeight && step->zeroesHidden))
+        anyGuarded = true;
+      else if (step->hides && !startsFinite)
+        exposed = plain;
+    }
+    // A kernel with no guard at all relies on its launches. One that lacks a single guard is odd.
+    if (exposed && anyGuarded)
+      declineAt(exposed->arg(0), "not-online-softmax",
+                "A row whose keys are all masked so far would give NaN here.");
+    softmax.needsEarlyKey |= exposed != nullptr;
+    return plain ? flushingSubnormals(terms, whole ? whole : addGuard(terms, plain)) : nullptr;
+  };
+  softmax.weight = choose(&Step::weight, Argument::Score);
+  softmax.rescale = choose(&Step::rescale, Argument::OldMax);
+  // A kernel that never takes a second step has no rescaling, but the weight is the same function.
+  if (!softmax.rescale)
+    softmax.rescale = replace(terms, softmax.weight, terms.argument(Argument::Score),
+                                terms.argument(Argument::OldMax));
+  for (Expr factor : scale.begin()->first)
+    addScale(factor, softmax);
+  for (const Step *step : steps)
+    for (Expr factor : step->scales)
+      addScale(factor, softmax);
+}

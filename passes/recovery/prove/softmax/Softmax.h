@@ -1,0 +1,32 @@
+// Why the steps of an online softmax can be blocked differently.
+//
+// If the weight is 2^(c (x - m')) and the rescaling 2^(c (m - m')) for one c > 0, then after any
+// sequence of steps m is the maximum of the visited scores, and the sum and the accumulators are
+// those of 2^(c (x - m)). Nothing of the blocking remains but rounding.
+#pragma once
+
+#include "passes/recovery/prove/softmax/Step.h"
+
+namespace resass::recovery {
+
+struct Softmax {
+  /// A row's state before the first step.
+  Expr initialMax = nullptr, initialSum = nullptr;
+  /// Whether the original's sums start from zero on every path.
+  bool startsFromZero = true;
+
+  /// As in Step. They give zero weights while a row has seen nothing.
+  Expr weight = nullptr, rescale = nullptr;
+  /// Factors of scores and exponents that must be positive.
+  std::set<Expr, ById> scales;
+  /// Whether the original gives NaN for a row whose first step is all masked.
+  bool needsEarlyKey = false;
+};
+
+/// Checks that for `steps`, and completes `softmax`, whose start is set.
+void matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, Softmax &softmax);
+
+/// Whether two functions differ at most in which multiplications are fused, or in adding zero.
+bool isSameReal(Expr a, Expr b);
+
+} // namespace resass::recovery

@@ -1,0 +1,237 @@
+#include "passes/recovery/prove/softmax/Step.h"
+
+#include "passes/recovery/prove/softmax/Scores.h"
+#include "passes/recovery/prove/softmax/WeightMask.h"
+#include "passes/recovery/symbolic/Rewrite.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+const Tile &recovery::firstLoad(const Tile &factor) {
+  auto isMatrix = [](const Tile *tile) {
+    return tile->is(Tile::Kind::Load) && tile->placement.width > 1;
+  };
+  const auto *found = llvm::find_if(factor.inputs, isMatrix);
+  if (!isMatrix(&factor) && (!factor.is(Tile::Kind::Map) || found == factor.inputs.end()))
+    declineAt(factor.terms.at(0, 0), "irregular-element",
+              "An element of a factor is not read from global memory.");
+  return isMatrix(&factor) ? factor : **found;
+}
+
+namespace {
+
+class StepReader {
+public:
+  StepReader(Algebra &algebra, Solver &solver, Step &step)
+      : algebra(algebra), terms(algebra.terms), solver(solver), step(step) {}
+
+  void read(const Tile &output) {
+    step.witnesses[OutputProduct] = output.witnesses;
+    const Tile &product = readWeights(*output.inputs.front());
+    readRescaling(output.start);
+    readFactors(product);
+    Matrix scores = readMaximum(product);
+    WeightMask mask(terms, step.weights, scores);
+    step.floor = mask.finiteValue();
+    matchScores(algebra, solver, product.terms,
+                respell(scores, mask, product.terms, product.start), step);
+    readFunctions(scores, mask);
+  }
+
+private:
+  /// Gives the product of queries and keys.
+  const Tile &readWeights(const Tile &factor) {
+    step.narrowed = factor.terms;
+    step.weights.width = factor.terms.width;
+    for (Expr element : factor.terms.elements) {
+      if (!element->is(Opcode::FNarrow) || element->variant<Element>() != step.type)
+        declineAt(element, "not-online-softmax",
+                  "The first factor of the last product is not a rounded softmax weight.");
+      step.witnesses[Narrowing].insert(element->origin);
+      step.weights.elements.push_back(element->arg(0));
+    }
+    const Tile *product = nullptr;
+    for (auto [input, uses] : llvm::zip(factor.inputs, factor.uses)) {
+      const Tile *&role = input->is(Tile::Kind::Product) ? product : step.maximum;
+      if (role || !(input->is(Tile::Kind::Product) || input->isMaximum))
+        declineAt(*llvm::find_if(uses.elements, std::identity()), "not-online-softmax",
+                  "The weights depend on more than a score and its row's maximum.");
+      role = input;
+    }
+    if (!product || !step.maximum)
+      declineAt(step.weights.at(0, 0), "not-online-softmax",
+                "The weights don't use a row's maximum.");
+    return *product;
+  }
+
+  void readRescaling(const Matrix &starts) {
+    step.previous.width = starts.width;
+    if (starts.elements[mostCommon<Expr, ById>(starts.elements)]->isConst(0)) {
+      for (Expr start : starts.elements)
+        if (!start->isConst(0))
+          declineAt(start, "irregular-element", "One accumulator doesn't start at zero.");
+      step.previous = starts;
+      return;
+    }
+    for (unsigned row = 0; row < starts.rows(); ++row) {
+      ArrayRef<Expr> scaled = starts.row(row);
+      std::vector<Expr> candidates;
+      for (Expr element : scaled) {
+        if (!element->is(Opcode::FMul))
+          declineAt(element, "not-online-softmax", "An accumulator is not rescaled between steps.");
+        llvm::copy_if(element->args(), std::back_inserter(candidates), [](Expr operand) {
+          return operand->is(Opcode::FApprox) || operand->is(Opcode::Select);
+        });
+      }
+      Expr factor = candidates.empty() ? nullptr : candidates[mostCommon<Expr, ById>(candidates)];
+      for (Expr element : scaled) {
+        if (!llvm::is_contained(element->args(), factor))
+          declineAt(element, "not-online-softmax",
+                    "An accumulator is not rescaled by its row's exponential factor.");
+        step.witnesses[Scaling].insert(element->origin);
+        step.previous.elements.push_back(element->arg(element->arg(0) == factor));
+      }
+      step.factor.push_back(factor);
+    }
+  }
+
+  void readFactors(const Tile &product) {
+    step.witnesses[ScoreProduct] = product.witnesses;
+    for (auto [dot, start] : llvm::zip(product.terms.elements, product.start.elements))
+      if (dot && (start->uses & (UsesData | UsesUndefined) || dot->variant<Element>() != step.type))
+        declineAt(dot, "irregular-product", "A score starts from tensor data.");
+    step.queries = product.inputs[0];
+    step.keys = product.inputs[1];
+    for (const Tile *factor : product.inputs)
+      for (const Tile *load : factor->inputs.empty() ? ArrayRef(factor) : ArrayRef(factor->inputs))
+        if (!load->placement.padsWithZeros)
+          declineAt(load->placement.source, "irregular-condition",
+                    "Features that are not read enter the scores without being cleared.");
+  }
+
+  /// Gives the scores. Besides them, a maximum takes only the last one.
+  Matrix readMaximum(const Tile &product) {
+    const Tile &maximum = *step.maximum;
+    step.witnesses[Maximum] = maximum.witnesses;
+    step.scales = maximum.scales;
+    Expr lowest = terms.constant(minusInfinity);
+    Matrix scores = maximum.inputs.front()->terms;
+    std::ranges::replace(scores.elements, nullptr, lowest);
+    for (auto [row, others] : llvm::enumerate(maximum.start.elements)) {
+      if (!llvm::all_equal(others->args()))
+        declineAt(maximum.terms.at(row, 0), "not-online-softmax",
+                  "A row's maximum includes something that is not one of its scores.");
+      step.oldMax.elements.push_back(others->count ? others->arg(0) : lowest);
+      Expr &blank = step.blank.emplace_back();
+      for (auto [weight, dot] : llvm::zip(step.weights.row(row), product.terms.row(row))) {
+        blank = dot || blank ? blank : weight;
+        if (!dot && weight != blank)
+          declineAt(weight, "irregular-element", "A weight doesn't depend on a score of its own.");
+      }
+    }
+    return scores;
+  }
+
+  /// The scores with -inf for hidden keys, and with what a product starts from added after it.
+  Matrix respell(Matrix scores, const WeightMask &mask, const Matrix &products,
+                 const Matrix &starts) {
+    bool adds = llvm::any_of(starts.elements, [](Expr e) { return e && !e->isConst(0); });
+    for (auto [score, product, start] :
+         llvm::zip(scores.elements, products.elements, starts.elements)) {
+      score = mask.withInfinity(score);
+      if (!adds || !product)
+        continue;
+      terms.origin = product->origin;
+      score = replace(terms, score, product, terms.binary(Opcode::FAdd, product, start));
+    }
+    return scores;
+  }
+
+  void readFunctions(const Matrix &scores, const WeightMask &mask) {
+    ArrayRef<Expr> maxima = step.maximum->terms.elements;
+    Function weight(algebra, "the weights");
+    step.zeroesHidden = true;
+    for (auto [i, element] : llvm::enumerate(step.weights.elements)) {
+      Expr max = maxima[i / scores.width];
+      if (element == step.blank[i / scores.width])
+        continue;
+      auto [power, score] = mask.unmask(element, scores.elements[i], max);
+      step.zeroesHidden &= power != element;
+      weight.add(power, {{score, Argument::Score}, {max, Argument::Max}});
+    }
+    step.weight = weight.finish(1);
+    for (auto [blank, max] : llvm::zip(step.blank, maxima)) {
+      Expr hidden = replace(terms, step.weight, terms.argument(Argument::Score),
+                            terms.constant(minusInfinity));
+      if (blank && blank != replace(terms, hidden, terms.argument(Argument::Max), max))
+        declineAt(blank, "irregular-element", "A weight doesn't depend on a score of its own.");
+    }
+    step.witnesses[Weighting] = weight.witnesses;
+    if (step.factor.empty())
+      return;
+    Function rescale(algebra, "the rescaling");
+    for (auto [factor, old, max] : llvm::zip(step.factor, step.oldMax.elements, maxima))
+      rescale.add(factor, {{old, Argument::OldMax}, {max, Argument::Max}});
+    step.rescale = rescale.finish(1);
+    // Where the old maximum is the constant -inf, a test for -inf has been mistaken for it.
+    if (Expr old = step.oldMax.at(0, 0); old->isConst(minusInfinity))
+      step.rescale = Rewriter(terms, [&](Expr part) {
+        return part->is(Opcode::FCmp) ? replace(terms, part, terms.argument(Argument::OldMax), old)
+                                      : nullptr;
+      })(step.rescale);
+    step.witnesses[Rescaling] = rescale.witnesses;
+  }
+
+  Algebra &algebra;
+  Terms &terms;
+  Solver &solver;
+  Step &step;
+};
+
+} // namespace
+
+Step::Step(Algebra &algebra, Solver &solver, const Tile &output)
+    : values(output.inputs[1]), type(output.terms.at(0, 0)->variant<Element>()) {
+  StepReader(algebra, solver, *this).read(output);
+}
+
+Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
+  auto reject = [](Expr term) {
+    declineAt(term, "not-online-softmax", "A row's sum is not that of its weights, each taken once.");
+  };
+  if (!sum.is(Tile::Kind::Reduction) || sum.isMaximum)
+    reject(sum.terms.at(0, 0));
+  auto isRounded = [&](Expr summand, size_t place) {
+    return summand->is(Opcode::FWiden) && summand->variant<Element>() == type &&
+           summand->arg(0) == narrowed.elements[place];
+  };
+  const Matrix &summands = sum.inputs.front()->terms;
+  if (summands.width != weights.width)
+    reject(sum.terms.at(0, 0));
+  for (auto [place, summand] : llvm::enumerate(summands.elements)) {
+    Expr own = weights.elements[place];
+    if (!summand && own == blank[place / weights.width])
+      continue;
+    if (summand && !sumsRounded)
+      sumsRounded = isRounded(summand, place);
+    if (!summand || !(*sumsRounded ? isRounded(summand, place) : summand == own))
+      reject(summand ? summand : own);
+  }
+  witnesses[Summing].insert(sum.witnesses.begin(), sum.witnesses.end());
+
+  Matrix before{{}, 1};
+  for (auto [row, others] : llvm::enumerate(sum.start.elements)) {
+    Expr scale = isFirst() ? nullptr : factor[row];
+    std::vector<Expr> parts;
+    for (Expr other : others->args())
+      if (isScaled(other) && llvm::is_contained(other->args().take_front(2), scale))
+        parts.push_back(other->arg(other->arg(0) == scale));
+      else if (other != blank[row] &&
+               !(other->is(Opcode::FWiden) && other->arg(0)->is(Opcode::FNarrow) &&
+                 other->arg(0)->arg(0) == blank[row]))
+        reject(other);
+    before.elements.push_back(raiser.sumOfParts(std::move(parts)));
+  }
+  return before;
+}

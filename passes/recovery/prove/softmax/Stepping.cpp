@@ -1,0 +1,32 @@
+#include "passes/recovery/prove/softmax/Stepping.h"
+
+#include "dialects/tile/Axis.h"
+
+using namespace resass;
+using namespace resass::recovery;
+
+/// The direction of the last loop, or else of the last two steps.
+static bool descends(llvm::ArrayRef<Segment> segments) {
+  for (const Segment &segment : llvm::reverse(segments))
+    if (segment.iteration)
+      return segment.start.coefficient({segment.iteration}) < 0;
+  if (segments.size() < 2)
+    return false;
+  Poly advance = segments.back().start - segments.drop_back().back().start;
+  return advance.isConstant() && advance.constant() < 0;
+}
+
+static bool readsFromMultiple(const Segment &segment) {
+  auto skipsFirstKeys = [](const KeyRead &read) {
+    return llvm::any_of(read.area.inequalities,
+                        [](const Affine &bound) { return bound.perRow > 0; });
+  };
+  return segment.start.over(tile::keyAlignment) && llvm::none_of(segment.reads, skipsFirstKeys);
+}
+
+void recovery::noteStepping(llvm::ArrayRef<Coverage> coverages, TileProgram &program) {
+  program.isDescending = descends(coverages.front().segments);
+  program.isAligned = llvm::all_of(coverages, [](const Coverage &coverage) {
+    return llvm::all_of(coverage.segments, readsFromMultiple);
+  });
+}

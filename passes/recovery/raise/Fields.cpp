@@ -1,0 +1,181 @@
+#include "passes/recovery/raise/Fields.h"
+
+#include "passes/recovery/raise/Raiser.h"
+
+#include <llvm/Support/SaveAndRestore.h>
+#include <memory>
+#include <unordered_map>
+
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+namespace {
+
+/// A bit of `source`, or without one the constant `index`.
+struct Bit {
+  Expr source = nullptr;
+  unsigned index = 0;
+  bool operator==(const Bit &) const = default;
+};
+using Bits = std::vector<Bit>;
+constexpr unsigned codeBits = 4;
+constexpr Bit clear{nullptr, 0}, set{nullptr, 1};
+
+class FieldSpeller {
+public:
+  FieldSpeller(Terms &terms, unsigned packedBits, std::function<bool(Expr)> isClosed) : terms(terms), packedBits(packedBits), isClosed(std::move(isClosed)), rewrite(terms, std::ref(*this)) {}
+
+  Expr spell(Expr term) { return rewrite(term); }
+
+  Expr operator()(Expr term) {
+    if (!(term->uses & (UsesLoad | UsesData)) || term->is(Opcode::Dot) || term->is(Opcode::Load) ||
+        (term->width == 1 && !(term->uses & UsesFloat)) || isClosed(term))
+      return term;
+    terms.origin = term->origin;
+    if (term->op > Opcode::Pack || term->width > 32)
+      return nullptr;
+    // A word may hold several narrow numbers, of which only the lowest reaches this one.
+    if (Expr sum = term->args().empty() ? term : term->arg(0); term->is(Opcode::Trunc) && term->width > 1 &&
+        sum->is(Opcode::Add) && sum->width == 32 && sum->arg(1)->is(Opcode::Const)) {
+      auto low = [&](Expr word) {
+        return terms.make(Opcode::ZExt, 32, rewrite(terms.make(Opcode::Trunc, term->width, word)));
+      };
+      return terms.remake(term, terms.binary(Opcode::Add, low(sum->arg(0)), low(sum->arg(1))));
+    }
+    Expr wide = term->width == 32 ? widened(bitsOf(term)) : nullptr;
+    return wide ? wide : aroundCode(bitsOf(term));
+  }
+
+private:
+  /// Whether `bits` are neighbours in one source, from a multiple of their number on.
+  static bool isRun(ArrayRef<Bit> bits) {
+    return bits.front().source && bits.front().index % bits.size() == 0 &&
+           llvm::all_of(llvm::enumerate(bits), [&](auto bit) {
+             return bit.value() == Bit{bits[0].source, bits[0].index + unsigned(bit.index())};
+           });
+  }
+
+  Expr partOf(Bit first, unsigned width) {
+    Expr moved = terms.binary(Opcode::LShr, first.source,
+                              terms.constant(first.index, first.source->width));
+    return moved->width == width ? moved : terms.make(Opcode::Trunc, width, moved);
+  }
+
+  Expr widened(ArrayRef<Bit> bits) {
+    if (llvm::count(bits.take_front(16), clear) != 16 || !isRun(bits.drop_front(16)))
+      return nullptr;
+    return terms.make(Opcode::FWiden, 32, rewrite(partOf(bits[16], 16)),
+                      static_cast<uint64_t>(Element::BF16) << variantShift);
+  }
+
+  /// The read of the whole word that a read of one byte lies in.
+  Expr wordAround(Expr byte) {
+    if (byte->is(Opcode::Select))
+      return terms.select(byte->arg(0), wordAround(byte->arg(1)), wordAround(byte->arg(2)));
+    if (!byte->is(Opcode::Load))
+      return terms.make(Opcode::ZExt, 32, byte);
+    llvm::SaveAndRestore keep(terms.origin, byte->origin);
+    return terms.make(Opcode::Load, 32, byte->args(), byte->value & ~uint64_t{3});
+  }
+
+  Expr codeAt(Bit first) {
+    Expr byte = partOf({first.source, first.index & ~7U}, 8);
+    auto arms = armsOf(byte);
+    if (!isRead(byte) || llvm::any_of(arms, [](Expr arm) { return arm->is(Opcode::Const) && arm->value; }))
+      return nullptr;
+    llvm::erase_if(arms, [](Expr arm) { return !arm->is(Opcode::Load); });
+    if (packedBits == 32 && arms.size() > 1)
+      return nullptr;
+    uint64_t shift = first.index % 8 + (packedBits == 32 ? arms.front()->value % 4 * 8 : 0);
+    Expr word = packedBits == 32 ? wordAround(byte) : terms.make(Opcode::ZExt, 32, byte);
+    Expr moved = terms.binary(Opcode::LShr, word, terms.make(Opcode::List, 32, terms.constant(shift)));
+    return terms.binary(Opcode::And, moved, terms.constant((1 << codeBits) - 1));
+  }
+
+  /// A code among constant bits, or below copies of its sign.
+  Expr aroundCode(ArrayRef<Bit> bits) {
+    auto isVariable = [](Bit bit) { return bit.source != nullptr; };
+    size_t low = llvm::find_if(bits, isVariable) - bits.begin(), high = low + codeBits;
+    if (high > bits.size() || !isRun(bits.slice(low, codeBits)))
+      return nullptr;
+    bool isSigned = high < bits.size() && llvm::all_equal(bits.drop_front(high - 1));
+    Expr word = isSigned || llvm::none_of(bits.drop_front(high), isVariable) ? codeAt(bits[low]) : nullptr;
+    if (!word)
+      return nullptr;
+    if (Expr sign = terms.constant(1 << (codeBits - 1)); isSigned)
+      word = terms.binary(Opcode::Sub, terms.binary(Opcode::Xor, word, sign), sign);
+    uint64_t around = 0;
+    for (auto [i, bit] : llvm::enumerate(bits))
+      around |= uint64_t{bit == set} << i;
+    word = terms.binary(Opcode::Or, terms.binary(Opcode::Shl, word, terms.constant(low)),
+                        terms.constant(around));
+    return bits.size() == 32 ? word : terms.make(Opcode::Trunc, bits.size(), word);
+  }
+
+  const Bits &bitsOf(Expr term) {
+    if (auto found = known.find(term); found != known.end())
+      return found->second;
+    Bits bits;
+    for (unsigned i = 0; i < term->width; ++i)
+      if (std::optional<Bit> bit = derive(term, i))
+        bits.push_back(*bit);
+      else
+        bits.push_back({term, i});
+    return known[term] = std::move(bits);
+  }
+
+  std::optional<Bit> derive(Expr term, unsigned i) {
+    if (term->is(Opcode::Const))
+      return Bit{nullptr, unsigned(term->value >> i & 1)};
+    if (!term->count || term->op > Opcode::Pack)
+      return std::nullopt;
+    Expr a = term->args().front(), b = term->args().back();
+    bool isShift = b->is(Opcode::Const) && b->value < term->width;
+    auto movedUp = [&](uint64_t amount) { return i < amount ? clear : bitsOf(a)[i - amount]; };
+    switch (term->op) {
+    case Opcode::Trunc:
+    case Opcode::ZExt:
+      return i < a->width ? bitsOf(a)[i] : clear;
+    case Opcode::SExt:
+      return bitsOf(a)[std::min(i, a->width - 1U)];
+    case Opcode::Pack:
+      return bitsOf(term->arg(i / a->width))[i % a->width];
+    case Opcode::Shl:
+      return isShift ? std::optional(movedUp(b->value)) : std::nullopt;
+    case Opcode::Mul:
+      return b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value)
+                 ? std::optional(movedUp(llvm::Log2_64(b->value)))
+                 : std::nullopt;
+    case Opcode::LShr:
+    case Opcode::AShr:
+      if (!isShift)
+        return std::nullopt;
+      return i + b->value < term->width ? bitsOf(a)[i + b->value]
+             : term->is(Opcode::AShr)   ? bitsOf(a).back()
+                                        : clear;
+    case Opcode::And:
+    case Opcode::Or: {
+      Bit x = bitsOf(a)[i], y = bitsOf(b)[i], neutral = term->is(Opcode::And) ? set : clear;
+      return x == neutral ? y
+             : y == neutral || !x.source ? x
+             : !y.source                 ? std::optional(y)
+                                         : std::nullopt;
+    }
+    default:
+      return std::nullopt;
+    }
+  }
+
+  Terms &terms;
+  unsigned packedBits;
+  std::function<bool(Expr)> isClosed;
+  Rewriter rewrite;
+  std::unordered_map<Expr, Bits> known;
+};
+
+} // namespace
+
+Rewriter resass::recovery::spellingFields(Terms &terms, unsigned packedBits, std::function<bool(Expr)> isClosed) {
+  auto speller = std::make_shared<FieldSpeller>(terms, packedBits, std::move(isClosed));
+  return {terms, [speller](Expr term) { return speller->spell(term); }};
+}

@@ -1,0 +1,17 @@
+// Finds any one function of the row and the key behind the elements of a tile.
+#pragma once
+
+#include "passes/recovery/raise/Agreement.h"
+
+namespace resass::recovery {
+
+/// The numbers of a tile's first row and key.
+struct Corner {
+  Poly row, key;
+};
+
+/// A term over Argument::Row and Key, relative to the tile, that equals each of `elements`
+/// at its place. Null if none is found.
+Expr fitPattern(Algebra &algebra, Solver &solver, const Corner &corner, const Matrix &elements);
+
+} // namespace resass::recovery

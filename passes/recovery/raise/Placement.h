@@ -1,0 +1,65 @@
+// Where the elements of a tile lie in global memory.
+#pragma once
+
+#include "passes/recovery/raise/Agreement.h"
+
+namespace resass::recovery {
+
+/// A read or write of one element.
+struct Access {
+  Expr address;
+  uint32_t offset;
+  Expr enabled;
+  /// The element's term. Its origin is the accessing instruction.
+  Expr source;
+  /// For a read: when the element is either what was read or zero.
+  Expr defined = nullptr;
+
+  Poly place(Algebra &algebra) const { return algebra.address(address) + offset; }
+};
+
+/// The pointer parameter in an address, or null.
+Expr pointerOf(const Poly &address);
+
+/// The read from global memory that gives `element`, or a decline.
+Access readOf(Terms &terms, Expr element, const std::string &what);
+
+/// Which of a tile's rows are accessed, or which of its columns. Either count as rows here.
+struct Side {
+  /// It includes the conditions on the whole tile.
+  Area area;
+  /// Its bounds as the instructions test them, once for each group of neighbours.
+  std::vector<Affine> grouped;
+  unsigned group = 1;
+};
+
+/// Element (row, column) is at byte `origin + row * stride + column * bytes`.
+struct Placement {
+  Poly origin, stride;
+  unsigned rows, width, bytes;
+  /// For each access, `row * width + column`.
+  std::vector<unsigned> positions;
+  Side rowSide, columnSide;
+  /// Whether the other elements of the accessed rows read as zero.
+  bool padsWithZeros = true;
+  /// When every element that isn't read is zero.
+  Expr zeroOutside = nullptr;
+  Witnesses witnesses;
+  /// An element to blame, and its address as the instructions computed it.
+  Expr source, firstAddress;
+};
+
+/// Only where the accesses lie, in rows of `width`.
+Placement arrange(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned width, unsigned bytes,
+                  const std::string &what);
+
+/// Arranges accesses, each element exactly once, and finds their bounds, or declines. `checkOrder`
+/// sees the positions first, so that it can name a better culprit for a repeated one.
+Placement place(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned width, unsigned bytes,
+                const std::string &what,
+                llvm::function_ref<void(const Placement &)> checkOrder = {});
+
+/// The part of a placement's origin that counts rows.
+Poly rowNumber(const Placement &placement);
+
+} // namespace resass::recovery

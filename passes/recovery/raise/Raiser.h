@@ -1,0 +1,101 @@
+// Five local rules, each of which replaces a matrix of terms by one tile if all its elements agree.
+// They know nothing of what the kernel is for. See docs/design/recovery.md.
+#pragma once
+
+#include "passes/recovery/execute/Explore.h"
+#include "passes/recovery/raise/Fields.h"
+#include "passes/recovery/raise/Tile.h"
+#include "passes/recovery/symbolic/Division.h"
+#include "llvm/ADT/DenseSet.h"
+
+#include <deque>
+
+namespace resass::recovery {
+
+/// What the reader of a tile knows of it.
+struct Demand {
+  /// The rows and columns that reach a store, where that isn't all of them.
+  std::array<const Side *, 2> stored{};
+  /// Whether a map takes what it reads from memory as tiles, and not element by element.
+  bool readsTiles = true;
+  /// How a decline calls the tile.
+  const char *what = "a tile";
+  /// For a factor, the instruction that delivered each element.
+  const Matrix *deliverers = nullptr;
+};
+
+class Raiser {
+public:
+  Raiser(Algebra &algebra, const Execution &execution)
+      : algebra(algebra), terms(algebra.terms), execution(execution) {}
+
+  /// Equal terms give the same tile, so paths share their first steps. Raiser.cpp
+  const Tile &raise(const Matrix &elements, const Demand &demand = {});
+
+  /// What a carried tile is on entry to its loop, and after an iteration.
+  const Tile &entryOf(const Tile &carried, const Demand &demand = {});
+  const Tile &nextOf(const Tile &carried, const Demand &demand = {});
+
+  /// The one function that a map applies, over these names for its inputs. Maps.cpp
+  Expr functionOf(const Tile &map, llvm::ArrayRef<Argument> names, const std::string &what,
+                  Witnesses &witnesses);
+
+  /// Terms that add up to a row's sum, as one term that `raise` takes. Reductions.cpp
+  Expr sumOfParts(std::vector<Expr> parts);
+
+private:
+  Tile &add(Tile::Kind kind, const Matrix &elements);
+  const Tile &follow(const Tile &carried, Expr CarriedValue::*value, const Demand &demand);
+  const Tile &raiseCarried(const Matrix &elements);
+
+  // Loads.cpp
+  const Tile &raiseLoad(const Matrix &elements, const Demand &demand);
+  /// A term that all reads of one place under one condition share, whatever their instructions.
+  Expr identityOf(Expr read);
+  bool dropWraps(Access &access, const Side &stored, unsigned position);
+
+  // Products.cpp
+  const Tile &raiseProduct(const Matrix &elements, const Demand &demand);
+  std::optional<std::vector<unsigned>> orderOf(Expr line, bool mustBeEven);
+  unsigned linksOfLastPiece(const Matrix &elements);
+
+  // Maps.cpp
+  struct Leaf;
+  const Tile &raiseMap(const Matrix &elements, const Demand &demand);
+  const Tile &raiseSpelledMap(const Matrix &elements, const Demand &demand);
+  llvm::SmallVector<Leaf, 4> leavesOf(Expr element, bool readsTiles);
+  std::map<std::pair<unsigned, unsigned>, Matrix> sortLeaves(const Matrix &elements,
+                                                             bool readsTiles);
+  std::vector<std::vector<Expr>> readsBehind(llvm::ArrayRef<Expr> line, Rewriter &spell);
+  bool precedes(Expr a, Expr b);
+
+  // Reductions.cpp
+  class Gatherer;
+  bool isReduction(Expr term);
+  /// The first sum that was seen of the same terms.
+  Expr representative(Expr reduction);
+  const Tile &raiseReduction(const Matrix &elements, const Tile *product);
+
+  Algebra &algebra;
+  Terms &terms;
+  const Execution &execution;
+  Rewriter inBytes = spellingFields(terms, 8, std::bind_front(&Raiser::isReduction, this)),
+           inWords = spellingFields(terms, 32, std::bind_front(&Raiser::isReduction, this));
+  std::deque<Tile> tiles;
+  /// By the List of their terms, and their width.
+  llvm::DenseMap<std::pair<Expr, unsigned>, const Tile *> known;
+  /// Where each raised product of two loaded factors is in its tile.
+  llvm::DenseMap<Expr, std::pair<const Tile *, unsigned>> products;
+  /// The reductions that were raised, and the maxima that a map takes of single elements.
+  llvm::DenseSet<Expr> reductions, clamps;
+  llvm::DenseMap<Expr, Expr> representatives, bases;
+  llvm::DenseMap<Expr, std::optional<Division>> divisions;
+};
+
+/// Whether `term` is one read of global memory, perhaps with something else where it isn't made.
+bool isRead(Expr term);
+
+/// Whether `term` is a product of two floats, or adds one to something.
+inline bool isScaled(Expr term) { return term->is(Opcode::FMul) || term->is(Opcode::FFma); }
+
+} // namespace resass::recovery

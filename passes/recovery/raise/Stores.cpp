@@ -1,0 +1,210 @@
+#include "passes/recovery/raise/Stores.h"
+
+#include "lifter/support/Error.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+/// What a store writes, without the selects that its own condition decides.
+static Expr storedValue(Terms &terms, const GlobalStore &store) {
+  auto isImplied = [&](Expr condition) {
+    return isTautology(terms.either(terms.negation(store.enabled), condition));
+  };
+  Expr value = store.value;
+  while (value->is(Opcode::Select) &&
+         (isImplied(value->arg(0)) || isImplied(terms.negation(value->arg(0)))))
+    value = value->arg(isImplied(value->arg(0)) ? 1 : 2);
+  return value;
+}
+
+/// The product nearest to the top of `value`. Row sums lead to products too, but further down.
+static Expr nearestProduct(Expr value) {
+  llvm::SmallSetVector<Expr, 16> queue;
+  queue.insert(value);
+  for (size_t i = 0; i < queue.size(); ++i) {
+    if (queue[i]->is(Opcode::Dot))
+      return queue[i];
+    if (queue[i]->uses & UsesDot)
+      queue.insert_range(queue[i]->args());
+  }
+  return nullptr;
+}
+
+/// ptxas tests a sum for zero as `a == -b`, which is the same for finite parts.
+static Rewriter comparingSums(Terms &terms) {
+  return {terms, [&terms](Expr part) -> Expr {
+            if (!(part->uses & UsesDot) || part->is(Opcode::Dot) || part->is(Opcode::FMax))
+              return part;
+            // Bits 0 and 2 of a comparison are "less" and "greater".
+            uint64_t outcomes = part->value >> variantShift;
+            if (!part->is(Opcode::FCmp) || !part->arg(1)->is(Opcode::FNeg) ||
+                (outcomes ^ outcomes >> 2) & 1 || part->value & flushBit)
+              return nullptr;
+            terms.origin = part->origin;
+            Expr sum = terms.binary(Opcode::FAdd, part->arg(0), part->arg(1)->arg(0));
+            return terms.make(Opcode::FCmp, 1, {sum, terms.constant(0)}, part->value);
+          }};
+}
+
+namespace {
+
+/// The elements stored through one pointer.
+struct Written {
+  Expr pointer;
+  std::optional<Element> addition;
+  std::vector<Access> accesses;
+  std::vector<Expr> values;
+};
+
+class StoreTracer {
+public:
+  explicit StoreTracer(Algebra &algebra) : algebra(algebra), terms(algebra.terms) {}
+
+  /// A path that stores no product is traced after another, whose tiles it must have.
+  Trace trace(const Path &path, bool computes) {
+    Trace trace{&path, path.condition(terms)};
+    std::vector<Written> written = groupStores(path);
+    if (computes && shapes.empty())
+      findShapes(written);
+    Rewriter compareSums = comparingSums(terms);
+    for (Written &tile : written) {
+      auto shape = shapes.find(tile.pointer);
+      if (shape == shapes.end())
+        declineAt(tile.accesses.front().source, "unexplained-store",
+                  "Only some blocks make this store.");
+      auto [width, bytes] = shape->second;
+      for (auto [value, access] : llvm::zip(tile.values, tile.accesses))
+        if (value->width != 8 * bytes)
+          declineAt(access.source, "unexplained-store", "This stores an element of another size.");
+      StoredTile &stored = trace.stores.emplace_back(
+          tile.pointer, place(algebra, tile.accesses, width, bytes, "an output"),
+          Matrix{std::vector<Expr>(tile.values.size()), width}, tile.addition);
+      if (stored.placement.rows != rows)
+        declineAt(tile.accesses.front().source, "unexplained-store",
+                  "An output has more or fewer rows than the block computes.");
+      // What a skipped loop would have left is behind selects on the path's own conditions.
+      for (auto [value, position] : llvm::zip(tile.values, stored.placement.positions)) {
+        for (Expr condition : computes ? ArrayRef<Expr>() : ArrayRef(path.conditions))
+          value = assuming(terms, value, condition);
+        stored.values.elements[position] = compareSums(value);
+      }
+    }
+    return trace;
+  }
+
+  Placement arrangeLargest(const Path &path) {
+    Written main = std::move(groupStores(path).front());
+    return arrange(algebra, main.accesses, findWidth(main), main.values.front()->width / 8,
+                   "an output");
+  }
+
+private:
+  void addElements(Written &group, Access access, Expr value) {
+    auto shape = shapes.find(group.pointer);
+    if (shape == shapes.end() ? !value->is(Opcode::Pack) : value->width <= 8 * shape->second.second) {
+      group.accesses.push_back(access);
+      return group.values.push_back(value);
+    }
+    for (unsigned half : {0, 1}) {
+      addElements(group, access, terms.half(value, half));
+      access.offset += value->width / 16;
+    }
+  }
+
+  std::vector<Written> groupStores(const Path &path) {
+    std::vector<Written> groups;
+    llvm::DenseSet<std::tuple<Expr, uint32_t, Expr, Expr>> seen;
+    for (const GlobalStore &store : path.stores) {
+      // A term of its own, so that a decline can name the store.
+      terms.origin = store.origin;
+      Expr source = terms.make(Opcode::List, 0, terms.constant(store.origin), 1);
+      Expr address = path.settle(terms, store.address);
+      Expr value = storedValue(terms, store), pointer = pointerOf(algebra.address(address));
+      if (!pointer)
+        declineAt(source, "unexplained-store", "This store is not through a pointer parameter.");
+      // Several threads may store the same thing.
+      Expr plain = algebra.toTerm(algebra.address(address), 64);
+      if (!seen.insert({plain, store.offset, value, store.enabled}).second && !store.addition)
+        continue;
+      auto group = llvm::find_if(groups, [&](const Written &w) { return w.pointer == pointer; });
+      if (group == groups.end())
+        group = groups.insert(group, {pointer, store.addition});
+      if (group->addition != store.addition)
+        declineAt(source, "unexplained-store", "Only some elements of an output are added to.");
+      addElements(*group, {address, store.offset, path.settle(terms, store.enabled), source}, value);
+    }
+    llvm::stable_sort(groups, [](const Written &a, const Written &b) {
+      return a.values.size() > b.values.size();
+    });
+    return groups;
+  }
+
+  /// The largest tile has the shape of a product. Its rows in memory share one of the factors.
+  unsigned findWidth(const Written &main) {
+    std::vector<Expr> products;
+    for (auto [value, access] : llvm::zip(main.values, main.accesses))
+      if (!products.emplace_back(nearestProduct(value))) {
+        Expr unwritten = findFirst(value, Opcode::Undefined);
+        declineAt(unwritten ? unwritten : access.source, "not-attention",
+                  "What this stores is not the result of a matrix product.");
+      }
+    Poly second = main.accesses.front().place(algebra) + main.values.front()->width / 8;
+    size_t next = llvm::find_if(main.accesses,
+                                [&](const Access &one) { return one.place(algebra) == second; }) -
+                  main.accesses.begin();
+    unsigned side = next < products.size() && products[0]->arg(1) == products[next]->arg(1);
+    llvm::DenseMap<Expr, unsigned> uses;
+    for (Expr product : products)
+      ++uses[product->arg(side)];
+    auto counts = llvm::map_to_vector(products, [&](Expr one) { return uses[one->arg(side)]; });
+    return counts[mostCommon<unsigned>(counts)];
+  }
+
+  void findShapes(ArrayRef<Written> written) {
+    unsigned width = findWidth(written.front());
+    rows = written.front().values.size() / width;
+    for (const Written &tile : written)
+      shapes.try_emplace(tile.pointer, tile.values.size() > rows * (width + 1) / 2 ? width : 1,
+                         tile.values.front()->width / 8);
+  }
+
+  Algebra &algebra;
+  Terms &terms;
+  unsigned rows = 0;
+  /// By pointer, the width and element size of its tile.
+  std::map<Expr, std::pair<unsigned, unsigned>, ById> shapes;
+};
+
+} // namespace
+
+bool Trace::computes() const {
+  return llvm::any_of(path->stores, [](const GlobalStore &s) { return s.value->uses & UsesDot; });
+}
+
+Demand Trace::demandOf(const StoredTile &tile) const {
+  const Placement &main = stores.front().placement;
+  return {{&main.rowSide, tile.placement.width > 1 ? &main.columnSide : nullptr}, true, "an input"};
+}
+
+Placement recovery::arrangeOutput(Algebra &algebra, const Execution &execution) {
+  for (const Path &path : execution.paths)
+    if (Trace{&path}.computes())
+      return StoreTracer(algebra).arrangeLargest(path);
+  auto storing = llvm::find_if(execution.paths, [](const Path &p) { return !p.stores.empty(); });
+  throw Decline("not-attention", "The kernel stores no result of a matrix product.",
+                storing == execution.paths.end() ? execution.paths.front().lastBranch
+                                                 : storing->stores.front().origin);
+}
+
+std::vector<Trace> recovery::traceStores(Algebra &algebra, const Execution &execution) {
+  StoreTracer tracer(algebra);
+  std::vector<Trace> traces;
+  for (bool wanted : {true, false})
+    for (const Path &path : execution.paths)
+      if (Trace{&path}.computes() == wanted)
+        traces.push_back(tracer.trace(path, wanted));
+  return traces;
+}

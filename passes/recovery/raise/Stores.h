@@ -1,0 +1,35 @@
+// The rule for stores: what one path writes through each pointer is a tile on one lattice.
+#pragma once
+
+#include "passes/recovery/raise/Raiser.h"
+
+namespace resass::recovery {
+
+struct StoredTile {
+  Expr pointer;
+  Placement placement;
+  /// In the order of the placement.
+  Matrix values;
+  /// Set if the values are added to memory: the type in which that is done.
+  std::optional<Element> addition;
+};
+
+/// What one path stores. The largest tile comes first.
+struct Trace {
+  const Path *path;
+  /// When the path is taken.
+  Expr condition;
+  std::vector<StoredTile> stores;
+
+  /// Whether it stores results of products.
+  bool computes() const;
+  Demand demandOf(const StoredTile &tile) const;
+};
+
+/// Where the largest result of a product is stored, without its bounds. Declines if none is.
+Placement arrangeOutput(Algebra &algebra, const Execution &execution);
+
+/// Of all paths, those that compute first.
+std::vector<Trace> traceStores(Algebra &algebra, const Execution &execution);
+
+} // namespace resass::recovery

@@ -1,0 +1,116 @@
+// Division by a constant, which compilers write as a multiplication and a shift.
+
+#include "passes/recovery/symbolic/Division.h"
+
+using namespace resass::recovery;
+
+namespace {
+/// `operand * factor / 2^shift`, rounded down.
+struct ScaledWord {
+  Expr operand;
+  bool isSigned;
+  __int128 factor;
+  unsigned shift;
+};
+} // namespace
+
+/// The upper word of a product with a constant, to which the operand may be added once more.
+static std::optional<ScaledWord> upperProduct(Expr wide) {
+  if (wide->is(Opcode::Add))
+    for (unsigned i : {0, 1})
+      if (auto scaled = wide->arg(i)->is(Opcode::Mul) ? upperProduct(wide->arg(i)) : std::nullopt;
+          scaled && scaled->isSigned && scaled->factor < 0 && wide->arg(1 - i)->is(Opcode::Pack) &&
+          wide->arg(1 - i)->arg(0)->isConst(0) && wide->arg(1 - i)->arg(1) == scaled->operand) {
+        scaled->factor += __int128{1} << 32;
+        return scaled;
+      }
+  if (!wide->is(Opcode::Mul) || !wide->arg(1)->is(Opcode::Const))
+    return std::nullopt;
+  Expr widened = wide->arg(0);
+  int64_t factor = wide->arg(1)->signedValue();
+  bool isSigned = widened->is(Opcode::SExt);
+  if (!(isSigned ? llvm::isInt<32>(factor)
+                 : widened->is(Opcode::ZExt) && llvm::isUInt<32>(factor)) ||
+      widened->arg(0)->width != 32)
+    return std::nullopt;
+  return ScaledWord{widened->arg(0), isSigned, factor, 32};
+}
+
+static std::optional<ScaledWord> scaledWord(Expr term) {
+  if (term->width != 32 || term->args().empty())
+    return std::nullopt;
+  Expr a = term->args().front(), b = term->args().back();
+  if (term->is(Opcode::Trunc))
+    return a->is(Opcode::LShr) && a->arg(1)->isConst(32) ? upperProduct(a->arg(0)) : std::nullopt;
+  if ((term->is(Opcode::AShr) || term->is(Opcode::LShr)) && b->is(Opcode::Const) && b->value < 31) {
+    std::optional<ScaledWord> scaled = scaledWord(a);
+    if (!scaled || scaled->isSigned != term->is(Opcode::AShr))
+      return std::nullopt;
+    scaled->shift += b->value;
+    return scaled;
+  }
+  if (!term->is(Opcode::Add))
+    return std::nullopt;
+  // A factor of 33 bits: `upper + x` if signed, and otherwise `upper + (x - upper) / 2`.
+  for (auto [upper, other] : {std::pair(a, b), std::pair(b, a)}) {
+    std::optional<ScaledWord> scaled = upper->is(Opcode::Trunc) ? scaledWord(upper) : std::nullopt;
+    if (!scaled)
+      continue;
+    bool addsHalf = other->is(Opcode::LShr) && other->arg(1)->isConst(1) &&
+                    other->arg(0)->is(Opcode::Sub) && other->arg(0)->arg(0) == scaled->operand &&
+                    other->arg(0)->arg(1) == upper;
+    if (scaled->isSigned ? scaled->factor < 0 && other == scaled->operand : addsHalf)
+      return ScaledWord{scaled->operand, scaled->isSigned, scaled->factor + (__int128{1} << 32),
+                        scaled->isSigned ? 32U : 33U};
+  }
+  return std::nullopt;
+}
+
+/// With d = 2^shift / factor rounded up, the product exceeds x / d by x (factor d - 2^shift) /
+/// (d 2^shift). While that is below 1 / d, it can't reach the next integer.
+static Expr quotient(Algebra &algebra, const ScaledWord &scaled, bool roundsTowardZero) {
+  if (scaled.factor <= 0 || scaled.shift > 64)
+    return nullptr;
+  __int128 power = __int128{1} << scaled.shift, divisor = (power - 1) / scaled.factor + 1;
+  __int128 excess = scaled.factor * divisor - power;
+  if (excess == 0 || divisor > Algebra::sizeLimit)
+    return nullptr;
+  Range values = algebra.range(algebra.value(scaled.operand));
+  if (excess * values.high >= power || excess * -values.low > power ||
+      (values.low < 0 && !roundsTowardZero))
+    return nullptr;
+  // An even divisor's factors of two may have been shifted out first.
+  Expr dividend = scaled.operand;
+  if (dividend->is(Opcode::LShr) && dividend->arg(1)->is(Opcode::Const) &&
+      dividend->arg(1)->value < 7 && algebra.range(algebra.value(dividend->arg(0))).low >= 0) {
+    divisor <<= dividend->arg(1)->value;
+    dividend = dividend->arg(0);
+  }
+  return algebra.terms.binary(Opcode::SDiv, dividend, algebra.terms.constant(divisor));
+}
+
+static Expr quotientOf(Algebra &algebra, Expr term) {
+  if (std::optional<ScaledWord> scaled = scaledWord(term); scaled && !scaled->isSigned)
+    return quotient(algebra, *scaled, false);
+  // A signed quotient is rounded down, and then its sign bit is added.
+  for (unsigned i = 0; term->is(Opcode::Add) && i < 2; ++i) {
+    Expr bit = term->arg(1 - i);
+    if (!bit->is(Opcode::LShr) || !bit->arg(1)->isConst(31))
+      continue;
+    std::optional<ScaledWord> scaled = scaledWord(term->arg(i)), sign = scaledWord(bit->arg(0));
+    if (scaled && sign && scaled->isSigned && sign->isSigned && sign->factor > 0 &&
+        sign->operand == scaled->operand)
+      return quotient(algebra, *scaled, true);
+  }
+  return nullptr;
+}
+
+Expr resass::recovery::withQuotient(Algebra &algebra, Expr term) {
+  Expr found = term->uses & (UsesFloat | UsesData) ? nullptr : quotientOf(algebra, term);
+  return found ? found : term;
+}
+
+Rewriter resass::recovery::findingQuotients(Algebra &algebra) {
+  return Rewriter::bottomUp(algebra.terms,
+                            [&algebra](Expr part) { return withQuotient(algebra, part); });
+}

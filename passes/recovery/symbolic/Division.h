@@ -1,0 +1,25 @@
+// A GPU has no instruction that divides integers. This finds the divisions in what compilers write.
+#pragma once
+
+#include "passes/recovery/symbolic/Algebra.h"
+#include "passes/recovery/symbolic/Rewrite.h"
+
+namespace resass::recovery {
+
+struct Division {
+  /// Where the dividend is from 0 to this and the divisor from 1, the code gives the true result.
+  static constexpr int64_t limit = 1 << 28;
+
+  Expr dividend, divisor;
+  bool isRemainder;
+};
+
+/// What `term` is, if it divides by a variable: through a reciprocal, and two corrections.
+std::optional<Division> divisionOf(Algebra &algebra, Expr term);
+
+/// If `term` multiplies by a constant's reciprocal, the division that it equals.
+Expr withQuotient(Algebra &algebra, Expr term);
+/// The same throughout a term.
+Rewriter findingQuotients(Algebra &algebra);
+
+} // namespace resass::recovery
