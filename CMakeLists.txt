@@ -23,6 +23,7 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
 if(EMSCRIPTEN)
   add_compile_options(-fwasm-exceptions -Wno-unknown-warning-option)
+  add_subdirectory(support)
   add_subdirectory(lifter)
   add_subdirectory(diff)
   add_subdirectory(web/engine)
@@ -35,6 +36,7 @@ find_package(CLI11 REQUIRED)
 include(cmake/Mlir.cmake)
 
 # Each folder may use only those above it.
+add_subdirectory(support)
 add_subdirectory(lifter)
 add_subdirectory(diff)
 add_subdirectory(runtime)

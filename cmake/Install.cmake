@@ -35,7 +35,7 @@ install(TARGETS resass_runtime EXPORT runtime DESTINATION lib INCLUDES DESTINATI
 install(TARGETS resass-lifter resass-container resass-flow resass-isa resass-support
   EXPORT lifter DESTINATION lib INCLUDES DESTINATION include/resass)
 install(FILES runtime/resass.h DESTINATION include/resass/runtime)
-install(DIRECTORY lifter DESTINATION include/resass
+install(DIRECTORY lifter support DESTINATION include/resass
   FILES_MATCHING PATTERN *.h PATTERN families EXCLUDE)
 install(EXPORT runtime NAMESPACE resass:: DESTINATION ${package_folder})
 install(EXPORT lifter NAMESPACE resass:: DESTINATION ${package_folder})

@@ -1,4 +1,3 @@
-add_subdirectory(support)
 add_subdirectory(isa)
 add_subdirectory(container)
 add_subdirectory(flow)

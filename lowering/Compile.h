@@ -1,7 +1,7 @@
 // From a recovered program to a cubin and the description of its launch.
 #pragma once
 
-#include "lowering/Tuning.h"
+#include "lowering/choose/Tuning.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "runtime/sidecar/Sidecar.h"
 

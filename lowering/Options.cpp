@@ -1,8 +1,8 @@
 // Checks what a user asks of the entry points.
 
 #include "dialects/hopper/Hopper.h"
-#include "lifter/support/Error.h"
 #include "lowering/Compile.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::lowering;

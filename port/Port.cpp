@@ -1,11 +1,11 @@
 #include "port/Port.h"
 
 #include "lifter/container/Library.h"
-#include "lifter/support/Sha256.h"
-#include "lifter/support/Workers.h"
-#include "lowering/Ptxas.h"
+#include "lowering/ptxas/Ptxas.h"
 #include "port/Entries.h"
 #include "port/Rewrite.h"
+#include "support/Sha256.h"
+#include "support/Workers.h"
 
 #include <set>
 

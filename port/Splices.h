@@ -1,7 +1,7 @@
 // Changes to a run of bytes, and where they move the bytes that stay.
 #pragma once
 
-#include "lifter/support/Bytes.h"
+#include "support/Bytes.h"
 
 #include <memory>
 #include <vector>

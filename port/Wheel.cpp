@@ -2,8 +2,8 @@
 
 #include "lifter/container/Archive.h"
 #include "lifter/container/Fatbin.h"
-#include "lifter/support/Sha256.h"
 #include "port/Zip.h"
+#include "support/Sha256.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Base64.h"
 

@@ -1,10 +1,10 @@
 #include "port/Work.h"
 
 #include "lifter/flow/Code.h"
-#include "lifter/support/InputFile.h"
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/Sha256.h"
 #include "lowering/recompile/Join.h"
+#include "support/InputFile.h"
+#include "support/OutputFiles.h"
+#include "support/Sha256.h"
 
 #include <format>
 

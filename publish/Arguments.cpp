@@ -1,9 +1,9 @@
 #include "publish/Arguments.h"
 
-#include "lifter/support/Error.h"
-#include "lowering/Launch.h"
+#include "lowering/launch/Launch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "support/Error.h"
 #include "verify/launches/Roles.h"
 
 namespace resass::publish {
@@ -74,8 +74,8 @@ sidecar::View describeView(launches::View view, ViewRole role, sidecar::Argument
     leastIndex = pool.binary(MinSI, leastIndex, index);
   }
   Expr rows = view.followsKeys() ? pool.constant(INT32_MAX)
-                               : pool.binary(MulI, pool.gridDim(arguments.rowAxis),
-                                             pool.constant(arguments.blockRows));
+                                 : pool.binary(MulI, pool.gridDim(arguments.rowAxis),
+                                               pool.constant(arguments.blockRows));
   if (op.getRows())
     rows = pool.binary(MinSI, rows, exporter(op.getRows()));
   uint32_t width = op.getType().getWidth();

@@ -1,12 +1,12 @@
 #include "publish/Batch.h"
 
 #include "lifter/flow/Code.h"
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/Sha256.h"
-#include "lifter/support/Workers.h"
-#include "lowering/Ptxas.h"
+#include "lowering/ptxas/Ptxas.h"
 #include "publish/Destination.h"
 #include "publish/Outcomes.h"
+#include "support/OutputFiles.h"
+#include "support/Sha256.h"
+#include "support/Workers.h"
 
 #include <map>
 #include <set>

@@ -2,9 +2,9 @@
 
 #include "dialects/sass/Lift.h"
 #include "lifter/container/Clusters.h"
-#include "lifter/support/Sha256.h"
-#include "lowering/Overlap.h"
+#include "lowering/launch/Overlap.h"
 #include "publish/Receipt.h"
+#include "support/Sha256.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace resass;

@@ -1,9 +1,9 @@
 #include "publish/Destination.h"
 
-#include "lifter/support/InputFile.h"
-#include "lifter/support/JsonField.h"
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/Sha256.h"
+#include "support/InputFile.h"
+#include "support/JsonField.h"
+#include "support/OutputFiles.h"
+#include "support/Sha256.h"
 
 #include <filesystem>
 

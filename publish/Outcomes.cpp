@@ -1,8 +1,8 @@
 #include "publish/Outcomes.h"
 
-#include "lifter/support/JsonField.h"
-#include "lifter/support/OutputFiles.h"
 #include "publish/Destination.h"
+#include "support/JsonField.h"
+#include "support/OutputFiles.h"
 
 using namespace resass;
 using namespace resass::publish;

@@ -2,9 +2,9 @@
 
 #include "dialects/support/Witness.h"
 #include "lifter/flow/Code.h"
-#include "lifter/support/InputFile.h"
-#include "lifter/support/Sha256.h"
 #include "publish/Arguments.h"
+#include "support/InputFile.h"
+#include "support/Sha256.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,9 +1,9 @@
 // A batch of the kernels that a program launched under `resass-exec --record`.
 
-#include "lifter/support/Sha256.h"
 #include "passes/recovery/Recover.h"
 #include "publish/Batch.h"
 #include "runtime/exec/Recording.h"
+#include "support/Sha256.h"
 
 #include <filesystem>
 #include <set>

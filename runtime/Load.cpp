@@ -1,6 +1,6 @@
-#include "lifter/support/Error.h"
-#include "lifter/support/Sha256.h"
 #include "runtime/Kernel.h"
+#include "support/Error.h"
+#include "support/Sha256.h"
 
 #include <elf.h>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "verify/Comparison.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "verify/Relaunch.h"
 
 #include <cmath>

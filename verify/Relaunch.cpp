@@ -1,6 +1,6 @@
 #include "verify/Relaunch.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "verify/machine/TensorMap.h"
 
 #include <algorithm>

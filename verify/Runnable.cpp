@@ -2,9 +2,9 @@
 
 #include "dialects/sass/Lift.h"
 #include "lifter/flow/Code.h"
-#include "lifter/support/Error.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "passes/meaning/Meaning.h"
+#include "support/Error.h"
 
 #include <format>
 

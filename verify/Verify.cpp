@@ -33,7 +33,8 @@ public:
       if (request.sidecar)
         standard.judge = [&]() -> const exact::Judge & {
           return judge ? *judge
- : judge.emplace(program(), launch, launchOf(launch, request.original), results);
+                       : judge.emplace(program(), launch, launchOf(launch, request.original),
+                                       results);
         };
       if (!conclude(launch, reference.finding
                                 ? Comparison::Result{reference.finding}

@@ -2,7 +2,7 @@
 
 #include "dialects/sass/Syntax.h"
 #include "lifter/isa/Isa.h"
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 

@@ -1,8 +1,8 @@
 // Modules of the sass dialect as files of text.
 #pragma once
 
-#include "lifter/support/Bytes.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "support/Bytes.h"
 
 namespace resass::sass {
 

@@ -1,9 +1,9 @@
 // Witnesses: the source instructions that an op stands for, kept as its location.
 #pragma once
 
-#include "lifter/support/Error.h"
 #include "mlir/IR/Location.h"
 #include "mlir/IR/Operation.h"
+#include "support/Error.h"
 
 #include <vector>
 

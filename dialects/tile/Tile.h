@@ -63,7 +63,9 @@ struct Access {
   explicit Access(StoreOp store);
 
   bool has(Axis axis) const { return llvm::is_contained(axes, axis); }
-  mlir::OpOperand &start(Axis axis) const { return op->getOpOperand(firstStart + (axis != axes[0])); }
+  mlir::OpOperand &start(Axis axis) const {
+    return op->getOpOperand(firstStart + (axis != axes[0]));
+  }
   /// Null if the view has no bound there.
   mlir::Value extent(Axis axis) const;
   /// Gives the access a view of its own, made at `builder`, that ends at `end` or earlier.

@@ -54,7 +54,8 @@ static LogicalResult verifyAxisSize(Operation *scope, Axis axis, int64_t size, S
 
 LogicalResult KernelOp::verifyRegions() {
   size_t axes = gridOf(*this) ? gridOf(*this)->getNumOperands() : 3;
-  if (getRowAxis() >= axes || getColumnAxis().value_or(0) >= axes || getColumnAxis() == getRowAxis())
+  if (getRowAxis() >= axes || getColumnAxis().value_or(0) >= axes ||
+      getColumnAxis() == getRowAxis())
     return emitOpError("expects rows and columns along two of the grid's axes");
   WalkResult result = walk([&](BlockIdOp op) -> WalkResult {
     if (op.getAxis() == getRowAxis() || op.getAxis() == getColumnAxis())
@@ -86,7 +87,7 @@ LogicalResult ViewOp::verify() {
   if (getIndices().size() != getStrides().size())
     return emitOpError("expects one stride for each index");
   if (getType().isMatrix() && !(isKnownAtLaunch(getBase()) && isKnownAtLaunch(getStride()) &&
-                                    llvm::all_of(getStrides(), isKnownAtLaunch)))
+                                llvm::all_of(getStrides(), isKnownAtLaunch)))
     return emitOpError("expects a base and strides that are known at launch");
   if (getType().hasWidth() && getColumns() && !isKnownAtLaunch(getColumns()))
     return emitOpError("expects a number of columns that is known at launch");

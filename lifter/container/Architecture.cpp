@@ -1,6 +1,6 @@
 #include "lifter/container/Architecture.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <charconv>
 

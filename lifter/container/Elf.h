@@ -1,7 +1,7 @@
 // A reader for 64-bit little-endian ELF, shared by host files and cubins.
 #pragma once
 
-#include "lifter/support/Bytes.h"
+#include "support/Bytes.h"
 
 #include <array>
 #include <vector>

@@ -1,7 +1,7 @@
 // Finding the code in a file: a cubin, a fatbin, a host ELF file or an archive of those.
 #pragma once
 
-#include "lifter/support/Bytes.h"
+#include "support/Bytes.h"
 
 #include <functional>
 #include <vector>

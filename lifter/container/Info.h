@@ -1,7 +1,7 @@
 // The attribute records of `.nv.info` and `.nv.compat` sections.
 #pragma once
 
-#include "lifter/support/Bytes.h"
+#include "support/Bytes.h"
 
 #include <vector>
 

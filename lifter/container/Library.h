@@ -3,7 +3,7 @@
 
 #include "lifter/container/Cubin.h"
 #include "lifter/container/Images.h"
-#include "lifter/support/InputFile.h"
+#include "support/InputFile.h"
 
 #include <functional>
 #include <memory>

@@ -1,7 +1,7 @@
 // Bounds on what a file may ask of us. docs/reference/inputs.md compares them with real libraries.
 #pragma once
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 namespace resass::limits {
 

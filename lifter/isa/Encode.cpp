@@ -4,7 +4,7 @@
 
 #include "lifter/isa/Form.h"
 #include "lifter/isa/Isa.h"
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <algorithm>
 

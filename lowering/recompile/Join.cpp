@@ -1,6 +1,6 @@
 #include "lowering/recompile/Join.h"
 
-#include "lowering/Ptxas.h"
+#include "lowering/ptxas/Ptxas.h"
 #include "lowering/recompile/Interface.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"

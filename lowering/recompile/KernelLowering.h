@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialects/thread/Machine.h"
-#include "lowering/Assembly.h"
+#include "lowering/hopper/Assembly.h"
 #include "lowering/recompile/Convergence.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Dominance.h"

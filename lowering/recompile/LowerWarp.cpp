@@ -1,7 +1,7 @@
 // What lanes and threads do together, with the masks that PTX wants.
 
-#include "lowering/ScalarAssembly.h"
 #include "lowering/recompile/KernelLowering.h"
+#include "lowering/scalar/ScalarAssembly.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Matchers.h"

@@ -1,8 +1,8 @@
 // Single instructions that their meaning spells as several ops, and that ptxas would not put
 // together again.
 
-#include "lowering/ScalarAssembly.h"
 #include "lowering/recompile/KernelLowering.h"
+#include "lowering/scalar/ScalarAssembly.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"

@@ -2,8 +2,8 @@
 
 #include "dialects/support/Witness.h"
 #include "lowering/Passes.h"
-#include "lowering/Ptx.h"
-#include "lowering/Ptxas.h"
+#include "lowering/ptxas/Ptx.h"
+#include "lowering/ptxas/Ptxas.h"
 #include "lowering/recompile/Interface.h"
 #include "lowering/recompile/Join.h"
 #include "lowering/recompile/Passes.h"

@@ -1,8 +1,8 @@
 #include "passes/meaning/Context.h"
 
-#include "lifter/support/Error.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/Matchers.h"
+#include "support/Error.h"
 
 using namespace mlir;
 using namespace resass;

@@ -127,7 +127,10 @@ private:
   void describeRead(tile::LoadOp load) {
     using enum tile::Axis;
     auto has = [&](tile::Axis axis) { return tile::dimensionOf(load.getType(), axis).has_value(); };
-    std::string letter = load.getType().getRank() == 1 ? "v" : !has(Key) ? "C" : has(Row) ? "A" : "B";
+    std::string letter = load.getType().getRank() == 1 ? "v"
+                         : !has(Key)                   ? "C"
+                         : has(Row)                    ? "A"
+                                                       : "B";
     if (has(Feature))
       letter = has(Row) ? "Q" : letters.contains("K") ? "V" : "K";
     describeView(name(load, freshName(letter)).text, tile::Access(load));
@@ -135,8 +138,8 @@ private:
 
   void describeStore(tile::StoreOp store) {
     std::string output = "out" + std::to_string(outputs++);
-    program += formatv("{0} {1} {2}\n", output, store.getAdds() ? "+=" : "=",
-                       of(store.getValue()).text);
+    program +=
+        formatv("{0} {1} {2}\n", output, store.getAdds() ? "+=" : "=", of(store.getValue()).text);
     describeView(output, tile::Access(store));
   }
 
@@ -153,8 +156,9 @@ private:
          llvm::zip(body.getArguments().drop_front(), body.back().getOperands(), loop.getResults(),
                    loop.getInits())) {
       auto reduce = next.getDefiningOp<tile::ReduceOp>();
-      std::string text =
-          freshName(!reduce ? "O" : reduce.getKind() == tile::Reduction::Max ? "m" : "l");
+      std::string text = freshName(!reduce                                    ? "O"
+                                   : reduce.getKind() == tile::Reduction::Max ? "m"
+                                                                              : "l");
       isSoftmax |= text == "m";
       name(state, text);
       name(result, text);
@@ -174,7 +178,8 @@ private:
       else if (isa<tile::MaskOp>(op))
         define(value, "S", of(value).text);
       else if (tile::isTile(value.getType()) && !value.hasOneUse())
-        define(value, freshName(tile::axesOf(value.getType()).size() == 1 ? "a" : "P"), of(value).text);
+        define(value, freshName(tile::axesOf(value.getType()).size() == 1 ? "a" : "P"),
+               of(value).text);
     }
   }
 

@@ -131,7 +131,8 @@ void recovery::triage(func::FuncOp function) {
   // An activation comes after all products.
   auto follows = [&](Operation *product) {
     return exponential->getBlock()->isReachable(product->getBlock()) ||
-           (product->getBlock() == exponential->getBlock() && exponential->isBeforeInBlock(product));
+           (product->getBlock() == exponential->getBlock() &&
+            exponential->isBeforeInBlock(product));
   };
   if (exponential && !firstOf(ofProducts, llvm::IsaPred<thread::MaxOp>) &&
       llvm::any_of(products, follows))

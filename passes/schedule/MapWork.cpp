@@ -88,7 +88,8 @@ static Value skipUnwrittenTiles(Block *body, Value firstRow, Value firstColumn) 
       work.insert(&op);
   auto isPlain = [&](tile::StoreOp store) {
     Operation *view = store.getView().getDefiningOp();
-    return tile::Access(store).start(tile::Axis::Row).get() == firstRow && view->getBlock() == body && !work.contains(view);
+    return tile::Access(store).start(tile::Axis::Row).get() == firstRow &&
+           view->getBlock() == body && !work.contains(view);
   };
   if (stores.empty() || !llvm::all_of(stores, isPlain))
     return {};
@@ -195,7 +196,8 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
     across = allColumns.ceilDiv(*source.getTileColumns());
   }
   // The condition is the same for all entries.
-  Integer mostTiles = allRows.ceilDiv(hopper::warpgroupRows) * allColumns.ceilDiv(hopper::productDepth);
+  Integer mostTiles =
+      allRows.ceilDiv(hopper::warpgroupRows) * allColumns.ceilDiv(hopper::productDepth);
   b.create<tile::GuardOp>("work-count", "the grid has fewer than 2^30 rows and 2^30 tiles",
                           (allRows.max(allColumns) < maxWorkCount) &
                               (mostTiles.min(maxWorkCount) * allPlanes < maxWorkCount));
@@ -241,8 +243,9 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   }
   Value firstColumn;
   if (source.getColumnAxis()) {
-    TilePlace own = orderInBands(place.tile, down, across.truncate(),
-                                 int64_t(llvm::bit_floor<uint64_t>(bandRows / source.getTileRows())));
+    TilePlace own =
+        orderInBands(place.tile, down, across.truncate(),
+                     int64_t(llvm::bit_floor<uint64_t>(bandRows / source.getTileRows())));
     place.tile = own.down;
     firstColumn = own.across * *source.getTileColumns();
   }

@@ -13,7 +13,7 @@
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
-#include "passes/schedule/Softmax.h"
+#include "passes/schedule/attention/Softmax.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_OVERLAPPRODUCTS

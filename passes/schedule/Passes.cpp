@@ -13,7 +13,8 @@ namespace resass::schedule {
 
 std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   std::vector<std::unique_ptr<Pass>> passes;
-  passes.push_back(createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys, schedule.columns}));
+  passes.push_back(
+      createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys, schedule.columns}));
   if (schedule.polynomial)
     passes.push_back(createShareExponentials({schedule.polynomial}));
   passes.push_back(createDeferSums());

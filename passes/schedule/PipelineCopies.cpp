@@ -34,9 +34,9 @@ static RankedTensorType storedTile(tile::LoadOp load) {
 /// Other loads, and all stores, go straight between registers and global memory.
 static bool isWorthStaging(tile::LoadOp load) {
   tile::Access access(load);
-  bool isScattered = access.has(tile::Axis::Row) &&
-                     (load->getParentOfType<hopper::KernelOp>().getPacked() ||
-                      tile::isTile(load.getStart().getType()));
+  bool isScattered =
+      access.has(tile::Axis::Row) && (load->getParentOfType<hopper::KernelOp>().getPacked() ||
+                                      tile::isTile(load.getStart().getType()));
   bool isLate = access.has(tile::Axis::Column) && !access.has(tile::Axis::Key);
   return !load->use_empty() && !isScattered && !isLate &&
          hopper::StageLayout::exists(storedTile(load));

@@ -18,8 +18,8 @@ static LogicalResult placeKernel(hopper::KernelOp kernel) {
   int64_t end = 0;
   for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
     hopper::StageLayout layout(ring.getType().getTile(), kernel.getCluster());
-    end = llvm::alignTo(end, std::max(std::min(swizzleRows, layout.rows) * layout.rowBytes,
-                                      layout.alignment));
+    end = llvm::alignTo(
+        end, std::max(std::min(swizzleRows, layout.rows) * layout.rowBytes, layout.alignment));
     ring.setOffset(end);
     end += ring.getStages() * layout.bytes();
   }

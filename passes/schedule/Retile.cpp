@@ -99,10 +99,12 @@ struct RetilePass : schedule::impl::RetileBase<RetilePass> {
 
     using enum tile::Axis;
     for (Value value : tiles)
-      for (auto [axis, size] : {std::pair<tile::Axis, int>(Row, rows), {Column, columns}, {Key, keys}})
+      for (auto [axis, size] :
+           {std::pair<tile::Axis, int>(Row, rows), {Column, columns}, {Key, keys}})
         value.setType(resized(value.getType(), axis, size));
-    return success(!result.wasInterrupted() &&
-                   llvm::all_of(tiles, [](Value value) { return succeeded(checkPlacement(value)); }));
+    return success(!result.wasInterrupted() && llvm::all_of(tiles, [](Value value) {
+      return succeeded(checkPlacement(value));
+    }));
   }
 
   void runOnOperation() override {

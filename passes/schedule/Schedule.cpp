@@ -1,6 +1,6 @@
 #include "passes/schedule/Schedule.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace resass::schedule;
@@ -20,7 +20,7 @@ struct SwitchWord {
 };
 
 constexpr NumberWord numberWords[] = {{"columns", &Schedule::columns, 16, 256},
-{"stages", &Schedule::stages, 1, 8},
+                                      {"stages", &Schedule::stages, 1, 8},
                                       {"rowstages", &Schedule::rowStages, 1, 2},
                                       {"poly", &Schedule::polynomial, 1, 8},
                                       {"blocks", &Schedule::blocks, 1, 2}};

@@ -39,7 +39,7 @@ static bool clipsColumns(tile::ViewOp view) {
 }
 
 Value schedule::createTensorMap(ImplicitLocOpBuilder &b, tile::ViewOp view, RankedTensorType tile,
-                             const std::string &name) {
+                                const std::string &name) {
   guardAlignment(b, view, name);
   // A copy that lies wholly outside its map still touches the map's address.
   Integer isSet = Integer(b, view.getBase()).equals(0) ^ 1;

@@ -1,7 +1,7 @@
 // Which block makes which item of work, and when. An item is a tile.
 //
-// A plane is one point of the grid's axes besides rows and columns. Its tiles read the same keys, so
-// they run at the same time, and meet in the L2 cache.
+// A plane is one point of the grid's axes besides rows and columns. Its tiles read the same keys,
+// so they run at the same time, and meet in the L2 cache.
 #pragma once
 
 #include "passes/schedule/Integer.h"

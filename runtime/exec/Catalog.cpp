@@ -1,8 +1,8 @@
 #include "runtime/exec/Catalog.h"
 
-#include "lifter/support/Bytes.h"
-#include "lifter/support/Sha256.h"
 #include "runtime/exec/Trust.h"
+#include "support/Bytes.h"
+#include "support/Sha256.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "runtime/exec/Ledger.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <cstring>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "runtime/exec/Recording.h"
 
-#include "lifter/support/InputFile.h"
-#include "lifter/support/JsonField.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/InputFile.h"
+#include "support/JsonField.h"
+#include "support/OutputFiles.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "runtime/exec/Trust.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <array>
 #include <cstring>

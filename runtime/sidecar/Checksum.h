@@ -1,9 +1,9 @@
 // One changed digit can leave a document valid and make its launches wrong, hence a checksum.
 #pragma once
 
-#include "lifter/support/Bytes.h"
-#include "lifter/support/JsonField.h"
-#include "lifter/support/Sha256.h"
+#include "support/Bytes.h"
+#include "support/JsonField.h"
+#include "support/Sha256.h"
 
 namespace resass::sidecar {
 

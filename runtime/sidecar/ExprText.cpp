@@ -1,6 +1,6 @@
 #include "runtime/sidecar/ExprText.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <cctype>
 #include <charconv>

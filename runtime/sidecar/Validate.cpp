@@ -1,5 +1,5 @@
-#include "lifter/support/Error.h"
 #include "runtime/sidecar/Sidecar.h"
+#include "support/Error.h"
 
 #include <algorithm>
 #include <bit>

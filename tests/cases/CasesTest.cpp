@@ -1,4 +1,4 @@
-#include "lifter/support/Sha256.h"
+#include "support/Sha256.h"
 #include "verify/cases/Compare.h"
 
 #include <cmath>

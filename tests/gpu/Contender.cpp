@@ -1,7 +1,7 @@
 #include "tests/gpu/Contender.h"
 
-#include "lifter/support/Error.h"
-#include "lifter/support/Sha256.h"
+#include "support/Error.h"
+#include "support/Sha256.h"
 
 #include <filesystem>
 #include <fstream>

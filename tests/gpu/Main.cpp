@@ -1,7 +1,7 @@
 // resass-gpu-check: checks and times converted FlashAttention-2 kernels. See
 // docs/design/gpu-check.md.
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "tests/gpu/Check.h"
 #include "tests/gpu/HostCost.h"
 #include "tests/gpu/Timing.h"

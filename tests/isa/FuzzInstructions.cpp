@@ -1,7 +1,7 @@
 // libFuzzer entry point. The input is an architecture, a word, an address and a list of edits.
 
 #include "lifter/isa/Isa.h"
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <cstdlib>
 #include <cstring>

@@ -1,5 +1,5 @@
 #include "lifter/isa/Isa.h"
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "tests/isa/RandomWords.h"
 
 #include <gmock/gmock.h>

@@ -2,8 +2,8 @@
 
 #include "lifter/container/Library.h"
 #include "lifter/isa/Isa.h"
-#include "lifter/support/Error.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/Error.h"
+#include "support/OutputFiles.h"
 #include "tests/isa/RandomWords.h"
 
 #include <cstring>

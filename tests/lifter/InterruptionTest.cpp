@@ -1,6 +1,6 @@
 // `writeFiles`, with each of its renames in turn cut short.
 
-#include "lifter/support/OutputFiles.h"
+#include "support/OutputFiles.h"
 
 #include <csignal>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/InputFile.h"
+#include "support/OutputFiles.h"
+#include "support/InputFile.h"
 
 #include <filesystem>
 #include <gtest/gtest.h>

@@ -4,9 +4,9 @@
 #include "dialects/tile/Tile.h"
 #include "lifter/flow/Code.h"
 #include "lifter/flow/Registers.h"
-#include "lifter/support/Error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Parser/Parser.h"
+#include "support/Error.h"
 
 #include <filesystem>
 #include <fstream>

@@ -1,4 +1,4 @@
-#include "lowering/Reuse.h"
+#include "lowering/ptxas/Reuse.h"
 #include "lifter/isa/Isa.h"
 
 #include <gtest/gtest.h>

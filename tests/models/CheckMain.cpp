@@ -1,7 +1,7 @@
 // resass-check-models: compares the instruction models with what a GPU gave. See
 // docs/design/models.md.
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "tests/models/Bounds.h"
 #include "tests/models/Evaluate.h"
 #include "tests/models/Recording.h"

@@ -1,6 +1,6 @@
 #include "tests/models/Probe.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <algorithm>
 #include <map>

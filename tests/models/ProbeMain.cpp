@@ -1,6 +1,6 @@
 // resass-probe: the side of the model checks that needs no MLIR, and so can go to a GPU host.
 
-#include "lifter/support/OutputFiles.h"
+#include "support/OutputFiles.h"
 #include "tests/models/Commands.h"
 
 #include <iostream>

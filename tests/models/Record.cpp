@@ -1,8 +1,8 @@
 // Runs probes on a GPU. A fault leaves a process unable to use the GPU, so a child process does
 // the work, and another goes on after it.
 
-#include "lifter/support/Error.h"
 #include "runtime/Driver.h"
+#include "support/Error.h"
 #include "tests/models/Commands.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "tests/models/Recording.h"
 
-#include "lifter/support/InputFile.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/InputFile.h"
+#include "support/OutputFiles.h"
 
 #include <algorithm>
 #include <sstream>

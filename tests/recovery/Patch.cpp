@@ -15,8 +15,8 @@
 
 #include "lifter/container/Library.h"
 #include "lifter/isa/Isa.h"
-#include "lifter/support/Error.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/Error.h"
+#include "support/OutputFiles.h"
 
 #include <algorithm>
 #include <cstring>

@@ -3,7 +3,7 @@
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "passes/recovery/symbolic/Solver.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <gtest/gtest.h>
 #include <random>

@@ -1,10 +1,10 @@
 // A sidecar that uses every feature of the format.
 #pragma once
 
-#include "lifter/support/Bytes.h"
-#include "lifter/support/Sha256.h"
 #include "runtime/sidecar/ExprText.h"
 #include "runtime/sidecar/Sidecar.h"
+#include "support/Bytes.h"
+#include "support/Sha256.h"
 
 namespace resass::sidecar {
 

@@ -1,6 +1,6 @@
-#include "lifter/support/Error.h"
 #include "runtime/sidecar/ExprText.h"
 #include "runtime/sidecar/LatestValues.h"
+#include "support/Error.h"
 
 #include <gmock/gmock.h>
 

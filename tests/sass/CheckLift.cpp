@@ -9,8 +9,8 @@
 #include "dialects/sass/Lift.h"
 #include "dialects/sass/Text.h"
 #include "lifter/container/Library.h"
-#include "lifter/support/Sha256.h"
 #include "mlir/IR/Verifier.h"
+#include "support/Sha256.h"
 #include "llvm/Support/CommandLine.h"
 
 #include <iostream>

@@ -1,6 +1,6 @@
 #include "tools/resass-exec/Child.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <csignal>
 #include <cstring>

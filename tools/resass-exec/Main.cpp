@@ -1,11 +1,11 @@
 // Runs a program with the interposer preloaded, and reports on its launches. See
 // docs/reference/exec.md.
 
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/Streams.h"
 #include "runtime/exec/Catalog.h"
 #include "runtime/exec/Settings.h"
 #include "runtime/exec/Trust.h"
+#include "support/OutputFiles.h"
+#include "support/Streams.h"
 #include "tools/resass-exec/Child.h"
 #include "tools/resass-exec/Report.h"
 

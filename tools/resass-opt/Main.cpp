@@ -3,8 +3,6 @@
 #include "dialects/sass/Sass.h"
 #include "dialects/sass/Text.h"
 #include "dialects/tile/Tile.h"
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/Streams.h"
 #include "lowering/Passes.h"
 #include "lowering/recompile/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -19,6 +17,8 @@
 #include "passes/meaning/Meaning.h"
 #include "passes/recovery/Recover.h"
 #include "passes/schedule/Passes.h"
+#include "support/OutputFiles.h"
+#include "support/Streams.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
 

@@ -1,6 +1,6 @@
 // resass-replay: runs saved cases on a Hopper GPU. See docs/reference/cases.md.
 
-#include "lifter/support/OutputFiles.h"
+#include "support/OutputFiles.h"
 #include "tools/resass-replay/Replay.h"
 #include "verify/gpu/CommandLine.h"
 #include "verify/gpu/Isolation.h"

@@ -1,6 +1,6 @@
 #include "tools/resass-replay/Trial.h"
 
-#include "lifter/support/Sha256.h"
+#include "support/Sha256.h"
 #include "verify/gpu/Conversion.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "dialects/sass/Assemble.h"
 #include "dialects/sass/Text.h"
-#include "lifter/support/InputFile.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/InputFile.h"
+#include "support/OutputFiles.h"
 #include "tools/resass/Input.h"
 
 using namespace resass;

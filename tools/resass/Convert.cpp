@@ -1,6 +1,6 @@
-#include "lifter/support/InputFile.h"
-#include "lifter/support/OutputFiles.h"
 #include "publish/Destination.h"
+#include "support/InputFile.h"
+#include "support/OutputFiles.h"
 #include "tools/resass/ConvertAll.h"
 #include "llvm/ADT/StringExtras.h"
 

@@ -1,4 +1,4 @@
-#include "lifter/support/OutputFiles.h"
+#include "support/OutputFiles.h"
 #include "tools/resass/Input.h"
 
 using namespace resass;

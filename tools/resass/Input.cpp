@@ -1,7 +1,7 @@
 #include "tools/resass/Input.h"
 
-#include "lifter/support/OutputFiles.h"
 #include "port/Zip.h"
+#include "support/OutputFiles.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/Threading.h"
 

@@ -1,6 +1,6 @@
 #include "dialects/sass/Lift.h"
 #include "dialects/sass/Text.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/OutputFiles.h"
 #include "tools/resass/Input.h"
 
 using namespace resass;

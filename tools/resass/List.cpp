@@ -1,4 +1,4 @@
-#include "lifter/support/Sha256.h"
+#include "support/Sha256.h"
 #include "tools/resass/Input.h"
 #include "tools/resass/Summary.h"
 #include "llvm/Support/Format.h"

@@ -1,4 +1,4 @@
-#include "lifter/support/Streams.h"
+#include "support/Streams.h"
 #include "tools/resass/Command.h"
 
 #include <CLI/CLI.hpp>
@@ -33,7 +33,7 @@ constexpr CommandEntry commands[] = {
      "port libold.so --target sm_90 -o libnew.so", createPort},
     {"explain", "Say what a kernel computes", "explain attention.cubin --kernel forward",
      createExplain},
-    {"convert", "Rebuild an attention kernel for Hopper",
+    {"convert", "Rebuild attention or a matrix product for Hopper",
      "convert attention.cubin --kernel forward -o fast.cubin", createConvert},
     {"verify", "Run a kernel and its conversion on the CPU, and compare them",
      "verify attention.cubin fast.cubin", createVerify},

@@ -1,9 +1,9 @@
 #include "port/Port.h"
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/Workers.h"
 #include "lowering/Compile.h"
 #include "port/Rewrite.h"
 #include "port/Wheel.h"
+#include "support/OutputFiles.h"
+#include "support/Workers.h"
 #include "tools/resass/Input.h"
 #include "tools/resass/ProgressBar.h"
 

@@ -1,6 +1,6 @@
 #include "lowering/recompile/Recompile.h"
-#include "lifter/support/OutputFiles.h"
 #include "lowering/Compile.h"
+#include "support/OutputFiles.h"
 #include "tools/resass/Input.h"
 
 using namespace resass;

@@ -1,5 +1,5 @@
 #include "port/Replace.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/OutputFiles.h"
 #include "tools/resass/Input.h"
 
 using namespace resass;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lifter/container/Architecture.h"
-#include "lifter/support/Bytes.h"
+#include "support/Bytes.h"
 #include "llvm/Support/raw_ostream.h"
 
 namespace resass::cli {

@@ -1,6 +1,6 @@
 #include "verify/Verify.h"
 
-#include "lifter/support/Sha256.h"
+#include "support/Sha256.h"
 #include "tools/resass/Input.h"
 #include "llvm/Support/JSON.h"
 

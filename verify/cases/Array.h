@@ -1,7 +1,7 @@
 // Arrays of numbers in host memory, and NumPy's .npy files.
 #pragma once
 
-#include "lifter/support/Bytes.h"
+#include "support/Bytes.h"
 
 #include <optional>
 #include <vector>

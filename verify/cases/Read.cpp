@@ -1,6 +1,6 @@
 // Reads case files. People write them, so each error says where it is.
 
-#include "lifter/support/InputFile.h"
+#include "support/InputFile.h"
 #include "verify/cases/ReadParameter.h"
 #include "verify/cases/Spelling.h"
 

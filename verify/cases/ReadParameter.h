@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lifter/support/JsonField.h"
+#include "support/JsonField.h"
 #include "verify/cases/Case.h"
 
 namespace resass::cases {

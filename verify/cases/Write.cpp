@@ -1,7 +1,7 @@
 // Writes case files, with one parameter or buffer a line.
 
-#include "lifter/support/JsonField.h"
-#include "lifter/support/OutputFiles.h"
+#include "support/JsonField.h"
+#include "support/OutputFiles.h"
 #include "verify/cases/Case.h"
 #include "verify/cases/Spelling.h"
 

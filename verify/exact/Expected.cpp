@@ -52,11 +52,19 @@ Judge::Judge(tile::KernelOp kernel, const cases::Case &itsCase, const machine::L
           itsCase.buffers[buffer].role != cases::Buffer::Role::Output)
         continue;
       auto [logsum, precision] = kinds.at(stored.op);
-      Expected own{buffer, offset, stored.stride,
+      Expected own{buffer,
+                   offset,
+                   stored.stride,
                    elementTypeOf(stored.op.getValue().getType().getElementType()),
-                   precision, logsum, largest == -INFINITY, largest, 0, std::move(stored.values)};
-      size_t place = stored.op.getAdds() ? added.try_emplace(stored.address, rows.size()).first->second
-                                         : rows.size();
+                   precision,
+                   logsum,
+                   largest == -INFINITY,
+                   largest,
+                   0,
+                   std::move(stored.values)};
+      size_t place = stored.op.getAdds()
+                         ? added.try_emplace(stored.address, rows.size()).first->second
+                         : rows.size();
       for (size_t i = 0; stored.op.getAdds() && i < own.values.size(); ++i)
         own.values[i] += place < rows.size() ? rows[place].values.at(i) : own.at(inputs, i);
       for (double value : own.values)

@@ -14,7 +14,8 @@ static bool holdsReals(mlir::Value tile) {
 
 /// Integers are signed.
 static std::vector<double> realsOf(llvm::ArrayRef<uint64_t> elements, mlir::Value tile) {
-  unsigned bits = holdsReals(tile) ? 0 : llvm::cast<mlir::ShapedType>(tile.getType()).getElementTypeBitWidth();
+  unsigned bits =
+      holdsReals(tile) ? 0 : llvm::cast<mlir::ShapedType>(tile.getType()).getElementTypeBitWidth();
   std::vector<double> reals(elements.size());
   llvm::transform(elements, reals.begin(), [&](uint64_t lane) {
     return bits ? double(llvm::SignExtend64(lane, bits)) : real(lane);
@@ -73,9 +74,9 @@ void Interpreter::runLoad(tile::LoadOp op) {
   for (int64_t i = known; i < lines && i / down < matrix.rows; ++i) {
     Bytes bytes = bytesAt(matrix.start + i / down * matrix.stride);
     for (int64_t j = 0; j < width && j / across < matrix.columns; ++j)
-      elements[i * width + j] =
-          laneIn(type, bytes.empty() ? missingElement
-                                     : elementAt(type, bytes, j / across * cases::elementBytes(type)));
+      elements[i * width + j] = laneIn(
+          type, bytes.empty() ? missingElement
+                              : elementAt(type, bytes, j / across * cases::elementBytes(type)));
   }
 }
 
@@ -84,11 +85,11 @@ void Interpreter::runStore(tile::StoreOp op) {
   Matrix matrix = matrixOf(access);
   bool isTransposed = access.axes.front() != Axis::Row;
   if (matrix.rows > 0 && matrix.columns > 0)
-    result.stored.push_back(
-        {op, matrix.start, isTransposed ? matrix.stride : access.view.getType().getElementBytes(),
-         realsOf(llvm::ArrayRef(tileOf(op.getValue()))
-                     .take_front(isTransposed ? matrix.rows : matrix.columns),
-                 op.getValue())});
+    result.stored.push_back({op, matrix.start,
+                             isTransposed ? matrix.stride : access.view.getType().getElementBytes(),
+                             realsOf(llvm::ArrayRef(tileOf(op.getValue()))
+                                         .take_front(isTransposed ? matrix.rows : matrix.columns),
+                                     op.getValue())});
 }
 
 void Interpreter::runContract(tile::ContractOp op) {

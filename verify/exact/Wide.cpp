@@ -6,10 +6,10 @@
 
 #include "dialects/support/Witness.h"
 #include "dialects/thread/Thread.h"
-#include "lifter/support/Error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
+#include "support/Error.h"
 #include "verify/model/Scalar.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -32,7 +32,8 @@ std::optional<ElementType> exact::floatTypeOf(mlir::Type type) {
 ElementType exact::elementTypeOf(mlir::Type type) {
   if (std::optional<ElementType> real = floatTypeOf(type))
     return *real;
-  for (ElementType integer : {ElementType::I8, ElementType::I16, ElementType::I32, ElementType::I64})
+  for (ElementType integer :
+       {ElementType::I8, ElementType::I16, ElementType::I32, ElementType::I64})
     if (type.isInteger(8 * cases::elementBytes(integer)))
       return integer;
   throw Decline("no-reference", "A tensor's elements are neither floats nor whole bytes.");

@@ -1,7 +1,7 @@
 // What the programs for GPU hosts have in common.
 #pragma once
 
-#include "lifter/support/Streams.h"
+#include "support/Streams.h"
 
 #include <CLI/CLI.hpp>
 

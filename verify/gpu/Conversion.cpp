@@ -1,7 +1,7 @@
 #include "verify/gpu/Conversion.h"
 
-#include "lifter/support/InputFile.h"
 #include "runtime/Driver.h"
+#include "support/InputFile.h"
 
 namespace resass::gpu {
 

@@ -1,8 +1,8 @@
 #include "verify/launches/Evaluator.h"
 
 #include "dialects/thread/Thread.h"
-#include "lifter/support/Error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "support/Error.h"
 #include "verify/machine/GlobalMemory.h"
 
 #include <cstring>

@@ -75,16 +75,17 @@ static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, con
 }
 
 /// The first and the end of what the item in `lane` uses of the view's rows, or of a row.
-static std::pair<int64_t, int64_t> usedAlong(View view, size_t dimension, const Evaluator &evaluator,
-                                             const Item &item, size_t lane) {
+static std::pair<int64_t, int64_t>
+usedAlong(View view, size_t dimension, const Evaluator &evaluator, const Item &item, size_t lane) {
   if (dimension == view.axes.size())
     return {0, 1};
   tile::Axis axis = view.axes[dimension];
   int64_t first = axis == tile::Axis::Key ? item.firstKey / view.repeats : 0;
-  int64_t end = axis == tile::Axis::Row       ? item.launchedRows
-                : axis == tile::Axis::Column  ? item.columns
-                : axis == tile::Axis::Feature ? view.op.getType().getWidth()
-                                              : llvm::divideCeilSigned(item.endKey * view.spread, view.repeats);
+  int64_t end = axis == tile::Axis::Row      ? item.launchedRows
+                : axis == tile::Axis::Column ? item.columns
+                : axis == tile::Axis::Feature
+                    ? view.op.getType().getWidth()
+                    : llvm::divideCeilSigned(item.endKey * view.spread, view.repeats);
   if (mlir::Value bound = dimension ? view.op.getColumns() : view.op.getRows())
     end = std::min(end, evaluator.get(bound, lane));
   return {first, std::max(first, end)};
@@ -190,12 +191,10 @@ void launches::chooseStrides(const Roles &roles, Evaluator &evaluator, Draft &dr
     for (size_t dimension : order) {
       int64_t extent = 1, stride = std::max<int64_t>(evaluator.get(view.stride(dimension), 0), 1);
       for (auto [lane, item] : llvm::enumerate(items))
-        extent = std::max(
-            extent,
-            dimension
-                ? evaluator.get(view.op.getIndices()[dimension - 1], lane) + 1
-                : evaluator.get(view.op.getOffset(), lane) +
-                      usedAlong(view, 0, evaluator, item, lane).second);
+        extent = std::max(extent, dimension
+                                      ? evaluator.get(view.op.getIndices()[dimension - 1], lane) + 1
+                                      : evaluator.get(view.op.getOffset(), lane) +
+                                            usedAlong(view, 0, evaluator, item, lane).second);
       if (std::optional<size_t> parameter = freeParameter(dimension)) {
         constexpr int64_t alignment = 16;
         chosen.set(*parameter);

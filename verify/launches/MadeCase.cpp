@@ -22,7 +22,8 @@ void MadeCase::forEachUse(size_t buffer, const Action &action) const {
 
 cases::Buffer MadeCase::makeTensor(size_t index, uint64_t seed) const {
   tile::KernelOp kernel = roles.kernel;
-  int64_t spare = 2 * std::max({roles.step, kernel.getBlockRows(), kernel.getBlockColumns().value_or(0)});
+  int64_t spare =
+      2 * std::max({roles.step, kernel.getBlockRows(), kernel.getBlockColumns().value_or(0)});
   cases::Buffer buffer;
   uint64_t bytes = 0;
   bool isRead = false;

@@ -1,10 +1,10 @@
 #include "verify/launches/Roles.h"
 
 #include "dialects/thread/Thread.h"
-#include "lifter/support/Error.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "support/Error.h"
 #include "verify/exact/Interpreter.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -97,7 +97,8 @@ static std::vector<View> findViews(tile::KernelOp kernel) {
         continue;
       for (Value part : tile::sliceOf(access.start(tile::Axis::Key).get()))
         if (auto pitch = part.getDefiningOp<arith::MulIOp>())
-          view.spread = llvm::divideCeil(mlir::getConstantIntValue(pitch.getRhs()).value(), loop.getStep());
+          view.spread =
+              llvm::divideCeil(mlir::getConstantIntValue(pitch.getRhs()).value(), loop.getStep());
     }
     if (!op.use_empty())
       views.push_back(view);

@@ -34,7 +34,8 @@ public:
     for (uint32_t blocks : {tilesDown(), tilesAcross()})
       draft.grid[below(3)] *= blocks;
     for (uint32_t blocks : {shape.inner, shape.outer})
-      draft.grid[below(3)] *= below(4) && (!roles.outerAxes.empty() || !kernel.getColumnAxis()) ? blocks : 1;
+      draft.grid[below(3)] *=
+          below(4) && (!roles.outerAxes.empty() || !kernel.getColumnAxis()) ? blocks : 1;
   }
 
   uint32_t tilesDown() const {
@@ -51,7 +52,8 @@ private:
     if (!tile::KernelOp(roles.kernel).getColumnAxis())
       return std::array<int64_t, 3>{shape.rows, shape.keys, few()}[below(3)];
     // A size may have to be a stride too, or whole tiles.
-    std::array<int64_t, 5> sizes = {shape.rows, shape.keys, shape.columns(), tilesDown(), tilesAcross()};
+    std::array<int64_t, 5> sizes = {shape.rows, shape.keys, shape.columns(), tilesDown(),
+                                    tilesAcross()};
     size_t which = below(sizes.size());
     return llvm::alignTo(sizes[which], which < 3 ? std::array{1, 1, 16, 128}[below(4)] : 1);
   }
@@ -133,7 +135,8 @@ static double merit(const Roles &roles, const Shape &shape, const Footprint &foo
     if (tile::ViewType type = tile::ViewOp(view.op).getType(); type.hasWidth())
       wide += used.bytes + 16 >= type.getWidth() * type.getElementBytes();
   tile::KernelOp kernel = roles.kernel;
-  double off = distance(rows, shape.rows, kernel.getBlockRows()) + distance(keys, shape.keys, roles.step);
+  double off =
+      distance(rows, shape.rows, kernel.getBlockRows()) + distance(keys, shape.keys, roles.step);
   if (kernel.getColumnAxis())
     off += distance(columns, shape.columns(), *kernel.getBlockColumns()) + 4 * !columns;
   if (tile::gridOf(kernel))
@@ -207,7 +210,9 @@ std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint
       }
     }
     Footprint footprint(roles, evaluator, draft, /*everyRow=*/true);
-    bool works = llvm::any_of(footprint.items, [](const Item &item) { return item.endKey > 0 && (!item.columns || item.storedColumns); });
+    bool works = llvm::any_of(footprint.items, [](const Item &item) {
+      return item.endKey > 0 && (!item.columns || item.storedColumns);
+    });
     if (!works || footprint.violations || objections(draft, draft.params(roles)) ||
         footprint.outputsOverlap(roles))
       continue;

@@ -28,8 +28,8 @@ public:
 
   void emitProgram() {
     if (!program.grid.empty()) {
-      auto sizes = llvm::map_to_vector(program.grid,
-                                       [&](const GridAxis &axis) { return scalars.emit(axis.size); });
+      auto sizes = llvm::map_to_vector(
+          program.grid, [&](const GridAxis &axis) { return scalars.emit(axis.size); });
       mlir::OpBuilder(firstRow.getDefiningOp()).create<tile::GridOp>(nowhere(), sizes);
     }
     if (program.columns)
@@ -67,14 +67,16 @@ public:
     for (Expr condition : algebra.assumedMultiples())
       isUncut = terms.both(isUncut, condition);
     if (!isUncut->isConst(1))
-      guard("whole-groups", "no size cuts a group of elements that the kernel tests as one", isUncut);
+      guard("whole-groups", "no size cuts a group of elements that the kernel tests as one",
+            isUncut);
     bool limitsLoads = false;
     for (Expr size : std::set(algebra.limited())) {
       limitsLoads |= size->is(Opcode::Load);
       if (size->is(Opcode::List))
         guard("shared-steps", "the blocks that share out a sum take at most 2^20 steps in all",
-              terms.less(terms.make(Opcode::Abs, 32, size->arg(1)),
-                         terms.binary(Opcode::SDiv, terms.constant(Algebra::gridLimit), size->arg(0))));
+              terms.less(
+                  terms.make(Opcode::Abs, 32, size->arg(1)),
+                  terms.binary(Opcode::SDiv, terms.constant(Algebra::gridLimit), size->arg(0))));
       if (size->is(Opcode::Param))
         guard(llvm::formatv("size-{0}", size->value),
               llvm::formatv("the int32 parameter at offset {0} is at most 2^{1} in magnitude",
@@ -172,7 +174,8 @@ private:
 
   std::pair<Value, Value> startsOf(const Reference &reference) {
     Value start = startOf(reference.axes.front(), reference.repeats);
-    return {start, reference.view.width ? Value() : startOf(reference.axes.back(), reference.repeats)};
+    return {start,
+            reference.view.width ? Value() : startOf(reference.axes.back(), reference.repeats)};
   }
 
   Value load(const Node &node) {
@@ -265,12 +268,12 @@ private:
   void emitLoop() {
     emitWindow();
     auto those = [&](const Node *TileProgram::Carry::*member) {
-      return llvm::map_to_vector(program.carried,
-                                 [&](const TileProgram::Carry &own) { return valueOf(*(own.*member)); });
+      return llvm::map_to_vector(
+          program.carried, [&](const TileProgram::Carry &own) { return valueOf(*(own.*member)); });
     };
     llvm::SmallVector<Value> initial = those(&TileProgram::Carry::initial);
-    auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(), window,
-                                             program.keys, initial, program.isDescending,
+    auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(),
+                                             window, program.keys, initial, program.isDescending,
                                              program.isAligned, program.pitch != 0);
     llvm::SmallVector<Type> arguments = {builder.getI32Type()};
     llvm::append_range(arguments, loop.getResultTypes());

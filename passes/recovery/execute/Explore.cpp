@@ -3,9 +3,9 @@
 
 #include "passes/recovery/execute/Explore.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "passes/recovery/symbolic/Rewrite.h"
+#include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
 
 using namespace resass;
@@ -364,7 +364,8 @@ private:
       Expr exact = terms.binary(Opcode::Xor, repeats, terms.equal(iteration, last));
       if (solver.proves(reached, exact) &&
           (solver.proves(given, terms.less(last, terms.constant(Algebra::iterationLimit))) ||
-           algebra.fitsWord(algebra.congruent(last) * (-int64_t{INT32_MIN} / Algebra::iterationLimit))))
+           algebra.fitsWord(algebra.congruent(last) *
+                            (-int64_t{INT32_MIN} / Algebra::iterationLimit))))
         return last;
     }
     throw Decline("loop-shape", "The number of a loop's iterations can't be derived.",

@@ -210,7 +210,8 @@ Expr Hypothesis::partsLeft(Expr left, Expr first) {
     return plain;
   if (!left->is(Opcode::Pack) || left->width != 32 || left->uses & UsesDot)
     return nullptr;
-  Expr low = left->arg(0)->uses & UsesLoad ? partsLeft(left->arg(0), terms.half(first, 0)) : nullptr;
+  Expr low =
+      left->arg(0)->uses & UsesLoad ? partsLeft(left->arg(0), terms.half(first, 0)) : nullptr;
   return low ? terms.pack(low, terms.undefined(Undefined::Register, 16)) : nullptr;
 }
 

@@ -4,8 +4,8 @@
 
 #include "passes/recovery/symbolic/Division.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Rewrite.h"
+#include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
 
 #include <map>

@@ -44,8 +44,8 @@ class Machine {
 public:
   Machine(const Program &program, Algebra &algebra, Comparisons &comparisons, Maxima &maxima,
           State &state)
-      : program(program), algebra(algebra), terms(algebra.terms), comparisons(comparisons), maxima(maxima), state(state),
-        threads(program.threads) {}
+      : program(program), algebra(algebra), terms(algebra.terms), comparisons(comparisons),
+        maxima(maxima), state(state), threads(program.threads) {}
 
   /// Runs the current block, and moves on unless it ends in a branch that the whole block must
   /// take together. Then returns that branch's condition.

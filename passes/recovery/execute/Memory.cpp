@@ -2,8 +2,8 @@
 
 #include "passes/recovery/execute/Machine.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Rewrite.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;

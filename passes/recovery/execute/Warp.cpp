@@ -2,7 +2,7 @@
 
 #include "passes/recovery/execute/Machine.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
 
 using namespace resass;

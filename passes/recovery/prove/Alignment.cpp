@@ -12,8 +12,9 @@ void recovery::guardVectors(Algebra &algebra, TileProgram &program) {
     int64_t unit = std::max(8U, 16 / reference.view.bytes);
     all = terms.both(all, algebra.whenMultiple(size, unit));
     if (all->isConst(0))
-      declineAt(size, "irregular-condition",
-                "A tensor's rows end at a place that only the device knows, perhaps within 16 bytes.");
+      declineAt(
+          size, "irregular-condition",
+          "A tensor's rows end at a place that only the device knows, perhaps within 16 bytes.");
   };
   for (const std::deque<Node> *nodes : {&program.before, &program.step, &program.after})
     for (const Node &node : *nodes) {
@@ -27,8 +28,9 @@ void recovery::guardVectors(Algebra &algebra, TileProgram &program) {
   for (const TileProgram::Store &store : program.stores)
     require(store.reference.view.columns, store.reference);
   if (!all->isConst(1))
-    program.guards.push_back(
-        {"whole-vectors", "the rows of each block's part of a tensor end after whole vectors", all});
+    program.guards.push_back({"whole-vectors",
+                              "the rows of each block's part of a tensor end after whole vectors",
+                              all});
 }
 
 void recovery::tightenEdges(Algebra &algebra, Side &side) {

@@ -49,7 +49,8 @@ static std::optional<std::pair<Tile, Poly>> asRowOfGroups(Algebra &algebra, cons
   std::optional<std::pair<Tile, Poly>> best;
   for (unsigned group = use.keys; group <= largestGroup && line.stride == line.bytes; group *= 2) {
     auto groupOf = [&](const Poly &key) {
-      return algebra.congruent(terms.binary(Opcode::SDiv, algebra.toTerm(key), terms.constant(group)));
+      return algebra.congruent(
+          terms.binary(Opcode::SDiv, algebra.toTerm(key), terms.constant(group)));
     };
     Poly number = groupOf(use.firstKey), stride;
     if (number.isConstant() || number != groupOf(use.firstKey + (use.keys - 1)))
@@ -107,14 +108,16 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
       own.repeats = repeats;
     else if (repeats > 1 && llvm::is_contained(own.axes, role))
       declineAt(placement.source, "irregular-address",
-                "Neighbours share an element of " + what + " along another axis than the summed one.");
+                "Neighbours share an element of " + what +
+                    " along another axis than the summed one.");
   std::optional<Poly> firstKey = row ? row->second : use.firstKey.over(own.repeats);
   if (!firstKey)
     declineAt(placement.source, "irregular-address", "A step begins within a packed element.");
   own.view = frame.viewOf(placement, own.axes, *firstKey, what);
 
-  for (auto [axis, side, size] : llvm::zip(own.axes, std::array{&placement.rowSide, &placement.columnSide},
-                                           std::array{&own.view.rows, &own.view.columns})) {
+  for (auto [axis, side, size] :
+       llvm::zip(own.axes, std::array{&placement.rowSide, &placement.columnSide},
+                 std::array{&own.view.rows, &own.view.columns})) {
     if (!frame.isParallel(axis))
       continue;
     // The conditions on a whole step are those of its keys.

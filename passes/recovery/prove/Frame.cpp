@@ -19,10 +19,10 @@ Frame::Frame(Algebra &algebra, Solver &solver, const Grid &grid, const Placement
             block ? Poly::atom(block) * size : 0};
     axis.local = Poly::atom(axis.position) - axis.first;
     Expr local = algebra.toTerm(axis.local);
-    Expr inTile = terms.both(terms.less(terms.constant(-1), local),
-                             terms.less(local, terms.constant(size)));
-    inBlock = terms.both(inBlock, block ? terms.both(terms.less(block, blocksAlong(role)), inTile)
-                                        : inTile);
+    Expr inTile =
+        terms.both(terms.less(terms.constant(-1), local), terms.less(local, terms.constant(size)));
+    inBlock = terms.both(inBlock,
+                         block ? terms.both(terms.less(block, blocksAlong(role)), inTile) : inTile);
   }
 }
 

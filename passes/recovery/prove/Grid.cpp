@@ -78,7 +78,9 @@ public:
       return term;
     };
     Rewriter plainer(terms, [&](Expr term) -> Expr {
-      return !(term->uses & UsesBlock) ? term : term->width == 1 ? comparisons.plain(term) : nullptr;
+      return !(term->uses & UsesBlock) ? term
+             : term->width == 1        ? comparisons.plain(term)
+                                       : nullptr;
     });
     // The steps see only indices, so that no data is copied more than once.
     Rewriter all(terms, [&](Expr term) -> Expr {
@@ -117,9 +119,9 @@ private:
     if (Expr columns = grid.axisOfColumns(tile); columns || !hasColumns)
       return !hasColumns || isPlain(columns);
     return llvm::none_of(tile.origin.parts(), [&](const Poly::Part &p) {
-             return p.monomial.size() == 1 && p.monomial.uses() & UsesBlock &&
-                    p.coefficient == int64_t{tile.width} * tile.bytes;
-           });
+      return p.monomial.size() == 1 && p.monomial.uses() & UsesBlock &&
+             p.coefficient == int64_t{tile.width} * tile.bytes;
+    });
   }
 
   void apply(std::unique_ptr<Rewriter> rewrite) {
@@ -223,7 +225,8 @@ private:
       conditions.push_back(isProduct(size, count, divisor));
       *whole = outer;
       grid.axes.insert(whole, inner);
-      Expr value = algebra.toTerm(Poly::atom(outer.block) * operands.divisor + Poly::atom(inner.block));
+      Expr value =
+          algebra.toTerm(Poly::atom(outer.block) * operands.divisor + Poly::atom(inner.block));
       apply({{{old, value}}, {{operands, outer.block, inner.block}}});
       return true;
     }
@@ -289,8 +292,9 @@ private:
     *axisOf(Poly::atom(split.inner)) = row;
     *axisOf(Poly::atom(split.outer)) = column;
 
-    Expr number = terms.binary(llvm::isPowerOf2_64(most) ? Opcode::LShr : Opcode::SDiv, row.block,
-                               terms.constant(llvm::isPowerOf2_64(most) ? llvm::Log2_64(most) : most));
+    Expr number =
+        terms.binary(llvm::isPowerOf2_64(most) ? Opcode::LShr : Opcode::SDiv, row.block,
+                     terms.constant(llvm::isPowerOf2_64(most) ? llvm::Log2_64(most) : most));
     Poly first = algebra.congruent(number) * most;
     Expr height = terms.binary(Opcode::SMin, algebra.toTerm(algebra.congruent(down) - first),
                                terms.constant(most));

@@ -24,7 +24,7 @@ struct Grid {
 
 /// Rewrites `execution` for a grid with an axis along the rows of `output`, and if it `hasColumns`
 /// one along those. Nothing if the original has them, or none for the rows is found.
-std::optional<Grid> renameGrid(Algebra &algebra, Solver &solver, Execution &execution, const Placement &output,
-                               bool hasColumns);
+std::optional<Grid> renameGrid(Algebra &algebra, Solver &solver, Execution &execution,
+                               const Placement &output, bool hasColumns);
 
 } // namespace resass::recovery

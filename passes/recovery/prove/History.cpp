@@ -1,6 +1,6 @@
 #include "passes/recovery/prove/History.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;

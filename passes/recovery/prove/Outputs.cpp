@@ -1,6 +1,6 @@
 #include "passes/recovery/prove/Outputs.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -17,7 +17,8 @@ static const Side &sideOf(const Placement &placement, unsigned dimension) {
 /// decides for a whole plane goes with the rows.
 Expr Outputs::guessExtent(const Placement &placement, unsigned dimension) const {
   Axis role = frame.roles[dimension];
-  const Frame::Parallel &axis = frame[role], &other = frame[role == Axis::Row ? Axis::Column : Axis::Row];
+  const Frame::Parallel &axis = frame[role],
+                        &other = frame[role == Axis::Row ? Axis::Column : Axis::Row];
   Expr blocks = frame.blocksAlong(role), always = terms.truth(true);
   auto addConditions = [&](const Area &area) {
     for (Expr condition : area.others)
@@ -86,7 +87,8 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
   Reference &own = output.reference;
   if (tile) {
     const Placement &a = tile->placement, &b = model.placement;
-    if (!same(a.origin, b.origin) || !same(a.stride, b.stride) || tile->addition != model.addition ||
+    if (!same(a.origin, b.origin) || !same(a.stride, b.stride) ||
+        tile->addition != model.addition ||
         (own.axes.back() == Axis::Feature &&
          wholeColumns(algebra, a, "an output") != wholeColumns(algebra, b, "an output")))
       declineAt(a.source, "irregular-address",

@@ -1,6 +1,6 @@
 #include "passes/recovery/prove/Prove.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -15,7 +15,8 @@ static bool chainsProducts(const Path &path) {
       return part->uses & UsesDot ? Visit::Descend : Visit::Skip;
     return (part->arg(0)->uses | part->arg(1)->uses) & UsesDot ? Visit::Stop : Visit::Skip;
   };
-  return llvm::any_of(path.stores, [&](const GlobalStore &store) { return walk(store.value, chains); });
+  return llvm::any_of(path.stores,
+                      [&](const GlobalStore &store) { return walk(store.value, chains); });
 }
 
 TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution) {

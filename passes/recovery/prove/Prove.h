@@ -1,4 +1,5 @@
-// For each value that a loop carries: may the loop be cut into other steps, or run in another order?
+// For each value that a loop carries: may the loop be cut into other steps, or run in another
+// order?
 #pragma once
 
 #include "passes/recovery/prove/Grid.h"

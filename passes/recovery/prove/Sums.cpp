@@ -1,11 +1,11 @@
 // A sum of products can be cut into any steps: each key adds its term once, and nothing else
 // changes the accumulator. Where a factor reads as zero, the key doesn't count.
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/prove/Alignment.h"
 #include "passes/recovery/prove/Outputs.h"
 #include "passes/recovery/prove/Prove.h"
 #include "passes/recovery/prove/Window.h"
+#include "support/Error.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace resass;
@@ -117,8 +117,8 @@ private:
                     trace.path->lastBranch);
     const History &history = own.histories[number];
     agree(accumulator.initial,
-          formulas.of(*history.initial.front(), useOn(trace, frame.roles, Formulas::refuse), "the sums' start",
-                      accumulator.mapWitnesses[2]),
+          formulas.of(*history.initial.front(), useOn(trace, frame.roles, Formulas::refuse),
+                      "the sums' start", accumulator.mapWitnesses[2]),
           *history.initial.front(), "The kernel's paths start from different sums.");
     for (const Visited &visited : history.steps) {
       const Tile &product = *visited.product;
@@ -136,7 +136,8 @@ private:
         use.keys = segment.size;
         Expr factor =
             formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
-        agree(accumulator.factors[side], factor, product, "One step reads a factor unlike the rest.");
+        agree(accumulator.factors[side], factor, product,
+              "One step reads a factor unlike the rest.");
         frame.requireIndependent(factor->uses & UsesIteration, segment.source, "irregular-element",
                                  "A factor changes from step to step in more than its keys.");
       }
@@ -159,8 +160,8 @@ private:
             return inputNumbered(llvm::find(results, &sum) - results.begin());
           };
           const Tile &stored = raiser.raise(tile.values, trace.demandOf(tile));
-          return trace.path->settle(
-              terms, formulas.of(stored, useOn(trace, frame.roles, nameOf), "an output", witnesses));
+          return trace.path->settle(terms, formulas.of(stored, useOn(trace, frame.roles, nameOf),
+                                                       "an output", witnesses));
         },
         [&](Expr function) {
           for (auto [number, accumulator] : llvm::enumerate(accumulators))
@@ -189,7 +190,8 @@ private:
         continue;
       Reference &load = *formulas.loadNamed(static_cast<Argument>(name));
       frame.requireIndependent(limit->uses, accumulator.coverages.front().segments.front().source,
-                               "irregular-condition", "A factor's bound differs from tile to tile.");
+                               "irregular-condition",
+                               "A factor's bound differs from tile to tile.");
       Expr &size = load.axes.front() == Axis::Key ? load.view.rows : load.view.columns;
       size = countWithin(algebra, algebra.congruent(limit) - 1, load.repeats);
     }
@@ -198,7 +200,9 @@ private:
   /// A key counts only if each plain factor reads it. The others must then be zeros.
   void maskUnread(Accumulator &accumulator) {
     for (auto [place, name] : llvm::enumerate(accumulator.reads)) {
-      auto isNamed = [&](Expr factor) { return factor->is(Opcode::Argument) && factor->value == name; };
+      auto isNamed = [&](Expr factor) {
+        return factor->is(Opcode::Argument) && factor->value == name;
+      };
       auto fails = [&](Area KeyRead::*area) {
         return finder.findSegment(accumulator.coverages, [&](Expr visited, const Segment &segment) {
           const KeyRead &read = segment.reads[place];
@@ -270,16 +274,17 @@ private:
                                     : nullptr;
         load && load->axes.size() == 2)
       axes = load->axes;
-    return formulas.addMap(
-        nodes, {Node::Kind::Map, std::move(axes), element, 0, {}, witnesses, function},
-        [](Argument) -> const Node * { return nullptr; });
+    return formulas.addMap(nodes,
+                           {Node::Kind::Map, std::move(axes), element, 0, {}, witnesses, function},
+                           [](Argument) -> const Node * { return nullptr; });
   }
 
   void describe() {
     frame.describe(program);
     Element accumulated = accumulators.front().type == Element::I8 ? Element::I32 : Element::F32;
     for (const Accumulator &accumulator : accumulators) {
-      Node sum{Node::Kind::Carried, {Axis::Row, Axis::Column},
+      Node sum{Node::Kind::Carried,
+               {Axis::Row, Axis::Column},
                accumulator.type == Element::I8 ? Element::I32 : Element::F32};
       TileProgram::Carry &carry = program.carried.emplace_back();
       carry.initial = addMap(program.before, accumulator.initial, sum.axes, sum.element,
@@ -302,7 +307,8 @@ private:
     guardVectors(algebra, program);
     guardSaturation();
     program.derived = {
-        {"sums", "the loop only adds products, so its results don't depend on how the keys are blocked"},
+        {"sums",
+         "the loop only adds products, so its results don't depend on how the keys are blocked"},
         {"window", "on every path, each key that isn't zero is added once"}};
   }
 
@@ -323,7 +329,8 @@ PathSums findSums(Raiser &raiser, const Trace &trace) {
   PathSums sums;
   for (const StoredTile &tile : trace.stores) {
     const Tile *stored = &raiser.raise(tile.values, trace.demandOf(tile));
-    for (const Tile *input : stored->is(Tile::Kind::Map) ? ArrayRef(stored->inputs) : ArrayRef(stored))
+    for (const Tile *input :
+         stored->is(Tile::Kind::Map) ? ArrayRef(stored->inputs) : ArrayRef(stored))
       if (!input->is(Tile::Kind::Load))
         sums.results.insert(input);
   }

@@ -2,8 +2,8 @@
 
 #include "passes/recovery/prove/Window.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Rewrite.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -121,12 +121,13 @@ Expr WindowFinder::inside(Expr value, Interval interval) {
                     terms.less(value, interval.end));
 }
 
-Expr WindowFinder::visits(const Segment &segment, const Area &area, const Poly &row, bool keysAreRows) {
+Expr WindowFinder::visits(const Segment &segment, const Area &area, const Poly &row,
+                          bool keysAreRows) {
   Poly local = Poly::atom(key) - segment.start;
-  Expr found = terms.both(
-      inside(algebra.toTerm(local), {terms.constant(0), terms.constant(segment.size)}),
-      segment.settle(keysAreRows ? area.contains(algebra, local, 0)
-                                 : area.contains(algebra, row, local)));
+  Expr found =
+      terms.both(inside(algebra.toTerm(local), {terms.constant(0), terms.constant(segment.size)}),
+                 segment.settle(keysAreRows ? area.contains(algebra, local, 0)
+                                            : area.contains(algebra, row, local)));
   if (!segment.iteration)
     return found;
   int64_t slope = segment.start.coefficient({segment.iteration});
@@ -184,12 +185,11 @@ Interval WindowFinder::extend(Interval window, const Coverage &coverage) {
 }
 
 const Segment *WindowFinder::findSegment(ArrayRef<Coverage> coverages,
-                           llvm::function_ref<bool(Expr, const Segment &)> matches) {
+                                         llvm::function_ref<bool(Expr, const Segment &)> matches) {
   for (const Coverage &coverage : coverages)
     for (const Segment &segment : coverage.segments)
-      if (matches(
-              terms.both(coverage.given, visits(segment, segment.mask, localRow, false)),
-              segment))
+      if (matches(terms.both(coverage.given, visits(segment, segment.mask, localRow, false)),
+                  segment))
         return &segment;
   return nullptr;
 }

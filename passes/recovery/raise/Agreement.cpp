@@ -1,8 +1,8 @@
 #include "passes/recovery/raise/Agreement.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/raise/Integers.h"
 #include "passes/recovery/raise/Spelling.h"
+#include "support/Error.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -91,8 +91,8 @@ static std::optional<Affine> fitGrouped(Algebra &algebra, const Poly &size,
                                         ArrayRef<int64_t> constants, size_t columns) {
   // A count of steps is no size.
   if (llvm::any_of(size.parts(), [](const Poly::Part &part) {
-        return part.coefficient % 16 && (part.monomial.front()->is(Opcode::SDiv) ||
-                                         part.monomial.uses() & UsesIteration);
+        return part.coefficient % 16 &&
+               (part.monomial.front()->is(Opcode::SDiv) || part.monomial.uses() & UsesIteration);
       }))
     return std::nullopt;
   for (int64_t group : {2, 4, 8, 16}) {
@@ -157,7 +157,8 @@ Area recovery::fitArea(Algebra &algebra, ArrayRef<Expr> conditions, size_t colum
     if (algebra.range(variable + std::ranges::min(constants)).within(0, INT32_MAX))
       continue;
     std::optional<size_t> odd;
-    std::optional<Affine> fit = fitAffine(constants, columns, [&](size_t i) { odd = odd.value_or(i); });
+    std::optional<Affine> fit =
+        fitAffine(constants, columns, [&](size_t i) { odd = odd.value_or(i); });
     if (odd && !(fit = fitGrouped(algebra, variable, constants, columns)))
       reject(*odd);
     area.inequalities.push_back(*fit);

@@ -23,7 +23,9 @@ constexpr Bit clear{nullptr, 0}, set{nullptr, 1};
 
 class FieldSpeller {
 public:
-  FieldSpeller(Terms &terms, unsigned packedBits, std::function<bool(Expr)> isClosed) : terms(terms), packedBits(packedBits), isClosed(std::move(isClosed)), rewrite(terms, std::ref(*this)) {}
+  FieldSpeller(Terms &terms, unsigned packedBits, std::function<bool(Expr)> isClosed)
+      : terms(terms), packedBits(packedBits), isClosed(std::move(isClosed)),
+        rewrite(terms, std::ref(*this)) {}
 
   Expr spell(Expr term) { return rewrite(term); }
 
@@ -35,8 +37,9 @@ public:
     if (term->op > Opcode::Pack || term->width > 32)
       return nullptr;
     // A word may hold several narrow numbers, of which only the lowest reaches this one.
-    if (Expr sum = term->args().empty() ? term : term->arg(0); term->is(Opcode::Trunc) && term->width > 1 &&
-        sum->is(Opcode::Add) && sum->width == 32 && sum->arg(1)->is(Opcode::Const)) {
+    if (Expr sum = term->args().empty() ? term : term->arg(0);
+        term->is(Opcode::Trunc) && term->width > 1 && sum->is(Opcode::Add) && sum->width == 32 &&
+        sum->arg(1)->is(Opcode::Const)) {
       auto low = [&](Expr word) {
         return terms.make(Opcode::ZExt, 32, rewrite(terms.make(Opcode::Trunc, term->width, word)));
       };
@@ -56,8 +59,8 @@ private:
   }
 
   Expr partOf(Bit first, unsigned width) {
-    Expr moved = terms.binary(Opcode::LShr, first.source,
-                              terms.constant(first.index, first.source->width));
+    Expr moved =
+        terms.binary(Opcode::LShr, first.source, terms.constant(first.index, first.source->width));
     return moved->width == width ? moved : terms.make(Opcode::Trunc, width, moved);
   }
 
@@ -81,14 +84,16 @@ private:
   Expr codeAt(Bit first) {
     Expr byte = partOf({first.source, first.index & ~7U}, 8);
     auto arms = armsOf(byte);
-    if (!isRead(byte) || llvm::any_of(arms, [](Expr arm) { return arm->is(Opcode::Const) && arm->value; }))
+    if (!isRead(byte) ||
+        llvm::any_of(arms, [](Expr arm) { return arm->is(Opcode::Const) && arm->value; }))
       return nullptr;
     llvm::erase_if(arms, [](Expr arm) { return !arm->is(Opcode::Load); });
     if (packedBits == 32 && arms.size() > 1)
       return nullptr;
     uint64_t shift = first.index % 8 + (packedBits == 32 ? arms.front()->value % 4 * 8 : 0);
     Expr word = packedBits == 32 ? wordAround(byte) : terms.make(Opcode::ZExt, 32, byte);
-    Expr moved = terms.binary(Opcode::LShr, word, terms.make(Opcode::List, 32, terms.constant(shift)));
+    Expr moved =
+        terms.binary(Opcode::LShr, word, terms.make(Opcode::List, 32, terms.constant(shift)));
     return terms.binary(Opcode::And, moved, terms.constant((1 << codeBits) - 1));
   }
 
@@ -99,7 +104,8 @@ private:
     if (high > bits.size() || !isRun(bits.slice(low, codeBits)))
       return nullptr;
     bool isSigned = high < bits.size() && llvm::all_equal(bits.drop_front(high - 1));
-    Expr word = isSigned || llvm::none_of(bits.drop_front(high), isVariable) ? codeAt(bits[low]) : nullptr;
+    Expr word =
+        isSigned || llvm::none_of(bits.drop_front(high), isVariable) ? codeAt(bits[low]) : nullptr;
     if (!word)
       return nullptr;
     if (Expr sign = terms.constant(1 << (codeBits - 1)); isSigned)
@@ -156,7 +162,7 @@ private:
     case Opcode::And:
     case Opcode::Or: {
       Bit x = bitsOf(a)[i], y = bitsOf(b)[i], neutral = term->is(Opcode::And) ? set : clear;
-      return x == neutral ? y
+      return x == neutral                ? y
              : y == neutral || !x.source ? x
              : !y.source                 ? std::optional(y)
                                          : std::nullopt;
@@ -175,7 +181,8 @@ private:
 
 } // namespace
 
-Rewriter resass::recovery::spellingFields(Terms &terms, unsigned packedBits, std::function<bool(Expr)> isClosed) {
+Rewriter resass::recovery::spellingFields(Terms &terms, unsigned packedBits,
+                                          std::function<bool(Expr)> isClosed) {
   auto speller = std::make_shared<FieldSpeller>(terms, packedBits, std::move(isClosed));
   return {terms, [speller](Expr term) { return speller->spell(term); }};
 }

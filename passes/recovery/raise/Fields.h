@@ -1,5 +1,5 @@
-// Compilers take a word apart with shifts, masks and permutations of bytes, and choose anew for each
-// element. This follows the bits instead.
+// Compilers take a word apart with shifts, masks and permutations of bytes, and choose anew for
+// each element. This follows the bits instead.
 
 #pragma once
 

@@ -19,6 +19,7 @@ struct Specimen {
 };
 
 /// A term over Argument::Row and Key, relative to the tile, or null. It is only a guess.
-Expr guessPattern(Algebra &algebra, const Corner &corner, const Matrix &elements, Specimen specimen);
+Expr guessPattern(Algebra &algebra, const Corner &corner, const Matrix &elements,
+                  Specimen specimen);
 
 } // namespace resass::recovery

@@ -24,7 +24,8 @@ Expr Raiser::identityOf(Expr read) {
   const Poly &address = algebra.address(read->arg(0));
   Expr &base = bases[read->arg(0)];
   base = base ? base : algebra.toTerm(address.withoutConstant(), 64);
-  return terms.make(Opcode::List, read->width, {base, read->arg(1)}, read->value + address.constant());
+  return terms.make(Opcode::List, read->width, {base, read->arg(1)},
+                    read->value + address.constant());
 }
 
 /// Many kernels keep the rows beyond their output in bounds by a remainder or a clamp, and not by a
@@ -42,7 +43,8 @@ bool Raiser::dropWraps(Access &access, const Side &stored, unsigned position) {
       return nullptr;
     if (isBelow(test->arg(0), algebra.congruent(test->arg(1))))
       return terms.truth(true);
-    return isBelow(test->arg(1), algebra.congruent(test->arg(0)) + 1) ? terms.truth(false) : nullptr;
+    return isBelow(test->arg(1), algebra.congruent(test->arg(0)) + 1) ? terms.truth(false)
+                                                                      : nullptr;
   };
   auto unwrapped = [&](Expr atom) -> Expr {
     if (atom->is(Opcode::SMin))

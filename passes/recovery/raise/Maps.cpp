@@ -1,8 +1,8 @@
 // The rule for maps: every element is one function of other tiles' elements at its place.
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/raise/Raiser.h"
 #include "passes/recovery/raise/Spelling.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -46,7 +46,8 @@ std::vector<std::vector<Expr>> Raiser::readsBehind(llvm::ArrayRef<Expr> line, Re
       return {};
     for (auto [rank, leaf] : llvm::enumerate(leavesOf(spell(element), true))) {
       reads.resize(std::max(reads.size(), rank + 1));
-      if (llvm::none_of(reads[rank], [&](Expr read) { return identityOf(read) == identityOf(leaf.term); }))
+      if (llvm::none_of(reads[rank],
+                        [&](Expr read) { return identityOf(read) == identityOf(leaf.term); }))
         reads[rank].push_back(leaf.term);
     }
   }
@@ -85,7 +86,8 @@ std::map<std::pair<unsigned, unsigned>, Matrix> Raiser::sortLeaves(const Matrix 
   std::map<std::pair<unsigned, unsigned>, Matrix> slots;
   for (auto [i, element] : llvm::enumerate(elements.elements)) {
     std::array<unsigned, Leaf::Read + 1> ranks{};
-    for (const Leaf &leaf : element ? leavesOf(element, readsTiles) : llvm::SmallVector<Leaf, 4>()) {
+    for (const Leaf &leaf :
+         element ? leavesOf(element, readsTiles) : llvm::SmallVector<Leaf, 4>()) {
       Matrix &slot = slots[{leaf.kind, ranks[leaf.kind]++}];
       slot.width = elements.width;
       slot.elements.resize(elements.elements.size());
@@ -175,7 +177,8 @@ const Tile &Raiser::raiseSpelledMap(const Matrix &elements, const Demand &demand
                 "A sum or maximum is not that of a whole row.");
     // An element with another term than its row is odd, which `functionOf` will find.
     for (size_t i = 0; vector && i < slot.elements.size(); ++i)
-      if (alike.elements[i] != vector->elements[vector->width == 1 ? i / slot.width : i % slot.width])
+      if (alike.elements[i] !=
+          vector->elements[vector->width == 1 ? i / slot.width : i % slot.width])
         slot.elements[i] = nullptr;
     if (reduces) {
       const Tile *&own = known[{terms.make(Opcode::List, 0, vector->elements), 1}];

@@ -60,7 +60,7 @@ struct Displacement {
 
 /// Sets the origin, the stride and the positions.
 static void fitLattice(Algebra &algebra, ArrayRef<Access> accesses, Placement &placement,
-                    llvm::function_ref<void(size_t)> reject) {
+                       llvm::function_ref<void(size_t)> reject) {
   // Rows differ by multiples of one monomial, or by constants alone.
   auto addressOf = [&](size_t i) -> const Poly & { return algebra.address(accesses[i].address); };
   llvm::DenseMap<Expr, size_t> numbers;
@@ -136,9 +136,9 @@ static void addBound(Algebra &algebra, Side &side, int64_t slope, const Poly &re
   Terms &terms = algebra.terms;
   Expr groups = terms.binary(Opcode::AShr, algebra.toTerm(rest),
                              terms.constant(llvm::Log2_64(std::abs(slope))));
-  side.area.inequalities.push_back({slope > 0 ? 1 : -1, 0,
-                                    algebra.congruent(groups) * side.group +
-                                        (slope > 0 ? 0 : int64_t{side.group} - 1)});
+  side.area.inequalities.push_back(
+      {slope > 0 ? 1 : -1, 0,
+       algebra.congruent(groups) * side.group + (slope > 0 ? 0 : int64_t{side.group} - 1)});
 }
 
 /// Sets which rows and columns are accessed.
@@ -203,8 +203,7 @@ Placement recovery::arrange(Algebra &algebra, ArrayRef<Access> accesses, unsigne
                       .bytes = bytes,
                       .source = accesses.front().source,
                       .firstAddress = accesses.front().address};
-  fitLattice(algebra, accesses, placement, [&](size_t i) {
-    declineStray(accesses[i], what); });
+  fitLattice(algebra, accesses, placement, [&](size_t i) { declineStray(accesses[i], what); });
   return placement;
 }
 

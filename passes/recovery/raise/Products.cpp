@@ -3,8 +3,8 @@
 // A chain of tensor-core instructions may run through several steps of a loop. Its last piece that
 // reads one regular stretch of memory is the product, and the rest is what that starts from.
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/raise/Raiser.h"
+#include "support/Error.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <numeric>
@@ -21,7 +21,9 @@ struct Chain {
 };
 } // namespace
 
-static bool continues(Expr link, Expr dot) { return link->is(Opcode::Dot) && link->value == dot->value; }
+static bool continues(Expr link, Expr dot) {
+  return link->is(Opcode::Dot) && link->value == dot->value;
+}
 
 static Chain unchain(Terms &terms, Expr dot, unsigned links, Witnesses *witnesses = nullptr) {
   llvm::SmallVector<Expr, 16> left, right;
@@ -106,7 +108,8 @@ unsigned Raiser::linksOfLastPiece(const Matrix &elements) {
       if (llvm::any_of(line, isRead))
         return orderOf(terms.make(Opcode::List, 0, line), /*mustBeEven=*/true).has_value();
       auto isEven = [&](ArrayRef<Expr> reads) {
-        return reads.size() == 1 || orderOf(terms.make(Opcode::List, 0, reads), /*mustBeEven=*/true);
+        return reads.size() == 1 ||
+               orderOf(terms.make(Opcode::List, 0, reads), /*mustBeEven=*/true);
       };
       return llvm::all_of(readsBehind(line, inBytes), isEven) ||
              llvm::all_of(readsBehind(line, inWords), isEven);

@@ -12,8 +12,8 @@ static constexpr unsigned leastJoins = 6;
 static bool isProduct(Expr term) { return term->is(Opcode::Dot); }
 
 static bool isLowest(Expr term) {
-  return term->isConst(minusInfinity) ||
-         (term->is(Opcode::FMax) && !(term->uses & UsesData) && llvm::all_of(term->args(), isLowest));
+  return term->isConst(minusInfinity) || (term->is(Opcode::FMax) && !(term->uses & UsesData) &&
+                                          llvm::all_of(term->args(), isLowest));
 }
 
 /// The maximum that `term` multiplies by a number that no step changes, or null.
@@ -135,7 +135,8 @@ public:
       if (holds)
         tile.scales.insert(node->arg(node->arg(0) == inner));
     } else if (joins(node)) {
-      std::array found = {gatherMaximum(node->arg(0), scaling), gatherMaximum(node->arg(1), scaling)};
+      std::array found = {gatherMaximum(node->arg(0), scaling),
+                          gatherMaximum(node->arg(1), scaling)};
       holds = found[0] || found[1];
       if (holds)
         tile.witnesses.insert(node->origin);
@@ -169,7 +170,8 @@ private:
       return isProduct(part) ? Visit::Stop : Visit::Descend;
     });
     auto [owner, position] = raiser.products.lookup(dot);
-    bool isOwn = owner && position / elements.width == row && product.terms.elements[position] == dot;
+    bool isOwn =
+        owner && position / elements.width == row && product.terms.elements[position] == dot;
     return isOwn ? &elements.elements[position] : nullptr;
   }
 
@@ -199,8 +201,9 @@ const Tile &Raiser::raiseReduction(const Matrix &elements, const Tile *product) 
     product = products.lookup(newest).first;
   }
   if (!product || product->terms.rows() != elements.rows())
-    declineAt(specimen, "not-online-softmax",
-              "A sum or maximum is not over the rows of a product that the kernel multiplies again.");
+    declineAt(
+        specimen, "not-online-softmax",
+        "A sum or maximum is not over the rows of a product that the kernel multiplies again.");
 
   Tile &tile = add(Tile::Kind::Reduction, elements);
   tile.isMaximum = specimen->is(Opcode::FMax);

@@ -4,7 +4,8 @@ using namespace resass::recovery;
 
 Rewriter resass::recovery::unfusing(Terms &terms) {
   return Rewriter::bottomUp(terms, [&terms](Expr part) {
-    if (!part->is(Opcode::FFma) || part->width != 32 || part->value >> variantShift || !(part->uses & UsesArgument))
+    if (!part->is(Opcode::FFma) || part->width != 32 || part->value >> variantShift ||
+        !(part->uses & UsesArgument))
       return part;
     Expr product = terms.make(Opcode::FMul, 32, part->args().drop_back(), part->value);
     return terms.make(Opcode::FAdd, 32, {product, part->arg(2)}, part->value);

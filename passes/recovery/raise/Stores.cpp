@@ -1,6 +1,6 @@
 #include "passes/recovery/raise/Stores.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -104,7 +104,8 @@ public:
 private:
   void addElements(Written &group, Access access, Expr value) {
     auto shape = shapes.find(group.pointer);
-    if (shape == shapes.end() ? !value->is(Opcode::Pack) : value->width <= 8 * shape->second.second) {
+    if (shape == shapes.end() ? !value->is(Opcode::Pack)
+                              : value->width <= 8 * shape->second.second) {
       group.accesses.push_back(access);
       return group.values.push_back(value);
     }
@@ -134,7 +135,8 @@ private:
         group = groups.insert(group, {pointer, store.addition});
       if (group->addition != store.addition)
         declineAt(source, "unexplained-store", "Only some elements of an output are added to.");
-      addElements(*group, {address, store.offset, path.settle(terms, store.enabled), source}, value);
+      addElements(*group, {address, store.offset, path.settle(terms, store.enabled), source},
+                  value);
     }
     llvm::stable_sort(groups, [](const Written &a, const Written &b) {
       return a.values.size() > b.values.size();

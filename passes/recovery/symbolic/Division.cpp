@@ -1,6 +1,6 @@
-// Division by a variable. Compilers estimate 2^32 / d in floats, refine that by one Newton step, and
-// multiply by n. That product is the quotient, or one or two less. So the code behind it is run on
-// all three, with n = q d + r and d = r + s + 1 for any q, r and s that aren't negative.
+// Division by a variable. Compilers estimate 2^32 / d in floats, refine that by one Newton step,
+// and multiply by n. That product is the quotient, or one or two less. So the code behind it is run
+// on all three, with n = q d + r and d = r + s + 1 for any q, r and s that aren't negative.
 
 #include "passes/recovery/symbolic/Division.h"
 

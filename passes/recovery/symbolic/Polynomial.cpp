@@ -1,6 +1,6 @@
 #include "passes/recovery/symbolic/Polynomial.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
 
 using namespace resass;

@@ -1,7 +1,7 @@
 #include "passes/recovery/symbolic/Solver.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/symbolic/Rewrite.h"
+#include "support/Error.h"
 
 #include <chrono>
 #include <map>

@@ -1,6 +1,6 @@
 #include "passes/recovery/symbolic/Term.h"
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 

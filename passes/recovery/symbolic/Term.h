@@ -110,7 +110,7 @@ constexpr Argument inputNumbered(size_t number) {
 
 /// What occurs anywhere within a term.
 enum Uses : uint16_t {
-  UsesBlockX = 1, // and the next two bits for y and z
+  UsesBlockX = 1,          // and the next two bits for y and z
   UsesRenamedBlock = 1024, // and the next five
   UsesBlock = 7 | 63 * UsesRenamedBlock,
   UsesIteration = 8,

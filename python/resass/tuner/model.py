@@ -1,4 +1,4 @@
-"""The shapes on which candidates are timed, and the model of lowering/Choice.cpp."""
+"""The shapes on which candidates are timed, and the model of lowering/choose/Choice.cpp."""
 
 import math
 import random

@@ -1,6 +1,6 @@
 #include "runtime/exec/interposer/Code.h"
 
-#include "lifter/support/Sha256.h"
+#include "support/Sha256.h"
 
 #include <algorithm>
 

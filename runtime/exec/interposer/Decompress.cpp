@@ -1,7 +1,7 @@
 // The two decompressors that fatbins need. Each library is open only during a call, so a program
 // that later loads one of the same name gets its own.
 
-#include "lifter/support/Error.h"
+#include "support/Error.h"
 
 #include <dlfcn.h>
 #include <lz4.h>

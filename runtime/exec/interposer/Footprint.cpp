@@ -1,7 +1,7 @@
 #include "runtime/exec/interposer/Footprint.h"
 
-#include "lifter/support/Bytes.h"
 #include "runtime/Driver.h"
+#include "support/Bytes.h"
 
 #include <algorithm>
 #include <memory>

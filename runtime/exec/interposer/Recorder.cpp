@@ -1,11 +1,11 @@
 // `--record`: saves a kernel's image, and counts and times its launches by shape.
 
-#include "lifter/support/OutputFiles.h"
-#include "lifter/support/Sha256.h"
 #include "runtime/exec/Recording.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
 #include "runtime/exec/interposer/Timer.h"
+#include "support/OutputFiles.h"
+#include "support/Sha256.h"
 
 using namespace resass;
 using namespace resass::exec;

@@ -204,15 +204,21 @@ private:
   using Axes = llvm::SmallVector<Axis, 2>;
   using Inputs = std::map<Argument, const Node *>;
 
-  const Node *add(Node::Kind kind, const Node &like, llvm::ArrayRef<const Node *> inputs, Role role) {
-    return &program.step.emplace_back(Node{kind, like.axes, like.element, like.features,
-                                           {inputs.begin(), inputs.end()}, witnesses[role]});
+  const Node *add(Node::Kind kind, const Node &like, llvm::ArrayRef<const Node *> inputs,
+                  Role role) {
+    return &program.step.emplace_back(Node{kind,
+                                           like.axes,
+                                           like.element,
+                                           like.features,
+                                           {inputs.begin(), inputs.end()},
+                                           witnesses[role]});
   }
 
   const Node *addMap(std::deque<Node> &nodes, const Node &like, Expr function, Role role,
                      const Inputs &inputs = {}) {
     return formulas.addMap(
-        nodes, {Node::Kind::Map, like.axes, like.element, like.features, {}, witnesses[role], function},
+        nodes,
+        {Node::Kind::Map, like.axes, like.element, like.features, {}, witnesses[role], function},
         [&](Argument name) { return inputs.at(name); });
   }
 
@@ -250,7 +256,8 @@ private:
     program.windowWitnesses = witnesses[Masking];
     const Node perRow{Carried, {Axis::Row}, Element::F32};
     const Node perScore{Map, {Axis::Row, Axis::Key}, Element::F32};
-    const Node perOutput{Carried, {Axis::Row, Axis::Feature}, Element::F32, loadOf(Values).view.width};
+    const Node perOutput{
+        Carried, {Axis::Row, Axis::Feature}, Element::F32, loadOf(Values).view.width};
     const Node *queries = addFactor(program.before, Queries, first.type);
     for (auto [like, initial] : {std::pair(&perRow, softmax.initialMax),
                                  {&perRow, softmax.initialSum},
@@ -258,7 +265,8 @@ private:
       program.carried.push_back({addMap(program.before, *like, initial, Scaling),
                                  &program.step.emplace_back(*like), nullptr,
                                  &program.after.emplace_back(*like)});
-    TileProgram::Carry &max = program.carried[0], &sum = program.carried[1], &out = program.carried[2];
+    TileProgram::Carry &max = program.carried[0], &sum = program.carried[1],
+                       &out = program.carried[2];
 
     const Node *keys = addFactor(program.step, Keys, first.type);
     const Node *tile = add(Product, perScore, {queries, keys}, ScoreProduct);
@@ -285,13 +293,15 @@ private:
     sum.next = add(Reduction, perRow, {summands, tile}, Summing);
     narrowed = narrowed ? narrowed : narrow();
     tile = apply(perOutput, Opcode::FMul, flushBit, {out.current, factor}, Scaling);
-    out.next = add(Product, perOutput, {narrowed, addFactor(program.step, Values, first.type), tile},
-                   OutputProduct);
+    out.next = add(Product, perOutput,
+                   {narrowed, addFactor(program.step, Values, first.type), tile}, OutputProduct);
 
     for (Outputs::Output &one : outputs.all)
       one.function = recurrence.withMaskValue(one.function);
-    named = {{Argument::Max, max.result}, {Argument::Sum, sum.result}, {Argument::Output, out.result}};
-    outputs.describe(program, formulas, Element::F32, [&](Argument name) { return named.at(name); });
+    named = {
+        {Argument::Max, max.result}, {Argument::Sum, sum.result}, {Argument::Output, out.result}};
+    outputs.describe(program, formulas, Element::F32,
+                     [&](Argument name) { return named.at(name); });
   }
 
   void describeConditions() {

@@ -42,12 +42,13 @@ Handover Recurrence::resultsOf(const Trace &trace) {
   Handover results(HandedSums);
   for (const StoredTile &tile : trace.stores) {
     const Tile *stored = &raised.raiser.raise(tile.values, trace.demandOf(tile));
-    for (const Tile *input : stored->is(Tile::Kind::Map) ? ArrayRef(stored->inputs) : ArrayRef(stored)) {
+    for (const Tile *input :
+         stored->is(Tile::Kind::Map) ? ArrayRef(stored->inputs) : ArrayRef(stored)) {
       if (input->is(Tile::Kind::Load) || llvm::is_contained(results, input))
         continue;
       Argument name = nameOf(*input);
-      const Tile *&place = name == Argument::Sum ? results.emplace_back()
-                                                 : results[name == Argument::Max];
+      const Tile *&place =
+          name == Argument::Sum ? results.emplace_back() : results[name == Argument::Max];
       if (place || llvm::is_contained(input->terms.elements, nullptr))
         declineAt(*llvm::find_if(input->terms.elements, std::identity()), "irregular-element",
                   "A value from another element or step enters an output.");

@@ -1,9 +1,9 @@
 #include "passes/recovery/prove/softmax/ScoreChoice.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/prove/softmax/Softmax.h"
 #include "passes/recovery/raise/Spelling.h"
 #include "passes/recovery/symbolic/Normal.h"
+#include "support/Error.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -50,8 +50,8 @@ Expr ScoreChooser::findScore(ArrayRef<Coverage> coverages) {
       return candidate;
     odd = odd ? odd : own;
   }
-  declineAt(odd->score->is(Opcode::Argument) ? odd->source : odd->score,
-            "irregular-element", "One step computes its scores unlike the rest.");
+  declineAt(odd->score->is(Opcode::Argument) ? odd->source : odd->score, "irregular-element",
+            "One step computes its scores unlike the rest.");
 }
 
 /// For loops that leave a gap or score differently. Each loop gets a window of its own, the score
@@ -78,9 +78,8 @@ std::pair<Interval, Expr> ScoreChooser::findInParts(ArrayRef<Coverage> coverages
         throw Decline("window-shape", "Two loops visit the same key.", code);
     covered = terms.either(covered, here);
     Expr isUsed = terms.less(part.first, part.end);
-    all = {
-        terms.binary(Opcode::SMin, all.first, terms.select(isUsed, part.first, far)),
-        terms.binary(Opcode::SMax, all.end, terms.select(isUsed, part.end, terms.constant(0)))};
+    all = {terms.binary(Opcode::SMin, all.first, terms.select(isUsed, part.first, far)),
+           terms.binary(Opcode::SMax, all.end, terms.select(isUsed, part.end, terms.constant(0)))};
     visible = terms.either(visible, terms.both(here, whenItGives(terms, function, [&](Expr arm) {
                                                  return arm != lowest;
                                                })));

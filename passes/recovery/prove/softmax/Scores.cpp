@@ -1,9 +1,9 @@
 #include "passes/recovery/prove/softmax/Scores.h"
 
-#include "lifter/support/Error.h"
 #include "passes/recovery/raise/Pattern.h"
 #include "passes/recovery/raise/Spelling.h"
 #include "passes/recovery/symbolic/Normal.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -46,8 +46,8 @@ public:
     }
     step.score = withoutZeros(step.score);
     try {
-      step.mask = fitArea(algebra, visible.elements, scores.width, scores.elements,
-                          corner.key, "the mask");
+      step.mask =
+          fitArea(algebra, visible.elements, scores.width, scores.elements, corner.key, "the mask");
     } catch (const Decline &) {
       Rewriter findQuotients = findingQuotients(algebra);
       llvm::transform(visible.elements, visible.elements.begin(), std::ref(findQuotients));

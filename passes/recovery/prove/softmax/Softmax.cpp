@@ -136,8 +136,7 @@ static Expr addGuard(Terms &terms, Expr function) {
   return replace(terms, function, max, terms.select(seen, max, terms.constant(0)));
 }
 
-void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps,
-                            Softmax &softmax) {
+void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, Softmax &softmax) {
   RealPoly scale = readExponential(terms, steps.front()->weight, Argument::Score, false).scale;
   bool startsFinite =
       softmax.initialMax->is(Opcode::Const) && !softmax.initialMax->isConst(minusInfinity);
@@ -148,8 +147,7 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps,
       Expr own = step->*function;
       if (!own)
         continue;
-      Exponential found =
-          readExponential(terms, own, operand, !isWeight && softmax.startsFromZero);
+      Exponential found = readExponential(terms, own, operand, !isWeight && softmax.startsFromZero);
       plain = found.plain;
       if (found.scale != scale)
         declineAt(plain->arg(0), "not-online-softmax", "The exponents don't all have one scale.");
@@ -172,7 +170,7 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps,
   // A kernel that never takes a second step has no rescaling, but the weight is the same function.
   if (!softmax.rescale)
     softmax.rescale = replace(terms, softmax.weight, terms.argument(Argument::Score),
-                                terms.argument(Argument::OldMax));
+                              terms.argument(Argument::OldMax));
   for (Expr factor : scale.begin()->first)
     addScale(factor, softmax);
   for (const Step *step : steps)

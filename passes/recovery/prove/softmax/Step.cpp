@@ -34,8 +34,8 @@ public:
     Matrix scores = readMaximum(product);
     WeightMask mask(terms, step.weights, scores);
     step.floor = mask.finiteValue();
-    matchScores(algebra, solver, product.terms,
-                respell(scores, mask, product.terms, product.start), step);
+    matchScores(algebra, solver, product.terms, respell(scores, mask, product.terms, product.start),
+                step);
     readFunctions(scores, mask);
   }
 
@@ -198,7 +198,8 @@ Step::Step(Algebra &algebra, Solver &solver, const Tile &output)
 
 Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
   auto reject = [](Expr term) {
-    declineAt(term, "not-online-softmax", "A row's sum is not that of its weights, each taken once.");
+    declineAt(term, "not-online-softmax",
+              "A row's sum is not that of its weights, each taken once.");
   };
   if (!sum.is(Tile::Kind::Reduction) || sum.isMaximum)
     reject(sum.terms.at(0, 0));

@@ -1,0 +1,167 @@
+// Which entry runs depends on the launch, but a row's bits must not. So the entries of a plan share
+// their arithmetic, and above all the keys of a step. If one needs a shorter step, all take it.
+
+#include "lowering/choose/Entries.h"
+
+#include "lowering/choose/Choice.h"
+#include "lowering/choose/Footprint.h"
+#include "lowering/choose/ScoreWork.h"
+#include "passes/schedule/attention/HeadGroups.h"
+#include "passes/schedule/attention/Softmax.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+using schedule::Schedule;
+
+/// Tiles with more rows than this pay only while their few registers leave the steps long.
+static constexpr int usualRows = 128, leastKeysOfTallTile = 96;
+static constexpr int leastKeys = 32;
+
+namespace {
+
+class Planner {
+public:
+  Planner(tile::KernelOp kernel, const CompileOptions &options)
+      : kernel(kernel), options(options), footprint(kernel), scores(kernel),
+        strict(options.strict || schedule::showsWeightErrors(kernel)),
+        rows(options.warpgroups ? int(*options.warpgroups * hopper::warpgroupRows)
+                                : options.tileRows) {}
+
+  std::vector<Plan> run();
+
+private:
+  void chooseModels();
+  Candidates candidatesLike(Candidate model, int keys, bool evenIfUnfit) const;
+  Candidates packedCandidates(const Candidate &smallest, int keys) const;
+  void addPlan(int keys, int mostRows, bool isLast);
+
+  tile::KernelOp kernel;
+  const CompileOptions &options;
+  Footprint footprint;
+  ScoreWork scores;
+  bool strict;
+  std::optional<int> rows;
+  /// The best entries if everything fits, and the arithmetic that they get.
+  std::vector<Candidate> models;
+  Schedule arithmetic;
+  std::vector<Plan> plans;
+};
+
+void Planner::chooseModels() {
+  models = (options.tuning ? Tuning(*options.tuning) : Tuning::shipped())
+               .entriesFor(footprint.headSize(), isUneven(kernel));
+  if (rows) {
+    std::erase_if(models, [&](const Candidate &model) { return model.schedule.rows != rows; });
+    models.resize(std::min<size_t>(models.size(), 1));
+  }
+  if (models.empty())
+    for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
+      Schedule usual{.rows = tileRows, .lazy = true, .narrow = tileRows > usualRows};
+      models.push_back({usual, footprint.estimateCosts(usual)});
+    }
+  llvm::stable_sort(models, [](const Candidate &a, const Candidate &b) {
+    return a.schedule.rows < b.schedule.rows;
+  });
+  // A tuning file may mix arithmetics. Most launches of any length take a large tile.
+  auto lead =
+      llvm::find_if(models, [](const Candidate &m) { return m.schedule.rows >= usualRows; });
+  arithmetic = (lead == models.end() ? models.back() : *lead).schedule;
+  if (!strict && !rows && !options.tileKeys && !options.stages &&
+      scores.preferEager(models.back(), footprint.headSize()))
+    arithmetic = models.back().schedule;
+  arithmetic.counted |= scores.convertsKeys;
+}
+
+/// `model` with that step, and what to try if this program needs more registers than the one that
+/// it was measured on.
+Candidates Planner::candidatesLike(Candidate model, int keys, bool evenIfUnfit) const {
+  Schedule &s = model.schedule;
+  model.costs.step = model.costs.step * keys / s.keys;
+  bool isAsMeasured = s.keys == keys && !options.stages && !s.packed;
+  s = s.withArithmeticOf(arithmetic);
+  s = strict ? s.strict() : s;
+  s.keys = keys;
+  s.stages = options.stages.value_or(s.stages);
+  Candidates candidates;
+  if (footprint.fitsShared(s) && (isAsMeasured || footprint.fitsRegisters(s)))
+    candidates.push_back(model);
+  s.held = s.chained = s.lean = false;
+  if (!footprint.fitsShared(s))
+    s.rowStages = 1;
+  while (!footprint.fitsShared(s) && !options.stages && s.stages > 2)
+    --s.stages;
+  if ((footprint.fits(s) || evenIfUnfit) && (candidates.empty() || candidates[0].schedule != s))
+    candidates.push_back(model);
+  return candidates;
+}
+
+/// Few queries wait for memory, so as many keys are on their way as fit. The costs are those of the
+/// smallest other entry, and a little more, so that it wins where there is nothing to pack.
+Candidates Planner::packedCandidates(const Candidate &smallest, int keys) const {
+  Candidate model{{.rows = hopper::warpgroupRows, .keys = keys, .stages = 4, .packed = true}};
+  model.costs = smallest.schedule.rows == model.schedule.rows
+                    ? smallest.costs
+                    : footprint.estimateCosts(model.schedule);
+  model.costs.launch += 500;
+  model.costs.step += model.costs.step / 8;
+  Candidates candidates = candidatesLike(model, keys, false);
+  // Wide queries take many registers, and a step that waits for memory gains little from overlap.
+  model.schedule.serial = true;
+  llvm::append_range(candidates, candidatesLike(model, keys, false));
+  for (Candidate &candidate : candidates)
+    candidate.schedule.rowStages = Schedule().rowStages;
+  return candidates;
+}
+
+/// The plan needs its entry with the most rows. The last one is tried even if nothing seems to fit,
+/// so that the decline says why.
+void Planner::addPlan(int keys, int mostRows, bool isLast) {
+  Plan plan;
+  for (const Candidate &model : models)
+    if (model.schedule.rows <= mostRows)
+      plan.push_back({candidatesLike(model, keys, isLast && model.schedule.blocks == 1)});
+  if (plan.empty() || (plan.back().candidates.empty() && !isLast))
+    return;
+  if (mostRows > usualRows && !isLast && plan.back().candidates[0].schedule.rows != mostRows)
+    return;
+  plan.back().isNeeded = !isLast;
+  std::erase_if(plan, [](const PlannedEntry &entry) { return entry.candidates.empty(); });
+  if (!rows && !plan.empty() && schedule::HeadGroups::find(kernel))
+    plan.push_back({packedCandidates(plan.front().candidates.front(), keys)});
+  plans.push_back(std::move(plan));
+}
+
+std::vector<Plan> Planner::run() {
+  if (!options.entries.empty()) {
+    Plan &named = plans.emplace_back();
+    for (const Schedule &given : options.entries)
+      named.push_back({{{given, footprint.estimateCosts(given)}}});
+    return plans;
+  }
+  chooseModels();
+  int tallest = models.back().schedule.rows;
+  if (options.tileKeys) {
+    addPlan(*options.tileKeys, tallest, true);
+    return plans;
+  }
+  std::vector<int> steps = {arithmetic.keys};
+  llvm::copy_if(std::array{128, 96, 80, 64}, std::back_inserter(steps),
+                [&](int keys) { return keys < arithmetic.keys; });
+  int mostRows = std::max(usualRows, models.front().schedule.rows);
+  for (; tallest > mostRows; tallest -= hopper::warpgroupRows)
+    for (int keys : steps)
+      if (keys == steps.front() || keys >= leastKeysOfTallTile)
+        addPlan(keys, tallest, false);
+  for (int keys : steps)
+    addPlan(keys, mostRows, false);
+  addPlan(std::min(leastKeys, arithmetic.keys), mostRows, true);
+  return plans;
+}
+
+} // namespace
+
+std::vector<Plan> lowering::planEntries(tile::KernelOp kernel, const CompileOptions &options) {
+  checkOptions(options);
+  return kernel.getColumnAxis() ? planProducts(kernel, options) : Planner(kernel, options).run();
+}

@@ -1,0 +1,56 @@
+// Whether a schedule is worth trying for a program, and what it is likely to cost.
+#pragma once
+
+#include "dialects/hopper/Hopper.h"
+#include "lowering/choose/Tuning.h"
+
+namespace resass::lowering {
+
+/// What a program needs on the chip, apart from the sizes of its tiles.
+struct Footprint {
+  explicit Footprint(tile::KernelOp kernel) {
+    kernel.walk([&](tile::LoadOp load) {
+      if (load.getType().getRank() == 2)
+        (tile::axesOf(load.getType()).front() == tile::Axis::Row ? bytesPerRow : bytesPerKey) +=
+            2 * load.getType().getDimSize(1);
+    });
+    kernel.walk([&](tile::LoopOp loop) {
+      for (mlir::Value carried : loop.getResults())
+        if (mlir::RankedTensorType type = hopper::tileOf(carried); type.getRank() == 2)
+          carriedRegisters += type.getDimSize(1) / 2;
+    });
+  }
+
+  bool fitsShared(const schedule::Schedule &s) const {
+    constexpr int64_t forBarriers = 512;
+    return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) + s.stages * s.keys * bytesPerKey +
+               forBarriers <=
+           hopper::sharedBytesOfEach(s.blocks);
+  }
+
+  /// A thread holds the scores of one step in fp32, and those of the previous one in 16 bits.
+  bool fitsRegisters(const schedule::Schedule &s) const {
+    constexpr int64_t forScalars = 28, besideAnother = 224;
+    constexpr std::array<int64_t, 4> available = {255, 232, 160, 112};
+    return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) + s.keys / 2 +
+               (s.overlaps() ? s.keys / 4 : 0) + forScalars <=
+           (s.blocks > 1 ? besideAnother : available[s.rows / hopper::warpgroupRows - 1]);
+  }
+
+  bool fits(const schedule::Schedule &s) const { return fitsShared(s) && fitsRegisters(s); }
+
+  /// The features of a row's queries.
+  int64_t headSize() const { return bytesPerRow / 2; }
+
+  /// What was measured for other head sizes, as a formula.
+  Costs estimateCosts(const schedule::Schedule &s) const {
+    // More warpgroups hide more of each other's latency.
+    constexpr std::array<int64_t, 4> shares = {100, 143, 185, 260};
+    int64_t share = shares[s.rows / hopper::warpgroupRows - 1];
+    return {2000, share * (8 + headSize() / 16), share * s.keys * (headSize() + 32) / 2400};
+  }
+
+  int64_t bytesPerRow = 0, bytesPerKey = 0, carriedRegisters = 0;
+};
+
+} // namespace resass::lowering

@@ -1,0 +1,40 @@
+#include "lowering/choose/ScoreWork.h"
+
+#include "passes/schedule/attention/KeyNumbers.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+
+ScoreWork::ScoreWork(tile::KernelOp kernel) {
+  kernel.walk([&](thread::IntToFloatOp conversion) {
+    convertsKeys |= schedule::convertsKeys(conversion);
+    auto loop = conversion->getParentOfType<tile::LoopOp>();
+    fallsWithStep |= loop && loop.getDescending() && schedule::isKeyNumber(conversion.getOperand());
+  });
+  kernel.walk([&](tile::MaskOp mask) {
+    if (auto scores = mask.getInput().getDefiningOp<tile::MapOp>())
+      isSpecial |= !scores.getOps<thread::ApproxOp>().empty();
+  });
+}
+
+bool ScoreWork::preferEager(Candidate &largest, int64_t headSize) const {
+  // Other biases make the maxima grow in many steps, each of which `eager` would run twice.
+  bool isCalm = fallsWithStep || (isSpecial && !convertsKeys);
+  schedule::Schedule tuned = largest.schedule;
+  if (headSize > 32 || !isCalm || tuned.rows < 192)
+    return false;
+  // With a polynomial, the queries' registers are worth more as temporaries.
+  largest.schedule = {.rows = 256,
+                      .keys = 96,
+                      .stages = 4,
+                      .polynomial = isSpecial ? 3 : 0,
+                      .lazy = true,
+                      .eager = true,
+                      .held = !isSpecial,
+                      .narrow = tuned.narrow};
+  // A score takes about nine tenths of the time.
+  int64_t &step = largest.costs.step;
+  step = step * largest.schedule.rows * largest.schedule.keys / tuned.rows / tuned.keys * 9 / 10;
+  return true;
+}

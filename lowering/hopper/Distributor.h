@@ -1,0 +1,166 @@
+// Rewrites a hopper.kernel as the function that each of its threads runs.
+#pragma once
+
+#include "dialects/hopper/Hopper.h"
+#include "lowering/Passes.h"
+#include "lowering/hopper/Assembly.h"
+#include "passes/schedule/Integer.h"
+
+namespace resass::lowering {
+
+using schedule::Integer;
+
+/// What one thread holds of a value: a scalar itself, a stage's number and lap, or a tile's share.
+///
+/// Every tile has the layout of a `wgmma` accumulator. A thread has two rows, 8 apart, and in each
+/// group of 8 columns two adjacent ones. So element `i` of a matrix lies in row `rowHalf(i)` and
+/// `columnOffset(i)` columns after the thread's first. Pairs of 16-bit elements share a register.
+/// The order of a tile's axes doesn't matter here. Of a vector, a thread has its rows or columns.
+using Registers = llvm::SmallVector<mlir::Value>;
+
+constexpr int64_t rowHalf(int64_t element) { return element / 2 % 2; }
+constexpr int64_t columnOffset(int64_t element) { return element / 4 * 8 + element % 2; }
+
+/// Which of a thread's rows holds an element, and how many columns after its first.
+struct ElementPlace {
+  int64_t half, offset;
+};
+
+/// For each element that a thread holds of `tile`.
+llvm::SmallVector<ElementPlace> placesOf(mlir::Type tile);
+
+class Distributor {
+public:
+  explicit Distributor(hopper::KernelOp kernel);
+
+  /// Adds the function after the kernel. DistributeTiles.cpp
+  mlir::LogicalResult run();
+
+private:
+  // The function, its roles and control flow: DistributeTiles.cpp
+  void createFunction();
+  void lowerProducer(hopper::ProducerOp role);
+  void lowerMath(hopper::MathOp role);
+  void lowerBlock(mlir::Block *block);
+  void lowerOp(mlir::Operation *op);
+  void lowerScalar(mlir::Operation *op);
+  void lower(mlir::scf::ForOp op);
+  void lower(mlir::scf::IfOp op);
+  void when(mlir::Value condition, llvm::function_ref<void()> body);
+  void joinLanes();
+  void inOneLane(llvm::function_ref<void()> body);
+  Registers registersOf(mlir::Value value);
+  Registers registersOf(mlir::ValueRange values);
+  void bindAll(mlir::ValueRange values, mlir::ValueRange registers);
+  Integer integerOf(mlir::Value value) { return {b, registersOf(value).front()}; }
+  Integer constant(int64_t number) { return Integer::constant(b, number); }
+
+  // Tiles in registers: Tiles.cpp
+  static bool isPacked(mlir::Type tile);
+  static llvm::SmallVector<mlir::Type> registerTypes(mlir::Type type);
+  Registers elementsOf(mlir::Value tile);
+  void bindElements(mlir::Value tile, const Registers &elements);
+  Integer threadRow(int64_t half);
+  /// From a thread's first row to its second.
+  int64_t rowDistance() { return kernel.getPacked() ? 1 : 8; }
+  Integer threadColumn();
+  mlir::Value exchange(mlir::Value value, int laneBit);
+  mlir::Value anyLane(mlir::Value condition);
+  void lower(tile::SplatOp op);
+  void lower(tile::IotaOp op);
+  void lower(tile::MapOp op);
+  void lower(tile::ReduceOp op);
+  void lower(hopper::SliceOp op);
+  void lower(hopper::FoldOp op);
+  void lower(hopper::AnyOp op);
+  void lower(hopper::MaskOp op);
+  void lower(hopper::OverRowsOp op);
+
+  // Powers of two without the special-function unit: Polynomial.cpp
+  mlir::Value polynomialPower(thread::ApproxOp op);
+
+  // Global memory without the copy engine: GlobalMemory.cpp
+  struct Corner;
+  Corner cornerOf(const tile::Access &access, Integer row, Integer column);
+  Integer takesVectors(const tile::Access &access);
+  mlir::Value loadIf(mlir::Value condition, mlir::Value address, mlir::Value otherwise);
+  void storeIf(mlir::Value condition, mlir::Value address, mlir::ValueRange values);
+  void transposeQuad(llvm::MutableArrayRef<mlir::Value> words);
+  void lower(tile::ScalarLoadOp op);
+  void lower(tile::LoadOp op);
+  void storeVectors(tile::StoreOp op);
+  void storeElements(tile::StoreOp op);
+  void lower(tile::StoreOp op);
+
+  // Rings and turns: Rings.cpp
+  struct Slot {
+    Integer stage, lapParity;
+  };
+  hopper::StageLayout layoutOf(hopper::RingOp ring);
+  bool isShared(hopper::RingOp ring);
+  Integer isFillerOf(hopper::RingOp ring);
+  void joinBlocks();
+  void initializeRings();
+  void meetAtStart(bool waits);
+  Slot nextSlot(hopper::RingOp ring);
+  Integer barrierAddress(hopper::RingOp ring, Integer stage, bool full);
+  Integer stageAddress(hopper::RingOp ring, Integer stage);
+  mlir::Value sharedPointer(mlir::Value address);
+  void waitForBarrier(Integer address, Integer parity);
+  void waitUntilFull(mlir::Value stage);
+  void lower(hopper::TakeOp op);
+  void release(hopper::RingOp ring, Integer stage);
+  void lower(hopper::ReleaseOp op);
+  void lower(hopper::ReleaseTakenOp op);
+  void takeTurn();
+  void passTurn();
+  mlir::Value anyInWarpgroup(mlir::Value condition);
+
+  // From a stage to registers: Reads.cpp
+  struct StageReader;
+  StageReader readerAt(mlir::Value stage, Integer row, Integer column);
+  Registers readMatrices(mlir::Value stage);
+  Registers readBytes(mlir::Value stage);
+  void lower(hopper::ReadOp op);
+
+  // Bulk copies into a ring's stages: Copies.cpp
+  void fenceCopies();
+  void copyRows(hopper::FillOp op, mlir::Value map, Integer stage, Integer row);
+  void expectBytes(hopper::RingOp ring, Integer stage, Integer bytes);
+  void clearRows(hopper::RingOp ring, Integer stage, Integer firstRow);
+  void copyInPieces(hopper::FillOp op, Integer stage, Integer present);
+  void lower(hopper::FillOp op);
+
+  // Scalars through a ring: Messages.cpp
+  void lower(hopper::SendOp op);
+  void lower(hopper::ReceiveOp op);
+
+  // Tensor cores: Products.cpp
+  Integer isSumNegative(mlir::Operation *from, mlir::Operation *to);
+  Registers waitForProducts(int kept, mlir::Value sum, mlir::RankedTensorType type);
+  void holdBackWait(hopper::ProductOp product, hopper::AwaitOp wait);
+  Integer descriptorBase(mlir::Value stage, bool ofOwnRows);
+  void lower(hopper::ProductOp op);
+  void lower(hopper::AwaitOp op);
+  void lower(hopper::SettleOp op);
+
+  hopper::KernelOp kernel;
+  mlir::ImplicitLocOpBuilder b;
+  int64_t warpgroups;
+  bool declined = false;
+  llvm::DenseMap<mlir::Value, Registers> bound;
+  /// For each ring, a variable that counts the tiles that this thread has filled or taken.
+  llvm::DenseMap<mlir::Operation *, mlir::Value> cursors;
+  /// The thread's place in the block, and the address of dynamic shared memory.
+  mlir::Value lane, warp, warpgroup, sharedBase;
+  /// The warpgroup's place in the order of turns.
+  mlir::Value placeInTurn;
+  /// The block's place in its cluster.
+  mlir::Value rank;
+};
+
+inline hopper::RingOp ringOf(mlir::Value stage) {
+  return stage.getDefiningOp<hopper::TakeOp>().getRing().getDefiningOp<hopper::RingOp>();
+}
+
+} // namespace resass::lowering

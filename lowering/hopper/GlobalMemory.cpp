@@ -1,0 +1,261 @@
+// Loads and stores between registers and global memory.
+
+#include "lowering/hopper/Distributor.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+
+/// One element of an access, from which a thread's others are at constant distances.
+struct Distributor::Corner {
+  /// Along the tile's rows, and along its other axis.
+  struct Side {
+    Integer stride;
+    /// How many lines there are from this one on, or null.
+    Value room;
+    int64_t repeats;
+  };
+
+  Integer address(int64_t row, int64_t column) const {
+    Integer line = start + sides[0].stride * (row / sides[0].repeats);
+    return line + sides[1].stride * (column / sides[1].repeats);
+  }
+
+  Integer contains(int64_t row, int64_t column) const {
+    Integer holds = always;
+    for (auto [side, distance] : llvm::zip(sides, std::array{row, column}))
+      if (side.room)
+        holds = holds & (always.like(side.room) > distance / side.repeats);
+    return holds;
+  }
+
+  Integer start, always;
+  SmallVector<Side, 2> sides;
+};
+
+/// `row` and `column` are relative to the tile.
+Distributor::Corner Distributor::cornerOf(const tile::Access &access, Integer row, Integer column) {
+  tile::ViewOp view = access.view;
+  Integer stride = integerOf(view.getStride());
+  Corner corner{integerOf(view.getBase()), Integer::constant(b, 1, 1)};
+  for (auto [index, step] : llvm::zip(view.getIndices(), view.getStrides()))
+    corner.start = corner.start + integerOf(index).signExtend() * integerOf(step);
+  corner.start = corner.start + integerOf(view.getOffset()).signExtend() * stride;
+  corner.sides.assign(2, {stride.like(0), Value(), 1});
+  for (tile::Axis axis : access.axes) {
+    bool isOuter = axis == access.axes.front();
+    Corner::Side &side = corner.sides[axis != tile::Axis::Row];
+    side.stride = isOuter ? stride : stride.like(view.getType().getElementBytes());
+    side.repeats = access.repeats(axis);
+    Integer position = (axis == tile::Axis::Row ? row : column) / side.repeats;
+    if (isOuter || !view.getType().hasWidth())
+      position = position + integerOf(access.start(axis).get());
+    corner.start = corner.start + position.signExtend() * side.stride;
+    if (Value extent = access.extent(axis))
+      side.room = integerOf(extent).max(0) - position;
+  }
+  return corner;
+}
+
+/// Whether each run of 8 elements in the tile is aligned, and wholly inside the view or outside.
+Integer Distributor::takesVectors(const tile::Access &access) {
+  tile::ViewOp view = access.view;
+  Integer bits = integerOf(view.getBase()) | integerOf(view.getStride());
+  for (Value stride : view.getStrides())
+    bits = bits | integerOf(stride);
+  Integer isAligned = (bits.truncate() & 15).equals(0);
+  if (!view.getColumns())
+    return isAligned;
+  Integer columns = integerOf(view.getColumns());
+  Integer end = integerOf(access.start(access.axes.back()).get()) + access.tile.getDimSize(1);
+  return isAligned & ((columns & (hopper::quadColumns - 1)).equals(0) | (columns >= end));
+}
+
+/// A predicate for each of many elements keeps them in one basic block.
+static Value loadPredicated(ImplicitLocOpBuilder &b, Value condition, Value address, Type type) {
+  unsigned bits = type.getIntOrFloatBitWidth(), held = std::max(bits, 16U);
+  Value loaded =
+      Assembly{.text = llvm::formatv("mov.b{0} $0, 0;\n@$1 ld.global.u{1} $0, [$2];", held, bits),
+               .inputs = {condition, address},
+               .results = {b.getIntegerType(held)}}
+          .emit(b)
+          .front();
+  if (bits < held)
+    return b.create<arith::TruncIOp>(type, loaded);
+  return b.createOrFold<arith::BitcastOp>(type, loaded);
+}
+
+/// Writes `value`, one element or a word of two. If `addition` is a type, adds in that instead.
+static void storePredicated(ImplicitLocOpBuilder &b, Value condition, Value address, Value value,
+                            Type addition) {
+  unsigned bits = value.getType().getIntOrFloatBitWidth();
+  std::string operation = "st.global.b" + std::to_string(bits);
+  if (addition && addition.getIntOrFloatBitWidth() == 16)
+    operation = std::string("red.global.add.noftz.") + (addition.isF16() ? "f16" : "bf16") +
+                (bits == 32 ? "x2" : "");
+  else if (addition)
+    operation = addition.isF32() ? "red.global.add.f32" : "red.global.add.u32";
+  value = b.createOrFold<arith::BitcastOp>(b.getIntegerType(bits), value);
+  Assembly{.text = "@$0 " + operation + " [$1], $2;",
+           .inputs = {condition, address, Integer(b, value).zeroExtend(std::max(bits, 16U))}}
+      .emit(b);
+}
+
+static Value globalPointer(ImplicitLocOpBuilder &b, Value address) {
+  return b.create<LLVM::IntToPtrOp>(
+      LLVM::LLVMPointerType::get(b.getContext(), NVVM::kGlobalMemorySpace), address);
+}
+
+Value Distributor::loadIf(Value condition, Value address, Value otherwise) {
+  auto branch = b.create<scf::IfOp>(otherwise.getType(), condition, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Value loaded = b.create<LLVM::LoadOp>(otherwise.getType(), globalPointer(b, address));
+  b.create<scf::YieldOp>(loaded);
+  b.setInsertionPointToStart(branch.elseBlock());
+  b.create<scf::YieldOp>(otherwise);
+  return branch.getResult(0);
+}
+
+/// Writes `values` with one instruction. The address is a multiple of their total size.
+void Distributor::storeIf(Value condition, Value address, ValueRange values) {
+  when(condition, [&] {
+    Value data = values.front();
+    if (values.size() > 1) {
+      data = b.create<LLVM::PoisonOp>(VectorType::get(std::ssize(values), data.getType()));
+      for (auto [index, value] : llvm::enumerate(values))
+        data = b.create<LLVM::InsertElementOp>(data, value, constant(index));
+    }
+    unsigned bytes = values.size() * values.front().getType().getIntOrFloatBitWidth() / 8;
+    b.create<LLVM::StoreOp>(data, globalPointer(b, address), bytes);
+  });
+}
+
+/// Swaps word `i` of the quad's lane `j` with word `j` of its lane `i`.
+void Distributor::transposeQuad(MutableArrayRef<Value> words) {
+  for (int bit : {1, 2}) {
+    Integer isLow = (Integer(b, lane) & bit).equals(0);
+    for (int low : {0, 3 - bit}) {
+      Integer lower(b, words[low]), upper(b, words[low + bit]);
+      Integer received(b, exchange(isLow.select(upper, lower), bit));
+      words[low] = isLow.select(lower, received);
+      words[low + bit] = isLow.select(received, upper);
+    }
+  }
+}
+
+void Distributor::lower(tile::ScalarLoadOp op) {
+  Registers operands = registersOf({op.getEnabled(), op.getAddress(), op.getOtherwise()});
+  bound[op] = {loadIf(operands[0], operands[1], operands[2])};
+}
+
+void Distributor::lower(tile::LoadOp op) {
+  tile::Access access(op);
+  Corner corner = cornerOf(access, threadRow(0), threadColumn());
+  SmallVector<ElementPlace> places = placesOf(op.getType());
+  auto load = [&](ElementPlace place, Type type) {
+    int64_t row = place.half * rowDistance();
+    return loadPredicated(b, corner.contains(row, place.offset), corner.address(row, place.offset),
+                          type);
+  };
+  auto loadElements = [&] {
+    bindElements(op, llvm::map_to_vector(places, [&](ElementPlace place) {
+                   return load(place, op.getType().getElementType());
+                 }));
+    return registersOf(op.getResult());
+  };
+  if (!isPacked(op.getType()) || access.view.getType().hasWidth() || op.getRepeats() ||
+      access.axes.front() != tile::Axis::Row) {
+    loadElements();
+    return;
+  }
+  auto branch = b.create<scf::IfOp>(registerTypes(op.getType()), takesVectors(access),
+                                    /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Registers pairs;
+  for (size_t i = 0; i < places.size(); i += 2)
+    pairs.push_back(load(places[i], b.getI32Type()));
+  b.create<scf::YieldOp>(pairs);
+  b.setInsertionPointToStart(branch.elseBlock());
+  b.create<scf::YieldOp>(loadElements());
+  bound[op] = llvm::to_vector_of<Value>(branch.getResults());
+}
+
+void Distributor::storeElements(tile::StoreOp op) {
+  RankedTensorType type = op.getValue().getType();
+  Corner corner = cornerOf(tile::Access(op), threadRow(0), threadColumn());
+  // The threads of a quad all have a row's one element.
+  if (type.getRank() == 1)
+    corner.always = threadColumn().equals(0);
+  for (auto [place, element] : llvm::zip(placesOf(type), elementsOf(op.getValue()))) {
+    int64_t row = place.half * rowDistance();
+    storePredicated(b, corner.contains(row, place.offset), corner.address(row, place.offset),
+                    element, op.getAdds() ? type.getElementType() : Type());
+  }
+}
+
+/// Each lane collects the 8 elements of one line of an 8 x 8 block, so that quads write sectors.
+void Distributor::storeVectors(tile::StoreOp op) {
+  tile::Access access(op);
+  Registers held = registersOf(op.getValue());
+  Integer inQuad = Integer(b, lane) % 4;
+  int64_t groups = hopper::widthOf(access.tile) / hopper::quadColumns;
+  auto store = [&](const Corner &corner, int64_t half, int64_t group, ValueRange values) {
+    int64_t row = half * rowDistance(), column = group * hopper::quadColumns;
+    Integer inside = corner.contains(row, column), address = corner.address(row, column);
+    if (op.getAdds())
+      return storePredicated(b, inside, address, values.front(), access.tile.getElementType());
+    storeIf(inside, address, values);
+  };
+  if (access.axes.front() != tile::Axis::Row) {
+    Integer firstOfWarp = threadRow(0) - Integer(b, lane) / 4;
+    Corner corner = cornerOf(access, firstOfWarp + inQuad % 2 * 8,
+                             inQuad / 2 * hopper::quadColumns + Integer(b, lane) / 4);
+    for (int64_t group = 0; group < groups; group += 2) {
+      Registers words;
+      for (Value block : ArrayRef(held).slice(2 * group, 4))
+        words.append(Assembly{.text = "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;",
+                              .inputs = {block},
+                              .results = {block.getType()}}
+                         .emit(b));
+      transposeQuad(words);
+      store(corner, 0, group, words);
+    }
+    return;
+  }
+  Corner ofRuns = cornerOf(access, threadRow(0), inQuad * hopper::quadColumns);
+  Corner ofPairs = cornerOf(access, threadRow(0), threadColumn());
+  for (int64_t half : {0, 1}) {
+    int64_t group = 0;
+    for (; isPacked(access.tile) && !op.getAdds() && group + 4 <= groups; group += 4) {
+      Registers words;
+      for (int64_t i = group; i < group + 4; ++i)
+        words.push_back(held[2 * i + half]);
+      transposeQuad(words);
+      store(ofRuns, half, group, words);
+    }
+    size_t perPair = isPacked(access.tile) ? 1 : 2;
+    for (; group < groups; ++group)
+      store(ofPairs, half, group, ArrayRef(held).slice((2 * group + half) * perPair, perPair));
+  }
+}
+
+void Distributor::lower(tile::StoreOp op) {
+  tile::Access access(op);
+  bool isTransposed = access.axes.front() != tile::Axis::Row;
+  bool hasVectors =
+      isPacked(access.tile) ? !(isTransposed && op.getAdds()) : !isTransposed && !op.getAdds();
+  if (access.tile.getRank() == 1 || !hasVectors)
+    return storeElements(op);
+  // With a width, guards have seen to the alignment.
+  if (access.view.getType().hasWidth())
+    return storeVectors(op);
+  auto branch = b.create<scf::IfOp>(takesVectors(access), /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(branch.thenYield());
+  storeVectors(op);
+  b.setInsertionPoint(branch.elseYield());
+  storeElements(op);
+}

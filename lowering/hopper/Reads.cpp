@@ -1,0 +1,108 @@
+// Reads of a stage into registers.
+
+#include "lowering/hopper/Distributor.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+
+/// Finds elements near a thread's first. The swizzle is linear in the bits of an address, so the
+/// thread's part and a constant part that shares no bit with it are swizzled apart.
+struct Distributor::StageReader {
+  static constexpr int64_t pieceBytes = 16;
+
+  /// `row` is along the tile's rows and `column` along its other axis, whichever lies in memory.
+  Integer at(int64_t row, int64_t column) const {
+    if (isTransposed)
+      std::swap(row, column);
+    int64_t offset = row * layout.rowBytes + column / layout.panelColumns() * layout.panelBytes() +
+                     column % layout.panelColumns() * layout.elementBytes;
+    int64_t mixed = layout.rowBytes - pieceBytes;
+    return (first ^ ((offset ^ offset >> 3) & mixed)) + (offset & ~mixed);
+  }
+
+  hopper::StageLayout layout;
+  bool isTransposed;
+  Integer first;
+};
+
+/// `row` counts from the block's first.
+Distributor::StageReader Distributor::readerAt(Value stage, Integer row, Integer column) {
+  hopper::StageLayout layout = layoutOf(ringOf(stage));
+  bool isTransposed = tile::dimensionOf(hopper::tileOf(stage), tile::Axis::Row) == 1U;
+  if (isTransposed)
+    std::swap(row, column);
+  Integer offset = row * layout.rowBytes + column / layout.panelColumns() * layout.panelBytes() +
+                   column % layout.panelColumns() * layout.elementBytes;
+  Integer start = stageAddress(ringOf(stage), integerOf(stage));
+  auto swizzled = [&](Integer address) {
+    return address ^ ((address >> 3) & (layout.rowBytes - StageReader::pieceBytes));
+  };
+  // A stage of few rows begins within the swizzle's pattern.
+  return {layout, isTransposed,
+          layout.rows % 8 ? swizzled(start + offset) : start + swizzled(offset)};
+}
+
+/// Each lane names one 16-byte piece of a line in memory.
+Registers Distributor::readMatrices(Value stage) {
+  RankedTensorType type = hopper::tileOf(stage);
+  bool isTransposed = tile::dimensionOf(type, tile::Axis::Row) == 1U;
+  Integer line = Integer(b, lane) % 8, none = constant(0);
+  Integer row = Integer(b, warp) * 16 + (Integer(b, lane) & 8) + (isTransposed ? none : line);
+  StageReader reader =
+      readerAt(stage, row, Integer(b, lane) / 16 * 8 + (isTransposed ? line : none));
+  Registers words;
+  for (int64_t column = 0; column < hopper::widthOf(type); column += hopper::productDepth)
+    words.append(Assembly{.text = std::string("ldmatrix.sync.aligned.m8n8.x4") +
+                                  (isTransposed ? ".trans" : "") +
+                                  ".shared.b16 {$0, $1, $2, $3}, [$4];",
+                          .inputs = {reader.at(0, column)},
+                          .results = SmallVector<Type>(4, b.getI32Type())}
+                     .emit(b));
+  return words;
+}
+
+/// As the first factor of a product of bytes, in which a register holds four adjacent ones.
+Registers Distributor::readBytes(Value stage) {
+  StageReader reader =
+      readerAt(stage, Integer(b, warp) * 16 + Integer(b, lane) / 4, Integer(b, lane) % 4 * 4);
+  Registers words;
+  for (int64_t column = 0; column < hopper::widthOf(hopper::tileOf(stage)); column += 16)
+    for (int64_t row : {0, 8}) {
+      Integer word = constant(0);
+      for (int64_t i = 0; i < 4; ++i) {
+        Value byte =
+            b.create<LLVM::LoadOp>(b.getI8Type(), sharedPointer(reader.at(row, column + i)));
+        word = word | (Integer(b, byte).zeroExtend(32) << 8 * i);
+      }
+      words.push_back(word);
+    }
+  fenceCopies();
+  return words;
+}
+
+void Distributor::lower(hopper::ReadOp op) {
+  RankedTensorType held = hopper::tileOf(op.getStage()), type = op.getType();
+  if (held == type && isPacked(type) && hopper::widthOf(type) % hopper::productDepth == 0) {
+    bound[op] = readMatrices(op.getStage());
+    return fenceCopies();
+  }
+  int64_t repeats = hopper::widthOf(type) / hopper::widthOf(held);
+  StageReader reader = readerAt(op.getStage(), Integer(b, warp) * 16 + Integer(b, lane) / 4,
+                                threadColumn() / repeats);
+  std::map<std::pair<int64_t, int64_t>, Value> loaded;
+  Registers elements;
+  for (ElementPlace place : placesOf(type)) {
+    int64_t column = place.offset / repeats, bytes = reader.layout.elementBytes;
+    // Two neighbours in memory can be one load.
+    bool beginsPair = !reader.isTransposed && repeats == 1 && column % 2 == 0;
+    Value &element = loaded[{place.half, column}];
+    if (!element)
+      element = b.create<LLVM::LoadOp>(type.getElementType(),
+                                       sharedPointer(reader.at(8 * place.half, column)),
+                                       beginsPair ? 2 * bytes : bytes);
+    elements.push_back(element);
+  }
+  fenceCopies();
+  bindElements(op, elements);
+}

@@ -1,0 +1,167 @@
+// Rings as mbarriers, and turns as named barriers.
+//
+// The n-th tile of a ring of s stages uses stage n mod s, in that stage's lap n / s. A stage's
+// `full` barrier completes a phase when the lap's copy has arrived, and its `empty` barrier when
+// every math warp has released it.
+
+#include "lowering/hopper/Distributor.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::lowering;
+
+hopper::StageLayout Distributor::layoutOf(hopper::RingOp ring) {
+  return hopper::StageLayout(ring.getType().getTile(), kernel.getCluster());
+}
+
+/// Whether the blocks of a cluster copy to each other's stages, and so wait for each other's warps.
+bool Distributor::isShared(hopper::RingOp ring) {
+  return layoutOf(ring).copiedRows < layoutOf(ring).rows;
+}
+
+/// The producers' warps take the rings in turn.
+Integer Distributor::isFillerOf(hopper::RingOp ring) {
+  constexpr int64_t warps = hopper::warpgroupThreads / hopper::warpThreads;
+  auto rings = kernel.getOps<hopper::RingOp>();
+  return Integer(b, warp).equals(warpgroups * warps +
+                                 std::distance(rings.begin(), llvm::find(rings, ring)) % warps);
+}
+
+void Distributor::joinBlocks() {
+  b.create<NVVM::ClusterArriveRelaxedOp>(UnitAttr());
+  b.create<NVVM::ClusterWaitOp>(UnitAttr());
+}
+
+Value Distributor::sharedPointer(Value address) {
+  return b.create<LLVM::IntToPtrOp>(
+      LLVM::LLVMPointerType::get(b.getContext(), NVVM::kSharedMemorySpace), address);
+}
+
+Integer Distributor::barrierAddress(hopper::RingOp ring, Integer stage, bool full) {
+  int64_t first = *ring.getBarriers() + (full ? 0 : ring.getStages() * hopper::barrierBytes);
+  return stage * hopper::barrierBytes + sharedBase + first;
+}
+
+Integer Distributor::stageAddress(hopper::RingOp ring, Integer stage) {
+  return stage * layoutOf(ring).bytes() + sharedBase + *ring.getOffset();
+}
+
+void Distributor::initializeRings() {
+  for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
+    cursors[ring] = b.create<LLVM::AllocaOp>(LLVM::LLVMPointerType::get(b.getContext()),
+                                             b.getI32Type(), constant(1));
+    b.create<LLVM::StoreOp>(constant(0), cursors[ring]);
+  }
+  int64_t mathWarps = warpgroups * hopper::warpgroupThreads / hopper::warpThreads;
+  when(Integer(b, warp).equals(0), [&] {
+    inOneLane([&] {
+      for (hopper::TensorMapOp map : kernel.getOps<hopper::TensorMapOp>())
+        b.create<NVVM::PrefetchTensorMapOp>(bound.at(map).front(), Value());
+    });
+  });
+  // A warp sets up the barriers of the ring that it fills, and so needn't wait for another.
+  for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>())
+    when(isFillerOf(ring), [&] {
+      inOneLane([&] {
+        int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
+        for (bool full : {true, false})
+          for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
+            Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
+            b.create<NVVM::MBarrierInitSharedOp>(barrier, constant(full ? 1 : readers), Value());
+          }
+        b.create<NVVM::FenceMbarrierInitOp>();
+      });
+    });
+  if (kernel.getCluster() > 1)
+    joinBlocks();
+}
+
+/// Named barrier 0 tells the math warps that the rings are set up.
+void Distributor::meetAtStart(bool waits) {
+  Value id = constant(0), threads = constant((warpgroups + 1) * hopper::warpgroupThreads);
+  if (waits)
+    b.create<NVVM::BarrierOp>(id, threads);
+  else
+    b.create<NVVM::BarrierArriveOp>(id, threads);
+}
+
+Distributor::Slot Distributor::nextSlot(hopper::RingOp ring) {
+  Integer count(b, b.create<LLVM::LoadOp>(b.getI32Type(), cursors.at(ring)));
+  b.create<LLVM::StoreOp>(count + 1, cursors.at(ring));
+  return {count % ring.getStages(), count / ring.getStages() & 1};
+}
+
+/// Upstream's op always passes a time limit, which costs a register and a sleep.
+void Distributor::waitForBarrier(Integer address, Integer parity) {
+  Assembly{.text = "{\n.reg .pred done;\nagain:\n"
+                   "mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1;\n"
+                   "@!done bra again;\n}",
+           .inputs = {address, parity}}
+      .emit(b);
+}
+
+void Distributor::lower(hopper::TakeOp op) {
+  Slot slot = nextSlot(ringOf(op));
+  bound[op] = {slot.stage, slot.lapParity};
+  waitUntilFull(op);
+}
+
+void Distributor::waitUntilFull(Value stage) {
+  Integer lapParity(b, registersOf(stage).back());
+  waitForBarrier(barrierAddress(ringOf(stage), integerOf(stage), /*full=*/true), lapParity);
+}
+
+/// A predicate instead of a branch keeps the step in one basic block.
+void Distributor::release(hopper::RingOp ring, Integer stage) {
+  Integer empty = barrierAddress(ring, stage, /*full=*/false);
+  if (isShared(ring)) {
+    // Lane n arrives at block n.
+    Integer block = Integer(b, lane) % kernel.getCluster();
+    Value there = Assembly{.text = "mapa.shared::cluster.u32 $0, $1, $2;",
+                           .inputs = {sharedBase, block},
+                           .results = {b.getI32Type()},
+                           .pure = true}
+                      .emit(b)
+                      .front();
+    Assembly{.text = "@$0 mbarrier.arrive.shared::cluster.b64 _, [$1];",
+             .inputs = {Integer(b, lane) < kernel.getCluster(), empty - sharedBase + there}}
+        .emit(b);
+    return;
+  }
+  Assembly{.text = "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];",
+           .inputs = {Integer(b, lane).equals(0), empty}}
+      .emit(b);
+}
+
+void Distributor::lower(hopper::ReleaseOp op) {
+  release(ringOf(op.getStage()), integerOf(op.getStage()));
+}
+
+void Distributor::lower(hopper::ReleaseTakenOp op) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  Integer count(b, b.create<LLVM::LoadOp>(b.getI32Type(), cursors.at(ring)));
+  release(ring, (count - (op.getBack() + 1)) % ring.getStages());
+}
+
+// Named barrier 1 + w joins the w-th warpgroup in turn, which waits, and the one before it, which
+// only arrives.
+
+void Distributor::takeTurn() {
+  Integer own = Integer(b, placeInTurn) + 1;
+  b.create<NVVM::BarrierOp>(own, constant(2 * hopper::warpgroupThreads));
+}
+
+void Distributor::passTurn() {
+  Integer following = Integer(b, placeInTurn) + 2;
+  Integer next = (following < warpgroups + 1).select(following, 1);
+  b.create<NVVM::BarrierArriveOp>(next, constant(2 * hopper::warpgroupThreads));
+}
+
+/// The warpgroups' own barriers follow those of the turns.
+Value Distributor::anyInWarpgroup(Value condition) {
+  return Assembly{.text = "bar.red.or.pred $0, $1, 128, $2;",
+                  .inputs = {Integer(b, warpgroup) + (warpgroups + 1), condition},
+                  .results = {b.getI1Type()}}
+      .emit(b)
+      .front();
+}
