@@ -153,7 +153,8 @@ class Case:
             self.numbers["heads"],
         )
         sizes = {"t": tiles, "f": tiles, "h": heads, "b": self.batch, "p": heads * self.batch}
-        grid = [*(sizes[axis] for axis in self.about["grid"]), 1][:3]
+        sizes["o"] = tiles * heads
+        grid = [*(sizes[axis] for axis in self.about["grid"]), 1, 1][:3]
         launch(grid, 32 * self.settings["warps"], self.about["shared"], self.params())
         output, logsum = (buffer.clone() for buffer in outputs)
         return Run([output, logsum], self.tensors["out"].clone(), logsum.nan_to_num(0.0))

@@ -167,13 +167,19 @@ def blocked(
 def dense(
     out, v, k, q, length, scale,
     ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, FIXED: tl.constexpr,
-    EARLY: tl.constexpr,
+    EARLY: tl.constexpr, GRID: tl.constexpr, ROUNDED: tl.constexpr,
 ):  # fmt: skip
-    """Contiguous tensors, pointers that advance, perhaps a fixed length. Grid: head, tile."""
+    """Contiguous tensors, pointers that advance, perhaps a fixed length.
+
+    The grid has an axis for heads and one for tiles, or one for both.
+    """
     if FIXED:
         length = FIXED
-    base = tl.program_id(0) * length * D + tl.arange(0, D)[None, :]
-    own = base + (tl.program_id(1) * ROWS + tl.arange(0, ROWS)[:, None]) * D
+    head, tile = tl.program_id(0), tl.program_id(1)
+    if GRID == "o":
+        head, tile = head // tl.cdiv(length, ROWS), head % tl.cdiv(length, ROWS)
+    base = head * length * D + tl.arange(0, D)[None, :]
+    own = base + (tile * ROWS + tl.arange(0, ROWS)[:, None]) * D
     k += base + tl.arange(0, KEYS)[:, None] * D
     v += base + tl.arange(0, KEYS)[:, None] * D
     query = tl.load(q + own)
@@ -187,6 +193,8 @@ def dense(
             score *= scale * LOG2E
         higher = tl.maximum(tl.max(score, 1), top)
         weight, fade = tl.exp2(score - higher[:, None]), tl.exp2(top - higher)
+        if ROUNDED:
+            weight = weight.to(query.dtype).to(tl.float32)
         result *= fade[:, None]
         result += tl.dot(weight.to(query.dtype), tl.load(v))
         top, total = higher, tl.sum(weight, 1) + fade * total

@@ -13,6 +13,7 @@ def make_case(about):
     length, width = settings["FIXED"] or queries, settings["D"]
     tiles = math.ceil(queries / settings["ROWS"])
     sizes = {"t": tiles, "f": tiles, "h": HEADS, "p": HEADS, "b": 2 if kernel == "ragged" else 1}
+    sizes["o"] = tiles * HEADS
     numbers = {"queries": queries, "keys": keys, "length": length, "reach": 40}
     numbers |= {"heads": HEADS, "group": HEADS}
     numbers |= {"q_batch": 0, "q_head": width, "q_row": HEADS * width}

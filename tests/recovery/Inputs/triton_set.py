@@ -21,6 +21,7 @@ DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
     **{"MASK": "", "FILL": float("-inf"), "BIAS": "", "SINK": "", "GUARD": False},
     **{"FIXED": 0, "EARLY": False, "ADD": True, "IEEE": False, "APPLY": ""},
+    **{"GRID": "", "ROUNDED": False},
 }
 VARIANTS = {
     "plain": (strided, {"ROWS": 128, "KEYS": 64, "stages": 3}),
@@ -54,6 +55,8 @@ VARIANTS = {
     "dense": (dense, {"KEYS": 128, "type": "bf16"}),
     "fixed": (dense, {"FIXED": 4096, "stages": 4}),
     "early-scale": (dense, {"EARLY": True, "stages": 3}),
+    "one-axis": (dense, {"GRID": "o"}),
+    "rounded": (dense, {"ROUNDED": True}),
     "anchored": (anchored, {}),
     "ragged": (ragged, {"stages": 3}),
 }
