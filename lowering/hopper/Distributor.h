@@ -132,6 +132,7 @@ private:
   void lower(hopper::FillOp op);
 
   // Scalars through a ring: Messages.cpp
+  void arriveInEachLane(Integer barrier);
   void lower(hopper::SendOp op);
   void lower(hopper::ReceiveOp op);
 

@@ -12,6 +12,12 @@ static Type bitsOf(Type scalar) {
   return IntegerType::get(scalar.getContext(), scalar.getIntOrFloatBitWidth());
 }
 
+/// ptxas drops a barrier among lanes that run in step. If one lane arrived for all, Compute
+/// Sanitizer would then report the others' accesses as races.
+void Distributor::arriveInEachLane(Integer barrier) {
+  Assembly{.text = "mbarrier.arrive.shared::cta.b64 _, [$0];", .inputs = {barrier}}.emit(b);
+}
+
 void Distributor::lower(hopper::SendOp op) {
   Registers words;
   for (Value scalar : registersOf(op.getValues())) {
@@ -33,11 +39,7 @@ void Distributor::lower(hopper::SendOp op) {
     Assembly{.text = "st.shared.v4.b32 [$0], {$1, $2, $3, $4};",
              .inputs = {start + i * wordBytes, words[i], words[i + 1], words[i + 2], words[i + 3]}}
         .emit(b);
-  joinLanes();
-  Integer isFirst = Integer(b, lane).equals(0);
-  Assembly{.text = "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];",
-           .inputs = {isFirst, barrierAddress(ring, slot.stage, /*full=*/true)}}
-      .emit(b);
+  arriveInEachLane(barrierAddress(ring, slot.stage, /*full=*/true));
 }
 
 void Distributor::lower(hopper::ReceiveOp op) {
@@ -64,7 +66,5 @@ void Distributor::lower(hopper::ReceiveOp op) {
       bits = b.create<arith::TruncIOp>(bitsOf(type), bits);
     bound[result] = {b.createOrFold<arith::BitcastOp>(type, bits)};
   }
-  // One lane gives the stage back for all.
-  joinLanes();
-  release(ring, slot.stage);
+  arriveInEachLane(barrierAddress(ring, slot.stage, /*full=*/false));
 }

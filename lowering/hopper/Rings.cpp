@@ -64,10 +64,13 @@ void Distributor::initializeRings() {
     when(isFillerOf(ring), [&] {
       inOneLane([&] {
         int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
+        bool holdsWords = llvm::any_of(ring->getUsers(), llvm::IsaPred<hopper::SendOp>);
+        int64_t lanes = holdsWords ? hopper::warpThreads : 1;
         for (bool full : {true, false})
           for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
             Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
-            b.create<NVVM::MBarrierInitSharedOp>(barrier, constant(full ? 1 : readers), Value());
+            b.create<NVVM::MBarrierInitSharedOp>(barrier, constant(lanes * (full ? 1 : readers)),
+                                                 Value());
           }
         b.create<NVVM::FenceMbarrierInitOp>();
       });
