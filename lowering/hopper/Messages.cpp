@@ -12,12 +12,6 @@ static Type bitsOf(Type scalar) {
   return IntegerType::get(scalar.getContext(), scalar.getIntOrFloatBitWidth());
 }
 
-/// ptxas drops a barrier among lanes that run in step. If one lane arrived for all, Compute
-/// Sanitizer would then report the others' accesses as races.
-void Distributor::arriveInEachLane(Integer barrier) {
-  Assembly{.text = "mbarrier.arrive.shared::cta.b64 _, [$0];", .inputs = {barrier}}.emit(b);
-}
-
 void Distributor::lower(hopper::SendOp op) {
   Registers words;
   for (Value scalar : registersOf(op.getValues())) {
@@ -66,5 +60,5 @@ void Distributor::lower(hopper::ReceiveOp op) {
       bits = b.create<arith::TruncIOp>(bitsOf(type), bits);
     bound[result] = {b.createOrFold<arith::BitcastOp>(type, bits)};
   }
-  arriveInEachLane(barrierAddress(ring, slot.stage, /*full=*/false));
+  release(ring, slot.stage);
 }

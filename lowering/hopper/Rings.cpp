@@ -10,6 +10,21 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
+static bool holdsWords(hopper::RingOp ring) {
+  return llvm::any_of(ring->getUsers(), llvm::IsaPred<hopper::SendOp>);
+}
+
+/// ptxas drops a barrier among lanes that run in step. If one lane arrived for all, Compute
+/// Sanitizer would then report the others' reads as races with the producer's stores. So each lane
+/// arrives for what it reads once in a tile.
+static bool isReleasedByLane(hopper::RingOp ring) {
+  auto isRead = [](Operation *take) {
+    return llvm::any_of(take->getUsers(), llvm::IsaPred<hopper::ReadOp>);
+  };
+  return holdsWords(ring) || (llvm::any_of(ring->getUsers(), isRead) &&
+                              !tile::dimensionOf(ring.getType().getTile(), tile::Axis::Key));
+}
+
 hopper::StageLayout Distributor::layoutOf(hopper::RingOp ring) {
   return hopper::StageLayout(ring.getType().getTile(), kernel.getCluster());
 }
@@ -64,13 +79,13 @@ void Distributor::initializeRings() {
     when(isFillerOf(ring), [&] {
       inOneLane([&] {
         int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
-        bool holdsWords = llvm::any_of(ring->getUsers(), llvm::IsaPred<hopper::SendOp>);
-        int64_t lanes = holdsWords ? hopper::warpThreads : 1;
+        int64_t readLanes = isReleasedByLane(ring) ? hopper::warpThreads : 1;
+        int64_t writers = holdsWords(ring) ? hopper::warpThreads : 1;
         for (bool full : {true, false})
           for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
             Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
-            b.create<NVVM::MBarrierInitSharedOp>(barrier, constant(lanes * (full ? 1 : readers)),
-                                                 Value());
+            b.create<NVVM::MBarrierInitSharedOp>(
+                barrier, constant(full ? writers : readLanes * readers), Value());
           }
         b.create<NVVM::FenceMbarrierInitOp>();
       });
@@ -114,9 +129,15 @@ void Distributor::waitUntilFull(Value stage) {
   waitForBarrier(barrierAddress(ringOf(stage), integerOf(stage), /*full=*/true), lapParity);
 }
 
+void Distributor::arriveInEachLane(Integer barrier) {
+  Assembly{.text = "mbarrier.arrive.shared::cta.b64 _, [$0];", .inputs = {barrier}}.emit(b);
+}
+
 /// A predicate instead of a branch keeps the step in one basic block.
 void Distributor::release(hopper::RingOp ring, Integer stage) {
   Integer empty = barrierAddress(ring, stage, /*full=*/false);
+  if (isReleasedByLane(ring))
+    return arriveInEachLane(empty);
   if (isShared(ring)) {
     // Lane n arrives at block n.
     Integer block = Integer(b, lane) % kernel.getCluster();
