@@ -87,11 +87,18 @@ void Distributor::copyInPieces(hopper::FillOp op, Integer stage, Integer present
 
 void Distributor::lower(hopper::FillOp op) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout = layoutOf(ring);
   Slot slot = nextSlot(ring);
   // In the first lap this waits for the phase before a new barrier's first, which has passed.
   Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
   waitForBarrier(empty, slot.lapParity ^ 1);
+  fillSlot(op, slot);
+  if (countsLanes(ring))
+    arriveInEachLane(barrierAddress(ring, slot.stage, /*full=*/true));
+}
+
+void Distributor::fillSlot(hopper::FillOp op, Slot slot) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  hopper::StageLayout layout = layoutOf(ring);
   auto copyWhole = [&] {
     inOneLane([&] {
       expectBytes(ring, slot.stage, constant(layout.panels * layout.rows * layout.rowBytes));

@@ -129,9 +129,11 @@ private:
   void expectBytes(hopper::RingOp ring, Integer stage, Integer bytes);
   void clearRows(hopper::RingOp ring, Integer stage, Integer firstRow);
   void copyInPieces(hopper::FillOp op, Integer stage, Integer present);
+  void fillSlot(hopper::FillOp op, Slot slot);
   void lower(hopper::FillOp op);
 
   // Scalars through a ring: Messages.cpp
+  static bool countsLanes(hopper::RingOp ring);
   void arriveInEachLane(Integer barrier);
   void lower(hopper::SendOp op);
   void lower(hopper::ReceiveOp op);

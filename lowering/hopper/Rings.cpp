@@ -15,9 +15,9 @@ static bool holdsWords(hopper::RingOp ring) {
 }
 
 /// ptxas drops a barrier among lanes that run in step. If one lane arrived for all, Compute
-/// Sanitizer would then report the others' reads as races with the producer's stores. So each lane
-/// arrives for what it reads once in a tile.
-static bool isReleasedByLane(hopper::RingOp ring) {
+/// Sanitizer would then report the others' accesses as races. So each lane arrives at both barriers
+/// of a ring that threads read once in a tile.
+bool Distributor::countsLanes(hopper::RingOp ring) {
   auto isRead = [](Operation *take) {
     return llvm::any_of(take->getUsers(), llvm::IsaPred<hopper::ReadOp>);
   };
@@ -79,13 +79,14 @@ void Distributor::initializeRings() {
     when(isFillerOf(ring), [&] {
       inOneLane([&] {
         int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
-        int64_t readLanes = isReleasedByLane(ring) ? hopper::warpThreads : 1;
-        int64_t writers = holdsWords(ring) ? hopper::warpThreads : 1;
+        int64_t lanes = countsLanes(ring) ? hopper::warpThreads : 0;
+        // A copy's bytes are announced by an arrival of their own.
+        int64_t writers = lanes + !holdsWords(ring);
         for (bool full : {true, false})
           for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
             Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
             b.create<NVVM::MBarrierInitSharedOp>(
-                barrier, constant(full ? writers : readLanes * readers), Value());
+                barrier, constant(full ? writers : std::max<int64_t>(lanes, 1) * readers), Value());
           }
         b.create<NVVM::FenceMbarrierInitOp>();
       });
@@ -136,7 +137,7 @@ void Distributor::arriveInEachLane(Integer barrier) {
 /// A predicate instead of a branch keeps the step in one basic block.
 void Distributor::release(hopper::RingOp ring, Integer stage) {
   Integer empty = barrierAddress(ring, stage, /*full=*/false);
-  if (isReleasedByLane(ring))
+  if (countsLanes(ring))
     return arriveInEachLane(empty);
   if (isShared(ring)) {
     // Lane n arrives at block n.
