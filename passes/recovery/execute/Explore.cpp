@@ -8,6 +8,8 @@
 #include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
 
+#include <llvm/ADT/DenseSet.h>
+
 using namespace resass;
 using namespace resass::recovery;
 

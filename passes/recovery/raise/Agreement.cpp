@@ -159,9 +159,11 @@ Area recovery::fitArea(Algebra &algebra, ArrayRef<Expr> conditions, size_t colum
     std::optional<size_t> odd;
     std::optional<Affine> fit =
         fitAffine(constants, columns, [&](size_t i) { odd = odd.value_or(i); });
-    if (odd && !(fit = fitGrouped(algebra, variable, constants, columns)))
-      reject(*odd);
-    area.inequalities.push_back(*fit);
+    if (odd)
+      fit = fitGrouped(algebra, variable, constants, columns);
+    if (!fit)
+      reject(odd.value());
+    area.inequalities.push_back(fit.value());
     area.inequalities.back().rest += variable;
   }
   return area;

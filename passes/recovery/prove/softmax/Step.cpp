@@ -16,7 +16,7 @@ const Tile &recovery::firstLoad(const Tile &factor) {
   if (!isMatrix(&factor) && (!factor.is(Tile::Kind::Map) || found == factor.inputs.end()))
     declineAt(factor.terms.at(0, 0), "irregular-element",
               "An element of a factor is not read from global memory.");
-  return isMatrix(&factor) ? factor : **found;
+  return *(isMatrix(&factor) ? &factor : *found);
 }
 
 namespace {
