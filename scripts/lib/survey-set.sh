@@ -2,7 +2,7 @@
 # shellcheck disable=SC2154 # setup.sh sets $build.
 
 # survey_set GENERATOR DIR [FIRST LAST]: converts the generator's named kernels, and those that the
-# seeds from FIRST to LAST draw.
+# seeds from FIRST to LAST draw. The programs in $compilers come before the toolchain's.
 survey_set() {
   local generator=$1 folder=$2 originals=$2/sm_80 seeded cubin name message
   [[ $# == 2 || $# == 4 ]] || die "usage: $(basename "$0") DIR [FIRST LAST]"
@@ -12,9 +12,9 @@ survey_set() {
   mkdir -p "$originals"
 
   compile() {
-    PATH=$build/inputs/triton/bin:$PATH TRITON_CACHE_DIR=$originals/cache TRITON_SET_HOPPER=1 \
+    PATH=${compilers:+$compilers:}$PATH TRITON_CACHE_DIR=$originals/cache TRITON_SET_HOPPER=1 \
       PRODUCT_SET_HOPPER=1 NVCC_CCBIN=x86_64-conda-linux-gnu-g++ PYTHONDONTWRITEBYTECODE=1 \
-      python "$generator" "$originals" "$@"
+      "$build/inputs/triton/bin/python" "$generator" "$originals" "$@"
   }
   compile
   mapfile -t seeded < <(seq -f 'mixed-%g' "${3:-1}" "${4:-0}")

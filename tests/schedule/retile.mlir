@@ -61,4 +61,5 @@ tile.kernel params 0 row_axis 0 block_rows 64 tile_rows 64 {
   %one = arith.constant 1.0 : f32
   // expected-error @below {{declined [loop-shape]: a tile with keys outlives one step}}
   %scores = tile.splat %one : tensor<64x32xf32, "row,key">
+  "test.use"(%scores) : (tensor<64x32xf32, "row,key">) -> ()
 }

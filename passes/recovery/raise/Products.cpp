@@ -102,6 +102,9 @@ unsigned Raiser::linksOfLastPiece(const Matrix &elements) {
   auto dots = llvm::filter_to_vector(elements.elements,
                                      [](Expr term) { return term && term->is(Opcode::Dot); });
   unsigned all = unchain(terms, dots.front(), UINT_MAX).factors[0]->count;
+  // Only factors from memory run on through several steps.
+  if ((dots.front()->arg(0)->uses | dots.front()->arg(1)->uses) & UsesDot)
+    return all;
   auto isRegular = [&](Expr dot, unsigned links) {
     return llvm::all_of(unchain(terms, dot, links).factors, [&](Expr factor) {
       std::vector<Expr> line = elementsOf(terms, factor, dot->variant<Element>()).first;
@@ -192,8 +195,16 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
       for (unsigned row : {0U, factor.rows() - 1})
         order = order ? order : orderOf(terms.make(Opcode::List, 0, factor.row(row)), mustBeEven);
   if (!order) {
-    Expr odd = *std::ranges::find_if_not(factors[1].elements, isRead);
-    Expr unwritten = findFirst(odd, Opcode::Undefined);
+    auto odd = std::ranges::find_if_not(factors[1].elements, isRead);
+    Expr unwritten = nullptr;
+    if (odd != factors[1].elements.end()) {
+      unwritten = findFirst(*odd, Opcode::Undefined);
+    } else {
+      // This names a stray read, if there is one.
+      auto reads = llvm::map_to_vector(factors[1].row(0),
+                                       [&](Expr read) { return readOf(terms, read, "a factor"); });
+      arrange(algebra, reads, 1, factors[1].at(0, 0)->width / 8, "a factor");
+    }
     declineAt(unwritten ? unwritten : specimen, "irregular-product",
               "Neither factor of a product is a line of a tensor in global memory.");
   }

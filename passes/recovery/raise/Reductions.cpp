@@ -111,6 +111,9 @@ public:
   void gatherSum(Expr sum) {
     size_t budget = mostAddends;
     forEachAddend(sum, sum, budget, [&](Expr addend, Expr parent) {
+      if (addend->is(Opcode::FOddSum))
+        declineAt(addend, "not-online-softmax",
+                  "A row's sum is clamped, or rounded in one direction.");
       tile.witnesses.insert(isScaled(addend) ? addend->origin : parent->origin);
       if (Expr *place = isScaled(addend) ? nullptr : placeOf(addend); place && !*place)
         *place = addend;
@@ -135,6 +138,10 @@ public:
       if (holds)
         tile.scales.insert(node->arg(node->arg(0) == inner));
     } else if (joins(node)) {
+      for (Expr operand : node->args())
+        if (!joins(operand) && operand->id >= firstId && operand->uses & UsesDot &&
+            (seen.contains({operand, scaling}) || !placeOf(operand)))
+          suspect = node;
       std::array found = {gatherMaximum(node->arg(0), scaling),
                           gatherMaximum(node->arg(1), scaling)};
       holds = found[0] || found[1];
@@ -152,6 +159,8 @@ public:
   }
 
   std::vector<Expr> rest;
+  /// A maximum that takes an element again, or one of another row.
+  Expr suspect = nullptr;
 
 private:
   bool joins(Expr node) const { return node->is(Opcode::FMax) && !raiser.clamps.contains(node); }
@@ -217,7 +226,9 @@ const Tile &Raiser::raiseReduction(const Matrix &elements, const Tile *product) 
       gatherer.gatherSum(element);
     for (auto [operand, dot] : llvm::zip(operands.row(row), product->terms.row(row)))
       if (dot && !operand)
-        declineAt(gatherer.rest.empty() || tile.isMaximum ? element : gatherer.rest.back(),
+        declineAt(gatherer.suspect                          ? gatherer.suspect
+                  : gatherer.rest.empty() || tile.isMaximum ? element
+                                                            : gatherer.rest.back(),
                   "not-online-softmax", "A row's sum or maximum leaves out one of its elements.");
     tile.start.elements.push_back(terms.make(Opcode::List, 0, gatherer.rest));
     reductions.insert(element);
