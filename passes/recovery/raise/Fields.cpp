@@ -45,7 +45,7 @@ public:
       };
       return terms.remake(term, terms.binary(Opcode::Add, low(sum->arg(0)), low(sum->arg(1))));
     }
-    Expr wide = term->width == 32 ? widened(bitsOf(term)) : nullptr;
+    Expr wide = term->width == 32 ? widened(term) : nullptr;
     return wide ? wide : aroundCode(bitsOf(term));
   }
 
@@ -64,8 +64,10 @@ private:
     return moved->width == width ? moved : terms.make(Opcode::Trunc, width, moved);
   }
 
-  Expr widened(ArrayRef<Bit> bits) {
-    if (llvm::count(bits.take_front(16), clear) != 16 || !isRun(bits.drop_front(16)))
+  Expr widened(Expr word) {
+    ArrayRef<Bit> bits = bitsOf(word);
+    if (llvm::count(bits.take_front(16), clear) != 16 || !isRun(bits.drop_front(16)) ||
+        bits[16].source == word)
       return nullptr;
     return terms.make(Opcode::FWiden, 32, rewrite(partOf(bits[16], 16)),
                       static_cast<uint64_t>(Element::BF16) << variantShift);
