@@ -4,6 +4,7 @@ import json
 import sys
 
 from resass.study.hosts import default_python
+
 from support import SHARED, SOURCE, prepared, study, summary_of
 
 python = default_python()

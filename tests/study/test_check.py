@@ -1,5 +1,6 @@
 from resass.study.files import MANIFEST, Manifest
 from resass.study.journal import lines_of, read_records
+
 from support import KERNEL, Case, finished, prepared, replace, study
 
 

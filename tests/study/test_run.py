@@ -2,6 +2,7 @@ import csv
 import signal
 
 from resass.study.journal import lock
+
 from support import KERNEL, Case, contents, finished, prepared, run_on_mock, study, summary_of
 
 

@@ -1,6 +1,7 @@
 from resass.study.errors import StudyError
 from resass.study.studyfile import plan_of
 from resass.study.tables import Table
+
 from support import INPUTS, SOURCE, Case
 
 SHORT = (SOURCE / "examples/short-grid/study.toml").read_text()
