@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import random
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from generate import Kernel, source
+from generate import SOURCES, Kernel, source, templates_in
 
 KINDS = ["order", "path", "unrelated", "registers"]
 KERNELS_PER_PAIR = 3
@@ -25,20 +26,21 @@ PATCHES_PER_BUILD = 10
 
 
 class Pair:
-    def __init__(self, folder, name, seed):
+    def __init__(self, folder, name, options):
         self.name, self.folder = name, folder / name
-        self.rng = random.Random(f"{seed} {name}")
+        self.templates, self.flags = templates_in(options.sources), options.flags
+        self.rng = random.Random(f"{options.seed} {name}")
         self.arch = self.rng.choice(["sm_80", "sm_86", "sm_89", "sm_90"])
 
     def draw(self, count, prefix="own"):
-        return [Kernel.draw(self.rng, f"{prefix}{index}x") for index in range(count)]
+        return [Kernel.draw(self.rng, self.templates, f"{prefix}{i}x") for i in range(count)]
 
     def build(self, side, kernels, file="kernels.cu", limit=None):
         """Returns false if the limit is too low for some instruction."""
         path = self.folder / file
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(source(kernels))
-        flags = [f"-maxrregcount={limit}"] if limit else []
+        flags = self.flags + ([f"-maxrregcount={limit}"] if limit else [])
         output = self.folder / f"{side}.fatbin"
         command = ["nvcc", "-w", "-fatbin", f"-arch={self.arch}", *flags, path, "-o", output]
         run = subprocess.run(command, stderr=subprocess.PIPE, text=True)
@@ -116,17 +118,19 @@ def main():
     parser.add_argument("--pairs", type=int, default=100, help="the number of harmless pairs")
     parser.add_argument("--patches", type=int, default=300)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--sources", nargs="+", type=Path, default=SOURCES, help="their kernels")
+    parser.add_argument("--flags", type=shlex.split, default=[], help="for nvcc: --flags=-lineinfo")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the builds")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
         folder, harmless, patches = options.keep or Path(scratch), [], []
         for index in range(options.pairs):
             kind = options.kinds[index % len(options.kinds)]
-            pair = Pair(folder, f"{kind}-{index}", options.seed)
+            pair = Pair(folder, f"{kind}-{index}", options)
             harmless.append((kind, pool.submit(check_harmless, pair, kind)))
         for index, first in enumerate(range(0, options.patches, PATCHES_PER_BUILD)):
             kind = None if index % 2 else KINDS[index // 2 % len(KINDS)]
-            pair = Pair(folder, f"patches-{index}", options.seed)
+            pair = Pair(folder, f"patches-{index}", options)
             count = min(PATCHES_PER_BUILD, options.patches - first)
             patches.append(pool.submit(check_patches, pair, count, kind))
         false = [line for _, job in harmless for line in job.result()]

@@ -10,11 +10,12 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-TEMPLATES = [
-    "// " + kernel
-    for path in sorted(Path(__file__).parent.glob("*.cu"))
-    for kernel in path.read_text().split("// kernel: ")[1:]
-]
+SOURCES = sorted(Path(__file__).parent.glob("*.cu"))
+INCLUDE = re.compile(r"^#include .*\n", re.MULTILINE)
+
+
+def templates_in(paths):
+    return ["// " + each for path in paths for each in path.read_text().split("// kernel: ")[1:]]
 
 
 def expand(text, macro, choose):
@@ -77,8 +78,8 @@ class Kernel:
     patch: int | None = None
 
     @staticmethod
-    def draw(rng: random.Random, namespace):
-        template = random_arithmetic(rng) if rng.random() < 0.2 else rng.choice(TEMPLATES)
+    def draw(rng: random.Random, templates, namespace):
+        template = random_arithmetic(rng) if rng.random() < 0.2 else rng.choice(templates)
         return Kernel(namespace, expand(template, "PICK", lambda _, options: rng.choice(options)))
 
     def patched(self, rng: random.Random):
@@ -94,4 +95,6 @@ class Kernel:
 
 
 def source(kernels):
-    return "#include <cstdio>\n" + "".join(kernel.text() for kernel in kernels)
+    """Headers come first, outside of the kernels' namespaces."""
+    text = "#include <cstdio>\n" + "".join(kernel.text() for kernel in kernels)
+    return "".join(INCLUDE.findall(text)) + INCLUDE.sub("", text)
