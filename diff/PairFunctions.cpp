@@ -57,7 +57,8 @@ static std::vector<std::pair<std::string, std::string>> pairTargets(Groups a, Gr
   if (pairs.empty() && !a.empty() && !b.empty()) {
     auto takeNewest = [&](Groups &groups) {
       auto rank = [&](const auto &it) {
-        return std::pair(architecture(it).isSupported(), architecture(it));
+        return std::tuple(architecture(it).isConvertible(), architecture(it).isSupported(),
+                          architecture(it));
       };
       return groups.extract(std::ranges::max_element(groups, {}, rank)).key();
     };

@@ -75,16 +75,9 @@ Modules::Modules(Bytes file) {
       followWrappers(host, all);
 }
 
-/// Machine code runs on later GPUs of its major architecture, and so does PTX for a family. Plain
-/// PTX is compiled for any later GPU.
 static bool hasCodeFor(const Module &module, CodeKind kind, unsigned sm) {
   return std::ranges::any_of(module.entries, [&](const Module::Entry &entry) {
-    const Image &image = entry.image;
-    if (image.kind != kind || image.sm > sm)
-      return false;
-    if (image.suffix == 'a')
-      return image.sm == sm;
-    return image.sm / 10 == sm / 10 || (kind == CodeKind::Ptx && !image.suffix);
+    return entry.image.kind == kind && entry.image.runsOn(sm);
   });
 }
 

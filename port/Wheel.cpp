@@ -1,7 +1,6 @@
 #include "port/Wheel.h"
 
-#include "lifter/container/Archive.h"
-#include "lifter/container/Fatbin.h"
+#include "port/Packages.h"
 #include "port/Zip.h"
 #include "support/Sha256.h"
 #include "llvm/ADT/StringExtras.h"
@@ -12,14 +11,6 @@
 
 using namespace resass;
 using namespace resass::port;
-
-static bool holdsCode(Bytes bytes) {
-  constexpr std::string_view elf64 = "\177ELF\2\1";
-  MemorySource source(bytes);
-  return std::ranges::any_of(std::array{elf64, fatbin::magic, ar::magic},
-                             [&](auto magic) { return asText(bytes).starts_with(magic); }) &&
-         !locateEntries({&source, 0, bytes.size()}).empty();
-}
 
 /// The second and third field of a line of RECORD. The hash is in unpadded base64 for URLs.
 static std::string recordFields(Bytes contents) {
@@ -59,14 +50,20 @@ static bool isRecord(llvm::StringRef name) {
 }
 
 std::optional<Blob> port::visitCode(Bytes file, const CodeVisitor &visit) {
+  constexpr const char *refusal = "of all packages, only a wheel can be written; unpack this one";
+  if (isPackage(file) && !isZip(file))
+    throw InputError(refusal);
   if (!isZip(file))
     return visit("", file, Modules(file));
   std::map<std::string, Blob> changed;
   std::set<std::string> names;
   bool hasCode = false;
-  forEachZipMember(file, [&](const ZipMember &member) {
+  PackageBudget reading, writing;
+  forEachMember(file, reading, [&](const ZipMember &member) {
     if (!names.insert(member.name).second)
       throw InputError("two members have this name");
+    if (member.name.starts_with("pkg-") && member.name.ends_with(".tar.zst"))
+      throw InputError(refusal);
     if (!holdsCode(member.contents))
       return;
     hasCode = true;
@@ -79,7 +76,7 @@ std::optional<Blob> port::visitCode(Bytes file, const CodeVisitor &visit) {
     return std::nullopt;
 
   ZipWriter writer;
-  forEachZipMember(file, [&](const ZipMember &member) {
+  forEachMember(file, writing, [&](const ZipMember &member) {
     if (auto found = changed.find(member.name); found != changed.end())
       writer.add(member, found->second);
     else if (isRecord(member.name))

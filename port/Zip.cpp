@@ -33,28 +33,41 @@ static int64_t checked(archive *zip, int64_t result) {
   if (result >= 0)
     return result;
   const char *message = archive_error_string(zip);
-  throw InputError(std::string("a damaged or unsupported zip file: ") + (message ? message : ""));
+  throw InputError(std::string("a damaged or unsupported package: ") + (message ? message : ""));
 }
 
 static void forEachEntry(Bytes file, const std::function<void(archive *, archive_entry *)> &visit) {
   Utf8Names names;
   std::shared_ptr<archive> zip(archive_read_new(), archive_read_free);
-  // This reader follows the central directory, as pip does.
-  archive_read_support_format_zip_seekable(zip.get());
+  if (isZip(file)) {
+    // This reader follows the central directory, as pip does.
+    archive_read_support_format_zip_seekable(zip.get());
+  } else {
+    archive_read_support_format_tar(zip.get());
+    // With a warning, libarchive says that it would start another program for this.
+    for (auto support : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
+                         archive_read_support_filter_xz, archive_read_support_filter_zstd})
+      checked(zip.get(), support(zip.get()));
+  }
   checked(zip.get(), archive_read_open_memory(zip.get(), file.data(), file.size()));
   for (archive_entry *entry = nullptr;
        checked(zip.get(), archive_read_next_header(zip.get(), &entry)) != ARCHIVE_EOF;)
     visit(zip.get(), entry);
 }
 
-void port::forEachZipMember(Bytes file, const std::function<void(const ZipMember &)> &visit) {
-  uint64_t count = 0, total = 0;
-  forEachEntry(file, [&](archive *, archive_entry *entry) {
-    limits::check(++count, mostZipMembers, "the number of members");
+void port::forEachMember(Bytes file, PackageBudget &budget,
+                         const std::function<void(const ZipMember &)> &visit) {
+  auto charge = [&](archive *, archive_entry *entry) {
+    limits::check(++budget.members, mostZipMembers, "the number of members");
     limits::check(archive_entry_size(entry), mostMemberBytes, "the size of a member");
-    limits::check(total += archive_entry_size(entry), mostZipBytes, "the size of all members");
-  });
+    limits::check(budget.bytes += archive_entry_size(entry), mostZipBytes,
+                  "the size of all members");
+  };
+  if (isZip(file))
+    forEachEntry(file, charge);
   forEachEntry(file, [&](archive *zip, archive_entry *entry) {
+    if (!isZip(file))
+      charge(zip, entry);
     const char *name = archive_entry_pathname(entry);
     ZipMember member{name ? name : "", {}, {archive_entry_clone(entry), archive_entry_free}};
     naming(member.name, [&] {

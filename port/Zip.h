@@ -1,4 +1,4 @@
-// Reads and writes zip files in memory, through libarchive. No member is ever written to the disk.
+// Reads zip and tar files, and writes zip files, through libarchive. No member goes to the disk.
 #pragma once
 
 #include "port/Splices.h"
@@ -19,9 +19,15 @@ struct ZipMember {
   std::shared_ptr<archive_entry> entry;
 };
 
-/// Unpacks one member at a time. Throws InputError, and for a stated size or count that is past a
-/// limit it does so before the first member.
-void forEachZipMember(Bytes file, const std::function<void(const ZipMember &)> &visit);
+/// What a package and those inside it have used of the limits.
+struct PackageBudget {
+  uint64_t members = 0, bytes = 0;
+};
+
+/// Unpacks one member at a time. Throws InputError. For a stated size or count that is past a limit
+/// it does so before that member is unpacked, and in a zip file before the first.
+void forEachMember(Bytes file, PackageBudget &budget,
+                   const std::function<void(const ZipMember &)> &visit);
 
 class ZipWriter {
 public:

@@ -31,7 +31,7 @@ std::vector<BatchItem> publish::planBatch(const Library &library, const Query &q
     for (const Function &function : image.cubin.functions) {
       if (!function.isKernel || !library.nameContains(function.name, query.kernel))
         continue;
-      if (!architecture.isSupported()) {
+      if (!architecture.isConvertible()) {
         unsupported = architecture;
         return;
       }

@@ -61,7 +61,7 @@ std::vector<BatchItem> publish::planRecorded(const std::string &folder, const Qu
     const RecordedImage &image = images[kernel.imageSha256];
     if (image.library && query.architecture && query.architecture->sm != image.architecture.sm)
       continue;
-    if (image.library && !image.architecture.isSupported()) {
+    if (image.library && !image.architecture.isConvertible()) {
       unsupported = image.architecture;
       continue;
     }

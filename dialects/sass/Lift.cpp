@@ -15,10 +15,11 @@ namespace {
 /// Fills a function's body, walking the dominator tree with the value that each register holds.
 class BodyLifter {
 public:
-  BodyLifter(FunctionOp op, const Cubin &cubin, const Function &function)
+  BodyLifter(FunctionOp op, const Cubin &cubin, const Function &function,
+             const flow::RegisterSet &foreign)
       : builder(op.getContext()), arch(op.getArch()), code(flow::decodeFunction(arch, function)),
-        control(flow::analyzeControlFlow(function, code)), plan(flow::planSsa(code, control)),
-        opNames(isa::allMnemonics().size()) {
+        control(flow::analyzeControlFlow(function, code, foreign)),
+        plan(flow::planSsa(code, control)), opNames(isa::allMnemonics().size()) {
     for (flow::RegisterId id = 0; id < flow::registerCount; ++id)
       types[id] = builder.getType<RegisterType>(id);
     for (const elf::Relocation &relocation : function.relocations)
@@ -142,7 +143,8 @@ private:
 };
 } // namespace
 
-static FunctionOp appendFunction(ModuleOp module, const Cubin &cubin, const Function &function) {
+static FunctionOp appendFunction(ModuleOp module, const Cubin &cubin, const Function &function,
+                                 const flow::RegisterSet &foreign = {}) {
   OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
   auto dimensions = [&](const std::optional<Function::Dimensions> &sizes) {
     return sizes ? builder.getDenseI32ArrayAttr(SmallVector<int32_t>(sizes->begin(), sizes->end()))
@@ -153,7 +155,7 @@ static FunctionOp appendFunction(ModuleOp module, const Cubin &cubin, const Func
       function.isKernel, function.registers, function.parameterBase, function.parameterBytes,
       function.sharedBytes, function.stackBytes, dimensions(function.requiredThreads),
       dimensions(function.maxThreads), builder.getI32IntegerAttr(function.section));
-  BodyLifter(op, cubin, function).run();
+  BodyLifter(op, cubin, function, foreign).run();
   // The compiler may know more about its hardware than the verifier does.
   forEachHazard(op, [&](InstructionOp reader, const flow::Hazard &) {
     reader->setAttr(attribute::unchecked, builder.getUnitAttr());
@@ -187,11 +189,31 @@ OwningOpRef<ModuleOp> sass::liftImage(MLIRContext *context, const Cubin &cubin,
   return module;
 }
 
+/// A function may pass on an argument or a result without mentioning its register.
+static flow::RegisterSet registersOfCallees(const Cubin &cubin,
+                                            ArrayRef<const Function *> functions) {
+  constexpr unsigned firstArgument = 4, driverArguments = 10;
+  flow::RegisterSet registers;
+  auto add = [&](flow::RegisterId id) { registers.set(id); };
+  for (const Function *function : functions) {
+    if (function->isKernel)
+      continue;
+    flow::forEachRegister(isa::Register{isa::RegisterFile::R, firstArgument, driverArguments}, add);
+    for (const isa::Instruction &instruction :
+         flow::decodeFunction(flow::archOf(cubin.architecture), *function)) {
+      flow::forEachRead(instruction, add);
+      flow::forEachWritten(instruction, add);
+    }
+  }
+  return registers;
+}
+
 OwningOpRef<ModuleOp> sass::liftWithData(MLIRContext *context, const Cubin &cubin,
                                          ArrayRef<const Function *> functions) {
   OwningOpRef<ModuleOp> module = createModule(context, cubin);
+  flow::RegisterSet foreign = registersOfCallees(cubin, functions);
   for (const Function *function : functions)
-    appendFunction(*module, cubin, *function);
+    appendFunction(*module, cubin, *function, foreign);
   elf::Layout layout(cubin.elf);
   for (const Function &function : cubin.functions)
     layout.sections[function.section].contents.clear();

@@ -161,9 +161,8 @@ Type SassDialect::parseType(DialectAsmParser &parser) const {
                                          : RegisterType::get(getContext(), flow::idOf(reg));
 }
 
-static ParseResult parseArch(AsmParser &parser, std::optional<isa::Arch> &arch) {
+static ParseResult parseArch(AsmParser &parser, std::optional<isa::Arch> &arch, StringRef &name) {
   SMLoc location = parser.getCurrentLocation();
-  StringRef name;
   if (parser.parseKeyword(&name))
     return failure();
   arch = isa::findArch(name);
@@ -176,7 +175,8 @@ Attribute InstructionAttr::parse(AsmParser &parser, Type) {
   SMLoc location = parser.getCurrentLocation();
   std::optional<isa::Arch> arch;
   StringRef name;
-  if (parser.parseLess() || parseArch(parser, arch) || parser.parseKeyword(&name))
+  if (StringRef architecture;
+      parser.parseLess() || parseArch(parser, arch, architecture) || parser.parseKeyword(&name))
     return {};
   const isa::Mnemonic *mnemonic = isa::findMnemonic(name);
   if (!mnemonic) {
@@ -198,12 +198,13 @@ ParseResult FallthroughOp::parse(OpAsmParser &parser, OperationState &state) {
 ParseResult FunctionOp::parse(OpAsmParser &parser, OperationState &state) {
   StringAttr symbol;
   std::optional<isa::Arch> arch;
-  if (parser.parseSymbolName(symbol) || parseArch(parser, arch) ||
+  StringRef architecture;
+  if (parser.parseSymbolName(symbol) || parseArch(parser, arch, architecture) ||
       parser.parseOptionalAttrDictWithKeyword(state.attributes))
     return failure();
   state.attributes.set(getSymbolAttrName(state.name), symbol);
   state.attributes.set(getArchitectureAttrName(state.name),
-                       StringAttr::get(parser.getContext(), isa::archName(*arch)));
+                       StringAttr::get(parser.getContext(), architecture));
   // Before the body, whose syntax may be another version's.
   auto version = dyn_cast_or_null<IntegerAttr>(state.attributes.get("version"));
   if (version && version.getValue() != formatVersion)

@@ -93,8 +93,14 @@ def StackOp : Thread_Op<"stack", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def ReserveStackOp : Thread_Op<"reserve_stack"> {
+  let summary = "From here on, the thread's stack reaches down to this local-memory address";
+  let arguments = (ins I32:$address);
+  let assemblyFormat = "$address attr-dict";
+}
+
 def WindowOp : Thread_Op<"window", [Pure]> {
-  let summary = "The generic address at which shared memory, local memory or the parameters begin";
+  let summary = "The generic address at which shared, local or constant memory or the parameters begin";
   let arguments = (ins Space:$space);
   let results = (outs I64:$result);
   let assemblyFormat = "$space attr-dict";
@@ -125,6 +131,44 @@ def AddressOfOp : Thread_Op<"address_of", [Pure]> {
   let arguments = (ins FlatSymbolRefAttr:$variable);
   let results = (outs I64:$result);
   let assemblyFormat = "$variable attr-dict";
+}
+
+//===--- Textures and surfaces. A handle is the low word of a texture or surface object. An array's
+//===--- layer is the first of the coordinates, as in PTX.
+
+def Geometry : Thread_Enum<"Geometry",
+  [["Line", "line"], ["Plane", "plane"], ["Volume", "volume"], ["Cube", "cube"],
+   ["Lines", "lines"], ["Planes", "planes"], ["Cubes", "cubes"]]>;
+
+def Lookup : Thread_Enum<"Lookup",
+  [["Sample", "sample"], ["Fetch", "fetch"], ["Gradient", "gradient"], ["GatherR", "gather_r"],
+   ["GatherG", "gather_g"], ["GatherB", "gather_b"], ["GatherA", "gather_a"]]>;
+
+def TextureOp : Thread_Op<"texture", [MemoryEffects<[MemRead]>, AttrSizedOperandSegments]> {
+  let summary = "The four components of a texel, or for a gather one component of four texels";
+  let description = [{
+    The coordinates of a `fetch` are integers, and the others are f32. `detail` is the level of a
+    mipmap, or nothing for the first. For `gradient` it holds the derivatives by x and then by y.
+  }];
+  let arguments = (ins Lookup:$lookup, Geometry:$geometry, I32:$handle, Variadic<I32>:$coordinates,
+                       Variadic<I32>:$detail);
+  let results = (outs I32:$r, I32:$g, I32:$b, I32:$a);
+  let assemblyFormat = "$lookup $geometry $handle `[` $coordinates `]` (`detail` $detail^)? attr-dict";
+}
+
+// What an access outside the surface does.
+def Border : Thread_Enum<"Border", [["Clamp", "clamp"], ["Zero", "zero"], ["Trap", "trap"]]>;
+
+def SurfaceOp : Thread_Op<"surface", [MemoryEffects<[MemRead, MemWrite]>,
+                                      AttrSizedOperandSegments]> {
+  let summary = "Stores `values` in a surface, or without them loads. The coordinate x counts bytes";
+  let arguments = (ins Geometry:$geometry, Border:$border, I32:$handle, Variadic<I32>:$coordinates,
+                       Variadic<Stored>:$values, Scope:$scope);
+  let results = (outs Variadic<Stored>:$loaded);
+  let assemblyFormat = [{
+    $geometry $border $handle `[` $coordinates `]` `scope` $scope
+    (`store` $values^ `:` type($values))? attr-dict (`->` type($loaded)^)?
+  }];
 }
 
 //===--- Operations of a warp's active lanes, on registers as the hardware lays them out.

@@ -1,5 +1,6 @@
 #include "lifter/container/Architecture.h"
 
+#include "lifter/isa/Archs.h"
 #include "support/Error.h"
 
 #include <charconv>
@@ -21,12 +22,18 @@ std::string Architecture::name() const {
   return "sm_" + std::to_string(sm) + (specific ? "a" : "");
 }
 
-bool Architecture::isSupported() const {
-  return sm == 80 || sm == 86 || sm == 87 || sm == 89 || sm == 90;
-}
+bool Architecture::isSupported() const { return isa::nearestFacts(sm).sm == sm; }
 
 void Architecture::decline() const {
+  if (isSupported())
+    throw Decline("unsupported-architecture",
+                  "The code is for " + name() + ", and resass converts only sm_80 to sm_90a.");
+  std::string known;
+  for (const isa::ArchFacts &facts : isa::archTable)
+    known.append(known.empty()                      ? ""
+                 : &facts == &isa::archTable.back() ? " and "
+                                                    : ", ")
+        .append(facts.name);
   throw Decline("unsupported-architecture",
-                "The code is for " + name() +
-                    ", and resass reads sm_80, sm_86, sm_87, sm_89, sm_90 and sm_90a.");
+                "The code is for " + name() + ", and resass reads " + known + ".");
 }

@@ -20,7 +20,9 @@ struct Architecture {
 
   /// Whether resass can decode this architecture's code.
   bool isSupported() const;
-  /// Throws the Decline for an architecture that isn't supported.
+  /// Whether `convert` takes it too. Where a file has several architectures, these go first.
+  bool isConvertible() const { return isSupported() && sm >= 80 && sm <= 90; }
+  /// Throws the Decline for an architecture that isn't supported, or else isn't convertible.
   [[noreturn]] void decline() const;
 
   auto operator<=>(const Architecture &) const = default;

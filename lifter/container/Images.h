@@ -26,6 +26,13 @@ struct Image {
 
   /// As nvcc spells it: `sm_90a`, `compute_90a` or `lto_90`.
   std::string architectureName() const;
+  /// Machine code runs on later GPUs of its major architecture, and so does PTX for a family. Plain
+  /// PTX is compiled for any later GPU.
+  bool runsOn(unsigned gpu) const {
+    if (kind == CodeKind::Lto || sm > gpu)
+      return false;
+    return suffix == 'a' ? sm == gpu : sm / 10 == gpu / 10 || (kind == CodeKind::Ptx && !suffix);
+  }
 
   /// The image's bytes: a view of the file, or of `storage` if they had to be decompressed. Those
   /// of LTO code can't be read.

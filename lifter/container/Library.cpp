@@ -19,11 +19,13 @@ using CandidatesByName = std::map<std::string, std::vector<Candidate>>;
 
 static constexpr size_t listedCandidates = 8;
 
-/// Keeps the candidates of the architecture asked for, or else of the newest supported one.
+/// Keeps the candidates of the architecture asked for, or else of the newest that can be
+/// converted, or else of the newest that can be read.
 static void keepBestArchitecture(std::vector<Candidate> &candidates, const Query &query) {
   auto rank = [&](const Candidate &candidate) {
     Architecture architecture = candidate.architecture;
-    return std::tuple(architecture == query.architecture, architecture.isSupported(), architecture);
+    return std::tuple(architecture == query.architecture, architecture.isConvertible(),
+                      architecture.isSupported(), architecture);
   };
   auto best = rank(std::ranges::max(candidates, {}, rank));
   std::erase_if(candidates, [&](const Candidate &candidate) { return rank(candidate) != best; });

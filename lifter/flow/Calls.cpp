@@ -144,11 +144,11 @@ static void findAddressMoves(std::span<const isa::Instruction> code, uint32_t ca
 }
 
 void flow::analyzeCalls(std::span<const isa::Instruction> code, const Callees &callees,
-                        ControlFlow &flow) {
+                        const RegisterSet &foreign, ControlFlow &flow) {
   auto isReturn = [](const isa::Instruction &it) { return it.mnemonic->flow == isa::Flow::Return; };
   if (callees.empty() && std::ranges::none_of(code, isReturn))
     return;
-  Handover unseen;
+  Handover unseen{.reads = foreign};
   for (const isa::Instruction &instruction : code)
     addEffects(instruction, unseen);
   unseen.writes = unseen.reads;

@@ -15,8 +15,9 @@ bool setsReturnAddress(std::span<const isa::Instruction> code, uint32_t call);
 ///
 /// ptxas gives the subroutines of a section no fixed convention, so a call reads every register
 /// that its callee touches and writes every one that the callee writes, and a return reads the
-/// latter. An unseen callee is taken to touch every register that the section mentions.
+/// latter. An unseen callee is taken to touch every register that the section mentions, and
+/// `foreign`.
 void analyzeCalls(std::span<const isa::Instruction> code, const Callees &callees,
-                  ControlFlow &flow);
+                  const RegisterSet &foreign, ControlFlow &flow);
 
 } // namespace resass::flow

@@ -67,8 +67,22 @@ void flow::addInstructionText(const Cubin &cubin, const Function &function, Decl
     decline.instruction = instructionText(archOf(cubin.architecture), function, *decline.address);
 }
 
+static void appendSource(const LineTable &sources, const Function &function, size_t index,
+                         std::string &out) {
+  auto found = sources.functions.find(function.section);
+  if (found == sources.functions.end())
+    return;
+  const auto &[lines, files] = found->second;
+  if (!lines[index] ||
+      (index && lines[index] == lines[index - 1] && files[index] == files[index - 1]))
+    return;
+  std::string path = sources.paths[files[index]];
+  std::ranges::replace_if(path, [](unsigned char letter) { return letter < ' '; }, '?');
+  out.append("// at ").append(path).append(":").append(std::to_string(lines[index])) += '\n';
+}
+
 std::vector<uint32_t> flow::appendListing(isa::Arch arch, const Function &function, bool control,
-                                          std::string &out) {
+                                          std::string &out, const LineTable *sources) {
   requireWholeInstructions(function);
   std::vector<Function::Subroutine> subroutines = function.subroutines;
   std::ranges::stable_sort(subroutines, {}, &Function::Subroutine::address);
@@ -79,6 +93,8 @@ std::vector<uint32_t> flow::appendListing(isa::Arch arch, const Function &functi
   for (uint32_t address = 0; address < function.code.size(); address += instructionBytes) {
     for (; subroutine != subroutines.end() && subroutine->address <= address; ++subroutine)
       out.append("// subroutine ").append(subroutine->name) += '\n';
+    if (sources)
+      appendSource(*sources, function, address / instructionBytes, out);
     out += "/*";
     appendHexDigits(address, 4, out);
     out += "*/ ";

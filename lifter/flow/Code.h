@@ -1,7 +1,7 @@
 // A function's bytes as instructions and as text.
 #pragma once
 
-#include "lifter/container/Cubin.h"
+#include "lifter/container/LineTable.h"
 #include "lifter/isa/Isa.h"
 
 namespace resass::flow {
@@ -22,7 +22,8 @@ void addInstructionText(const Cubin &cubin, const Function &function, Decline &d
 
 /// Appends one line for each instruction, with its scheduling bits if `control` is set. Returns
 /// the addresses of the unknown instructions, whose lines show their bytes.
+/// With `sources`, a comment stands wherever the file or the line changes.
 std::vector<uint32_t> appendListing(isa::Arch arch, const Function &function, bool control,
-                                    std::string &out);
+                                    std::string &out, const LineTable *sources = nullptr);
 
 } // namespace resass::flow

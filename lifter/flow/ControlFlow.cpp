@@ -45,7 +45,7 @@ public:
       tables[branch.address] = branch.targets;
   }
 
-  ControlFlow run() {
+  ControlFlow run(const RegisterSet &foreign) {
     findUnnamedSubroutines();
     for (uint32_t i = 0; i < code.size(); ++i)
       classify(i);
@@ -54,7 +54,7 @@ public:
     for (auto &[call, callee] : callees)
       if (callee)
         callee = blockAt[*callee];
-    analyzeCalls(code, callees, flow);
+    analyzeCalls(code, callees, foreign, flow);
     return std::move(flow);
   }
 
@@ -176,6 +176,7 @@ private:
 } // namespace
 
 ControlFlow flow::analyzeControlFlow(const Function &function,
-                                     std::span<const isa::Instruction> code) {
-  return BlockFinder(function, code).run();
+                                     std::span<const isa::Instruction> code,
+                                     const RegisterSet &foreign) {
+  return BlockFinder(function, code).run(foreign);
 }

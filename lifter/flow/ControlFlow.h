@@ -43,7 +43,9 @@ struct ControlFlow {
   std::set<uint32_t> instructionAddresses;
 };
 
-ControlFlow analyzeControlFlow(const Function &function, std::span<const isa::Instruction> code);
+/// `foreign` has the registers that callees in other sections may touch.
+ControlFlow analyzeControlFlow(const Function &function, std::span<const isa::Instruction> code,
+                               const RegisterSet &foreign = {});
 
 /// Whether a branch, return or exit can be passed over.
 bool isConditional(const isa::Instruction &instruction);

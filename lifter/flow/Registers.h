@@ -11,10 +11,10 @@ namespace resass::flow {
 using RegisterId = uint16_t;
 
 constexpr RegisterId firstId(isa::RegisterFile file) {
-  constexpr RegisterId starts[] = {0, 0, 255, 318, 325, 332};
+  constexpr RegisterId starts[] = {0, 0, 255, 510, 517, 524};
   return starts[static_cast<int>(file)];
 }
-inline constexpr RegisterId registerCount = 348;
+inline constexpr RegisterId registerCount = 540;
 
 constexpr RegisterId idOf(isa::Register reg) { return firstId(reg.file) + reg.index; }
 

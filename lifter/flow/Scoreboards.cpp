@@ -14,7 +14,7 @@ std::string_view flow::unitOf(const isa::Mnemonic &mnemonic) {
   for (std::string_view special : {"F2F", "F2I", "I2F", "FRND", "FCHK", "FLO", "POPC", "BREV"})
     if (name == special)
       return "MUFU";
-  return name;
+  return mnemonic.family == "texture" ? "TEX" : name;
 }
 
 namespace {

@@ -13,7 +13,7 @@ constexpr Word operator^(Word a, Word b) { return {a.low ^ b.low, a.high ^ b.hig
 constexpr Word operator~(Word a) { return {~a.low, ~a.high}; }
 constexpr bool any(Word a) { return (a.low | a.high) != 0; }
 
-/// A number of fewer than 64 bits, stored in up to four runs of bits, least significant first.
+/// A number of up to 64 bits, stored in up to four runs of bits, least significant first.
 class Bits {
 public:
   static constexpr unsigned maxRuns = 4;
@@ -46,7 +46,7 @@ public:
   /// A word that has the low bits of `value` here and zeros elsewhere.
   constexpr Word place(uint64_t value) const {
     Wide result = 0;
-    for (unsigned i = 0; i < runCount; value >>= runs[i++].width)
+    for (unsigned i = 0; i < runCount; value = Wide{value} >> runs[i++].width)
       result |= static_cast<Wide>(value & ones(runs[i].width)) << runs[i].position;
     return {static_cast<uint64_t>(result), static_cast<uint64_t>(result >> 64)};
   }
@@ -61,7 +61,7 @@ private:
     uint8_t width = 0;
   };
 
-  static constexpr uint64_t ones(unsigned width) { return (uint64_t{1} << width) - 1; }
+  static constexpr uint64_t ones(unsigned width) { return (Wide{1} << width) - 1; }
   static constexpr Wide widen(Word word) { return static_cast<Wide>(word.high) << 64 | word.low; }
 
   std::array<Run, maxRuns> runs{};

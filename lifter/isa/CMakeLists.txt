@@ -1,4 +1,4 @@
-set(families operands integer float half convert move matrix memory atomic async texture control)
+set(families operands integer float uniform half convert move matrix tensor memory atomic async texture control)
 list(TRANSFORM families REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/families/\\0.isa")
 add_custom_command(OUTPUT Families.cpp
   COMMAND ${CMAKE_COMMAND} "-DFILES=${families}" -DOUTPUT=Families.cpp
@@ -14,5 +14,6 @@ add_library(resass-isa STATIC
   Expander.cpp
   FormBuilder.cpp
   Instruction.cpp
+  Parse.cpp
   Print.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/Families.cpp)

@@ -36,6 +36,9 @@ void countMatrix(Instruction &instruction) {
   case 'Q':
     sumBits = instruction.has("F32") ? 32 : 16;
     break;
+  case 'O':
+    inputBits = 4;
+    break;
   case 'I':
     inputBits = instruction.has("U4") || instruction.has("S4") ? 4 : 8;
     break;
@@ -103,6 +106,14 @@ void countPredicates(Instruction &instruction) {
   }
 }
 
+/// Each half of 32 bytes has a register for each of its words that is in the mask.
+void countSector(Instruction &instruction) {
+  bool loads = instruction.find("d");
+  uint64_t mask = instruction.find("mask")->value;
+  instruction.find(loads ? "d" : "b")->reg.count = std::max(std::popcount(mask & 15), 1);
+  instruction.find(loads ? "e" : "c")->reg.count = std::max(std::popcount(mask >> 4), 1);
+}
+
 } // namespace
 
 void applyCountRule(CountRule rule, Instruction &instruction) {
@@ -115,6 +126,13 @@ void applyCountRule(CountRule rule, Instruction &instruction) {
     return countTexture(instruction);
   case CountRule::Predicates:
     return countPredicates(instruction);
+  case CountRule::Sector:
+    return countSector(instruction);
+  case CountRule::Rows:
+    // Four rows have a coordinate each.
+    if (instruction.has("GATHER4") || instruction.has("SCATTER4"))
+      instruction.find("box")->reg.count += 3;
+    return;
   }
 }
 

@@ -23,15 +23,19 @@ static bool isAbsoluteAddress(const Operand &operand) {
 static bool readOperandField(const Field &field, Word word, uint32_t address, Operand &operand) {
   using enum Field::Role;
   uint64_t value = field.bits.get(word);
+  auto setIndex = [&](isa::Register &reg, uint64_t index) {
+    bool isZero = reg.file == RegisterFile::UR && index >= field.bits.largest();
+    reg.index = isZero ? zeroIndex(reg.file) : index;
+  };
   switch (field.role) {
   case Register:
-    operand.reg.index = (value ^ field.flip) + field.bias;
+    setIndex(operand.reg, (value ^ field.flip) + field.bias);
     return (value ^ field.flip) + field.bias + field.excludesZero <= field.bits.largest();
   case Uniform:
-    operand.uniform.index = value;
+    setIndex(operand.uniform, value);
     break;
   case Descriptor:
-    operand.descriptor.index = std::min(value + field.bias, field.bits.largest());
+    setIndex(operand.descriptor, value + field.bias);
     break;
   case Signed:
   case Offset:

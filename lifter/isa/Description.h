@@ -53,6 +53,8 @@ public:
 
   explicit Expander(Arch arch) : arch(arch) {}
 
+  unsigned uniformBits() const { return factsOf(arch).uniformBits; }
+
   /// Every way to choose among the alternatives in `text`.
   std::vector<Items> expand(std::string_view text);
 

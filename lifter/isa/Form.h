@@ -73,7 +73,7 @@ struct Omission {
 };
 
 /// Register counts that are a formula over several modifiers.
-enum class CountRule : uint8_t { None, Matrix, Texture, Predicates };
+enum class CountRule : uint8_t { None, Matrix, Texture, Predicates, Rows, Sector };
 
 /// One way to encode a mnemonic, with one kind of operand in each slot.
 struct Form {

@@ -30,7 +30,7 @@ const KindName *findKind(std::string_view name) {
   };
   static const std::map<std::string_view, KindName> kinds = {
       {"R", {K::Register, Role::Register, 8, F::R}},
-      {"UR", {K::Register, Role::Register, 6, F::UR}},
+      {"UR", {K::Register, Role::Register, 0, F::UR}},
       {"P", {K::Register, Role::Register, 3, F::P}},
       {"UP", {K::Register, Role::Register, 3, F::UP}},
       {"B", {K::Register, Role::Register, 4, F::B}},
@@ -47,8 +47,8 @@ const KindName *findKind(std::string_view name) {
       {"target", {K::Target, Role::Target}},
       {"constant", {K::Constant}},
       {"memory", {K::Address}},
-      {"gdesc", {K::MatrixDescriptor, Role::Register, 6, F::UR}},
-      {"desc", {K::Descriptor, Role::Register, 6, F::UR}},
+      {"gdesc", {K::MatrixDescriptor, Role::Register, 0, F::UR}},
+      {"desc", {K::Descriptor, Role::Register, 0, F::UR}},
   };
   auto found = kinds.find(name);
   return found == kinds.end() ? nullptr : &found->second;
@@ -65,7 +65,7 @@ Field toField(Role role, std::string_view text, unsigned width) {
     field.bits.append(toNumber(position), given.empty() ? width : toNumber(given));
     runs = rest;
   }
-  if (field.bits.width() >= 64)
+  if (field.bits.width() > 64)
     badDescription("a field is too wide", text);
   return field;
 }
@@ -110,6 +110,10 @@ public:
   }
 
 private:
+  unsigned widthOf(const KindName &kind) const {
+    return kind.file == RegisterFile::UR ? expander.uniformBits() : kind.width;
+  }
+
   void fix(Bits where, uint64_t value) {
     if (value > where.largest())
       badDescription("a fixed value is too large", form.mnemonic->name);
@@ -152,6 +156,8 @@ private:
     static const std::map<std::string_view, CountRule> rules = {
         {"matrix", CountRule::Matrix},
         {"texture", CountRule::Texture},
+        {"rows", CountRule::Rows},
+        {"sector", CountRule::Sector},
         {"predicates", CountRule::Predicates}};
     auto [key, value] = cut(item, '=');
     if (key == "variant") {
@@ -188,7 +194,7 @@ private:
     auto [name, where] = cut(item, '@');
     bool isShared = where.starts_with('@');
     const KindName *kind = findKind(name);
-    Field field = kind ? toField(kind->role, where.substr(isShared), kind->width)
+    Field field = kind ? toField(kind->role, where.substr(isShared), widthOf(*kind))
                        : enumerated(Role::Name, item);
     field.slot = slot;
     operand.kind = kind ? kind->kind : OperandKind::Name;
@@ -212,10 +218,11 @@ private:
     bool isImmediate = operand.kind == OperandKind::Integer || operand.kind == OperandKind::Float;
     auto [name, where] = cut(item, '@');
     auto addField = [&](Role role, unsigned width) {
-      Field field = role == Role::Name ? enumerated(role, item.substr(1)) //
-                                       : toField(role, where, width);
+      bool isShared = where.starts_with('@');
+      Field field = role == Role::Name ? enumerated(role, item.substr(1))
+                                       : toField(role, where.substr(isShared), width);
       field.slot = slot;
-      add(field, item);
+      add(field, item, isShared);
     };
     static const std::map<std::string_view, Role> flags = {
         {"neg", Role::Negate}, {"abs", Role::Absolute}, {"not", Role::Invert}};
@@ -237,16 +244,16 @@ private:
       addFactor(slot, item.substr(1));
     } else if (name == "R" || name == "UR") {
       operand.reg.file = findKind(name)->file;
-      addField(Role::Register, findKind(name)->width);
+      addField(Role::Register, widthOf(*findKind(name)));
     } else if (name == "uniform" || name == "uniform64") {
       operand.uniform = {RegisterFile::UR, 0, static_cast<uint8_t>(name == "uniform" ? 1 : 2)};
-      addField(Role::Uniform, 6);
+      addField(Role::Uniform, expander.uniformBits());
     } else if (name == "descriptor") {
       operand.descriptor = {RegisterFile::UR, 0, 2};
-      addField(Role::Descriptor, 6);
+      addField(Role::Descriptor, expander.uniformBits());
     } else if (name == "nextDescriptor") {
       operand.descriptor = {RegisterFile::UR, 0, 1};
-      Field field = toField(Role::Descriptor, where, 6);
+      Field field = toField(Role::Descriptor, where, expander.uniformBits());
       field.slot = slot;
       field.bias = 1;
       add(field, item, true);
@@ -282,6 +289,9 @@ private:
         {"noZeroUniform", NoZeroUniformSpelling},
         {"relative", RelativeSpelling},
         {"bitList", BitListSpelling},
+        {"noSign", NoSignSpelling},
+        {"outside", OutsideSpelling},
+        {"tensor", TensorSpelling},
         {"noDescriptor", NoDescriptorSpelling}};
     Operand &operand = form.operands[slot];
     auto [key, value] = cut(item, '=');

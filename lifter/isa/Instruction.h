@@ -1,6 +1,8 @@
 // One machine instruction, as bits and as a structure.
 #pragma once
 
+#include "lifter/isa/Archs.h"
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -8,14 +10,6 @@
 #include <vector>
 
 namespace resass::isa {
-
-/// The architectures that the description covers, oldest first.
-enum class Arch : uint8_t { Sm80, Sm86, Sm87, Sm89, Sm90, Sm90a };
-
-std::span<const Arch> allArchs();
-/// "sm_90a" and the like. Nothing for an architecture without a description.
-std::optional<Arch> findArch(std::string_view name);
-std::string_view archName(Arch arch);
 
 /// The 128 bits of an instruction, laid out as in a little-endian code section.
 struct Word {
@@ -29,8 +23,9 @@ inline constexpr uint32_t instructionBytes = sizeof(Word);
 enum class RegisterFile : uint8_t { None, R, UR, P, UP, B };
 
 /// The index of RZ, URZ, PT or UPT. Barriers have no such register: theirs is one past the last.
+/// An instruction stores it as all ones, however wide the field is.
 constexpr uint8_t zeroIndex(RegisterFile file) {
-  constexpr uint8_t indices[] = {0, 255, 63, 7, 7, 16};
+  constexpr uint8_t indices[] = {0, 255, 255, 7, 7, 16};
   return indices[static_cast<int>(file)];
 }
 
@@ -76,7 +71,7 @@ enum class OperandKind : uint8_t {
 enum class FloatFormat : uint8_t { F32, F64, F16, BF16, F16x2, BF16x2 };
 
 /// The vendor's habits in spelling an operand. They carry no meaning.
-enum Spelling : uint8_t {
+enum Spelling : uint16_t {
   /// No comma before it: RET.REL R20 0x0.
   JoinedSpelling = 1,
   /// A space between a constant's brackets: c[0x0] [0x160].
@@ -91,6 +86,12 @@ enum Spelling : uint8_t {
   NoZeroBaseSpelling = 32,
   /// An address without its uniform register if that is URZ.
   NoZeroUniformSpelling = 64,
+  /// An integer of 64 bits without a sign.
+  NoSignSpelling = 128,
+  /// tmem[UR4] for an address, and idesc[UR5] for a descriptor.
+  TensorSpelling = 256,
+  /// A register's suffix outside its bars: |R0|.H1.
+  OutsideSpelling = 512,
 };
 
 struct Operand {
@@ -112,7 +113,7 @@ struct Operand {
   /// The vendor's text leaves this operand out. Set by `decode` and ignored by `encode`.
   bool isOmitted = false;
   /// Bits of `Spelling`. Set by `decode` and ignored by `encode`.
-  uint8_t spelling = 0;
+  uint16_t spelling = 0;
 
   uint8_t bank = 0;
   Register reg;

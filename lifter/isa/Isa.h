@@ -30,6 +30,11 @@ Word encode(Arch arch, const Instruction &instruction);
 void print(Arch arch, const Instruction &instruction, std::string &out);
 std::string toString(Arch arch, const Instruction &instruction);
 
+/// The inverse of `print`, for an instruction that takes the place of `before`. From that come the
+/// address, the control bits, and what the text doesn't show. Throws InputError.
+Word assemble(Arch arch, std::string_view text, const Instruction &before);
+Control parseControl(std::string_view text);
+
 /// Appends "R4", "URZ", "PT", "B0".
 void print(Register reg, std::string &out);
 

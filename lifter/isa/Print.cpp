@@ -80,8 +80,9 @@ void printSum(const Operand &operand, std::string_view suffix, std::string &out)
   if (operand.reg && !isBareZero) {
     print(operand.reg, out);
     printSuffix(suffix, out);
-  } else if (isBareZero && !showsUniform && operand.value == 0 && !operand.descriptor &&
-             operand.reg.file == RegisterFile::R) {
+  } else if (isBareZero && !showsUniform && operand.value == 0 &&
+             (operand.reg.file == RegisterFile::R ? !operand.descriptor
+                                                  : operand.kind == OperandKind::Constant)) {
     print(operand.reg, out);
   }
   if (showsUniform) {
@@ -137,7 +138,8 @@ void printSource(const Operand &operand, bool showsReuse, std::string &out) {
   else
     print(operand.reg, out);
   bool isSuffixInside =
-      operand.reg.file != RegisterFile::R || (operand.absolute && operand.name == "H1");
+      operand.reg.file != RegisterFile::R ||
+      (operand.absolute && operand.name == "H1" && !(operand.spelling & OutsideSpelling));
   if (isSuffixInside)
     printSuffix(operand.name, out);
   if (operand.absolute)
@@ -194,12 +196,18 @@ void print(const Operand &operand, const Instruction &instruction, std::string &
     out += operand.reg.file == RegisterFile::UP ? "UPR" : "PR";
     return;
   case OperandKind::Integer:
+    if (operand.spelling & NoSignSpelling)
+      return printDigits(operand.value, 16, out += "0x");
     return operand.spelling & BitListSpelling ? printBitList(operand.value, out)
                                               : printHex(operand.value, out);
   case OperandKind::Float:
     printFloat(operand.value, operand.format, out);
     return printSuffix(operand.name, out);
   case OperandKind::Address:
+    if (operand.spelling & TensorSpelling) {
+      printSum(operand, {}, out += "tmem");
+      return printSuffix(operand.name, out);
+    }
     if (operand.descriptor && !(operand.spelling & NoDescriptorSpelling))
       printBracketed("desc", operand.descriptor, out);
     return printSum(operand, operand.name, out);
@@ -207,7 +215,7 @@ void print(const Operand &operand, const Instruction &instruction, std::string &
     printBracketed("gdesc", operand.reg, out);
     return printSuffix(operand.name, out);
   case OperandKind::Descriptor:
-    return printBracketed("desc", operand.reg, out);
+    return printBracketed(operand.spelling & TensorSpelling ? "idesc" : "desc", operand.reg, out);
   case OperandKind::Target:
     if (operand.spelling & RelativeSpelling)
       return printHex(uint64_t(operand.value) - instruction.address - instructionBytes, out);

@@ -1,24 +1,29 @@
 #include "lowering/recompile/Interface.h"
 
 #include "lifter/container/Clusters.h"
+#include "lifter/isa/Archs.h"
 
 #include <algorithm>
 
 using namespace resass;
 
-void recompile::requirePlainLaunch(const Cubin &cubin, std::span<const Function *const> kernels) {
+std::set<std::string_view> recompile::managedVariables(const Cubin &cubin) {
   constexpr uint8_t managedFlag = 4;
+  std::set<std::string_view> names;
   for (const elf::Symbol &symbol : cubin.symbols)
     if (symbol.type != elf::functionSymbol && symbol.other & managedFlag)
-      throw Decline("managed-variable",
-                    "The variable " + std::string(symbol.name) + " is __managed__.");
+      names.insert(symbol.name);
+  return names;
+}
+
+void recompile::requirePlainLaunch(const Cubin &cubin, std::span<const Function *const> kernels) {
   for (const Function *kernel : kernels)
     if (runsInClusters(cubin, *kernel))
       throw Decline("no-lowering", "The kernel runs in clusters.");
 }
 
 static uint32_t staticSharedBytes(const Cubin &cubin, const Function &kernel) {
-  uint32_t reserved = recompile::reservedSharedBytes(cubin.architecture.sm);
+  uint32_t reserved = isa::nearestFacts(cubin.architecture.sm).sharedBegin;
   return std::max(kernel.sharedBytes, reserved) - reserved;
 }
 
@@ -40,6 +45,7 @@ void recompile::requireSameInterface(const Cubin &original,
                     std::string("ptxas did not lay out ") + what + " as the original has them.");
   };
   require(constantPlaces(original) == constantPlaces(result), "the constants");
+  require(managedVariables(original) == managedVariables(result), "the managed variables");
   for (const Function *kernel : kernels) {
     auto twin = std::ranges::find(result.functions, kernel->name, &Function::name);
     require(twin != result.functions.end(), "the kernels");

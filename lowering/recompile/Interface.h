@@ -4,16 +4,14 @@
 #include "lifter/container/Cubin.h"
 
 #include <map>
+#include <set>
 #include <span>
 
 namespace resass::recompile {
 
-/// What the system keeps for itself at the start of shared memory.
-constexpr uint32_t reservedSharedBytes(unsigned architecture) {
-  return architecture >= 90 ? 1024 : 0;
-}
+std::set<std::string_view> managedVariables(const Cubin &cubin);
 
-/// Throws Decline for clusters and managed variables, whose set-up the new cubin wouldn't ask for.
+/// Throws Decline for clusters, whose set-up the new cubin wouldn't ask for.
 void requirePlainLaunch(const Cubin &cubin, std::span<const Function *const> kernels);
 
 /// Throws Decline unless parameters, static shared memory and constants lie where they did.

@@ -21,6 +21,8 @@ public:
   /// of its kind. They throw Decline.
   std::optional<Values> lowerLaunch(mlir::Operation *op);
   std::optional<Values> lowerMemory(mlir::Operation *op);
+  std::optional<Values> lowerMbarrier(mlir::Operation *op);
+  std::optional<Values> lowerTexture(mlir::Operation *op);
   std::optional<Values> lowerWarp(mlir::Operation *op);
   std::optional<Values> lowerWords(mlir::Operation *op);
 
@@ -37,6 +39,7 @@ private:
 
   Value parameterWord(int64_t offset);
   Value stackTop();
+  Values reserveStack(Value address);
   /// What to add to an address of the original's to get the new one.
   Value sharedShift();
   Value constantShift();
@@ -70,7 +73,7 @@ private:
   mlir::DominanceInfo dominance;
   bool usesShared = false, hasGenericShared = false;
   struct {
-    Value stack, shared, constants, parameters;
+    Value stack, frameEnd, shared, constants, parameters;
   } bases;
 };
 

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "passes/meaning/Meaning.h"
@@ -74,6 +75,8 @@ static void lowerBody(LLVM::LLVMFuncOp kernel, unsigned architecture) {
     lowering.setLoc(op->getLoc());
     std::optional<KernelLowering::Values> values = lowering.lowerLaunch(op);
     values = values ? values : lowering.lowerMemory(op);
+    values = values ? values : lowering.lowerMbarrier(op);
+    values = values ? values : lowering.lowerTexture(op);
     values = values ? values : lowering.lowerWarp(op);
     values = values ? values : lowering.lowerWords(op);
     if (!values)

@@ -2,7 +2,7 @@
 // memory are plain numbers, so each access adds the distance to where that memory now lies.
 
 #include "dialects/support/Witness.h"
-#include "lowering/recompile/Interface.h"
+#include "lifter/isa/Archs.h"
 #include "lowering/recompile/KernelLowering.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -107,9 +107,9 @@ Value KernelLowering::addressOf(StringRef name, unsigned space, unsigned width) 
   return create<LLVM::PtrToIntOp>(getIntegerType(width), pointer);
 }
 
+/// The original's stack is an array. If it grows, it goes on below the new kernel's frame, so the
+/// program's limit on the stack holds as before. The array then counts only if it ends that frame.
 Value KernelLowering::stackTop() {
-  if (kernel->hasAttr(meaning::dynamicStackName))
-    decline("dynamic-stack", "The kernel allocates a varying amount of stack.");
   return once(bases.stack, [&]() -> Value {
     constexpr unsigned alignment = 16;
     int64_t bytes = llvm::alignTo<alignment>(attribute(meaning::stackBytesName));
@@ -117,8 +117,28 @@ Value KernelLowering::stackTop() {
                                          LLVM::LLVMArrayType::get(getI8Type(), bytes), constant(1),
                                          alignment);
     stack = create<LLVM::AddrSpaceCastOp>(getType<LLVM::LLVMPointerType>(LocalAddress), stack);
-    return create<arith::AddIOp>(create<LLVM::PtrToIntOp>(getI32Type(), stack), constant(bytes));
+    Value bottom = create<LLVM::PtrToIntOp>(getI32Type(), stack);
+    Value top = create<arith::AddIOp>(bottom, constant(bytes));
+    if (!kernel->hasAttr(meaning::dynamicStackName))
+      return top;
+    bases.frameEnd = emitIf({}, {.text = "stacksave.u32 $0;", .results = {getI32Type()}}).front();
+    Value below = create<arith::AndIOp>(bases.frameEnd, constant(-int64_t{alignment}));
+    if (!bytes)
+      return below;
+    return create<arith::SelectOp>(
+        create<arith::CmpIOp>(arith::CmpIPredicate::eq, bottom, bases.frameEnd), top, below);
   });
+}
+
+KernelLowering::Values KernelLowering::reserveStack(Value address) {
+  stackTop();
+  if (!bases.frameEnd)
+    return {};
+  Value bytes = create<arith::SubIOp>(create<arith::MaxUIOp>(bases.frameEnd, address), address);
+  emitIf({}, {.text = "stackrestore.u32 $1; alloca.u32 $0, $2, 8;",
+              .inputs = {bases.frameEnd, bytes},
+              .results = {getI32Type()}});
+  return {};
 }
 
 /// One array stands for all static shared memory, and dynamic shared memory follows it. Its place
@@ -134,16 +154,23 @@ Value KernelLowering::sharedShift() {
         /*alignment=*/16, SharedAddress);
     emitIf({}, {.text = "// The shared memory is at $0.",
                 .inputs = {addressOf(name, SharedAddress, 32)}});
-    return constant(reservedSharedBytes(architecture) - begin);
+    return constant(isa::nearestFacts(architecture).sharedBegin - begin);
   });
+}
+
+/// Any `__constant__` variable, or null.
+static thread::DataOp placedConstant(Operation *kernel) {
+  for (auto data : kernel->getParentOfType<ModuleOp>().getOps<thread::DataOp>())
+    if (data.getAddress())
+      return data;
+  return {};
 }
 
 Value KernelLowering::constantShift() {
   return once(bases.constants, [&]() -> Value {
-    for (auto data : kernel->getParentOfType<ModuleOp>().getOps<thread::DataOp>())
-      if (data.getAddress())
-        return create<arith::SubIOp>(addressOf(data.getSymName(), ConstantAddress, 32),
-                                     constant(*data.getAddress()));
+    if (thread::DataOp data = placedConstant(kernel))
+      return create<arith::SubIOp>(addressOf(data.getSymName(), ConstantAddress, 32),
+                                   constant(*data.getAddress()));
     decline("no-lowering", "This reads constant memory, where the cubin has no variable.");
   });
 }
@@ -162,6 +189,12 @@ Value KernelLowering::parameterBase() {
 Value KernelLowering::window(Space space) {
   if (space == Space::Param)
     return pureAssembly("cvta.param.u64 $0, $1;", getI64Type(), parameterBase());
+  // Debug builds test addresses against this window even where it is empty.
+  if (space == Space::Constant)
+    return pureAssembly("cvta.const.u64 $0, $1;", getI64Type(),
+                        placedConstant(kernel)
+                            ? Value(create<arith::ExtUIOp>(getI64Type(), constantShift()))
+                            : constant(0, 64));
   // An address of 0 would stay a null pointer.
   Value inside = space == Space::Local ? stackTop() : constant(1024);
   inside = create<arith::ExtUIOp>(getI64Type(), inside);
@@ -189,6 +222,7 @@ std::optional<KernelLowering::Values> KernelLowering::lowerLaunch(Operation *op)
         return {parameterWord(param.getOffset())};
       })
       .Case([&](thread::StackOp) -> Values { return {stackTop()}; })
+      .Case([&](thread::ReserveStackOp reserve) { return reserveStack(reserve.getAddress()); })
       .Case([&](thread::WindowOp start) -> Values { return {window(start.getSpace())}; })
       .Case([&](thread::InSpaceOp test) -> Values {
         return {pureAssembly("isspacep." + stringifySpace(test.getSpace()) + " $0, $1;",

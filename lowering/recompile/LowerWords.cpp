@@ -117,12 +117,14 @@ Value KernelLowering::lowerPack(thread::PackOp pack) {
 }
 
 std::optional<KernelLowering::Values> KernelLowering::lowerWords(Operation *op) {
+  bool narrowsPairs = architecture >= 80;
   if (auto pack = dyn_cast<thread::PackOp>(op)) {
-    if (pack.getType().getIntOrFloatBitWidth() < 32 || lowering::packsConversions(pack))
+    if (pack.getType().getIntOrFloatBitWidth() < 32 ||
+        (narrowsPairs && lowering::packsConversions(pack)))
       return std::nullopt;
     return Values{lowerPack(pack)};
   }
-  if (Value wide = narrowedBy(op)) {
+  if (Value wide = narrowsPairs ? narrowedBy(op) : Value()) {
     Type type = op->getResult(0).getType();
     Value zero = create<arith::ConstantOp>(getF32FloatAttr(0));
     Value half = create<arith::BitcastOp>(

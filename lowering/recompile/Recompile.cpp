@@ -24,10 +24,11 @@ static constexpr llvm::StringLiteral optimizations =
 unsigned recompile::parseTarget(const std::string &target) {
   llvm::StringRef digits = target;
   unsigned number = 0;
-  digits.consume_back("a");
-  if (!digits.consume_front("sm_") || digits.getAsInteger(10, number) || number < 80 ||
+  if (!digits.consume_back("a"))
+    digits.consume_back("f");
+  if (!digits.consume_front("sm_") || digits.getAsInteger(10, number) || number < 75 ||
       !lowering::PtxModule::knowsTarget(target))
-    throw InputError("no target '" + target + "'; give one from sm_80 on, such as sm_90");
+    throw InputError("no target '" + target + "'; give one from sm_75 on, such as sm_90");
   return number;
 }
 
@@ -59,6 +60,18 @@ static void addAttributes(llvm::Module &module) {
     }
   }
   module.appendModuleInlineAsm(".pragma \"nounroll\";");
+}
+
+static void markManaged(llvm::Module &module, const Cubin &cubin) {
+  llvm::LLVMContext &context = module.getContext();
+  for (std::string_view name : managedVariables(cubin))
+    if (llvm::GlobalVariable *variable = module.getNamedGlobal(name))
+      module.getOrInsertNamedMetadata("nvvm.annotations")
+          ->addOperand(llvm::MDNode::get(
+              context,
+              {llvm::ValueAsMetadata::get(variable), llvm::MDString::get(context, "managed"),
+               llvm::ValueAsMetadata::get(
+                   llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), 1))}));
 }
 
 static lowering::Assembled assembleFor(const Options &options, const std::string &ptx) {
@@ -128,7 +141,8 @@ static std::string translateTo(const Cubin &cubin, std::span<const Function *con
   std::string text;
   llvm::raw_string_ostream stream(text);
 
-  run(createInlineCalls(), createSimplifyThread(), createPromoteStack(), createSimplifyThread());
+  run(createInlineCalls(), createSimplifyThread(), createPromoteStack(),
+      createSubstituteMissing({architecture}), createSimplifyThread());
   if (options.form == Form::Mlir) {
     module->print(stream);
     return text;
@@ -137,6 +151,7 @@ static std::string translateTo(const Cubin &cubin, std::span<const Function *con
       lowering::createLowerScalars());
   lowering::PtxModule ptx(*module, options.target, "+ptx88");
   addAttributes(ptx.get());
+  markManaged(ptx.get(), cubin);
   ptx.optimize(optimizations);
   if (options.form == Form::Llvm) {
     stream << ptx.get();

@@ -47,10 +47,19 @@ static void useBarrier(Context &c) {
 static void arriveAfterCopies(Context &c) {
   c.takeAll({"LDGSTSBAR", "64"});
   std::optional<unsigned> counter = c.takeOneOf({"ARVCNT", "TRANSCNT"});
-  if (!counter)
+  Value address = c.address("address", thread::Space::Shared);
+  if (counter) {
+    c.create<thread::MbarrierAfterCopiesOp>(address, *counter == 0, c.guard());
+    return;
+  }
+  if (c.translation.source.getArch() >= isa::Arch::Sm90)
     c.decline("a barrier in sm_8x's format");
-  c.create<thread::MbarrierAfterCopiesOp>(c.address("address", thread::Space::Shared),
-                                          *counter == 0, c.guard());
+  // No other GPU's copies know sm_8x's format. They may end at any time, so also at once.
+  c.branchOnGuard();
+  c.create<NVVM::CpAsyncCommitGroupOp>();
+  c.create<NVVM::CpAsyncWaitGroupOp>(0);
+  c.create<thread::FenceOp>(thread::Order::AcquireRelease, thread::Scope::Block);
+  arriveInMemory(c, thread::Space::Shared, address);
 }
 
 /// Any lane would do. We take the lowest.

@@ -1,5 +1,6 @@
 // Atomic operations and reductions in memory.
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "passes/meaning/Context.h"
 
 using namespace mlir;
@@ -22,10 +23,52 @@ static Type takeAtomicElement(Context &c) {
   return c.getIntegerType(index < 2 ? 32 : 64, index % 2 == 1);
 }
 
+/// The low word is 2^30 less the arrivals of a phase. The high word is the phase's parity above
+/// 2^31 less the arrivals awaited. So the last arrival carries into the parity, and then counts
+/// anew.
+Value meaning::arriveInMemory(Context &c, thread::Space space, Value address) {
+  using enum arith::CmpIPredicate;
+  SmallVector<Type> pair(2, c.getI32Type());
+  Value always = c.constant(1, 1);
+  Block *before = c.getInsertionBlock();
+  Block *attempt = c.createBlock(before->getParent(), std::next(before->getIterator()));
+  ValueRange old =
+      c.create<thread::LoadOp>(pair, space, address, always, thread::Scope::Block).getValues();
+  Value counted = c.add(old[1], c.constant(1));
+  Value isLast = c.compare(eq, c.shiftLeft(counted, 1), c.constant(0));
+  Value awaited = c.both(c.add(old[0], c.constant(1 << 30)), c.constant(INT32_MAX));
+  Value next = c.add(counted, c.select(isLast, awaited, c.constant(0)));
+  ValueRange found =
+      c.create<thread::AtomicOp>(pair, thread::Update::CompareExchange, c.getIntegerType(64, false),
+                                 space, address, always, ValueRange{old[0], old[1], old[0], next},
+                                 thread::Scope::Block)
+          .getOld();
+  Value state = c.pack(old[0], old[1]), stored = c.compare(eq, c.pack(found[0], found[1]), state);
+  Block *after = c.createBlock(attempt->getParent(), std::next(attempt->getIterator()));
+  c.setInsertionPointToEnd(before);
+  // With a guard, this set is in use already, and ends right behind the loop.
+  if (!c.instruction.isGuarded())
+    c.create<thread::SplitOp>(thread::laneSets - 1, always);
+  c.create<cf::BranchOp>(attempt);
+  c.setInsertionPointToEnd(attempt);
+  c.create<cf::CondBranchOp>(stored, after, attempt);
+  c.setInsertionPointToEnd(after);
+  if (!c.instruction.isGuarded())
+    c.create<thread::JoinOp>(thread::laneSets - 1, always);
+  return state;
+}
+
 template <thread::Space space>
 static void updateAtomically(Context &c) {
   c.takeAll({"E", "RN", "SPIN"});
   takeEviction(c);
+  if (c.translation.source.getArch() < isa::Arch::Sm90 && c.take("ARRIVE")) {
+    c.take("64");
+    takeScope(c);
+    c.branchOnGuard();
+    c.write("d", arriveInMemory(c, space, c.address("address", space)));
+    return c.write("pu", c.constant(1, 1));
+  }
   // .POPC.INC adds the number of lanes, and .CAST tells whether it stored.
   bool countsLanes = c.take("POPC") && c.take("INC"), tellsSuccess = c.take("CAST");
   // In the order of thread::Update.
@@ -43,9 +86,12 @@ static void updateAtomically(Context &c) {
     words.append(c.words("c", count));
   thread::Scope scope = std::max(takeScope(c), thread::Scope::Block);
   Value address = c.address("address", space);
+  // From sm_100 on, a form without a result tells in its predicate.
+  bool tellsInPredicate = tellsSuccess && !c.has("d");
+  bool fetches = c.isUsed(tellsInPredicate ? "pu" : "d");
   auto atomic =
-      c.create<thread::AtomicOp>(SmallVector<Type>(c.isUsed("d") ? count : 0, c.getI32Type()),
-                                 update, element, space, address, c.guard(), words, scope);
+      c.create<thread::AtomicOp>(SmallVector<Type>(fetches ? count : 0, c.getI32Type()), update,
+                                 element, space, address, c.guard(), words, scope);
   // The hardware may refuse an address outside global memory, and leave it to a loop in the
   // program. This op serves all addresses.
   c.write("pu", c.constant(1, 1));
@@ -56,6 +102,8 @@ static void updateAtomically(Context &c) {
   Value stored = c.constant(1, 1);
   for (auto [old, expected] : llvm::zip(atomic.getOld(), words))
     stored = c.both(stored, c.compare(arith::CmpIPredicate::eq, old, expected));
+  if (tellsInPredicate)
+    return c.write("pu", stored);
   c.write("d", c.resize(stored, 32 * count));
 }
 

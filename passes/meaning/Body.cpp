@@ -14,10 +14,11 @@ using namespace resass::meaning;
 static void applyMeaning(Context &context) {
   static const Meanings meanings = [] {
     Meanings all;
-    for (auto add : {addIntegerMeanings, addLogicMeanings, addBitMeanings, addFloatMeanings,
-                     addHalfMeanings, addConversionMeanings, addMatrixMeanings, addMemoryMeanings,
-                     addAtomicMeanings, addWarpMeanings, addSynchronizationMeanings,
-                     addAsyncBarrierMeanings, addAsyncCopyMeanings, addAsyncProductMeanings})
+    for (auto add :
+         {addIntegerMeanings, addLogicMeanings, addBitMeanings, addFloatMeanings, addHalfMeanings,
+          addConversionMeanings, addMatrixMeanings, addMemoryMeanings, addAtomicMeanings,
+          addTextureMeanings, addWarpMeanings, addSynchronizationMeanings, addAsyncBarrierMeanings,
+          addAsyncCopyMeanings, addAsyncProductMeanings})
       add(all);
     return all;
   }();
@@ -67,6 +68,8 @@ public:
       if (instruction.mnemonic->name == "UTMACMDFLUSH")
         translation.bulkStoreScoreboards |= 1U << instruction.control.readBarrier;
       translation.electsLanes |= instruction.mnemonic->name == "ELECT";
+      const isa::Operand *special = instruction.find("sr");
+      translation.readsClusterChoice |= special && special->name == "SR_CgaSize";
     });
     auto order = llvm::to_vector(llvm::ReversePostOrderTraversal<Block *>(entry));
     for (Block *block : order)
@@ -150,6 +153,10 @@ private:
       applyMeaning(context);
     }
     context.finish();
+    if (translation.wholeValues && context.instruction.mnemonic->flow == isa::Flow::Next)
+      for (Value result : op->getResults())
+        if (isGeneralRegister(result.getType(), stackRegister))
+          context.create<thread::ReserveStackOp>(translation.values.at(result));
     builder.setInsertionPointToEnd(context.getInsertionBlock());
   }
 

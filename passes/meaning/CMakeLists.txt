@@ -20,6 +20,7 @@ resass_mlir_library(resass-meaning
     Routines.cpp
     SassToThread.cpp
     Synchronization.cpp
+    Texture.cpp
     Warp.cpp
     WideSums.cpp
   LINK resass-dialect-support resass-sass resass-thread)

@@ -15,9 +15,9 @@ Context::Context(Translation &translation, sass::InstructionOp op, OpBuilder &bu
   if (op->hasAttr(sass::attribute::unchecked))
     throw Decline("undefined-value", "This uses a register without waiting for its value.",
                   instruction.address);
-  // These two only steer caches.
+  // These only steer caches and queues.
   for (const isa::HiddenField &field : instruction.hidden)
-    if (field.name != "explicitPolicy" && field.name != "reuseSparsity")
+    if (field.name != "explicitPolicy" && field.name != "reuseSparsity" && field.name != "batch")
       decline("the field " + StringRef(field.name));
 }
 

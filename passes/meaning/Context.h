@@ -39,8 +39,8 @@ struct Translation {
 
   /// A bit for each scoreboard that counts groups of asynchronous copies, and of bulk stores.
   unsigned copyScoreboards = 0, bulkStoreScoreboards = 0;
-  /// Whether the function has an ELECT.
-  bool electsLanes = false;
+  /// Whether the function has an ELECT, and whether it reads SR_CgaSize.
+  bool electsLanes = false, readsClusterChoice = false;
 
   struct LowSum {
     llvm::SmallVector<Addend, 3> addends;
@@ -98,6 +98,8 @@ public:
   Value real(Slot slot, mlir::Type type = {});
   /// Two numbers of 16 bits, with the operand's swizzle, sign and absolute value.
   Value pair(Slot slot, mlir::Type element);
+  /// The low or the high one of two f32, with the operand's swizzle, sign and absolute value.
+  Value single(Slot slot, unsigned half);
   /// The `width` bits that the operand's selector (B1, H1 and the like) picks.
   Value part(Slot slot, unsigned width);
   /// `otherwise` is the value of an operand that this form lacks.
@@ -106,6 +108,9 @@ public:
   Value address(Slot slot, thread::Space space);
   /// `count` values of `width` bits from an operand in a constant bank.
   llvm::SmallVector<Value, 4> constants(Slot slot, unsigned count, unsigned width = 32);
+  /// The same, from an offset in a bank, to which `index` may add.
+  llvm::SmallVector<Value, 4> constantsAt(unsigned bank, int64_t offset, Value index,
+                                          unsigned count = 1, unsigned width = 32);
   /// Whether the instruction executes.
   Value guard();
   /// Makes the rest of the meaning run only where the guard and `condition` hold. It is for ops
@@ -168,6 +173,7 @@ void addConversionMeanings(Meanings &meanings);
 void addMatrixMeanings(Meanings &meanings);
 void addMemoryMeanings(Meanings &meanings);
 void addAtomicMeanings(Meanings &meanings);
+void addTextureMeanings(Meanings &meanings);
 void addWarpMeanings(Meanings &meanings);
 void addSynchronizationMeanings(Meanings &meanings);
 
@@ -178,9 +184,22 @@ mlir::Value combineWithPredicate(Context &context, std::optional<unsigned> combi
 void writeComparison(Context &context, mlir::Value outcome);
 thread::Comparison takeComparison(Context &context);
 
+struct AccessSize {
+  unsigned count, width;
+  bool isSigned;
+};
+AccessSize takeAccessSize(Context &context);
+/// Writes them to `d`, each in a register of its own.
+void writeLoaded(Context &context, mlir::ValueRange values, AccessSize size);
+/// Those whose bit is set.
+llvm::SmallVector<mlir::Value> maskedValues(mlir::ValueRange values, unsigned mask);
+
 /// Takes the modifiers that say with whom an access is coherent, and its hints to caches.
 thread::Scope takeScope(Context &context);
 thread::Eviction takeEviction(Context &context);
+
+/// Arrives on a barrier in sm_8x's format, and returns its old bits.
+mlir::Value arriveInMemory(Context &context, thread::Space space, mlir::Value address);
 
 /// Notes that `carry` and `secondCarry` come from adding `addends` to `result`.
 void noteLowSum(Context &context, llvm::ArrayRef<Addend> addends, mlir::Value result,

@@ -61,10 +61,35 @@ static void floatFused(Context &c) {
   writeRounded<thread::FmaOp>(c, a, b, addend);
 }
 
-/// Of singles, or of two or three pairs. With .XORSIGN the result has the product's sign, for which
+/// The first `narrow` sources have 16 bits, and are exact as singles.
+template <typename Op, unsigned narrow, typename... Slots>
+static void writeMixed(Context &c, Slots... slots) {
+  bool isBfloat = c.take("BF16");
+  unsigned index = 0;
+  auto read = [&](StringRef slot) -> Value {
+    if (index++ >= narrow)
+      return c.real(slot);
+    return c.create<arith::ExtFOp>(c.getF32Type(),
+                                   c.real(slot, isBfloat ? Type(c.getBF16Type()) : c.getF16Type()));
+  };
+  std::apply([&](auto... values) { writeRounded<Op>(c, values...); }, std::array{read(slots)...});
+}
+
+/// Two operations at once, on pairs of registers.
+template <typename Op, typename... Slots>
+static void writeTwice(Context &c, Slots... slots) {
+  bool ftz = c.take("FTZ");
+  thread::Rounding rounding = c.takeRounding();
+  c.write("d", llvm::map_to_vector(llvm::seq(2U), [&](unsigned half) -> Value {
+            return c.create<Op>(c.single(slots, half)..., ftz, rounding);
+          }));
+}
+
+/// Of singles or of pairs, two or three. With .XORSIGN the result has the product's sign, for which
 /// an operand's absolute value doesn't count.
 static void floatExtremum(Context &c) {
-  bool ftz = c.take("FTZ"), nan = c.take("NAN"), isSingle = c.instruction.mnemonic->name[0] == 'F';
+  bool ftz = c.take("FTZ"), nan = c.take("NAN"),
+       isSingle = StringRef(c.instruction.mnemonic->name).contains("FMNMX");
   Type half = c.take("BF16_V2") ? Type(c.getBF16Type()) : c.getF16Type();
   auto read = [&](StringRef slot) { return isSingle ? c.real(slot) : c.pair(slot, half); };
   auto pick = [&](Value a, Value b) {
@@ -146,7 +171,12 @@ void meaning::addFloatMeanings(Meanings &meanings) {
   meanings["FADD"] = meanings["DADD"] = floatSum;
   meanings["FMUL"] = meanings["DMUL"] = floatProduct;
   meanings["FFMA"] = meanings["DFMA"] = floatFused;
-  meanings["FMNMX"] = meanings["HMNMX2"] = meanings["VHMNMX"] = floatExtremum;
+  meanings["FHADD"] = [](Context &c) { writeMixed<thread::AddOp, 1>(c, "a", "b"); };
+  meanings["FHFMA"] = [](Context &c) { writeMixed<thread::FmaOp, 2>(c, "a", "b", "c"); };
+  meanings["FADD2"] = [](Context &c) { writeTwice<thread::AddOp>(c, "a", "b"); };
+  meanings["FMUL2"] = [](Context &c) { writeTwice<thread::MulOp>(c, "a", "b"); };
+  meanings["FFMA2"] = [](Context &c) { writeTwice<thread::FmaOp>(c, "a", "b", "c"); };
+  meanings["FMNMX"] = meanings["FMNMX3"] = meanings["HMNMX2"] = meanings["VHMNMX"] = floatExtremum;
   meanings["FSEL"] = selectFloat;
   meanings["FSETP"] = [](Context &c) { writeComparison(c, compareFloats(c)); };
   meanings["DSETP"] = compareDoubles;

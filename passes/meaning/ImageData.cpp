@@ -15,6 +15,8 @@ enum RelocationType : uint8_t {
   GenericAddress64 = 4,
   LowWordInInstruction = 56,
   HighWordInInstruction = 57,
+  CallTarget = 58,
+  WideCallTarget = 75,
 };
 } // namespace
 
@@ -28,6 +30,28 @@ static std::vector<uint8_t> fileOf(sass::ImageOp image) {
 }
 
 static bool isVariableBank(const elf::Section &section) { return section.title == ".nv.constant3"; }
+
+static bool isDeviceFunction(const elf::Symbol &symbol) {
+  constexpr uint8_t entryPoint = 0x10;
+  return symbol.type == elf::functionSymbol && !symbol.value && !(symbol.other & entryPoint);
+}
+
+std::vector<const elf::Symbol *> meaning::findPointedFunctions(const Cubin &cubin) {
+  constexpr uint64_t loadedFlag = 2;
+  llvm::SetVector<const elf::Symbol *, std::vector<const elf::Symbol *>> found;
+  for (const elf::Section &section : cubin.elf.sections)
+    if (elf::relocationSize(section.type) && section.info < cubin.elf.sections.size() &&
+        cubin.elf.sections[section.info].flags & loadedFlag)
+      for (const elf::Relocation &entry : elf::readRelocations(section.type, section.contents))
+        if (entry.symbol < cubin.symbols.size() && isDeviceFunction(cubin.symbols[entry.symbol]) &&
+            !entry.addend && entry.type != CallTarget && entry.type != WideCallTarget)
+          found.insert(&cubin.symbols[entry.symbol]);
+  return found.takeVector();
+}
+
+int32_t ImageData::addressOfFunction(const elf::Symbol &symbol) const {
+  return static_cast<int32_t>((&symbol - cubin.symbols.data()) * instructionBytes);
+}
 
 ImageData::ImageData(sass::ImageOp image, ModuleOp module)
     : file(fileOf(image)), cubin(file), module(module) {
@@ -79,7 +103,14 @@ bool ImageData::addData(StringRef name, uint32_t index, uint64_t offset, uint64_
   for (auto it = entries.lower_bound(offset); it != entries.lower_bound(offset + bytes); ++it) {
     const elf::Relocation &entry = it->second;
     const elf::Symbol &target = cubin.symbols[entry.symbol];
-    if (!isVariable(target) || entry.offset - offset + 8 > contents.size() ||
+    if (entry.offset - offset + 8 > contents.size())
+      return false;
+    if (isDeviceFunction(target) && !entry.addend && entry.type == Address64) {
+      int64_t address = addressOfFunction(target);
+      std::memcpy(&contents[entry.offset - offset], &address, sizeof address);
+      continue;
+    }
+    if (!isVariable(target) ||
         (entry.type != GenericAddress64 &&
          (entry.type != Address64 || isVariableBank(cubin.elf.sections[target.section]))))
       return false;
@@ -114,15 +145,20 @@ const Function &ImageData::describe(sass::FunctionOp function) const {
   throw InputError("the image has no section for " + function.getSymbol().str());
 }
 
-/// A function's own bank, or else the image's.
+/// A function's own bank, or else its kernel's, or else the image's.
 uint32_t ImageData::findBank(Context &c, unsigned bank) const {
   std::string title = ".nv.constant" + std::to_string(bank);
   std::optional<uint32_t> found;
-  for (auto [index, section] : llvm::enumerate(cubin.elf.sections))
-    if (section.title == title ? !found
-                               : section.title.starts_with(title + ".") &&
-                                     section.info == c.translation.source.getSection())
-      found = index;
+  int best = 0;
+  for (auto [index, section] : llvm::enumerate(cubin.elf.sections)) {
+    int rank = section.title == title                    ? 1
+               : !section.title.starts_with(title + ".") ? 0
+               : section.info == c.translation.source.getSection()
+                   ? 3
+                   : 2 * (section.info == kernelSection);
+    if (rank > best)
+      std::tie(found, best) = std::pair(index, rank);
+  }
   if (!found)
     c.decline("constant bank " + Twine(bank) + ", which the cubin lacks");
   return *found;
@@ -131,9 +167,13 @@ uint32_t ImageData::findBank(Context &c, unsigned bank) const {
 Value ImageData::wordOfSymbol(Context &c, uint32_t index, int64_t addend, bool isUpper) {
   const elf::Symbol &symbol = cubin.symbols[index];
   if (symbol.type == elf::functionSymbol) {
-    // It serves as a call's target, or as a return address, which nothing needs.
-    Value word = c.create<thread::UndefinedOp>(c.getI32Type());
-    if (!isUpper && !addend)
+    // Nothing needs a return address.
+    if (addend)
+      return c.create<thread::UndefinedOp>(c.getI32Type());
+    if (!isDeviceFunction(symbol))
+      c.decline("the address of " + StringRef(symbol.name));
+    Value word = c.constant(isUpper ? 0 : addressOfFunction(symbol));
+    if (!isUpper)
       functionWords[word] = symbol.name;
     return word;
   }

@@ -12,6 +12,9 @@ namespace resass::meaning {
 
 class Context;
 
+/// The device functions whose address the cubin takes for anything but a call or a return.
+std::vector<const elf::Symbol *> findPointedFunctions(const Cubin &cubin);
+
 class ImageData {
 public:
   /// The constant bank of `__constant__` variables.
@@ -32,6 +35,12 @@ public:
 
   /// The function whose address `word` is the low half of, or nothing.
   llvm::StringRef functionAt(mlir::Value word) const { return functionWords.lookup(word); }
+  std::vector<const elf::Symbol *> pointedFunctions() const { return findPointedFunctions(cubin); }
+  /// A number that stands for its address, in all kernels of the cubin alike.
+  int32_t addressOfFunction(const elf::Symbol &symbol) const;
+
+  /// The kernel that is being translated, whose banks its device functions read too.
+  std::optional<uint32_t> kernelSection;
 
 private:
   void addVariable(const elf::Symbol &symbol);

@@ -25,6 +25,7 @@ static void inlineCall(func::CallOp call, func::FuncOp callee) {
 
 /// Callees come first. `open` holds the functions whose calls are still being inlined.
 static LogicalResult flatten(func::FuncOp function, SymbolTable &symbols,
+                             const DenseSet<Operation *> &kept,
                              SmallPtrSetImpl<Operation *> &open) {
   constexpr size_t mostBlocks = 200'000;
   open.insert(function);
@@ -33,12 +34,12 @@ static LogicalResult flatten(func::FuncOp function, SymbolTable &symbols,
   size_t blocks = 0;
   for (func::CallOp call : calls) {
     auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
-    if (callee.isExternal())
+    if (callee.isExternal() || kept.contains(callee))
       continue;
     if (open.contains(callee))
       return emitDecline(call.getLoc(), "recursion",
                          "This call is recursive, so the size of the stack is unknown.");
-    if (failed(flatten(callee, symbols, open)))
+    if (failed(flatten(callee, symbols, kept, open)))
       return failure();
     blocks += callee.getBody().getBlocks().size();
     if (blocks > mostBlocks)
@@ -49,8 +50,8 @@ static LogicalResult flatten(func::FuncOp function, SymbolTable &symbols,
   return success();
 }
 
-LogicalResult meaning::inlineCalls(func::FuncOp function) {
+LogicalResult meaning::inlineCalls(func::FuncOp function, const DenseSet<Operation *> &kept) {
   SymbolTable symbols(function->getParentOp());
   SmallPtrSet<Operation *, 8> open;
-  return flatten(function, symbols, open);
+  return flatten(function, symbols, kept, open);
 }

@@ -6,7 +6,9 @@
 
 namespace resass::meaning {
 
-/// Replaces each call to a function with a body by that body. A failure is a decline.
-mlir::LogicalResult inlineCalls(mlir::func::FuncOp function);
+/// Replaces each call to a function with a body by that body, unless it is among `kept`. A failure
+/// is a decline.
+mlir::LogicalResult inlineCalls(mlir::func::FuncOp function,
+                                const llvm::DenseSet<mlir::Operation *> &kept = {});
 
 } // namespace resass::meaning

@@ -49,6 +49,25 @@ static void addThree(Context &c) {
     noteLowSum(c, addends, sum, once, twice);
 }
 
+/// In 32 or 64 bits, with a carry in and out.
+static void addTwo(Context &c) {
+  using enum arith::CmpIPredicate;
+  unsigned width = c.take("64") ? 64 : 32;
+  bool extended = c.take("X");
+  Value a = c.integer("a", width), b = c.integer("b", width);
+  Value partial = c.add(a, b),
+        sum = extended ? c.add(partial, carryIn(c, true, "pp", width)) : partial;
+  c.write("d", sum);
+  if (!c.isUsed("pu"))
+    return;
+  Value carry = c.either(c.compare(ult, partial, a), c.compare(ult, sum, partial));
+  // Negation is inversion plus one, which itself carries if the addend is zero.
+  for (auto [slot, addend] : {std::pair("a", a), {"b", b}})
+    if (c.operand(slot).negate)
+      carry = c.either(carry, c.compare(eq, addend, c.constant(0, width)));
+  c.write("pu", carry);
+}
+
 static void multiplyAdd(Context &c) {
   bool isSigned = !c.take("U32"), extended = c.take("X"), wide = c.take("WIDE"),
        high = c.take("HI");
@@ -140,13 +159,43 @@ static void funnelShift(Context &c) {
   c.write("d", high ? c.upperWord(shifted) : c.resize(shifted, 32));
 }
 
-/// The minimum if `pp` holds, else the maximum: of whole words, or of each half. With `adds`,
+namespace {
+/// How a register is cut into integers.
+struct LaneType {
+  unsigned width;
+  bool isSigned;
+};
+} // namespace
+
+static LaneType takeLaneType(Context &c, LaneType otherwise) {
+  static const llvm::StringMap<LaneType> types = {
+      {"32", {32, false}},    {"U32", {32, false}},  {"S32", {32, true}},  {"16x2", {16, false}},
+      {"U16x2", {16, false}}, {"S16x2", {16, true}}, {"U8x4", {8, false}}, {"S8x4", {8, true}},
+      {"U64", {64, false}},   {"S64", {64, true}}};
+  for (const auto &[name, type] : types)
+    if (c.take(name))
+      return type;
+  return otherwise;
+}
+
+/// The lanes of `width` bits that fill `bits` from bit `first` on, each made from its first bit.
+static Value joinLanes(Context &c, unsigned width, function_ref<Value(unsigned)> lane,
+                       unsigned first = 0, unsigned bits = 32) {
+  if (bits <= width)
+    return lane(first);
+  return c.pack(joinLanes(c, width, lane, first, bits / 2),
+                joinLanes(c, width, lane, first + bits / 2, bits / 2));
+}
+
+/// The minimum if `pp` holds, else the maximum: of whole words, or of each part. With `adds`,
 /// a and b stand for their sum. `pu` and `pv` say that a is the result, in the low and high half.
 template <bool adds>
 static void integerExtremum(Context &c) {
-  std::optional<unsigned> type = c.takeOneOf({"U32", "U16x2", "S16x2"});
-  bool isUnsigned = type && *type < 2, relu = c.take("RELU");
-  unsigned width = type > 0U ? 16 : 32;
+  LaneType type = takeLaneType(c, {32, true});
+  bool isUnsigned = !type.isSigned, relu = c.take("RELU"), tells = !c.has("pq") && type.width > 8;
+  unsigned width = type.width;
+  if (c.has("pq") && !(c.isZero("pq") && c.operand("pq").invert))
+    c.decline("a second condition");
   auto pick = [&](Value a, Value b) -> Value {
     Value least =
         isUnsigned ? c.create<arith::MinUIOp>(a, b).getResult() : c.create<arith::MinSIOp>(a, b);
@@ -154,31 +203,44 @@ static void integerExtremum(Context &c) {
         isUnsigned ? c.create<arith::MaxUIOp>(a, b).getResult() : c.create<arith::MaxSIOp>(a, b);
     return c.createOrFold<arith::SelectOp>(c.predicate("pp"), least, most);
   };
-  auto lane = [&](unsigned first) {
+  auto lane = [&](unsigned first) -> Value {
     auto read = [&](StringRef slot) {
-      Value word = width == 32 ? c.integer(slot) : c.words(slot, 1).front();
+      Value word = width >= 32 ? c.integer(slot, width) : c.words(slot, 1).front();
       return c.resize(c.shiftRight(word, first), width);
     };
     Value result = adds ? c.add(read("a"), read("b")) : pick(read("a"), read("b"));
     if (c.has("c"))
       result = pick(result, read("c"));
     for (StringRef slot : {"pu", "pv"})
-      if (c.isUsed(slot) && !relu && (width == 32 || (slot == "pv") == (first > 0)))
+      if (tells && c.isUsed(slot) && !relu && (width == 32 || (slot == "pv") == (first > 0)))
         c.write(slot, c.compare(arith::CmpIPredicate::eq, result, read("a")));
     return relu && !isUnsigned ? c.create<arith::MaxSIOp>(result, c.constant(0, width)) : result;
   };
-  c.write("d", width == 32 ? lane(0) : c.pack(lane(0), lane(16)));
+  c.write("d", joinLanes(c, width, lane));
 }
 
+/// A sign applies to each lane.
 static void addLanes(Context &c) {
-  if (!c.take("16x2"))
+  LaneType type = takeLaneType(c, {32, false});
+  bool saturates = c.take("ISAT");
+  if (type.width == 32 && !saturates)
     return c.write("d", c.add(c.integer("a"), c.integer("b")));
   auto lane = [&](unsigned first) {
-    return c.resize(c.add(c.shiftRight(c.words("a", 1).front(), first),
-                          c.shiftRight(c.words("b", 1).front(), first)),
-                    16);
+    auto read = [&](StringRef slot) {
+      Addend source = c.addend(slot);
+      Value part = c.shiftRight(source.word, first);
+      if (saturates)
+        part = c.resize(c.resize(part, type.width), 64, type.isSigned);
+      return source.negate ? c.create<arith::SubIOp>(c.constant(0, saturates ? 64 : 32), part)
+                           : part;
+    };
+    Value sum = c.add(read("a"), read("b"));
+    if (int64_t most = (int64_t{1} << (type.width - type.isSigned)) - 1; saturates)
+      sum = c.create<arith::MaxSIOp>(c.create<arith::MinSIOp>(sum, c.constant(most, 64)),
+                                     c.constant(type.isSigned ? -most - 1 : 0, 64));
+    return c.resize(sum, type.width);
   };
-  c.write("d", c.pack(lane(0), lane(16)));
+  c.write("d", joinLanes(c, type.width, lane));
 }
 
 static void dotProduct(Context &c) {
@@ -208,6 +270,7 @@ static void distanceOfBytes(Context &c) {
 
 void resass::meaning::addIntegerMeanings(Meanings &meanings) {
   meanings["IADD3"] = addThree;
+  meanings["IADD"] = addTwo;
   meanings["IMAD"] = multiplyAdd;
   meanings["LEA"] = shiftAdd;
   meanings["SHF"] = funnelShift;

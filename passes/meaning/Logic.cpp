@@ -59,20 +59,22 @@ static void compareIntegers(Context &c) {
   using enum arith::CmpIPredicate;
   std::optional<unsigned> relation = c.takeOneOf({"EQ", "NE", "LT", "LE", "GT", "GE"});
   if (!relation) {
-    c.takeAll({"U32", "EX"});
+    c.takeAll({"U32", "U64", "S64", "EX"});
     return writeComparison(c, c.constant(c.takeOneOf({"F", "T"}) == 1U, 1));
   }
   constexpr std::array bySign = {std::array{eq, ne, slt, sle, sgt, sge},
                                  std::array{eq, ne, ult, ule, ugt, uge}};
-  Value a = c.integer("a"), b = c.integer("b");
-  arith::CmpIPredicate predicate = bySign[c.take("U32")][*relation];
+  std::optional<unsigned> type = c.takeOneOf({"U32", "U64", "S64"});
+  unsigned width = type > 0U ? 64 : 32;
+  Value a = c.integer("a", width), b = c.integer("b", width);
+  arith::CmpIPredicate predicate = bySign[type && *type < 2][*relation];
   Value outcome = c.compare(predicate, a, b);
   // These are upper words. If they are equal, the comparison of the lower ones decides.
   if (c.take("EX")) {
     Value lower = c.predicate("pq");
     if (auto low = lower.getDefiningOp<arith::CmpIOp>();
-        c.translation.wholeValues && low && low.getPredicate() == bySign[1][*relation] &&
-        low.getLhs().getType() == a.getType())
+        c.translation.wholeValues && width == 32 && low &&
+        low.getPredicate() == bySign[1][*relation] && low.getLhs().getType() == a.getType())
       return writeComparison(
           c, c.compare(predicate, c.pack(low.getLhs(), a), c.pack(low.getRhs(), b)));
     outcome = *relation == 0   ? c.both(outcome, lower)
@@ -116,9 +118,12 @@ void meaning::addLogicMeanings(Meanings &meanings) {
   meanings["MOV"] = [](Context &c) {
     if (c.immediate("mask").value_or(0xf) != 0xf)
       c.decline("a lane mask");
-    c.write("d", c.words("b", 1));
+    c.take("SPILL");
+    c.write("d", c.words("b", c.take("64") ? 2 : 1));
   };
+  meanings["MOV64IUR"] = [](Context &c) { c.write("d", c.words("b", 2)); };
   meanings["SEL"] = [](Context &c) {
-    c.write("d", c.select(c.predicate("pp"), c.integer("a"), c.integer("b")));
+    unsigned width = c.take("64") ? 64 : 32;
+    c.write("d", c.select(c.predicate("pp"), c.integer("a", width), c.integer("b", width)));
   };
 }

@@ -33,17 +33,28 @@ static ProductShape takeProductShape(Context &c) {
   c.decline("this shape");
 }
 
+/// A sign or an absolute value applies to each element.
+static SmallVector<Value, 4> readFragment(Context &c, StringRef slot, Type element) {
+  const isa::Operand &source = c.operand(slot);
+  SmallVector<Value, 4> words = c.rawWords(slot, source.reg.count);
+  unsigned width = element.isTF32() ? 32 : element.getIntOrFloatBitWidth();
+  auto signs = static_cast<int64_t>(APInt::getSplat(64, APInt::getSignMask(width)).getZExtValue());
+  for (auto [index, word] : llvm::enumerate(words)) {
+    int64_t bits = signs >> 32 * (index % 2);
+    if (source.absolute)
+      word = c.both(word, c.constant(~bits));
+    if (source.negate)
+      word = c.create<arith::XOrIOp>(word, c.constant(bits));
+  }
+  return words;
+}
+
 static void writeProduct(Context &c, Type elementA, Type elementB, Type accumulator) {
   if (!c.isZero("up") || (c.has("up") && c.operand("up").invert))
     c.decline("a condition on its addend");
   ProductShape shape = takeProductShape(c);
-  auto fragment = [&](StringRef slot) {
-    const isa::Operand &source = c.operand(slot);
-    if (source.negate || source.absolute)
-      c.decline("a sign or absolute value on a matrix");
-    return c.rawWords(slot, source.reg.count);
-  };
-  SmallVector<Value, 4> a = fragment("a"), b = fragment("b"), sums = fragment("c");
+  SmallVector<Value, 4> a = readFragment(c, "a", elementA), b = readFragment(c, "b", elementB),
+                        sums = readFragment(c, "c", accumulator);
   Value metadata = c.take("SP") ? c.words("e", 1).front() : Value();
   auto product = c.create<thread::MmaOp>(
       SmallVector<Type>(sums.size(), c.getI32Type()), a, b, sums, metadata, shape.m, 8, shape.k,

@@ -10,14 +10,7 @@ using namespace resass::meaning;
 using thread::Scope;
 using thread::Space;
 
-namespace {
-struct AccessSize {
-  unsigned count, width;
-  bool isSigned;
-};
-} // namespace
-
-static AccessSize takeAccessSize(Context &c) {
+AccessSize meaning::takeAccessSize(Context &c) {
   c.take("E");
   constexpr std::array<AccessSize, 7> sizes = {{{1, 8, false},
                                                 {1, 8, true},
@@ -30,13 +23,17 @@ static AccessSize takeAccessSize(Context &c) {
 }
 
 Scope meaning::takeScope(Context &c) {
-  if (c.take("CONSTANT"))
-    return Scope::ReadOnly;
-  if (!c.take("STRONG"))
-    return Scope::Weak;
-  return c.take("SM")    ? Scope::Block
-         : c.take("GPU") ? Scope::Device
-                         : (c.take("SYS"), Scope::System);
+  bool isReadOnly = c.take("CONSTANT"), isStrong = c.take("STRONG");
+  // sm_75 gives every access a scope, and has one for the block that is less than the SM's.
+  bool isTuring = c.translation.source.getArch() == isa::Arch::Sm75;
+  if (!isStrong) {
+    if (isTuring)
+      c.takeOneOf({"CTA", "SM", "GPU", "SYS"});
+    return isReadOnly ? Scope::ReadOnly : Scope::Weak;
+  }
+  return c.take(isTuring ? "CTA" : "SM") ? Scope::Block
+         : c.takeOneOf({"GPU", "SM"})    ? Scope::Device
+                                         : (c.take("SYS"), Scope::System);
 }
 
 thread::Eviction meaning::takeEviction(Context &c) {
@@ -51,13 +48,58 @@ static unsigned takePrefetch(Context &c) {
   return size ? 64 << *size : 0;
 }
 
-static void writeLoaded(Context &c, ValueRange values, AccessSize size) {
+SmallVector<Value> meaning::maskedValues(ValueRange values, unsigned mask) {
+  SmallVector<Value> kept;
+  for (auto [index, value] : llvm::enumerate(values))
+    if (mask >> index & 1)
+      kept.push_back(value);
+  return kept;
+}
+
+void meaning::writeLoaded(Context &c, ValueRange values, AccessSize size) {
   c.write("d", llvm::map_to_vector(
                    values, [&](Value value) { return c.resize(value, 32, size.isSigned); }));
 }
 
+/// Of 32 bytes, the operands `halves` hold those words of each half that the mask has, side by
+/// side.
+static void accessSector(Context &c, std::array<StringRef, 2> halves) {
+  c.takeAll({"E", "256", "EFL2", "ENL2", "ELL2"});
+  Scope scope = takeScope(c);
+  thread::Eviction eviction = takeEviction(c);
+  unsigned prefetch = takePrefetch(c), mask = c.immediate("mask").value_or(0xff);
+  if (scope > Scope::ReadOnly)
+    c.decline("32 bytes that must stay together");
+  Value enabled = c.both(c.guard(), c.predicate("pp")), start = c.address("address", Space::Global);
+  for (auto [half, slot] : llvm::enumerate(halves)) {
+    unsigned words = mask >> 4 * half & 15;
+    Value address = c.add(start, c.constant(16 * static_cast<int64_t>(half), 64));
+    if (!words)
+      continue;
+    if (c.operand(slot).isRead) {
+      SmallVector<Value, 4> values = c.words(slot, std::popcount(words));
+      if (words == 15)
+        c.create<thread::StoreOp>(Space::Global, address, enabled, values, scope, eviction);
+      else
+        for (Value value : values) {
+          Value place = c.add(address, c.constant(int64_t{4} * std::countr_zero(words), 64));
+          c.create<thread::StoreOp>(Space::Global, place, enabled, value, scope, eviction);
+          words &= words - 1;
+        }
+      continue;
+    }
+    auto load = c.create<thread::LoadOp>(SmallVector<Type>(4, c.getI32Type()), Space::Global,
+                                         address, enabled, scope, eviction, prefetch);
+    c.write(slot, maskedValues(load.getValues(), words));
+  }
+}
+
 template <Space space>
 static void loadFrom(Context &c) {
+  if (c.instruction.has("256"))
+    return accessSector(c, {"d", "e"});
+  // A hint of sm_75 that lanes may share addresses.
+  c.take("U");
   AccessSize size = takeAccessSize(c);
   Value enabled = c.both(c.guard(), c.predicate("pp")), address = c.address("address", space);
   auto load =
@@ -68,6 +110,8 @@ static void loadFrom(Context &c) {
 
 template <Space space>
 static void storeTo(Context &c) {
+  if (c.instruction.has("256"))
+    return accessSector(c, {"b", "c"});
   AccessSize size = takeAccessSize(c);
   auto values = llvm::map_to_vector(c.words("b", size.count),
                                     [&](Value word) { return c.resize(word, size.width); });
@@ -76,7 +120,23 @@ static void storeTo(Context &c) {
 }
 
 static void loadConstant(Context &c) {
+  if (c.instruction.has("256") && c.operand("address").kind == isa::OperandKind::Address)
+    return accessSector(c, {"d", "e"});
+  if (c.take("256")) {
+    SmallVector<Value, 4> words = c.constants("address", 8);
+    unsigned mask = c.immediate("mask").value_or(0xff);
+    c.write("d", maskedValues(words, mask & 15));
+    return c.write("e", maskedValues(words, mask & 0xf0));
+  }
   AccessSize size = takeAccessSize(c);
+  // The uniform datapath also reads global memory that doesn't change.
+  if (c.operand("address").kind == isa::OperandKind::Address) {
+    Value enabled = c.both(c.guard(), c.predicate("pp"));
+    auto load = c.create<thread::LoadOp>(
+        SmallVector<Type>(size.count, c.getIntegerType(size.width)), Space::Global,
+        c.address("address", Space::Global), enabled, Scope::ReadOnly);
+    return writeLoaded(c, load.getValues(), size);
+  }
   if (size.width == 32 || c.translation.wholeValues)
     return writeLoaded(c, c.constants("address", size.count, size.width), size);
   // Recovery follows masks and shifts of whole words best.
@@ -135,7 +195,9 @@ static void memoryBarrier(Context &c) {
 /// Emptying the L1 cache is how a thread acquires. Prefetches change no result.
 static void controlCache(Context &c) {
   c.take("E");
-  if (c.take("IVALL"))
+  if (c.take("LDCU"))
+    c.takeAll({"C", "IV", "DEEP"});
+  else if (c.take("IVALL"))
     c.create<thread::FenceOp>(thread::Order::Acquire, Scope::System);
   else
     c.takeAll({"PF1", "PF2", "PML2", "DML2"});
@@ -143,8 +205,8 @@ static void controlCache(Context &c) {
 
 static void querySpace(Context &c) {
   c.take("E");
-  constexpr std::array spaces = {Space::Global, Space::Local, Space::Shared};
-  Value inside = c.create<thread::InSpaceOp>(spaces[c.takeOneOf({"G", "L", "S"}).value_or(0)],
+  constexpr std::array spaces = {Space::Global, Space::Local, Space::Shared, Space::Shared};
+  Value inside = c.create<thread::InSpaceOp>(spaces[c.takeOneOf({"G", "L", "S", "D"}).value_or(0)],
                                              c.address("address", Space::Generic));
   c.write("pu", inside);
 }
@@ -158,7 +220,7 @@ void meaning::addMemoryMeanings(Meanings &meanings) {
   meanings["STS"] = storeTo<Space::Shared>;
   meanings["STL"] = storeTo<Space::Local>;
   meanings["ST"] = storeTo<Space::Generic>;
-  meanings["LDC"] = loadConstant;
+  meanings["LDC"] = meanings["LDCU"] = loadConstant;
   meanings["LDGSTS"] = copyToShared;
   meanings["LDGDEPBAR"] = [](Context &c) {
     c.branchOnGuard();

@@ -126,10 +126,22 @@ Value Context::pair(Slot slot, Type element) {
     // The name gives the high half first.
     Value negated = create<arith::XOrIOp>(resize(shiftRight(word, 16), 16), constant(0x8000, 16));
     word = pack(negated, resize(word, 16));
+  } else if (swizzle == "F32") {
+    // It is how sm_75 converts toward zero.
+    Value half = bitsOf(create<thread::ConvertOp>(element, reinterpret(word, getF32Type()), false,
+                                                  thread::Rounding::Zero));
+    word = pack(half, half);
   } else if (!swizzle.empty()) {
     decline("the selector ." + swizzle);
   }
   return applySigns(slot, reinterpret(word, VectorType::get(2, element)));
+}
+
+Value Context::single(Slot slot, unsigned half) {
+  StringRef swizzle = operand(slot).name;
+  Value word = swizzle.starts_with("F32x2") ? rawWords(slot, 2)[half ^ swizzle.ends_with("LO_HI")]
+                                            : rawWords(slot, 1).front();
+  return applySigns(slot, reinterpret(word, getF32Type()));
 }
 
 Value Context::predicate(Slot slot, bool otherwise) {

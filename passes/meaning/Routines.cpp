@@ -16,6 +16,27 @@ Type meaning::typeOfRegister(Type sassType) {
                           cast<sass::RegisterType>(sassType).isPredicate() ? 1 : 32);
 }
 
+bool meaning::isGeneralRegister(Type sassType, unsigned index) {
+  return cast<sass::RegisterType>(sassType).getId() == flow::firstId(isa::RegisterFile::R) + index;
+}
+
+static void noteLink(Block *entry, Routine &routine) {
+  for (Block *block : llvm::depth_first(entry))
+    if (auto last = dyn_cast<sass::InstructionOp>(block->back());
+        last && last.getInstruction().mnemonic->flow == isa::Flow::Return &&
+        last.getInstruction().find("a")->reg !=
+            isa::Register{isa::RegisterFile::R, linkRegister, 2})
+      return;
+  SmallVector<int32_t> places;
+  for (ArrayRef<Type> registers : {ArrayRef(routine.arguments), ArrayRef(routine.results)})
+    for (auto [index, reg] : llvm::enumerate(registers))
+      if (isGeneralRegister(reg, linkRegister))
+        places.push_back(static_cast<int32_t>(index));
+  if (places.size() == 2)
+    routine.function->setAttr(linkName,
+                              DenseI32ArrayAttr::get(routine.function.getContext(), places));
+}
+
 /// The registers that every return hands over.
 static SmallVector<Type> findResults(Block *entry) {
   std::optional<SmallVector<Type>> results;
@@ -32,6 +53,13 @@ static SmallVector<Type> findResults(Block *entry) {
   return results.value_or(SmallVector<Type>());
 }
 
+func::FuncOp Routines::translateKernel(sass::FunctionOp kernel) {
+  routines.clear();
+  if (image)
+    image->kernelSection = kernel.getSection();
+  return get(&kernel.getBody().front()).function;
+}
+
 const Routine &Routines::get(Block *entry) {
   auto [place, isNew] = routines.try_emplace(entry);
   Routine &routine = place->second;
@@ -42,6 +70,8 @@ const Routine &Routines::get(Block *entry) {
   std::string name = source.getSymbol().str();
   if (!entry->isEntryBlock())
     name += "$" + llvm::utohexstr(witnessAddresses(entry->front().getLoc()).front(), true);
+  if (!source.getKernel() && image)
+    name += "$in" + llvm::utostr(image->kernelSection.value_or(0));
   if (!isKernel) {
     llvm::append_range(routine.arguments, entry->getArgumentTypes());
     routine.results = findResults(entry);
@@ -53,6 +83,8 @@ const Routine &Routines::get(Block *entry) {
                               llvm::map_to_vector(routine.results, typeOfRegister)));
   if (!isKernel)
     routine.function.setPrivate();
+  if (!isKernel && options.wholeValues)
+    noteLink(entry, routine);
   translateBody(*this, entry, routine);
   return routine;
 }
@@ -74,15 +106,20 @@ static void takeBack(Context &c, ArrayRef<Type> written, ValueRange values) {
   }
 }
 
-/// Arguments begin in R4, with those of 64 bits in even registers. So does the result.
-void Routines::callDriver(Context &c, StringRef name) {
+/// The widths of each one's arguments and result.
+static const auto &driverFunctions() {
   static const llvm::StringMap<std::pair<SmallVector<unsigned>, unsigned>> signatures = {
       {"vprintf", {{64, 64}, 32}},
       {"__assertfail", {{64, 64, 32, 64, 64}, 0}},
       {"malloc", {{64}, 64}},
       {"free", {{64}, 0}}};
-  auto found = signatures.find(name);
-  if (found == signatures.end())
+  return signatures;
+}
+
+/// Arguments begin in R4, with those of 64 bits in even registers. So does the result.
+void Routines::callDriver(Context &c, StringRef name) {
+  auto found = driverFunctions().find(name);
+  if (found == driverFunctions().end())
     throw Decline("external-function", "This calls " + name.str() + ", which the cubin lacks.",
                   c.instruction.address);
   auto [widths, resultWidth] = found->second;
@@ -140,17 +177,9 @@ static bool tableHolds(sass::FunctionOp function, uint64_t address) {
   return false;
 }
 
-/// The register holds the address of a subroutine of this section. Those that are called by name
-/// are candidates only if a table has their address too.
-void Routines::callThroughRegister(Context &c) {
-  sass::FunctionOp caller = c.translation.source;
-  std::set<int64_t> named;
-  caller.walk([&](sass::InstructionOp op) {
-    const isa::Instruction &other = op.getInstruction();
-    if (other.mnemonic->flow == isa::Flow::Call && flow::isDirectCall(other))
-      named.insert(flow::findTarget(other)->value);
-  });
-  Value target = c.add(c.rawWords("a", 2).front(), c.constant(c.operand("target").value));
+/// Makes the call that `target` has the number of, and traps if there is none.
+static void dispatchCall(Context &c, Value target,
+                         const std::map<int32_t, std::function<void()>> &calls) {
   Block *before = c.getInsertionBlock();
   Block *after = c.createBlock(before->getParent(), std::next(before->getIterator()));
   ResultRange results = c.op.getImplicitResults();
@@ -161,15 +190,10 @@ void Routines::callThroughRegister(Context &c) {
   };
   SmallVector<int32_t> addresses;
   SmallVector<Block *> cases;
-  for (Function::Subroutine subroutine : image->describe(caller).subroutines) {
-    auto address = static_cast<int32_t>(subroutine.address);
-    Block *entry = subroutineAt(caller, address);
-    if (!entry || llvm::is_contained(addresses, address) ||
-        (named.contains(address) && !tableHolds(caller, address)))
-      continue;
+  for (const auto &[address, call] : calls) {
     addresses.push_back(address);
     cases.push_back(c.createBlock(after));
-    callRoutine(c, entry);
+    call();
     finishCase();
   }
   Block *stray = c.createBlock(after);
@@ -184,45 +208,90 @@ void Routines::callThroughRegister(Context &c) {
   c.setInsertionPointToEnd(after);
 }
 
+/// The register holds the address of a subroutine of this section. Those that are called by name
+/// are candidates only if a table has their address too.
+void Routines::callThroughRegister(Context &c) {
+  sass::FunctionOp caller = c.translation.source;
+  std::set<int64_t> named;
+  caller.walk([&](sass::InstructionOp op) {
+    const isa::Instruction &other = op.getInstruction();
+    if (other.mnemonic->flow == isa::Flow::Call && flow::isDirectCall(other))
+      named.insert(flow::findTarget(other)->value);
+  });
+  std::map<int32_t, std::function<void()>> calls;
+  for (Function::Subroutine subroutine : image->describe(caller).subroutines) {
+    auto address = static_cast<int32_t>(subroutine.address);
+    Block *entry = subroutineAt(caller, address);
+    if (entry && (!named.contains(address) || tableHolds(caller, address)))
+      calls[address] = [&, entry] { callRoutine(c, entry); };
+  }
+  dispatchCall(c, c.add(c.rawWords("a", 2).front(), c.constant(c.operand("target").value)), calls);
+}
+
+/// The register holds the address of one of the functions whose address the cubin takes.
+void Routines::callThroughPointer(Context &c) {
+  auto functions = module.getOps<sass::FunctionOp>();
+  std::map<int32_t, std::function<void()>> calls;
+  for (const elf::Symbol *symbol : image->pointedFunctions()) {
+    auto callee =
+        llvm::find_if(functions, [&](auto it) { return it.getSection() == symbol->section; });
+    if (callee != functions.end())
+      calls[image->addressOfFunction(*symbol)] = [&, callee] { callSeparate(c, *callee); };
+    else if (!symbol->section && driverFunctions().contains(symbol->name))
+      calls[image->addressOfFunction(*symbol)] = [&, symbol] { callDriver(c, symbol->name); };
+    else
+      throw Decline("function-pointer",
+                    "This may call " + std::string(symbol->name) + ", which the cubin lacks.",
+                    c.instruction.address);
+  }
+  dispatchCall(c, c.rawWords("a", 2).front(), calls);
+}
+
+void Routines::callSeparate(Context &c, sass::FunctionOp callee) try {
+  Block *entry = &callee.getBody().front();
+  callRoutine(c, entry);
+  // Unless they were lifted together, a call hands over only the registers that its section
+  // mentions, and one that a device function merely passes on would be lost.
+  auto isHanded = [&](Type reg) {
+    return llvm::is_contained(c.op.getImplicitSources().getTypes(), reg);
+  };
+  if (!c.translation.source.getKernel() &&
+      !(llvm::all_of(get(entry).arguments, isHanded) && llvm::all_of(get(entry).results, isHanded)))
+    throw Decline("external-function", "This function was lifted apart from its caller.", 0);
+} catch (const Decline &inner) {
+  if (callee == c.translation.source)
+    throw;
+  // A decline's address is one in the kernel's own section.
+  throw Decline(inner.cause,
+                "At 0x" + llvm::utohexstr(inner.address.value_or(0), true) + " of " +
+                    callee.getSymbol().str() + ": " + inner.what(),
+                c.instruction.address);
+}
+
 void Routines::call(Context &c) {
   c.takeAll({"ABS", "REL", "NOINC"});
   c.branchOnGuard(c.predicate("pp"));
   sass::FunctionOp caller = c.translation.source;
   StringRef name;
-  Block *entry = nullptr;
   if (auto symbol = c.op->getAttrOfType<StringAttr>(sass::attribute::relocation)) {
     name = symbol;
   } else if (flow::isDirectCall(c.instruction)) {
-    entry = subroutineAt(caller, flow::findTarget(c.instruction)->value);
+    if (Block *entry = subroutineAt(caller, flow::findTarget(c.instruction)->value))
+      return callRoutine(c, entry);
+    if (c.instruction.has("REL") && !flow::findTarget(c.instruction)->value && !caller.getKernel())
+      return callSeparate(c, caller);
   } else if (image && c.instruction.has("REL")) {
     return callThroughRegister(c);
-  } else if (image && c.operand("a").reg.count == 2) {
+  } else if (image && c.operand("a").reg.count == 2 && !c.operand("target").value) {
     name = image->functionAt(c.rawWords("a", 2).front());
+    if (name.empty())
+      return callThroughPointer(c);
   }
+  if (name.empty())
+    throw Decline("function-pointer", "It is not known which function this calls.",
+                  c.instruction.address);
   for (auto function : module.getOps<sass::FunctionOp>())
-    if (!name.empty() && function.getSymbol() == name && !function.getKernel())
-      entry = &function.getBody().front();
-  if (!entry && name.empty())
-    throw Decline("function-pointer",
-                  "This calls a separately compiled function through a pointer.",
-                  c.instruction.address);
-  if (!entry)
-    return callDriver(c, name);
-  // Such a call hands over only the registers that its section mentions, and one that a device
-  // function merely passes on would be lost.
-  if (!caller.getKernel() && entry->getParentOp() != caller)
-    throw Decline("external-function",
-                  "A separately compiled device function calls another, " + name.str() + ".",
-                  c.instruction.address);
-  try {
-    callRoutine(c, entry);
-  } catch (const Decline &inner) {
-    if (entry->getParentOp() == caller)
-      throw;
-    // A decline's address is one in the kernel's own section.
-    throw Decline(inner.cause,
-                  "At 0x" + llvm::utohexstr(inner.address.value_or(0), true) + " of " + name.str() +
-                      ": " + inner.what(),
-                  c.instruction.address);
-  }
+    if (function.getSymbol() == name && !function.getKernel())
+      return callSeparate(c, function);
+  callDriver(c, name);
 }

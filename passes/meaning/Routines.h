@@ -19,6 +19,9 @@ public:
   Routines(mlir::ModuleOp module, ImageData *image, const Options &options)
       : module(module), image(image), options(options) {}
 
+  /// Translates a kernel. Separately compiled functions read its constants, so it has its own.
+  mlir::func::FuncOp translateKernel(sass::FunctionOp kernel);
+
   /// The routine that begins at `entry`. It is translated when it is first asked for.
   const Routine &get(mlir::Block *entry);
 
@@ -31,11 +34,17 @@ public:
 
 private:
   void callRoutine(Context &context, mlir::Block *entry);
+  void callSeparate(Context &context, sass::FunctionOp callee);
   void callThroughRegister(Context &context);
+  void callThroughPointer(Context &context);
   void callDriver(Context &context, llvm::StringRef name);
 
   std::map<mlir::Block *, Routine> routines;
 };
+
+/// By the calling convention.
+inline constexpr unsigned stackRegister = 1, linkRegister = 20;
+bool isGeneralRegister(mlir::Type sassType, unsigned index);
 
 /// i1 for a predicate and i32 for the rest.
 mlir::Type typeOfRegister(mlir::Type sassType);

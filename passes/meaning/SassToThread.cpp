@@ -2,6 +2,7 @@
 
 #include "dialects/sass/Lift.h"
 #include "dialects/support/Witness.h"
+#include "lifter/flow/Code.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -14,9 +15,7 @@ using namespace resass::meaning;
 
 /// Whether some instruction moves the stack pointer, R1, by another register.
 static bool hasDynamicStack(sass::FunctionOp source) {
-  auto isStackPointer = [](Type type) {
-    return cast<sass::RegisterType>(type).getId() == flow::idOf({isa::RegisterFile::R, 1});
-  };
+  auto isStackPointer = [](Type type) { return isGeneralRegister(type, stackRegister); };
   return source
       .walk([&](sass::InstructionOp op) {
         bool moves =
@@ -35,7 +34,7 @@ static void describeLaunch(sass::FunctionOp source, func::FuncOp target, const I
   auto set = [&](StringRef name, uint32_t value) {
     target->setAttr(name, builder.getI32IntegerAttr(static_cast<int32_t>(value)));
   };
-  uint32_t sharedBegin = source.getArch() >= isa::Arch::Sm90 ? 1024 : 0;
+  uint32_t sharedBegin = isa::factsOf(source.getArch()).sharedBegin;
   set(paramBytesName, source.getParameterBytes());
   set(sharedBeginName, sharedBegin);
   set(sharedEndName, std::max(sharedBegin, source.getSharedBytes()));
@@ -68,7 +67,7 @@ static void translateModule(ModuleOp module, const Options &options) {
   Routines routines(module, image ? &*image : nullptr, options);
   for (sass::FunctionOp source : sources)
     if (source.getKernel())
-      describeLaunch(source, routines.get(&source.getBody().front()).function, routines.image);
+      describeLaunch(source, routines.translateKernel(source), routines.image);
   for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
     if (llvm::isa<sass::SassDialect>(op.getDialect()))
       op.erase();
@@ -110,17 +109,33 @@ std::unique_ptr<Pass> meaning::createSassToThread(const Options &options) {
   return std::make_unique<SassToThread>(options);
 }
 
+static bool callsThroughPointer(const Cubin &cubin, const Function &function) {
+  return llvm::any_of(flow::decodeFunction(flow::archOf(cubin.architecture), function),
+                      [](const isa::Instruction &instruction) {
+                        return instruction.mnemonic->flow == isa::Flow::Call &&
+                               instruction.has("ABS") && instruction.find("a")->reg;
+                      });
+}
+
 OwningOpRef<ModuleOp> meaning::translateKernels(MLIRContext *context, const Cubin &cubin,
                                                 ArrayRef<const Function *> kernels,
                                                 const Options &options) {
   SmallVector<const Function *> functions(kernels);
-  for (size_t i = 0; i < functions.size(); ++i)
+  auto include = [&](const elf::Symbol &symbol) {
+    for (const Function &callee : cubin.functions)
+      if (!callee.isKernel && symbol.section == callee.section &&
+          !llvm::is_contained(functions, &callee))
+        functions.push_back(&callee);
+  };
+  std::vector<const elf::Symbol *> pointed = findPointedFunctions(cubin);
+  for (size_t i = 0; i < functions.size(); ++i) {
     for (const elf::Relocation &relocation : functions[i]->relocations)
-      for (const Function &callee : cubin.functions)
-        if (!callee.isKernel && relocation.symbol < cubin.symbols.size() &&
-            cubin.symbols[relocation.symbol].section == callee.section &&
-            !llvm::is_contained(functions, &callee))
-          functions.push_back(&callee);
+      if (relocation.symbol < cubin.symbols.size())
+        include(cubin.symbols[relocation.symbol]);
+    if (!pointed.empty() && callsThroughPointer(cubin, *functions[i]))
+      for (const elf::Symbol *symbol : std::exchange(pointed, {}))
+        include(*symbol);
+  }
   OwningOpRef<ModuleOp> module = sass::liftWithData(context, cubin, functions);
   PassManager manager(context);
   manager.addPass(createSassToThread(options));

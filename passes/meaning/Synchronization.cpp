@@ -12,6 +12,8 @@ static Value executes(Context &c) { return c.both(c.guard(), c.predicate("pp"));
 
 template <typename Op>
 static void changeSet(Context &c) {
+  // These say whether the lanes must meet, or only should. Here they always do.
+  c.takeAll({"RELIABLE", "RECONVERGENT"});
   c.create<Op>(c.operand("barrier").reg.index, executes(c));
 }
 

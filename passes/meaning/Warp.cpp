@@ -36,6 +36,9 @@ static void specialRegister(Context &c) {
   // The least address of the stack. Debug builds trap below it.
   if (name == "SR_LMEMHIOFF" && !isPair)
     return c.write("d", c.constant(0));
+  // PTX can't read it, and ptxas uses it only to find the driver's words. See Constants.cpp.
+  if (name == "SR_CgaSize" && !isPair)
+    return c.write("d", c.constant(0));
   if (name == "SR_SWINHI" && !isPair)
     return c.write("d", c.upperWord(c.create<thread::WindowOp>(thread::Space::Shared)));
   StringRef special = llvm::StringSwitch<StringRef>(name)
@@ -126,6 +129,7 @@ static void reduceLanes(Context &c) {
 static void moveToUniform(Context &c) {
   using enum arith::CmpIPredicate;
   Value value = c.integer("a");
+  c.takeAll({"FILL", "BROADCAST"});
   if (c.isZero("pu") && !(c.op.getGuard() && c.translation.electsLanes))
     return c.write("d", {c.create<thread::UniformOp>(c.select(c.guard(), value, c.constant(0)))});
   Value lanes = c.create<thread::BallotOp>(c.guard());
@@ -143,12 +147,12 @@ static void moveToUniform(Context &c) {
 }
 
 void meaning::addWarpMeanings(Meanings &meanings) {
-  meanings["S2R"] = meanings["S2UR"] = meanings["CS2R"] = specialRegister;
+  meanings["S2R"] = meanings["S2UR"] = meanings["CS2R"] = meanings["CS2UR"] = specialRegister;
   meanings["R2UR"] = moveToUniform;
   meanings["SHFL"] = shuffle;
   meanings["VOTE"] = meanings["VOTEU"] = vote;
   meanings["MATCH"] = matchLanes;
-  meanings["REDUX"] = reduceLanes;
+  meanings["REDUX"] = meanings["CREDUX"] = reduceLanes;
   // Only return addresses are computed from it, and a `func.return` needs none.
   meanings["LEPC"] = [](Context &c) {
     c.write("d", {c.create<thread::UndefinedOp>(c.getI64Type())});

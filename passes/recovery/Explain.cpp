@@ -175,7 +175,7 @@ private:
         describeRead(load);
       else if (updates.count(value))
         define(value, updates[value], of(value).text);
-      else if (isa<tile::MaskOp>(op))
+      else if (llvm::isa<tile::MaskOp>(op))
         define(value, "S", of(value).text);
       else if (tile::isTile(value.getType()) && !value.hasOneUse())
         define(value, freshName(tile::axesOf(value.getType()).size() == 1 ? "a" : "P"),
@@ -220,7 +220,7 @@ private:
   Formula summarize(Value value) {
     SmallVector<Formula> inputs;
     for (Operation *op : sliceOf(value))
-      if (isa<thread::ParamOp, tile::BlockIdOp, tile::GridDimOp>(op))
+      if (llvm::isa<thread::ParamOp, tile::BlockIdOp, tile::GridDimOp>(op))
         inputs.push_back(of(op->getResult(0)));
     return call("integer_code", inputs);
   }
@@ -249,7 +249,7 @@ private:
       }
       return of(body.back().getOperand(0));
     }
-    if (isa<tile::IotaOp>(op))
+    if (llvm::isa<tile::IotaOp>(op))
       return {tile::axesOf(op->getResult(0).getType()).size() == 1
                   ? nameOf(tile::axesOf(op->getResult(0).getType()).back()).str()
                   : "key"};

@@ -1,5 +1,6 @@
 #include "passes/recovery/Recover.h"
 
+#include "dialects/sass/Sass.h"
 #include "dialects/support/Witness.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -103,6 +104,10 @@ void resass::recoverTileProgram(ModuleOp module, const RecoverOptions &options,
     if (onStage)
       onStage(stage, module);
   };
+  for (auto function : module.getOps<sass::FunctionOp>())
+    if (auto built = Architecture::parse(function.getArchitecture());
+        built && !built->isConvertible())
+      built->decline();
   run("thread", meaning::createSassToThread());
   run("tile", createRecoverTiles(options));
 }

@@ -15,9 +15,13 @@ static void writeVariable(const char *name, const std::string &value) {
 
 Settings Settings::fromEnvironment() {
   return {
-      readVariable("RESASS_EXEC_RECORD"), readVariable("RESASS_EXEC_USE"),
-      readVariable("RESASS_EXEC_LEDGER"), readVariable("RESASS_EXEC_REQUIRE") == "1",
-      static_cast<unsigned>(std::strtoul(readVariable("RESASS_EXEC_CHECK").c_str(), nullptr, 10))};
+      readVariable("RESASS_EXEC_RECORD"),
+      readVariable("RESASS_EXEC_USE"),
+      readVariable("RESASS_EXEC_LEDGER"),
+      readVariable("RESASS_EXEC_REQUIRE") == "1",
+      static_cast<unsigned>(std::strtoul(readVariable("RESASS_EXEC_CHECK").c_str(), nullptr, 10)),
+      readVariable("RESASS_EXEC_PORT"),
+      readVariable("RESASS_EXEC_PORTER")};
 }
 
 void Settings::putInEnvironment() const {
@@ -26,4 +30,6 @@ void Settings::putInEnvironment() const {
   writeVariable("RESASS_EXEC_LEDGER", ledgerPath);
   writeVariable("RESASS_EXEC_REQUIRE", require ? "1" : "");
   writeVariable("RESASS_EXEC_CHECK", checks ? std::to_string(checks) : "");
+  writeVariable("RESASS_EXEC_PORT", portFolder);
+  writeVariable("RESASS_EXEC_PORTER", porter);
 }

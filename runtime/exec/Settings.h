@@ -16,6 +16,8 @@ struct Settings {
   bool require = false;
   /// How many launches of each shape run both kernels.
   unsigned checks = 0;
+  /// Both or neither: the cache of ported modules, and the program `resass` that fills it.
+  std::string portFolder, porter;
 };
 
 } // namespace resass::exec

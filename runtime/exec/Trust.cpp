@@ -54,8 +54,7 @@ void exec::checkTrustedFolder(const std::string &path) {
   checkWriters(path, status);
 }
 
-std::string exec::readTrustedFile(const std::string &path) {
-  constexpr off_t largest = 256 << 20;
+std::string exec::readTrustedFile(const std::string &path, int64_t largest) {
   // Without O_NONBLOCK, a pipe under this name would hang the program.
   int file = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (file < 0)

@@ -1,6 +1,7 @@
 // A conversion is code that the program will run, so no other user may be able to change it.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace resass::exec {
@@ -9,6 +10,6 @@ namespace resass::exec {
 void checkTrustedFolder(const std::string &path);
 
 /// Reads a regular file, with the same condition. Throws InputError.
-std::string readTrustedFile(const std::string &path);
+std::string readTrustedFile(const std::string &path, int64_t largest = 256 << 20);
 
 } // namespace resass::exec

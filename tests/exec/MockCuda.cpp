@@ -8,8 +8,10 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <span>
+#include <sstream>
 #include <utility>
 
 #undef cuGetProcAddress
@@ -72,6 +74,31 @@ CUresult loadModule(Handle *handle, CUcontext context) {
   return unsafeCall();
 }
 
+template <typename T>
+T readAt(const char *bytes, size_t offset) {
+  T value;
+  std::memcpy(&value, bytes + offset, sizeof value);
+  return value;
+}
+
+/// With MOCK_SHOWS_LOADS, prints the architectures of a cubin, or of a fatbin's entries.
+void showLoad(const void *image) {
+  constexpr uint32_t wrapperMagic = 0x466243b1, fatbinMagic = 0xba55ed50;
+  const auto *bytes = static_cast<const char *>(image);
+  if (!std::getenv("MOCK_SHOWS_LOADS"))
+    return;
+  if (readAt<uint32_t>(bytes, 0) == wrapperMagic)
+    bytes = readAt<const char *>(bytes, 8);
+  std::string line = "loaded";
+  if (readAt<uint32_t>(bytes, 0) != fatbinMagic)
+    line += " " + std::to_string(readAt<uint8_t>(bytes, 49));
+  else
+    for (const char *entry = bytes + 16; entry < bytes + 16 + readAt<uint64_t>(bytes, 8);
+         entry += readAt<uint32_t>(entry, 4) + readAt<uint64_t>(entry, 8))
+      line += " " + std::to_string(readAt<uint32_t>(entry, 28));
+  std::puts(line.c_str());
+}
+
 CUfunction functionIn(void *owner, const char *name) {
   auto *module = static_cast<CUmodule>(owner);
   CUfunction function = &module->functions.try_emplace(name, name).first->second;
@@ -114,6 +141,7 @@ extern "C" {
 CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int *version) { return put(version, std::getenv("MOCK_OLD_DRIVER") ? 12040 : CUDA_VERSION); }
 CUresult cuGetErrorName(CUresult, const char **name) { return put(name, "CUDA_ERROR_MOCK"); }
+CUresult cuDeviceGetCount(int *count) { return put(count, 3); }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   bool isMajor = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
   return put(value, isMajor ? 9 - device / 2 : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
@@ -144,14 +172,17 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
 }
 CUresult cuCtxGetDevice(CUdevice *device) { return put(device, current.back()->device); }
 
-CUresult cuModuleLoad(CUmodule *module, const char *) { return loadModule(module, current.back()); }
-CUresult cuModuleLoadData(CUmodule *module, const void *) { return loadModule(module, current.back()); }
+CUresult cuModuleLoadData(CUmodule *module, const void *image) { showLoad(image); return loadModule(module, current.back()); }
+CUresult cuModuleLoad(CUmodule *module, const char *path) {
+  showLoad((std::ostringstream() << std::ifstream(path).rdbuf()).str().c_str());
+  return loadModule(module, current.back());
+}
 CUresult cuModuleUnload(CUmodule module) { delete module; return put(&lastModule, nullptr); }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
   return std::strcmp(name, "absent") != 0 ? put(function, functionIn(module, name)) : CUDA_ERROR_NOT_FOUND;
 }
-CUresult cuLibraryLoadData(CUlibrary *library, const void *, CUjit_option *, void **, unsigned,
-                           CUlibraryOption *, void **, unsigned) { return loadModule(library, nullptr); }
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *, void **, unsigned,
+                           CUlibraryOption *, void **, unsigned) { showLoad(image); return loadModule(library, nullptr); }
 CUresult cuLibraryUnload(CUlibrary library) { return cuModuleUnload(reinterpret_cast<CUmodule>(library)); }
 CUresult cuLibraryGetModule(CUmodule *module, CUlibrary) { return loadModule(module, current.back()); }
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {

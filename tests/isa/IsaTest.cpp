@@ -157,6 +157,18 @@ TEST_P(Property, WhatDecodesEncodesToTheSameBits) {
   EXPECT_GT(decodedUnchanged, words.size() * 9 / 10);
 }
 
+TEST_P(Property, TextAssemblesToTheSameText) {
+  for (Word word : randomWords(GetParam(), 11, 1)) {
+    std::optional<Instruction> instruction = decode(GetParam(), word, 0x400);
+    if (!instruction)
+      continue;
+    std::string text = toString(GetParam(), *instruction);
+    SCOPED_TRACE(text);
+    Word again = assemble(GetParam(), text, *instruction);
+    EXPECT_EQ(toString(GetParam(), decode(GetParam(), again, 0x400).value()), text);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, Property, testing::ValuesIn(allArchs().begin(), allArchs().end()),
                          [](const auto &info) { return std::string(archName(info.param)); });
 

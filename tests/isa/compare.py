@@ -17,11 +17,19 @@ from pathlib import Path
 UNKNOWN = "(unknown)"
 NOP = (0x000FE2 << 104 | 0x7918).to_bytes(16, "little")
 BATCH = 100_000
+# What nvdisasm can print, and no CUDA or PTX statement that we tried gives.
+UNDESCRIBED_ON_TURING = "PRIVATE ZD U PAUSE PAUSE_QUIET DRAIN MMIO"
+UNDESCRIBED_ON_BLACKWELL = """IMUL IADD XOR X FDV DXY COUNTED A0TX WAKEUP NOT_TID0 F16x2 U4x2 S4x2
+    QFAULT RML2 UAI ULL ULC ULB UAOFFI UMS HDRUNPACK BF16 RELU"""
 
 
 def resass_words(*args: object, stdin: bytes = b"") -> bytes:
     command = ["resass-words", *map(str, args)]
     return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, check=True).stdout
+
+
+def number_of(arch: str) -> int:
+    return int(arch.strip("sm_af"))
 
 
 def split_words(code: bytes) -> list[bytes]:
@@ -107,6 +115,9 @@ def compare_fields(args: argparse.Namespace) -> bool:
             words.append(number.to_bytes(16, "little"))
     lines = map(str.split, resass_words("modifiers", args.arch).decode().splitlines())
     known = {line[0]: {*line[1:], "MOV", "SHL", "IADD"} for line in lines}
+    undescribed = set(UNDESCRIBED_ON_TURING.split()) if number_of(args.arch) < 80 else set()
+    if number_of(args.arch) >= 100:
+        undescribed = set(UNDESCRIBED_ON_BLACKWELL.split())
 
     differences, decoded = [], 0
     for at in range(0, len(words), BATCH):
@@ -115,7 +126,9 @@ def compare_fields(args: argparse.Namespace) -> bool:
             _, our_text, their_text = row
             decoded += our_text != UNKNOWN
             name, *modifiers = re.sub(r"^@\S+ ", "", their_text).split()[0].split(".")
-            is_covered = our_text == UNKNOWN and known.get(name, set()) >= set(modifiers)
+            is_covered = our_text == UNKNOWN and (
+                name in undescribed or known.get(name, set()) | undescribed >= set(modifiers)
+            )
             if our_text != their_text and not is_covered:
                 differences.append(describe(*row))
     return report(f"{args.arch}: {len(words):,} words, {decoded:,} decoded", differences)
@@ -158,8 +171,12 @@ def compare_registers(args: argparse.Namespace) -> bool:
     for (word, (text, marks)), line in zip(
         found.items(), ours(args.arch, list(found), "registers"), strict=True
     ):
-        # The life ranges leave out barriers, and on sm_87 the reserved UR2.
-        our_marks = {mark for mark in line.split() if mark[1] != "B"} - ({"vUR2", "^UR2"} - marks)
+        # The life ranges leave out barriers, the reserved UR2 of sm_87, and UR79.
+        our_marks = {mark for mark in line.split() if mark[1] != "B"}
+        our_marks -= {"vUR2", "^UR2", "vUR79", "^UR79"} - marks
+        # From sm_100 on they give a texture's operands one register each, though code uses more.
+        if number_of(args.arch) >= 100 and re.search(r"\b(TEX|TLD4?|TXD)\b", text):
+            our_marks &= marks
         # nvdisasm marks LDGSTS's predicate as written too, nothing for PR and UPR, and for a call
         # or return what the calling convention passes.
         if "LDGSTS" in text:

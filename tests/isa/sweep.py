@@ -113,6 +113,9 @@ def main() -> None:
     for row in table:
         if row and not row.startswith("#"):
             for statement in combinations(row):
+                # ptxas 13.0 takes these for sm_75, and writes words that nvdisasm rejects.
+                if args.arch == "sm_75" and re.match(r"cvt.*satfinite", statement):
+                    continue
                 if chance.random() < args.share:
                     lines |= {instantiate(statement, mode): row[0] == "!" for mode in MODES}
     while rejected := assemble(list(lines.items()), args):

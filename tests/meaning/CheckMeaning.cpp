@@ -37,12 +37,12 @@ public:
       if (words.insert(llvm::hash_combine(arch, word.low & lowFields, word.high & highFields))
               .second &&
           isa::decode(arch, word, address, instruction))
-        forms.emplace(arch >= isa::Arch::Sm90, formOf(instruction));
+        forms.emplace(isa::factsOf(arch).sm / 10, formOf(instruction));
     }
     return forms.size() > before;
   }
 
-  std::set<std::pair<bool, std::string>> forms;
+  std::set<std::pair<unsigned, std::string>> forms;
 
 private:
   std::unordered_set<size_t> words;

@@ -27,7 +27,8 @@ struct CheckOptions {
   cl::list<std::string> paths{cl::Positional, cl::OneOrMore, cl::desc("FILE...")};
   cl::opt<unsigned> roundTrips{"round-trip", cl::desc("Reassemble this many images")};
   cl::opt<unsigned> seed{"seed", cl::desc("Chooses the sample"), cl::init(1)};
-  cl::opt<unsigned> every{"every", cl::desc("Lift only every Nth image"), cl::init(1)};
+  cl::opt<unsigned> every{"every", cl::desc("Lift only every Nth image of each architecture"),
+                          cl::init(1)};
 };
 
 struct Counts {
@@ -69,9 +70,10 @@ static size_t liftEverything(const CheckOptions &options) {
   for (const std::string &path : options.paths) {
     std::map<Architecture, Counts> counts;
     std::set<std::string> checked;
-    unsigned seen = 0;
+    std::map<Architecture, unsigned> seen;
     Library(path).forEachImage({}, [&](const LoadedImage &image) {
-      if (!image.cubin.architecture.isSupported() || seen++ % std::max(1U, +options.every))
+      if (!image.cubin.architecture.isSupported() ||
+          seen[image.cubin.architecture]++ % std::max(1U, +options.every))
         return;
       Counts &count = counts[image.cubin.architecture];
       ++count.images;

@@ -61,4 +61,5 @@ TEST_P(RandomCode, ComesBackFromTheGenericForm) {
   EXPECT_TRUE(sass::assemble(*sass::parseModule(&context, asBytes(text))) == bytes);
 }
 
-INSTANTIATE_TEST_SUITE_P(Architectures, RandomCode, testing::Values("sm_80", "sm_89", "sm_90a"));
+INSTANTIATE_TEST_SUITE_P(Architectures, RandomCode,
+                         testing::Values("sm_75", "sm_80", "sm_89", "sm_90a", "sm_100", "sm_120"));

@@ -4,7 +4,9 @@
 #include "runtime/exec/Catalog.h"
 #include "runtime/exec/Settings.h"
 #include "runtime/exec/Trust.h"
+#include "support/InputFile.h"
 #include "support/OutputFiles.h"
+#include "support/Sha256.h"
 #include "support/Streams.h"
 #include "tools/resass-exec/Child.h"
 #include "tools/resass-exec/Report.h"
@@ -27,12 +29,15 @@ namespace {
 constexpr int exitFailed = 1, exitBadInput = 2;
 
 constexpr const char *usage =
-    R"(Runs an unmodified CUDA program, with converted kernels in place of its own.
+    R"(Runs an unmodified CUDA program, with converted or ported kernels in place of its own.
 
-Usage: resass-exec --record DIR -- PROGRAM [ARGUMENT...]
+Usage: resass-exec [--port[=DIR]] -- PROGRAM [ARGUMENT...]
+       resass-exec --record DIR -- PROGRAM [ARGUMENT...]
        resass-exec --use DIR [--require] [--check[=N]] -- PROGRAM [ARGUMENT...]
 
 Options:
+  --port[=DIR]  Port the modules that have no code for the GPU, and keep them in DIR
+                (~/.cache/resass/ports). It is the default without --record and --use
   --record DIR  Time each kernel, and add its image and launch shapes to DIR
   --use DIR     Launch the conversions in DIR in place of their originals
   --require     Fail a launch that would fall back to the original, and a run that replaces nothing
@@ -41,6 +46,7 @@ Options:
   -h, --help    Print this help
 
 Examples:
+  resass-exec -- ./built-for-another-gpu
   resass-exec --record kernels -- python app.py
   resass convert --all kernels -o kernels
   resass-exec --use kernels --check -- python app.py
@@ -53,6 +59,8 @@ struct Request {
   Settings settings;
   /// As it was typed.
   std::string folder;
+  /// Empty for the default.
+  std::optional<std::string> ports;
   char **command = nullptr;
 };
 
@@ -66,13 +74,11 @@ unsigned parseChecks(std::string_view text) {
 
 /// Nothing after --help or --version.
 std::optional<Request> parseArguments(int argc, char **argv) {
-  const option options[] = {{"record", required_argument, nullptr, 'r'},
-                            {"use", required_argument, nullptr, 'u'},
-                            {"require", no_argument, nullptr, 'q'},
-                            {"check", optional_argument, nullptr, 'c'},
-                            {"version", no_argument, nullptr, 'v'},
-                            {"help", no_argument, nullptr, 'h'},
-                            {}};
+  const option options[] = {
+      {"record", required_argument, nullptr, 'r'}, {"use", required_argument, nullptr, 'u'},
+      {"require", no_argument, nullptr, 'q'},      {"check", optional_argument, nullptr, 'c'},
+      {"port", optional_argument, nullptr, 'p'},   {"version", no_argument, nullptr, 'v'},
+      {"help", no_argument, nullptr, 'h'},         {}};
   Request request;
   Settings &settings = request.settings;
   for (int found; (found = getopt_long(argc, argv, "+:h", options, nullptr)) != -1;) {
@@ -85,6 +91,8 @@ std::optional<Request> parseArguments(int argc, char **argv) {
       throw InputError(std::string("there is no option ") + argv[optind - 1] + "; see --help");
     if (found == 'q') {
       settings.require = true;
+    } else if (found == 'p') {
+      request.ports = optarg ? optarg : "";
     } else if (found == 'c') {
       settings.checks = optarg ? parseChecks(optarg) : 2;
     } else if (found == ':' || !*optarg || std::string_view(optarg).starts_with("--")) {
@@ -95,8 +103,10 @@ std::optional<Request> parseArguments(int argc, char **argv) {
       (found == 'r' ? settings.recordFolder : settings.useFolder) = fs::absolute(optarg);
     }
   }
-  if (request.folder.empty() || optind == argc)
-    throw InputError("give --record DIR or --use DIR, and a program; see --help");
+  if (optind == argc)
+    throw InputError("give a program; see --help");
+  if (request.folder.empty() && !request.ports)
+    request.ports.emplace();
   if (settings.useFolder.empty() && (settings.require || settings.checks))
     throw InputError("--require and --check need --use");
   request.command = argv + optind;
@@ -139,8 +149,7 @@ void preloadInterposer(const Scratch &scratch) {
   setenv("LD_PRELOAD", list.c_str(), /*overwrite=*/1);
 }
 
-/// Whatever would keep the record from being written stops the run before it begins.
-void prepareRecording(const std::string &folder) {
+void createTrustedFolder(const std::string &folder) {
   std::error_code error;
   if (fs::create_directories(folder, error))
     fs::permissions(folder, fs::perms::group_write | fs::perms::others_write,
@@ -148,6 +157,31 @@ void prepareRecording(const std::string &folder) {
   if (error)
     throw InputError("can't create " + folder + ": " + error.message());
   checkTrustedFolder(folder);
+}
+
+fs::path defaultPortFolder() {
+  for (auto [variable, rest] : {std::pair("RESASS_CACHE", "ports"),
+                                {"XDG_CACHE_HOME", "resass/ports"},
+                                {"HOME", ".cache/resass/ports"}})
+    if (const char *value = std::getenv(variable); value && *value)
+      return fs::path(value) / rest;
+  throw InputError("there is no home folder to keep ports in; give --port=DIR");
+}
+
+/// Each build of resass has a folder of its own, since another may port more.
+void preparePorts(const std::string &given, Settings &settings) {
+  settings.porter = fs::read_symlink("/proc/self/exe").replace_filename("resass");
+  if (access(settings.porter.c_str(), X_OK) != 0)
+    throw InputError("porting needs the program " + settings.porter);
+  fs::path folder = fs::absolute(given.empty() ? defaultPortFolder() : fs::path(given));
+  createTrustedFolder(folder);
+  settings.portFolder = folder / sha256(InputFile(settings.porter).bytes()).substr(0, 16);
+  createTrustedFolder(settings.portFolder);
+}
+
+/// Whatever would keep the record from being written stops the run before it begins.
+void prepareRecording(const std::string &folder) {
+  createTrustedFolder(folder);
   Recording::read(folder);
   checkWritable(Recording::pathIn(folder));
   fs::create_directory(fs::path(Recording::imagePath(folder, "")).parent_path());
@@ -192,15 +226,22 @@ int run(Request &request) {
   settings.ledgerPath = scratch.path + "/ledger";
   Ledger::create(settings.ledgerPath);
   Ledger ledger(settings.ledgerPath);
-  bool isRecording = !settings.recordFolder.empty();
-  isRecording ? prepareRecording(settings.recordFolder) : prepareUse(request, ledger);
+  if (request.ports)
+    preparePorts(*request.ports, settings);
+  if (!settings.recordFolder.empty())
+    prepareRecording(settings.recordFolder);
+  if (!settings.useFolder.empty())
+    prepareUse(request, ledger);
   preloadInterposer(scratch);
   settings.putInEnvironment();
 
   int status = runChild(request.command);
   // That nobody reads the report must cost neither the record nor the program's exit code.
   std::signal(SIGPIPE, SIG_IGN);
-  isRecording ? finishRecording(request, ledger.read()) : finishUse(request, ledger.read(), ledger);
+  if (!settings.recordFolder.empty())
+    finishRecording(request, ledger.read());
+  if (!settings.useFolder.empty())
+    finishUse(request, ledger.read(), ledger);
   return status == 0 && ledger.hasFailed() ? W_EXITCODE(exitFailed, 0) : status;
 }
 

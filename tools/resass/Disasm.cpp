@@ -12,6 +12,7 @@ public:
   void declare(Options &options) override {
     input.declare(options);
     options.flag("--control", control, "Show each instruction's stall count and barriers");
+    options.flag("--source", source, "Show files and lines, for code built with -lineinfo or -G");
   }
 
   int run() override {
@@ -19,8 +20,10 @@ public:
       if (input.query().kernel.empty())
         return printEverything();
       Selection selection = input.library().selectFunction(input.query());
-      print(selection.cubin(), *selection.function);
+      print(selection.cubin(), {selection.function, 1});
     });
+    if (source && !hasSources)
+      std::fprintf(stderr, "resass: the code has no source lines; build it with -lineinfo\n");
     if (!firstUnknown)
       return 0;
     Decline decline("unknown-instruction",
@@ -42,8 +45,7 @@ private:
         return;
       }
       printed = true;
-      for (const Function &function : image.cubin.functions)
-        print(image.cubin, function);
+      print(image.cubin, image.cubin.functions);
     });
     if (!printed)
       unsupported->decline();
@@ -52,10 +54,18 @@ private:
                    name.c_str());
   }
 
-  void print(const Cubin &cubin, const Function &function) {
+  void print(const Cubin &cubin, std::span<const Function> functions) {
+    std::optional<LineTable> sources;
+    if (source)
+      hasSources |= sources.emplace(cubin).paths.size() > 1;
+    for (const Function &function : functions)
+      print(cubin, function, sources ? &*sources : nullptr);
+  }
+
+  void print(const Cubin &cubin, const Function &function, const LineTable *sources) {
     isa::Arch arch = flow::archOf(cubin.architecture);
     text = "// " + cubin.architecture.name() + " " + function.name + "\n";
-    std::vector<uint32_t> unknown = flow::appendListing(arch, function, control, text);
+    std::vector<uint32_t> unknown = flow::appendListing(arch, function, control, text, sources);
     std::fwrite(text.data(), 1, text.size(), stdout);
     unknownCount += unknown.size();
     if (!unknown.empty() && !firstUnknown)
@@ -63,7 +73,7 @@ private:
   }
 
   Input input;
-  bool control = false;
+  bool control = false, source = false, hasSources = false;
   std::string text;
   std::map<std::string, unsigned> skipped;
   size_t unknownCount = 0;

@@ -1,6 +1,6 @@
 #include "tools/resass/Input.h"
 
-#include "port/Zip.h"
+#include "port/Packages.h"
 #include "support/OutputFiles.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/Support/Threading.h"
@@ -20,12 +20,12 @@ std::string Input::demangle(std::string_view symbol) {
 
 void Input::declare(Options &options, const char *name) {
   options.required(name, path,
-                   "A cubin, a fatbin, or a host object, archive, library or executable; "
-                   "- is standard input");
+                   "A cubin, a fatbin, a host object, archive, library or executable, a package or "
+                   "a folder; - is standard input");
   options.option("-k,--kernel", kernel,
                  "A symbol, or a unique part of a mangled or demangled name");
   options.option("--arch", architecture,
-                 "An architecture such as sm_90; by default the newest supported one");
+                 "An architecture such as sm_90; by default the newest up to sm_90a");
   options.option("--image", image, "An image's number, as `list` shows it");
 }
 
@@ -42,16 +42,42 @@ Bytes Input::bytes() {
   return file->bytes();
 }
 
+bool Input::isFolder() const {
+  std::error_code ignored;
+  return path != "-" && std::filesystem::is_directory(path, ignored);
+}
+
+Bytes Input::code() {
+  if (!gathered && (isFolder() || port::isPackage(bytes())))
+    gathered = std::make_shared<port::Blob>(isFolder() ? port::gatherFolder(path)
+                                                       : port::gatherPackage(bytes()));
+  return gathered ? Bytes(*gathered) : bytes();
+}
+
 std::vector<Image> Input::entries() {
-  return findEntries(bytes(), [&] { file->releasePages(); });
+  return findEntries(code(), [&] {
+    if (file)
+      file->releasePages();
+  });
 }
 
 const Library &Input::library() {
-  if (port::isZip(bytes()))
-    throw InputError("only `resass port` and `resass list --summary` read a wheel; unpack it");
-  if (!opened)
-    opened.emplace(file, demangle);
+  if (Bytes all = code(); !opened)
+    gathered ? opened.emplace(all, demangle) : opened.emplace(file, demangle);
   return *opened;
+}
+
+void Input::requireSingleFile() {
+  if (isFolder() || port::isPackage(bytes()))
+    throw InputError("this command takes a single file, not a folder or a package");
+}
+
+Bytes Input::cubinBytes() {
+  requireSingleFile();
+  Bytes all = library().bytes();
+  if (!elf::hasMagic(all) || elf::File(all).header.machine != elf::cudaMachine)
+    throw InputError("not a cubin; `resass extract` writes one");
+  return all;
 }
 
 Query Input::query() const {

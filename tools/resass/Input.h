@@ -18,9 +18,15 @@ public:
 
   /// These open the file on first use. Only `library` needs it to have a cubin.
   Bytes bytes();
+  /// For a folder or a package, this and the next two see an archive of the files that hold code.
+  Bytes code();
   std::vector<Image> entries();
   const Library &library();
   Query query() const;
+
+  /// These throw InputError for a folder or a package, and the second for anything but a cubin.
+  void requireSingleFile();
+  Bytes cubinBytes();
 
   /// Calls `action` on the one selected function, after declining an unsupported architecture.
   /// A Decline that passes through gets its instruction's text.
@@ -50,11 +56,13 @@ public:
   std::string path;
 
 private:
+  bool isFolder() const;
   Selection selectSupportedFunction();
 
   std::string kernel, architecture;
   std::optional<unsigned> image;
   std::shared_ptr<const InputFile> file;
+  std::shared_ptr<const std::vector<uint8_t>> gathered;
   std::optional<Library> opened;
 };
 

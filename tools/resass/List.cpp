@@ -37,7 +37,7 @@ public:
     if (summary) {
       if (all || query.image || !query.kernel.empty())
         throw InputError("--summary is about the whole file; it takes only --arch and --json");
-      input.reading([&] { printSummary(input.bytes(), query.architecture, json, out); });
+      input.reading([&] { printSummary(input.code(), query.architecture, json, out); });
     } else {
       decline = input.reading([&] { return collectAll(query); });
       json ? printJson(out) : printTable(out);

@@ -19,12 +19,8 @@ public:
     edited.checkOutput(output);
     if (input.path == "-" && edited.path == "-")
       throw InputError("only one of FILE and --with can be standard input");
-    Cubin cubin = edited.reading([&] {
-      Bytes bytes = edited.library().bytes();
-      if (!elf::hasMagic(bytes) || elf::File(bytes).header.machine != elf::cudaMachine)
-        throw InputError("not a cubin; `resass extract` writes one");
-      return Cubin(bytes);
-    });
+    Cubin cubin = edited.reading([&] { return Cubin(edited.cubinBytes()); });
+    input.reading([&] { input.requireSingleFile(); });
     port::Replaced replaced =
         input.reading([&] { return port::replace(input.library(), input.query(), cubin); });
     writeFiles({{output, replaced.file, input.isExecutable()}});

@@ -142,10 +142,11 @@ static constexpr uint64_t firstParameter = paramWindow + 0x210;
 
 static Space spaceOf(uint64_t generic) {
   uint64_t window = generic >> 32 << 32;
-  return window == sharedWindow  ? Space::Shared
-         : window == localWindow ? Space::Local
-         : window == paramWindow ? Space::Param
-                                 : Space::Global;
+  return window == sharedWindow     ? Space::Shared
+         : window == localWindow    ? Space::Local
+         : window == paramWindow    ? Space::Param
+         : window == constantWindow ? Space::Constant
+                                    : Space::Global;
 }
 
 uint8_t *Executor::access(Space space, uint64_t address, uint32_t bytes, unsigned lane,
@@ -250,11 +251,13 @@ void machine::addAccessHandlers(Handlers &handlers) {
   handlers.add(updateAtomically);
   // Each access is seen by all threads at once.
   handlers.add(+[](Executor &, thread::FenceOp) {});
+  handlers.add(+[](Executor &, thread::ReserveStackOp) {});
   handlers.add(+[](Executor &e, thread::StackOp op) { e.set(op, stackTop); });
   handlers.add(+[](Executor &e, thread::WindowOp op) {
-    e.set(op, op.getSpace() == Space::Shared  ? sharedWindow
-              : op.getSpace() == Space::Local ? localWindow
-                                              : firstParameter);
+    e.set(op, op.getSpace() == Space::Shared     ? sharedWindow
+              : op.getSpace() == Space::Local    ? localWindow
+              : op.getSpace() == Space::Constant ? constantWindow
+                                                 : firstParameter);
   });
   handlers.add(+[](Executor &e, thread::InSpaceOp op) {
     forEachLane(e.path->lanes, [&](unsigned lane) {

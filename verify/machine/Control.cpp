@@ -40,7 +40,9 @@ bool Executor::finishMeetings(Warp &waiting, bool always) {
     Mask missing = one.partners & waiting.live;
     for (const Path &other : waiting.paths)
       if (other.state == Path::State::Meeting && other.key == one.key &&
-          (one.key != Path::anySet || !((other.partners ^ one.partners) & waiting.live)))
+          // A callee saves its caller's sets, so each depth of calls has its own.
+          (one.key != Path::anySet ? other.calls.size() == one.calls.size()
+                                   : !((other.partners ^ one.partners) & waiting.live)))
         missing &= ~other.lanes;
     if (!missing || (always && one.key != Path::anySet))
       finished.push_back(&one);

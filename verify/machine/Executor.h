@@ -166,7 +166,7 @@ struct Block {
 
 /// Where the other spaces lie among generic addresses.
 inline constexpr uint64_t sharedWindow = 0xfffdULL << 40, localWindow = 0xfffeULL << 40,
-                          paramWindow = 0xffffULL << 40;
+                          paramWindow = 0xffffULL << 40, constantWindow = 0xfffcULL << 40;
 inline constexpr uint32_t stackTop = 0xfffc00;
 /// Knowing this agent's time 1 means that the stream's previous kernel has ended.
 inline constexpr Agent previousGrid = 0;

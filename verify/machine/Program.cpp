@@ -120,28 +120,25 @@ private:
 
 } // namespace
 
-static void addFunction(Code &code, mlir::func::FuncOp function,
-                        llvm::SmallVector<Operation *> callers) {
+/// A recursive call overwrites its caller's slots, as it does the registers that they stand for.
+static void addFunction(Code &code, mlir::func::FuncOp function) {
   FunctionLayout layout(code);
   for (mlir::Block &block : function.getBody())
     layout.add(block);
-  callers.push_back(function);
   for (auto call : function.getOps<mlir::func::CallOp>()) {
     auto callee =
         mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(call, call.getCalleeAttr());
     if (!callee || callee.isExternal())
       continue;
-    if (llvm::is_contained(callers, callee.getOperation()))
-      declineOp(call, "recursion");
     code.callees[call] = &callee.front();
     if (!code.starts.contains(&callee.front()))
-      addFunction(code, callee, callers);
+      addFunction(code, callee);
   }
 }
 
 Program::Program(Operation *kernel) {
   auto made = std::make_unique<Code>();
-  addFunction(*made, llvm::cast<mlir::func::FuncOp>(kernel), {});
+  addFunction(*made, llvm::cast<mlir::func::FuncOp>(kernel));
   if (auto module = kernel->getParentOfType<mlir::ModuleOp>())
     llvm::append_range(made->variables, module.getOps<thread::DataOp>());
   code = std::move(made);

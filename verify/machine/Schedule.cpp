@@ -125,9 +125,12 @@ bool Executor::runCluster() {
     path = &*std::next(ready.begin(), random() % std::distance(ready.begin(), ready.end()));
     runPath(1 + random() % longestTurn);
     finishMeetings(*warp);
-    // A warp that spins on memory must not keep the others out for good.
-    if (random() % 16 == 0)
+    // Warps that spin on memory must not keep any other out for good, however low its priority.
+    if (random() % 16 == 0) {
+      std::vector<Warp> &warps = blocks[random() % blocks.size()].warps;
       warp->priority = random();
+      warps[random() % warps.size()].priority = random();
+    }
     if (outcome.steps > std::min(launch.maxSteps, outcome.lastWrite + longestSilence))
       fail(Fault::Kind::TooLong,
            std::format("The kernel is still running after {} steps, and last wrote at step {}.",

@@ -15,7 +15,7 @@ function makeCubins() {
   assemble("three", three);
   assemble("five", ptx.replace("0f40000000", "0f40A00000"));
   assemble("hopper", ptx, "sm_90");
-  assemble("blackwell", ptx, "sm_100");
+  assemble("blackwell", ptx, "sm_110");
   assemble("spare", ptx.replace(".address_size 64", "$&\n.visible .const .f32 spare[4];"));
   assemble("roomy", ptx.replace("sums[512]", "sums[1024]"));
   assemble("lines80", withLines, "sm_80", "-lineinfo");

@@ -35,9 +35,9 @@ static int64_t variantOf(Operation *op, StringRef name) {
 /// Ops that are a term of their operands and nothing more.
 static std::optional<Opcode> plainTerm(Operation *op) {
   // IEEE division rounds some of its fused steps up and down.
-  if (isa<thread::AddOp, thread::MulOp, thread::FmaOp>(op) &&
-      (variantOf(op, "clamp") || (variantOf(op, "rounding") && !isa<thread::FmaOp>(op))))
-    return isa<thread::MulOp>(op) ? Opcode::FOddProduct : Opcode::FOddSum;
+  if (llvm::isa<thread::AddOp, thread::MulOp, thread::FmaOp>(op) &&
+      (variantOf(op, "clamp") || (variantOf(op, "rounding") && !llvm::isa<thread::FmaOp>(op))))
+    return llvm::isa<thread::MulOp>(op) ? Opcode::FOddProduct : Opcode::FOddSum;
   return llvm::StringSwitch<std::optional<Opcode>>(op->getName().getStringRef())
       .Case("arith.addi", Opcode::Add)
       .Case("arith.subi", Opcode::Sub)
@@ -96,15 +96,15 @@ static uint8_t bitsIn(Value value) {
 }
 
 static uint64_t termValue(Operation *op) {
-  if (isa<arith::TruncFOp>(op))
+  if (llvm::isa<arith::TruncFOp>(op))
     return elementVariant(op->getResult(0).getType());
-  if (isa<arith::ExtFOp>(op))
+  if (llvm::isa<arith::ExtFOp>(op))
     return elementVariant(op->getOperand(0).getType());
   uint64_t value = (op->hasAttr("ftz") ? flushBit : 0) | (op->hasAttr("isSigned") ? signedBit : 0);
   for (StringRef name : {"function", "comparison", "rounding"})
     value |= variantOf(op, name) << variantShift;
   for (Value real : {op->getOperand(0), Value(op->getResult(0))})
-    value |= getElementTypeOrSelf(real).isBF16() && !isa<arith::SelectOp>(op) ? brainBit : 0;
+    value |= getElementTypeOrSelf(real).isBF16() && !llvm::isa<arith::SelectOp>(op) ? brainBit : 0;
   return value | (variantOf(op, "clamp") ? saturateBit : 0);
 }
 
@@ -184,7 +184,7 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
   if (std::optional<Opcode> term = plainTerm(op)) {
     statement.op = *term;
     statement.value = termValue(op);
-    if (isa<VectorType>(op->getResult(0).getType()))
+    if (llvm::isa<VectorType>(op->getResult(0).getType()))
       statement.action = Action::ComputePair;
     return;
   }
@@ -326,7 +326,7 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
     }
     Operation *terminator = source->getTerminator();
     block.address = addressOf(terminator);
-    if (!isa<cf::BranchOp, cf::CondBranchOp, func::ReturnOp>(terminator))
+    if (!llvm::isa<cf::BranchOp, cf::CondBranchOp, func::ReturnOp>(terminator))
       declineOp(terminator);
     if (auto branch = dyn_cast<cf::CondBranchOp>(terminator))
       block.condition = slotOf.at(branch.getCondition());

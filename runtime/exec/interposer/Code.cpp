@@ -7,15 +7,18 @@
 using namespace resass;
 using namespace resass::exec;
 
-/// The driver isn't told an image's size, so it comes from the headers. Empty for PTX.
-static Bytes measureImage(const void *image) {
-  constexpr std::string_view wrapperMagic = "\xb1\x43\x62\x46", fatbinMagic = "\x50\xed\x55\xba";
+const Wrapper *exec::asWrapper(const void *image) {
+  return std::strncmp(static_cast<const char *>(image), "\xb1\x43\x62\x46", 4) == 0
+             ? static_cast<const Wrapper *>(image)
+             : nullptr;
+}
+
+Bytes exec::measureImage(const void *image) {
+  constexpr std::string_view fatbinMagic = "\x50\xed\x55\xba";
   constexpr size_t unbounded = size_t{1} << 40;
   Bytes bytes(static_cast<const uint8_t *>(image), unbounded);
-  // fatbinary_section.h has the wrapper, which is what the CUDA runtime passes.
-  if (asText(bytes).starts_with(wrapperMagic))
-    return measureImage(
-        std::bit_cast<const void *>(load<uint64_t>(bytes, 8, "a fatbin's wrapper")));
+  if (const Wrapper *wrapper = asWrapper(image))
+    return measureImage(wrapper->fatbin);
   if (asText(bytes).starts_with(fatbinMagic))
     return bytes.first(load<uint16_t>(bytes, 6, "a fatbin header") +
                        load<uint64_t>(bytes, 8, "a fatbin header"));
@@ -50,9 +53,8 @@ Code::Code(const std::string &path) {
   throw Code::Unknown("unknown-code", phrase);
 }
 
-/// Machine code runs on the same major architecture, from its own minor one on.
-static bool runsOn(Architecture code, unsigned sm) {
-  return code.specific ? code.sm == sm : code.sm / 10 == sm / 10 && code.sm <= sm;
+bool exec::runsOn(Architecture code, unsigned sm) {
+  return Image{.sm = code.sm, .suffix = code.specific ? 'a' : '\0'}.runsOn(sm);
 }
 
 Code::Index Code::makeIndex(unsigned sm) const try {

@@ -9,12 +9,31 @@
 
 namespace resass::exec {
 
+/// What the CUDA runtime gives the driver for a fatbin, as fatbinary_section.h has it.
+struct Wrapper {
+  static constexpr int linkedVersion = 2;
+
+  int magic, version;
+  const void *fatbin;
+  /// With `linkedVersion`, the fatbins that the device linker was given, and then null.
+  const void *const *inputs;
+};
+
+/// Null if `image` is none.
+const Wrapper *asWrapper(const void *image);
+/// The driver isn't told an image's size, so it comes from the headers. Empty for PTX.
+Bytes measureImage(const void *image);
+bool runsOn(Architecture code, unsigned sm);
+
 class Code {
 public:
   /// A cubin, a fatbin or PTX that the driver has accepted. It is copied unless the program has
   /// promised to keep it.
   Code(const void *image, bool isPreserved);
   explicit Code(const std::string &path);
+
+  /// Empty for PTX.
+  Bytes contents() const { return bytes; }
 
   /// Says that the driver compiles the kernel, or that its image can't be told. `what` is a phrase
   /// for the report.
@@ -50,7 +69,6 @@ private:
   const Place &onlyPlaceOf(const std::string &symbol, unsigned sm);
 
   std::vector<uint8_t> copy;
-  /// Empty for PTX.
   Bytes bytes;
   std::mutex mutex;
   std::map<unsigned, Index> indices;

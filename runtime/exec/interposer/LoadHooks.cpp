@@ -1,6 +1,7 @@
 // The hooks through which the registry learns of code and handles.
 
 #include "runtime/exec/interposer/Hooks.h"
+#include "runtime/exec/interposer/Ports.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
 #include "runtime/exec/interposer/Timer.h"
@@ -56,26 +57,31 @@ static void noteUnload(const void *owner) {
 }
 
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
+  path = portedFile(path, Gpus::Current);
   return notingLoad(RESASS_FORWARD(cuModuleLoad, module, path), module, path);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+  image = portedImage(image, Gpus::Current);
   return notingLoad(RESASS_FORWARD(cuModuleLoadData, module, image), module, image, false);
 }
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                             CUjit_option *options, void **values) {
+  image = portedImage(image, Gpus::Current);
   return notingLoad(RESASS_FORWARD(cuModuleLoadDataEx, module, image, count, options, values),
                     module, image, false);
 }
 
 CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
+  image = portedImage(image, Gpus::Current);
   return notingLoad(RESASS_FORWARD(cuModuleLoadFatBinary, module, image), module, image, false);
 }
 
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jitOptions,
                            void **jitValues, unsigned jitCount, CUlibraryOption *options,
                            void **values, unsigned count) {
+  image = portedImage(image, Gpus::All);
   CUresult result = RESASS_FORWARD(cuLibraryLoadData, library, image, jitOptions, jitValues,
                                    jitCount, options, values, count);
   bool isPreserved = false;
@@ -87,6 +93,7 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *
 CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *jitOptions,
                                void **jitValues, unsigned jitCount, CUlibraryOption *options,
                                void **values, unsigned count) {
+  path = portedFile(path, Gpus::All);
   return notingLoad(RESASS_FORWARD(cuLibraryLoadFromFile, library, path, jitOptions, jitValues,
                                    jitCount, options, values, count),
                     library, path);

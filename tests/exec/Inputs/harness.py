@@ -45,13 +45,16 @@ def keep(text, suffix):
     return path
 
 
-@functools.cache
-def cubin(*names, arch="sm_90", edited=False):
-    """An edited kernel gives the same results with other code."""
-    source = keep(ptx(*names, extra="abs.f32 x, x;" * edited), ".ptx")
+def assembled(source, arch):
     path = source.with_suffix(f".{arch}.cubin")
     subprocess.run(["ptxas", "-arch", arch, source, "-o", path], check=True)
     return path
+
+
+@functools.cache
+def cubin(*names, arch="sm_90", edited=False):
+    """An edited kernel gives the same results with other code."""
+    return assembled(keep(ptx(*names, extra="abs.f32 x, x;" * edited), ".ptx"), arch)
 
 
 @functools.cache

@@ -162,8 +162,8 @@ class Recording(Case):
 class CommandLine(Case):
     def test_bad_usage(self):
         for arguments, message in (
-            ("", "give --record DIR or --use DIR"),
-            ("--use DIR", "and a program"),
+            ("", "give a program"),
+            ("--use DIR", "give a program"),
             ("--use", "take a folder"),
             ("--use -- true", "take a folder"),
             ("--use DIR --record DIR true", "only once"),

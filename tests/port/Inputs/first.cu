@@ -12,19 +12,18 @@ extern "C" __global__ void add() {
 
 extern "C" __global__ void negate() { total = -total; }
 
-__device__ __noinline__ int fibonacci(int x) {
-  return x < 2 ? x : fibonacci(x - 1) + fibonacci(x - 2);
+extern "C" __global__ void profiled(char offset, int count) {
+  asm volatile("pmevent 1;");
+  total = offset + count;
 }
 
-extern "C" __global__ void recursive(char offset, int count) { total = offset + fibonacci(count); }
-
 /// -6048, unless a kernel fails. Like many programs, it doesn't check its launches.
-int runFirst(bool recurse) {
+int runFirst(bool profile) {
   int value = 3;
   cudaMemcpyToSymbol(factor, &value, sizeof value);
   add<<<1, 64>>>();
   negate<<<1, 1>>>();
-  if (recurse)
-    recursive<<<2, 64>>>(1, 10);
+  if (profile)
+    profiled<<<2, 64>>>(1, 10);
   return cudaMemcpyFromSymbol(&value, total, sizeof value) == cudaSuccess ? value : 0;
 }

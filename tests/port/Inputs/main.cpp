@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <cuda_runtime_api.h>
 
-int runFirst(bool recurse);
+int runFirst(bool profile);
 int runSecond();
 
 /// It takes room in memory and none in the file.

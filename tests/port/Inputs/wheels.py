@@ -1,10 +1,13 @@
 """`make` writes old.whl and some bad ones. `check` holds new.whl against old.whl."""
 
 import base64
+import bz2
 import csv
 import hashlib
 import io
+import subprocess
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -61,4 +64,17 @@ def check():
         assert (before.external_attr, before.date_time) == (after.external_attr, after.date_time)
 
 
-{"make": make, "check": check}[sys.argv[1]]()
+def pack() -> None:
+    """Packs the folder `tree`. A conda package is a zip file with tar files in it."""
+    with tarfile.open("tree.tar.bz2", "w:bz2") as tar:
+        tar.add("tree")
+    plain = bz2.decompress(Path("tree.tar.bz2").read_bytes())
+    packed = subprocess.run(["zstd"], input=plain, stdout=subprocess.PIPE, check=True).stdout
+    write("tree.conda", {"pkg-tree.tar.zst": packed})
+    write("nested.conda", {"inner.zip": Path("tree.conda").read_bytes()})
+    huge = tarfile.TarInfo("huge")
+    huge.size = 5 << 30
+    Path("huge.tar").write_bytes(huge.tobuf() + bytes(2048))
+
+
+{"make": make, "pack": pack, "check": check}[sys.argv[1]]()

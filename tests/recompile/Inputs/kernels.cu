@@ -34,20 +34,5 @@ struct alignas(32) Aligned {
 
 extern "C" __global__ void spaced(int value, Aligned aligned) { *aligned.data = value; }
 
-__device__ __noinline__ int fibonacci(int x) {
-  return x < 2 ? x : fibonacci(x - 1) + fibonacci(x - 2);
-}
-
-extern "C" __global__ void recursive(int *data) { *data = fibonacci(*data); }
-
-extern "C" __global__ void textured(cudaTextureObject_t texture, float *out) {
-  *out = tex1Dfetch<float>(texture, static_cast<int>(threadIdx.x));
-}
-
-extern "C" __global__ void growing(int *data, int count) {
-  volatile int *scratch = static_cast<int *>(alloca(4 * count));
-  for (int i = 0; i < count; ++i)
-    scratch[i] = data[i];
-  *data = scratch[data[0]];
-}
+extern "C" __global__ void profiled() { asm volatile("pmevent 1;"); }
 #endif

@@ -1,4 +1,4 @@
-"""Checks `resass recompile` from sm_80 to sm_90. See docs/design/recompile-check.md."""
+"""Checks `resass recompile` on a set of kernels. See docs/design/recompile-check.md."""
 
 import argparse
 import fnmatch
@@ -13,35 +13,44 @@ import flash
 import ours
 import vllm
 from sample import check_sample
-from workshop import HERE, Workshop, fail, run
+from workshop import BUILDS, HERE, Workshop, fail, run
 
 SKIPPED = 77
 # Of the native build's speed, as a geometric mean.
-SPEED_FLOOR = 0.9
+SPEED_FLOOR = 0.97
+# What another order of a product's sums may change.
+ROUNDING = {"f32": 2**-10, "f16": 2**-8, "bf16": 2**-5}
 
 
-def chosen_launches(options, small):
+def chosen_launches(workshop, options, small):
     launches = [launch for group in (ours, vllm, flash) for launch in group.launches(small)]
     for pattern in options.only:
         if not any(fnmatch.fnmatchcase(launch.name, pattern) for launch in launches):
             fail(f"'{pattern}' matches none of: {' '.join(launch.name for launch in launches)}")
     patterns = options.only or ["*"]
-    return [each for each in launches if any(fnmatch.fnmatchcase(each.name, p) for p in patterns)]
+    named = [each for each in launches if any(fnmatch.fnmatchcase(each.name, p) for p in patterns)]
+    return [each for each in named if workshop.has(each)]
 
 
 def write_case(workshop, launch, folder):
     path = workshop.path(folder, f"{launch.name}.json")
-    path.write_text(json.dumps(launch.case(workshop.locate(launch, "sm_80")[1]), indent=1))
+    case = launch.case(workshop.original(launch)[1])
+    if workshop.reorders_products(launch):
+        for buffer in case["buffers"]:
+            if buffer.get("role") == "output" and buffer["type"] in ROUNDING:
+                unit = ROUNDING[buffer["type"]]
+                buffer["tolerance"] = {"absolute": unit, "relative": unit}
+    path.write_text(json.dumps(case, indent=1))
     return path
 
 
 def recompiled(workshop, launch):
     """Its cubin, made again if resass or the input has changed. None after a reported failure."""
-    original, symbol = workshop.locate(launch, "sm_80")
+    original, symbol = workshop.original(launch)
     cubin = workshop.path("recompiled", f"{launch.name}.cubin")
     stamp, inputs = (
         cubin.with_suffix(".stamp"),
-        f"{workshop.version} {original.stat().st_mtime} {symbol}",
+        f"{workshop.version} {original} {original.stat().st_mtime} {symbol} {workshop.target}",
     )
     if not (cubin.exists() and stamp.exists() and stamp.read_text() == inputs):
         if failure := workshop.recompile(original, symbol, cubin):
@@ -53,10 +62,10 @@ def recompiled(workshop, launch):
 
 def prepare(workshop, options):
     """Writes the lists `small` and `large` for resass-replay. True if every kernel recompiled."""
-    lists, launches = {"small": "", "large": ""}, chosen_launches(options, small=False)
+    lists, launches = {"small": "", "large": ""}, chosen_launches(workshop, options, small=False)
     count = 0
-    for large, small in zip(launches, chosen_launches(options, small=True), strict=True):
-        native, _ = workshop.locate(large, "sm_90")
+    for large, small in zip(launches, chosen_launches(workshop, options, small=True), strict=True):
+        native, _ = workshop.locate(large, workshop.target)
         cubin = recompiled(workshop, large)
         count += bool(cubin)
         for size, launch in ("small", small), ("large", large):
@@ -93,15 +102,17 @@ def check_on_gpu(workshop, options):
 
 
 def check_on_cpu(workshop, options):
-    launches, passed = chosen_launches(options, small=True), 0
+    launches, passed = chosen_launches(workshop, options, small=True), 0
     for launch in launches:
         case = write_case(workshop, launch, "small")
         second = (
-            workshop.locate(launch, "sm_90")[0] if options.native else recompiled(workshop, launch)
+            workshop.locate(launch, workshop.target)[0]
+            if options.native
+            else recompiled(workshop, launch)
         )
         if not second:
             continue
-        original, _ = workshop.locate(launch, "sm_80")
+        original, _ = workshop.original(launch)
         command = [workshop.resass, "verify", original, second, "--case", case]
         code, text = run(*command, timeout=workshop.timeout)
         print(f"{launch.name:32} {'agrees' if code == 0 else 'FAILED ' + text}", flush=True)
@@ -116,6 +127,9 @@ def parse_arguments():
     common.add_argument("--work", type=Path, default=build / "recompile", help="folder for files")
     common.add_argument("--inputs", type=Path, default=build / "inputs", help="the corpus's folder")
     common.add_argument("--resass", type=Path, default=shutil.which("resass"), help="the program")
+    common.add_argument("--source", default="sm_80", help="the originals' architecture")
+    common.add_argument("--target", default="sm_90", help="the architecture to recompile for")
+    common.add_argument("--build", choices=BUILDS, default="plain", help="of our own kernels")
     common.add_argument("--timeout", type=float, default=600, help="seconds for one kernel")
     parser = argparse.ArgumentParser(prog="scripts/check-recompile", description=__doc__)
     modes = parser.add_subparsers(required=True)

@@ -92,6 +92,7 @@ KERNEL lastBlockSum(float *total, volatile float *partial, unsigned *arrived, co
   *total = sum;
 }
 
+#if __CUDA_ARCH__ >= 800
 KERNEL warpCollectives(uint4 *out, const unsigned *in) {
   unsigned value = in[threadIndex()], lane = threadIdx.x % 32, scan = value;
   for (int step = 1; step < 32; step *= 2)
@@ -105,6 +106,7 @@ KERNEL warpCollectives(uint4 *out, const unsigned *in) {
   out[threadIndex()] = {scan, ofPart, __match_any_sync(~0u, value >> 29),
                         __shfl_xor_sync(~0u, value, 5, 8) + __all_sync(~0u, value > 1 << 26)};
 }
+#endif
 
 KERNEL softmax(float *out, const float *in, int columns) {
   size_t start = size_t(threadIndex() / 32) * columns;

@@ -82,6 +82,7 @@ KERNEL conversions(uint4 *out, const float2 *in) {
           __float_as_uint(fminf(a, __fadd_rz(a, b)))};
 }
 
+#if __CUDA_ARCH__ >= 800
 KERNEL halfMath(__half2 *out, const __half2 *in, __half2 slope, int rounds) {
   __half2 x = in[threadIndex()], sum = x;
   for (int k = 0; k < rounds; ++k)
@@ -96,3 +97,4 @@ KERNEL bfloatMath(__nv_bfloat162 *out, const __nv_bfloat162 *in, float slope, in
   float2 wide = __bfloat1622float2(sum);
   out[threadIndex()] = __floats2bfloat162_rn(wide.x * wide.y, __expf(-wide.y));
 }
+#endif

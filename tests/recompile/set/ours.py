@@ -1,5 +1,7 @@
 """Launches of the kernels in this folder. Small ones suit the CPU, and the others fill a GPU."""
 
+from collections.abc import Iterator
+
 from launches import BITS, Launch, buffer, constant, normal, output, scalars, sequence, uniform
 
 
@@ -116,5 +118,15 @@ def cooperative(small):
         yield ours(file, name, [side // 64] * 2, threads, product)
 
 
+def calls(small: bool) -> Iterator[Launch]:
+    n = 256 if small else 1 << 20
+    file = "calls"
+    for name in "recursion", "mutualRecursion", "virtualCalls", "managedData", "phasedBarrier":
+        yield each(file, name, n, "u32", "u32", BITS)
+    yield each(file, "passedArguments", n, "f64", "u32", BITS)
+    yield each(file, "growingStack", n, "u32", "u32", BITS, 11)
+    yield each(file, "negatedProduct", n, "f32x4", "f16x8", normal())
+
+
 def launches(small):
-    return [*control(small), *numeric(small), *cooperative(small)]
+    return [*control(small), *numeric(small), *cooperative(small), *calls(small)]

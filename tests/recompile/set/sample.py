@@ -1,4 +1,4 @@
-"""Recompiles a seeded sample of the corpus's sm_80 kernels, and lists the failures by cause."""
+"""Recompiles a seeded sample of the corpus's kernels, and lists the failures by cause."""
 
 import collections
 import itertools
@@ -7,7 +7,7 @@ import random
 import time
 
 LIBRARIES = ["vllm", "flash_attn"]
-REQUIRED_SHARE = 0.95
+REQUIRED_SHARE = 0.98
 
 
 def in_turn(groups):
@@ -21,7 +21,7 @@ def choose(workshop, count, seed):
     queues = []
     for library in LIBRARIES:
         images = collections.defaultdict(list)
-        for kernel in workshop.kernels(library, "sm_80"):
+        for kernel in workshop.kernels(library, workshop.source):
             images[kernel["image"]].append((library, kernel["image"], kernel["name"]))
         groups = [generator.sample(kernels, len(kernels)) for kernels in images.values()]
         generator.shuffle(groups)
@@ -64,7 +64,7 @@ def report(results, version):
 
 
 def check_sample(workshop, options):
-    journal = workshop.path("sample.jsonl")
+    journal = workshop.path(f"sample-{workshop.source}-{workshop.target}.jsonl")
     known = earlier_results(journal)
     chosen = choose(workshop, options.count, options.seed)
     for number, kernel in enumerate(chosen, 1):

@@ -8,7 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from launches import Launch
+
 HERE = Path(__file__).parent
+# nvcc's flag for each way to build our own kernels.
+BUILDS = {"plain": "", "separate": "-rdc=true", "debug": "-G"}
 
 
 def fail(message):
@@ -43,6 +47,7 @@ class Workshop:
     def __init__(self, options):
         self.folder, self.inputs, self.timeout = options.work, options.inputs, options.timeout
         self.resass = options.resass
+        self.source, self.target, self.build = options.source, options.target, options.build
         self.kernels = functools.cache(self._kernels)
 
     @functools.cached_property
@@ -58,17 +63,45 @@ class Workshop:
         return self.inputs / f"{source}.so"
 
     def _kernels(self, source, arch):
+        if arch == "sm_75":  # The corpus has none.
+            return []
         listing = require(self.resass, "list", self.library(source), "--arch", arch, "--json")
         return json.loads(listing)["kernels"]
 
-    def locate(self, launch, arch):
+    def compiled(self, source: Path, arch: str, build: str) -> Path:
+        cubin = self.path(arch + BUILDS[build], f"{source.stem}.cubin")
+        if not cubin.exists() or cubin.stat().st_mtime < source.stat().st_mtime:
+            flags = BUILDS[build].split()
+            require("nvcc", "-std=c++20", "-cubin", f"-arch={arch}", *flags, source, "-o", cubin)
+            if build == "separate":
+                require("nvlink", f"-arch={arch}", cubin, "-o", cubin.with_suffix(".linked"))
+                cubin.with_suffix(".linked").replace(cubin)
+        return cubin
+
+    def has(self, launch: Launch) -> bool:
+        """Whether the launch's kernel was built for the source architecture in the chosen way."""
+        source = HERE / f"{launch.source}.cu"
+        if source.exists():
+            cubin = self.compiled(source, self.source, self.build)
+            return f".text.{launch.kernel}\0".encode() in cubin.read_bytes()
+        kernels = self.kernels(launch.source, self.source) if self.build == "plain" else []
+        return any(re.search(launch.kernel, kernel["name"]) for kernel in kernels)
+
+    def reorders_products(self, launch):
+        """sm_75 has shorter products, whose sums are rounded more often."""
+        cubin, symbol = self.original(launch)
+        return self.target == "sm_75" and "HMMA" in require(
+            self.resass, "disasm", cubin, "-k", symbol
+        )
+
+    def original(self, launch: Launch) -> tuple[Path, str]:
+        return self.locate(launch, self.source, self.build)
+
+    def locate(self, launch: Launch, arch: str, build: str = "plain") -> tuple[Path, str]:
         """The cubin that holds a launch's kernel as built for `arch`, and the kernel's symbol."""
         source = HERE / f"{launch.source}.cu"
         if source.exists():
-            cubin = self.path(arch, f"{launch.source}.cubin")
-            if not cubin.exists() or cubin.stat().st_mtime < source.stat().st_mtime:
-                require("nvcc", "-std=c++20", "-cubin", f"-arch={arch}", source, "-o", cubin)
-            return cubin, launch.kernel
+            return self.compiled(source, arch, build), launch.kernel
         found = [
             k for k in self.kernels(launch.source, arch) if re.search(launch.kernel, k["name"])
         ]
@@ -92,10 +125,10 @@ class Workshop:
             "--kernel",
             symbol,
             "--arch",
-            "sm_80",
+            self.source,
             *selection,
         ]
-        code, text = run(*command, "--target", "sm_90", "-o", cubin, timeout=self.timeout)
+        code, text = run(*command, "--target", self.target, "-o", cubin, timeout=self.timeout)
         if code == 0:
             return None
         declined = re.search(r"declined \[(.*?)\]", text)
