@@ -5,6 +5,7 @@ add_library(resass-diff STATIC
   Comparison.cpp
   Constants.cpp
   Correspondence.cpp
+  Counters.cpp
   Effects.cpp
   Fingerprints.cpp
   FloatTerms.cpp
@@ -13,6 +14,7 @@ add_library(resass-diff STATIC
   IntegerTerms.cpp
   Interface.cpp
   JsonWriter.cpp
+  LiveBytes.cpp
   Loops.cpp
   Names.cpp
   Numbering.cpp

@@ -70,19 +70,22 @@ Comparison::Comparison(const Program &a, const Program &b)
   Side left(a), right(b);
   align(*this, left, right, pairBlocks(left, right), {});
   // No alignment hides a change, so the one that finds the fewest is nearest the truth.
-  auto tryByMeaning = [&](const Pairing &proposal) {
-    std::optional<Pairing> given = count().real() ? pairByMeaning(a, b, proposal) : std::nullopt;
+  auto tryByMeaning = [&](const Pairing &proposal, JoinTerms terms = JoinTerms::Opaque) {
+    std::optional<Pairing> given =
+        count().real() ? pairByMeaning(a, b, proposal, terms) : std::nullopt;
     if (!given)
       return;
     Alignment &current = *this, best = current;
     align(*this, left, right, proposal, *given);
-    if (!excuseRespellings(*this) || count().real() >= best.count().real())
+    if (!excuseRespellings(*this, terms) || count().real() >= best.count().real())
       current = std::move(best);
   };
   tryByMeaning(Pairing(blocks));
   if (std::optional<Pairing> byPlace = pairBlocksByPlace(a, b);
       byPlace && byPlace->inB != blocks.inB)
     tryByMeaning(*byPlace);
+  if (a.flow.blocks.size() > 1)
+    tryByMeaning(Pairing(blocks), JoinTerms::Explained);
   loops = pairLoops(a, b, blocks);
   counts = count();
   verdict = judge(*this);

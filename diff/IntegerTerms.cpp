@@ -4,6 +4,8 @@
 #include "diff/Operation.h"
 
 #include <algorithm>
+#include <bit>
+#include <set>
 
 using namespace resass;
 using namespace resass::diff;
@@ -22,14 +24,18 @@ struct Adder {
     return take(operation.word(slot), operation.source(slot).negate);
   }
 
+  Term sum() const {
+    Term total = terms.constant(0);
+    for (Term addend : addends)
+      total = terms.add(total, addend);
+    return total;
+  }
+
   void write() {
     for (const char *slot : {"pp", "pq"})
       if (operation.has("X"))
         addends.push_back(terms.negate(operation.word(slot)));
-    Term sum = terms.constant(0);
-    for (Term addend : addends)
-      sum = terms.add(sum, addend);
-    operation.write("d", {sum});
+    operation.write("d", {sum()});
     for (auto [slot, times] : {std::pair("pu", 1), std::pair("pv", 2)})
       if (operation.writes(slot))
         operation.write(slot, {terms.carry(addends, times)});
@@ -50,7 +56,7 @@ static void multiplyAdd(Operation &op) {
     return;
   Term high =
       terms.add(terms.multiplyHigh(op.word("a"), op.word("b"), !op.has("U32")), op.word("c", 1));
-  high = terms.add(high, terms.negate(terms.carry({product, op.word("c")})));
+  high = terms.add(high, terms.carries({product, op.word("c")}));
   op.write("d",
            op.has("HI") ? std::vector{high} : std::vector{terms.add(product, op.word("c")), high});
 }
@@ -112,9 +118,60 @@ static void logicOfWords(Operation &op) {
   Terms &terms = op.terms;
   Term result = lookUp(op, "lut"), zero = terms.constant(0);
   op.write("d", {result});
-  if (op.writes("pu"))
-    op.write("pu", {terms.logic(op.has("PAND") ? Terms::andTable : Terms::orTable,
-                                terms.invert(terms.equal(result, zero)), op.word("pp"), zero)});
+  if (!op.writes("pu"))
+    return;
+  std::optional<uint64_t> mask = terms.asConstant(op.word("b"));
+  bool testsBit =
+      op.instruction.find("lut")->value == Terms::andTable && mask && std::has_single_bit(*mask);
+  Term isSet = testsBit ? terms.bit(op.word("a"), std::countr_zero(*mask))
+                        : terms.invert(terms.equal(result, zero));
+  op.write("pu", {terms.logic(op.has("PAND") ? Terms::andTable : Terms::orTable, isSet,
+                              op.word("pp"), zero)});
+}
+
+/// Each digit of the selector names a byte of the pair c:a, and its top bit asks for the sign.
+static void permuteBytes(Operation &op) {
+  const isa::Operand &selector = *op.instruction.find("b");
+  if (!op.modifiers.empty() || selector.kind != isa::OperandKind::Integer)
+    return;
+  uint32_t known = 0;
+  Hash rest = 0;
+  std::set<Term> words;
+  bool staysInPlace = true;
+  for (unsigned byte = 0; byte < 4; ++byte) {
+    if (!(op.liveBytes >> byte & 1))
+      continue;
+    unsigned digit = selector.value >> 4 * byte & 15;
+    Term word = op.word(digit & 4 ? "c" : "a");
+    words.insert(word);
+    staysInPlace &= (digit & 11) == byte;
+    if (std::optional<uint64_t> bits = op.terms.asConstant(word); bits && digit < 8)
+      known |= (*bits >> 8 * (digit & 3) & 0xff) << 8 * byte;
+    else
+      rest = mixAll(rest, byte, word, digit & 11);
+  }
+  op.write("d", {!rest                               ? op.terms.constant(known)
+                 : staysInPlace && words.size() == 1 ? *words.begin()
+                                                     : mixAll(rest, "bytes", known)});
+}
+
+/// The upper word takes the carries of the lower.
+static void addPairs(Operation &op) {
+  Terms &terms = op.terms;
+  if (op.has("X") || op.writes("pu") || op.writes("pv"))
+    return;
+  Adder low(op);
+  Term high = terms.constant(0);
+  for (const char *slot : {"a", "b", "c"}) {
+    if (!op.instruction.find(slot))
+      continue;
+    if (op.source(slot).words.size() != 2)
+      return;
+    low.take(slot);
+    high =
+        terms.add(high, op.source(slot).negate ? terms.invert(op.word(slot, 1)) : op.word(slot, 1));
+  }
+  op.write("d", {low.sum(), terms.add(high, terms.carries(low.addends))});
 }
 
 /// ptxas keeps predicates in a word when it runs out of them.
@@ -145,11 +202,13 @@ static bool isPlain(const Source &source) {
 static void moveOrSelect(Operation &op) {
   Terms &terms = op.terms;
   std::string_view name = op.name;
-  if (name == "MOV" && (!op.instruction.find("mask") || op.word("mask") == terms.constant(15)))
-    op.write("d", {op.word("b")});
+  if ((name == "MOV" || name == "MOV64IUR") &&
+      (!op.instruction.find("mask") || op.source("mask").words.empty() ||
+       op.word("mask") == terms.constant(15)))
+    op.write("d", op.source("b").words);
   else if (name == "LDC" && op.instruction.find("address")->kind == isa::OperandKind::Constant &&
            !op.instruction.find("address")->descriptor &&
-           op.modifiers.size() == size_t{op.has("64")})
+           op.modifiers.size() == size_t{op.has("64") || op.has("128")})
     op.write("d", op.source("address").words);
   else if (name == "CS2R" && op.source("sr").suffix == "SRZ")
     op.write("d", {terms.constant(0), terms.constant(0)});
@@ -162,9 +221,11 @@ static void moveOrSelect(Operation &op) {
 
 void diff::interpretIntegers(Operation &op) {
   std::string_view name = op.name;
-  if (name == "IADD3" && !op.has("64")) {
+  if (name.starts_with("IADD") && op.has("64")) {
+    addPairs(op);
+  } else if (name == "IADD3") {
     Adder(op).take("a").take("b").take("c").write();
-  } else if (name == "VIADD" && op.modifiers.empty()) {
+  } else if (name == "IADD" || (name == "VIADD" && op.modifiers.empty())) {
     Adder(op).take("a").take("b").write();
   } else if (name == "IMAD") {
     multiplyAdd(op);
@@ -172,8 +233,10 @@ void diff::interpretIntegers(Operation &op) {
     shiftAdd(op);
   } else if (name == "SHF") {
     funnelShift(op);
-  } else if (name == "ISETP") {
+  } else if (name == "ISETP" && !op.has("U64") && !op.has("S64")) {
     compareIntegers(op);
+  } else if (name == "PRMT") {
+    permuteBytes(op);
   } else if (name == "P2R" || name == "UP2UR" || name == "R2P" || name == "UR2UP") {
     packPredicates(op);
   } else if (name == "LOP3") {

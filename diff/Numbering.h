@@ -16,13 +16,18 @@ struct Numbers {
   std::vector<bool> isMove;
 };
 
+/// What a value gets that merges others: an unknown of its own, or where that can be told, a choice
+/// by the branch's condition or a function of the loop's turns. Those help only if both sides show
+/// it.
+enum class JoinTerms : uint8_t { Opaque, Explained };
+
 struct Numbering {
   /// What an instruction with an effect returns is an unknown, which it shares with its partner in
   /// `instructions`. So it is for the instructions of A that `isCut` marks.
-  Numbering(const Program &first, const Program &second, const Pairing &blocks,
+  Numbering(const Program &first, const Program &second, const Pairing &blocks, JoinTerms joins,
             const Pairing &instructions, const std::vector<bool> &isCut);
   /// Takes like instructions in paired blocks for partners. The result can only propose pairs.
-  Numbering(const Program &first, const Program &second, const Pairing &blocks);
+  Numbering(const Program &first, const Program &second, const Pairing &blocks, JoinTerms joins);
 
   Numbers a, b;
   /// Otherwise the terms rest on assumptions about loops that were not confirmed.

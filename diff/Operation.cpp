@@ -10,10 +10,7 @@ using namespace resass::diff;
 Term diff::termOf(const Datum &datum) { return mixAll(datum.contents, "datum", datum.name); }
 
 Term Reading::within(uint32_t block, uint32_t value) const {
-  Term term = values[value];
-  for (Term condition : conditions[block])
-    term = terms.given(condition, term);
-  return term;
+  return terms.given(conditions[block], values[value]);
 }
 
 namespace {
@@ -48,8 +45,17 @@ public:
                                               : operand.name[1] - '0';
       Term base = terms.add(terms.scale(own[0], scale), numberIn(slot));
       return {{uniform.empty() ? base : terms.add(base, uniform[0])}};
+    } else if (operand.kind == Address && own.size() == 2 && uniform.empty() &&
+               reference.kind == Reference::Kind::None) {
+      Term offset = terms.constant(operand.value);
+      Term high = terms.add(own[1], terms.constant(operand.value >> 32));
+      source.words = descriptor;
+      source.words.push_back(terms.add(own[0], offset));
+      source.words.push_back(terms.add(high, terms.carries({own[0], offset})));
     } else if (operand.kind == Float && operand.format == isa::FloatFormat::F64) {
       source.words = {terms.constant(0), terms.constant(operand.value >> 32)};
+    } else if (operand.kind == Integer && isWide() && reference.kind == Reference::Kind::None) {
+      source.words = {terms.constant(operand.value), terms.constant(operand.value >> 32)};
     } else if (operand.kind == Integer || operand.kind == Float) {
       source.words = {numberIn(slot)};
     } else if (operand.kind == Register || operand.kind == Predicates) {
@@ -90,6 +96,13 @@ private:
     return words;
   }
 
+  /// Whether it copies or adds pairs of registers.
+  bool isWide() const {
+    std::string_view name = instruction.mnemonic->name;
+    return (name.find("MOV") < 2 || name.find("IADD") < 2) && instruction.find("d") &&
+           instruction.find("d")->reg.count == 2;
+  }
+
   Term numberIn(size_t slot) const {
     const isa::Operand &operand = instruction.operands[slot];
     if (reference.kind == Reference::Kind::Relocation && reference.slot == slot)
@@ -111,7 +124,7 @@ private:
     if (mnemonic.name == "IMAD")
       return mnemonic.slots[slot].name == "c" ? accessBytes(instruction) / 4 : 1;
     bool isNarrow = mnemonic.family == "integer" || mnemonic.name == "MUFU";
-    return isNarrow ? 1 : accessBytes(instruction) / 4;
+    return isNarrow ? 1 : (accessBytes(instruction) + 3) / 4;
   }
 
   /// ptxas also reads a fixed place through a register, as it does for the address of `vprintf`.
@@ -154,10 +167,20 @@ Operation::Operation(const Reading &reading, uint32_t index)
   if (name.starts_with('U') && !(instruction.mnemonic->reads & isa::MachineState) &&
       isa::findMnemonic(name.substr(1)))
     name.remove_prefix(1);
+  if (name == "LDCU")
+    name = "LDC";
+  if (Run run = reading.program.values.results[index]; run.count == 1)
+    liveBytes = reading.liveBytes[run.first];
   OperandReader reader(reading, index);
   guard = reader.guardTerm();
   for (size_t slot = 0; slot < instruction.operands.size(); ++slot)
     sources.push_back(reader.read(slot));
+  // A branch on a uniform predicate is one under a guard that all lanes agree on.
+  if (name == "BRA" && instruction.find("u")->reg.file == isa::RegisterFile::UP && !has("ANY")) {
+    guard = terms.logic(Terms::andTable, guard, word("u"), terms.constant(0));
+    sources[slotOf("u")] = {};
+    std::erase(modifiers, "U");
+  }
 }
 
 size_t Operation::slotOf(std::string_view slot) const {

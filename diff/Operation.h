@@ -1,7 +1,7 @@
 // One instruction as terms: what it reads, and what it makes of that.
 #pragma once
 
-#include "diff/Program.h"
+#include "diff/LiveBytes.h"
 #include "diff/Terms.h"
 
 namespace resass::diff {
@@ -25,6 +25,7 @@ struct Reading {
   Terms &terms;
   /// For each value.
   const std::vector<Term> &values;
+  std::vector<uint8_t> liveBytes = findLiveBytes(program);
   /// For each block, some predicates that hold there.
   std::vector<std::vector<Term>> conditions;
   /// For each instruction, a name that its partner has too.
@@ -56,6 +57,8 @@ struct Operation {
   std::string_view name;
   std::vector<std::string_view> modifiers;
   Term guard;
+  /// The bytes of its result that matter. The others may be given as anything.
+  uint8_t liveBytes = allBytes;
   /// For each slot. A result that has no words is an unknown function of `hash`.
   std::vector<Source> sources;
   std::vector<std::vector<Term>> results;

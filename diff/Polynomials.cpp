@@ -1,6 +1,8 @@
 #include "diff/Polynomials.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <utility>
 
 using namespace resass::diff;
@@ -51,6 +53,13 @@ uint64_t Polynomials::offsetOf(Term term) const {
   return known->second[0].first == one ? known->second[0].second : 0;
 }
 
+uint64_t Polynomials::alignmentOf(Term term) const {
+  uint64_t factors = mask / 2 + 1;
+  for (auto [product, factor] : sumOf(term))
+    factors |= factor;
+  return factors & -factors;
+}
+
 bool Polynomials::isInverted(Term term) const {
   uint64_t half = mask / 2 + 1;
   for (auto [product, factor] : sumOf(term))
@@ -63,6 +72,30 @@ Term Polynomials::add(Term a, Term b) {
   Sum sum = sumOf(a), more = sumOf(b);
   sum.insert(sum.end(), more.begin(), more.end());
   return intern(std::move(sum));
+}
+
+/// Read as whole numbers, a sum of multiples of unknowns is its term plus an excess, which is one
+/// more unknown. In a chain of additions those of the partial sums cancel, whatever their order.
+Term Polynomials::excess(const std::vector<std::pair<Term, uint64_t>> &multiples) {
+  std::map<Hash, unsigned __int128> factors;
+  Sum result, total;
+  auto addExcessOf = [&](const Sum &sum, uint64_t factor) {
+    if (sum.size() > 1 || (sum.size() == 1 && sum[0].first != one && sum[0].second != 1))
+      result.emplace_back(mix(intern(sum), "excess"), factor);
+  };
+  for (auto [term, times] : multiples) {
+    Sum sum = sumOf(term);
+    addExcessOf(sum, -times);
+    for (auto [product, factor] : sum)
+      factors[product] += static_cast<unsigned __int128>(factor) * times;
+  }
+  for (auto [product, factor] : factors) {
+    result.emplace_back(product, factor >> std::bit_width(mask));
+    if (factor & mask)
+      total.emplace_back(product, factor & mask);
+  }
+  addExcessOf(total, 1);
+  return intern(std::move(result));
 }
 
 Term Polynomials::multiply(Term a, Term b) {

@@ -21,6 +21,8 @@ public:
   std::optional<uint64_t> asConstant(Term term) const;
   /// What is added to the rest of the term whatever its inputs are.
   uint64_t offsetOf(Term term) const;
+  /// A power of two of which it is always a multiple.
+  uint64_t alignmentOf(Term term) const;
 
   Term add(Term a, Term b);
   Term multiply(Term a, Term b);
@@ -35,6 +37,8 @@ protected:
   static constexpr Hash one = 0;
 
   Sum sumOf(Term term) const;
+  /// What the sum of these multiples has above the last place, if each term counts without a sign.
+  Term excess(const std::vector<std::pair<Term, uint64_t>> &multiples);
   /// Of a term and its inverse, exactly one is.
   bool isInverted(Term term) const;
 

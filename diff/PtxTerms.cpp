@@ -1,6 +1,6 @@
 #include "diff/PtxTerms.h"
 
-#include "diff/Loops.h"
+#include "diff/Counters.h"
 #include "diff/PtxFlow.h"
 #include "diff/Rounds.h"
 #include "diff/Terms.h"
@@ -41,6 +41,11 @@ public:
       for (uint32_t successor : ptx.flow.blocks[block].successors)
         graph = mix(graph, ptx.names[ptx.namedFrom(successor)]);
     }
+  }
+
+  void useCounters() {
+    for (PtxCounter counter : findCounters(ptx))
+      count(counter.value, counter.isWide ? algebra.wide : algebra.narrow);
   }
 
   /// What each line with an effect does.
@@ -101,6 +106,23 @@ private:
     return isNumber ? numbers.constant(isNegative ? -value : value) : termOf(step, words);
   }
 
+  /// For `[base]` and `[base+offset]`.
+  std::optional<Term> addressIn(const PtxStep &step, PtxStep::Words words) const {
+    if (words.size() < 3 || words[0].text != "[" || words.back().text != "]")
+      return std::nullopt;
+    std::string rest;
+    for (const PtxWord &word : words.subspan(2, words.size() - 3))
+      rest += word.text;
+    int64_t offset = 0;
+    if (!rest.empty() && (std::from_chars(&rest[1], &rest[rest.size()], offset).ec != std::errc() ||
+                          rest != "+" + std::to_string(offset)))
+      return std::nullopt;
+    // These opcodes have one address, and shared memory's take 32 bits.
+    Polynomials &numbers =
+        step.isOneOf({"ld", "st"}) && step.has("shared") ? algebra.narrow : algebra.wide;
+    return mix(numbers.add(termOf(step, words[1]), numbers.constant(offset)), "address");
+  }
+
   Term widened(const PtxStep &step, size_t operand) const {
     Term term = numberIn(step, operand, algebra.narrow);
     bool isSigned = step.opcode.ends_with("s32");
@@ -137,6 +159,10 @@ private:
     };
     if (name == "mov" && step.operands[1][0].text != "{")
       return at(1);
+    if (name == "or" && count == 3 && (type == "b32" || type == "b64"))
+      if (std::optional bits = numbers.asConstant(at(2));
+          bits && *bits < numbers.alignmentOf(at(1)))
+        return numbers.add(at(1), at(2));
     if (type == "pred" || type == "b32" || type == "s32" || type == "u32")
       if (std::optional<Term> term = logicOf(step, name))
         return term;
@@ -165,7 +191,9 @@ private:
     std::vector<Term> operands;
     for (size_t n = 0; n < step.operands.size(); ++n)
       operands.push_back(
-          numberIn(step, n, step.opcode.ends_with("64") ? algebra.wide : algebra.narrow));
+          addressIn(step, step.operands[n])
+              .value_or(
+                  numberIn(step, n, step.opcode.ends_with("64") ? algebra.wide : algebra.narrow)));
     if (step.isOneOf({"add", "mul", "mad", "fma", "and", "or", "xor", "min", "max"}) &&
         operands.size() > 2 && operands[1] > operands[2])
       std::swap(operands[1], operands[2]);
@@ -202,7 +230,15 @@ bool diff::doTheSame(const PtxListing &a, const PtxListing &b) {
   PtxFlow first(a), second(b);
   if (!first.isUnderstood || !second.isUnderstood)
     return false;
-  PtxAlgebra algebra;
-  PtxNumberer left(first, algebra), right(second, algebra);
-  return left.graph == right.graph && Rounds::settle(left, right) && left.anchors == right.anchors;
+  for (bool usesCounters : {false, true}) {
+    PtxAlgebra algebra;
+    PtxNumberer left(first, algebra), right(second, algebra);
+    if (left.graph != right.graph)
+      return false;
+    if (usesCounters)
+      left.useCounters(), right.useCounters();
+    if (Rounds::settle(left, right) && left.anchors == right.anchors)
+      return true;
+  }
+  return false;
 }

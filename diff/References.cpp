@@ -110,6 +110,10 @@ uint32_t diff::accessBytes(const isa::Instruction &instruction) {
   auto isWide = [](std::string_view modifier) {
     return modifier.find("64") != modifier.npos || modifier == "WIDE" || modifier == "HI";
   };
+  for (auto [modifier, bytes] :
+       {std::pair("U8", 1), {"S8", 1}, {"U16", 2}, {"S16", 2}, {"256", 32}})
+    if (instruction.has(modifier) && instruction.mnemonic->family == "memory")
+      return bytes;
   if (instruction.has("128") || name == "LDSM" || name == "STSM" ||
       instruction.mnemonic->family == "atomic")
     return 16;

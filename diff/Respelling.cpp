@@ -3,8 +3,6 @@
 
 #include "diff/Respelling.h"
 
-#include "diff/Numbering.h"
-
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
@@ -13,8 +11,8 @@ using namespace resass;
 using namespace resass::diff;
 
 std::optional<Pairing> diff::pairByMeaning(const Program &a, const Program &b,
-                                           const Pairing &blocks) {
-  Numbering numbering(a, b, blocks);
+                                           const Pairing &blocks, JoinTerms joins) {
+  Numbering numbering(a, b, blocks, joins);
   Pairing pairs(a.size(), b.size());
   for (bool needsBlock : {true, false}) {
     for (bool needsMnemonic : {true, false}) {
@@ -115,12 +113,12 @@ static void excuse(Change &change) {
     change.cosmeticPorts |= std::exchange(change.realPorts, 0);
 }
 
-bool diff::excuseRespellings(Comparison &comparison) {
+bool diff::excuseRespellings(Comparison &comparison, JoinTerms joins) {
   const Program &a = comparison.a, &b = comparison.b;
   const Pairing &pairs = comparison.instructions;
   std::vector<bool> isCutA(a.size()), isCutB(b.size());
   for (bool isLast = false;; isLast = true) {
-    Numbering numbering(a, b, comparison.blocks, pairs, isCutA);
+    Numbering numbering(a, b, comparison.blocks, joins, pairs, isCutA);
     if (!numbering.isSettled)
       return false;
     Findings left(a, numbering.a, numbering.b, pairs.inB, isCutA),

@@ -1,6 +1,7 @@
 #include "diff/Rounds.h"
 
 #include <algorithm>
+#include <utility>
 
 using namespace resass::diff;
 
@@ -17,6 +18,12 @@ bool Rounds::allBring(const Arrivals &all, Term term) {
 
 Term Rounds::merge(uint32_t value, Hash place, size_t edges, Polynomials *numbers) {
   Arrivals early = arrivals(value, false);
+  if (auto counter = counters.find(value); counter != counters.end() && !early.empty()) {
+    auto [own, step] = counter->second;
+    Term first = allBring(early, early[0].term) ? early[0].term
+                                                : mixAll(place, "first", hashOf(early, 0, own));
+    return own->add(first, own->multiply(step, mix(place, "turns")));
+  }
   bool isCarried = early.size() < edges;
   Carried own{value, early.empty() ? 0 : early[0].term, 0, numbers};
   if (early.empty() || isApart(value) || !allBring(early, own.unknown)) {
@@ -31,6 +38,16 @@ Term Rounds::merge(uint32_t value, Hash place, size_t edges, Polynomials *number
   return own.offset ? numbers->add(own.unknown, numbers->constant(own.offset)) : own.unknown;
 }
 
+bool Rounds::findSteps() {
+  bool holds = true;
+  for (auto &[value, counter] : counters) {
+    Polynomials &numbers = *counter.numbers;
+    Term step = numbers.add(arrivals(value, true).at(0).term, numbers.negate(values[value]));
+    holds &= std::exchange(counter.step, step) == step;
+  }
+  return holds;
+}
+
 bool Rounds::settle(Rounds &a, Rounds &b, unsigned mostRounds) {
   struct Member {
     Hash *ownClass;
@@ -42,6 +59,7 @@ bool Rounds::settle(Rounds &a, Rounds &b, unsigned mostRounds) {
     for (Rounds *side : {&a, &b}) {
       side->carried.clear();
       side->runRound();
+      holds &= side->findSteps();
       for (auto [value, unknown, offset, numbers] : side->carried) {
         Arrivals late = side->arrivals(value, true);
         if (side->classes[value]) {
@@ -51,6 +69,14 @@ bool Rounds::settle(Rounds &a, Rounds &b, unsigned mostRounds) {
           holds = false;
         }
       }
+    }
+    // Values that were told apart never meet again, so that waits until both sides know which
+    // values change at all. One side may learn it a round later.
+    if (!holds) {
+      for (Rounds *side : {&a, &b})
+        for (Hash &each : side->classes)
+          each = each != 0;
+      continue;
     }
     for (const auto &[term, members] : groups) {
       if (std::ranges::count(members, members[0].late, &Member::late) == std::ssize(members))

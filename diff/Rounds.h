@@ -4,6 +4,8 @@
 
 #include "diff/Polynomials.h"
 
+#include <map>
+
 namespace resass::diff {
 
 /// One function's part in that.
@@ -34,6 +36,10 @@ protected:
   /// With `numbers`, a constant that all early edges add stays outside of the unknown. A pointer
   /// that walks through a table thus keeps showing where it started.
   Term merge(uint32_t value, Hash place, size_t edges, Polynomials *numbers = nullptr);
+  /// Makes `merge` give a counter its first value plus a multiple of its loop's turns.
+  void count(uint32_t value, Polynomials &numbers) {
+    counters[value] = {&numbers, numbers.constant(0)};
+  }
   bool isApart(uint32_t value) const { return classes[value]; }
   /// Makes a value that merges others an unknown of its own even if they are all the same.
   void keepApart(uint32_t value) { classes[value] += !classes[value]; }
@@ -48,6 +54,14 @@ private:
     Polynomials *numbers;
   };
 
+  struct Counter {
+    Polynomials *numbers;
+    /// What it gains in a turn, as the last round found it.
+    Term step;
+  };
+
+  /// Returns whether they are those that the round took them for.
+  bool findSteps();
   static Hash hashOf(const Arrivals &all, uint64_t offset, Polynomials *numbers);
   static bool allBring(const Arrivals &all, Term term);
 
@@ -55,6 +69,7 @@ private:
   /// entered.
   std::vector<Hash> classes;
   std::vector<Carried> carried;
+  std::map<uint32_t, Counter> counters;
 };
 
 } // namespace resass::diff

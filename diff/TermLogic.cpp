@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 using namespace resass::diff;
 
@@ -102,6 +103,43 @@ Term Terms::logic(uint8_t table, Term a, Term b, Term c) {
       {inputs, applyLookUp(table, {widened(parts[0]), widened(parts[1]), widened(parts[2])})});
 }
 
+std::optional<Term> Terms::packedBit(Term word, unsigned place, unsigned depth) {
+  constexpr unsigned deepest = 256;
+  if (auto pack = packs.find(word); pack != packs.end())
+    return pack->second[place];
+  if (std::optional<uint64_t> known = asConstant(word))
+    return constant(-(*known >> place & 1));
+  auto [memo, isNew] = packedBits.try_emplace(mix(word, place));
+  std::optional<Term> &found = memo->second;
+  if (!isNew || depth > deepest)
+    return found;
+  if (auto choice = selections.find(word); choice != selections.end()) {
+    Selection selection = choice->second;
+    std::optional ifTrue = packedBit(selection.ifTrue, place, depth + 1);
+    std::optional ifFalse = ifTrue ? packedBit(selection.ifFalse, place, depth + 1) : std::nullopt;
+    if (ifTrue && ifFalse)
+      found = logic(selectTable, selection.condition, *ifTrue, *ifFalse);
+    return found;
+  }
+  // Masks may set the bit, clear it, or pass it on from one other word.
+  Logic masked = logicOf(word, true);
+  unsigned row = 0;
+  std::vector<unsigned> others;
+  for (unsigned n = 0; n < masked.inputs.size(); ++n)
+    if (std::optional<uint64_t> mask = asConstant(masked.inputs[n]))
+      row |= (*mask >> place & 1) << n;
+    else
+      others.push_back(n);
+  if (others.size() != 1 || masked.inputs.size() == 1)
+    return found;
+  bool ifClear = masked.table >> row & 1, ifSet = masked.table >> (row | 1U << others[0]) & 1;
+  if (ifClear == ifSet)
+    found = constant(ifSet ? UINT32_MAX : 0);
+  else if (std::optional inner = packedBit(masked.inputs[others[0]], place, depth + 1))
+    found = ifSet ? *inner : invert(*inner);
+  return found;
+}
+
 Term Terms::select(Term condition, Term ifTrue, Term ifFalse) {
   if (std::optional<uint64_t> known = asConstant(condition))
     return *known ? ifTrue : ifFalse;
@@ -136,4 +174,11 @@ Term Terms::given(Term condition, Term term) {
   return selection.condition == condition           ? selection.ifTrue
          : selection.condition == invert(condition) ? selection.ifFalse
                                                     : term;
+}
+
+Term Terms::given(const std::vector<Term> &conditions, Term term) {
+  for (Term before = ~term; std::exchange(before, term) != term;)
+    for (Term condition : conditions)
+      term = given(condition, term);
+  return term;
 }

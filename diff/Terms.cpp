@@ -10,9 +10,7 @@ using namespace resass::diff;
 Term Terms::shiftRight(Term low, Term high, unsigned bits) {
   if (bits % 32 == 0)
     return bits ? high : low;
-  std::optional<uint64_t> known = asConstant(low);
-  return add(known ? constant(*known >> bits) : mixAll(0, "shift", low, bits),
-             scale(high, 1U << (32 - bits)));
+  return add(excess({{low, 1U << (32 - bits)}}), scale(high, 1U << (32 - bits)));
 }
 
 Term Terms::extension(Term a, bool isSigned) {
@@ -20,17 +18,24 @@ Term Terms::extension(Term a, bool isSigned) {
 }
 
 Term Terms::multiplyHigh(Term a, Term b, bool isSigned) {
-  for (auto [factor, other] : {std::pair(a, b), std::pair(b, a)}) {
-    std::optional<uint64_t> known = asConstant(factor);
-    if (known == 0U)
-      return factor;
-    if (known && std::has_single_bit(*known) && (!isSigned || *known < 1U << 31))
-      return shiftRight(other, extension(other, isSigned), 32 - std::countr_zero(*known));
-  }
-  return mixAll(0, "high", std::min(a, b), std::max(a, b), isSigned);
+  if (asConstant(a))
+    std::swap(a, b);
+  std::optional<uint64_t> known = asConstant(b);
+  Term high = known ? excess({{a, *known}}) : mixAll(0, "high", std::min(a, b), std::max(a, b));
+  return add(high, add(multiply(extension(a, isSigned), b), multiply(extension(b, isSigned), a)));
+}
+
+Term Terms::carries(const std::vector<Term> &addends) {
+  std::vector<std::pair<Term, uint64_t>> multiples;
+  multiples.reserve(addends.size());
+  for (Term addend : addends)
+    multiples.emplace_back(addend, 1);
+  return excess(multiples);
 }
 
 Term Terms::carry(std::vector<Term> addends, unsigned times) {
+  if (times == 1)
+    return negate(add(carries(addends), carry(addends, 2)));
   uint64_t known = 0, goal = uint64_t{times} << 32;
   std::erase_if(addends, [&](Term addend) {
     known += asConstant(addend).value_or(0);
@@ -78,8 +83,8 @@ Term Terms::where(Term predicate, uint32_t value) {
 }
 
 Term Terms::bit(Term word, unsigned place) {
-  if (auto pack = packs.find(word); pack != packs.end())
-    return pack->second[place];
+  if (std::optional<Term> packed = packedBit(word, place))
+    return *packed;
   Term zero = constant(0);
   return invert(equal(logic(andTable, word, constant(1U << place), zero), zero));
 }

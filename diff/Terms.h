@@ -20,7 +20,9 @@ public:
   /// The word that extends `a` to 64 bits.
   Term extension(Term a, bool isSigned);
   Term multiplyHigh(Term a, Term b, bool isSigned);
-  /// Whether the sum of the words reaches `times` times 2^32.
+  /// How often their sum passes 2^32.
+  Term carries(const std::vector<Term> &addends);
+  /// Whether that is once or more, or twice. It must not be more.
   Term carry(std::vector<Term> addends, unsigned times = 1);
 
   Term less(Term a, Term b, bool isSigned);
@@ -30,6 +32,7 @@ public:
   Term select(Term condition, Term ifTrue, Term ifFalse);
   /// The term as it is wherever `condition` holds.
   Term given(Term condition, Term term);
+  Term given(const std::vector<Term> &conditions, Term term);
 
   /// The word with one of its bits replaced by a predicate, and a bit as a predicate.
   Term withBit(Term word, unsigned place, Term predicate);
@@ -47,6 +50,8 @@ private:
 
   /// `value` where the predicate holds, and else zero.
   Term where(Term predicate, uint32_t value);
+  /// The predicate that was put into this bit, by `withBit` or by masks under a guard.
+  std::optional<Term> packedBit(Term word, unsigned place, unsigned depth = 0);
   /// The place of the one bit that it keeps of a word, if that is what it does.
   std::optional<unsigned> testedBit(const Logic &logic) const;
   Logic logicOf(Term term, bool looksInside);
@@ -57,6 +62,7 @@ private:
   std::unordered_map<Term, uint32_t> levels;
   /// The words that predicates were packed into, with a predicate for each bit.
   std::unordered_map<Term, std::array<Term, 32>> packs;
+  std::unordered_map<Hash, std::optional<Term>> packedBits;
   std::unordered_map<Term, Logic> logics;
   std::unordered_map<Term, Selection> selections;
 };

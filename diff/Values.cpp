@@ -13,11 +13,11 @@ public:
   ValueFinder(std::span<const isa::Instruction> code, const flow::ControlFlow &flow,
               const flow::SsaPlan &plan, const std::map<uint32_t, uint32_t> &callees)
       : code(code), flow(flow), plan(plan) {
-    bool seesAllCalls = std::ranges::all_of(flow.handovers, [&](const auto &handover) {
+    bool knowsAllCallers = std::ranges::all_of(flow.handovers, [&](const auto &handover) {
       return code[handover.first].mnemonic->flow != isa::Flow::Call ||
-             callees.contains(handover.first);
+             callees.contains(handover.first) || code[handover.first].has("ABS");
     });
-    if (seesAllCalls)
+    if (knowsAllCallers)
       this->callees = callees;
     for (auto [call, entry] : this->callees)
       if (!returnsOf.contains(entry))

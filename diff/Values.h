@@ -65,8 +65,9 @@ struct Values {
   std::vector<Run> arguments;
 };
 
-/// `callees` gives the entry block for each call that stays in the function. Where all calls do,
-/// values flow through them. Otherwise a call reads and writes registers by their names.
+/// `callees` gives the entry block for each call that stays in the function. Values flow through
+/// those, unless a call through a register may enter them too. Any other call reads and writes
+/// registers by their names.
 Values findValues(std::span<const isa::Instruction> code, const flow::ControlFlow &flow,
                   const flow::SsaPlan &plan, const std::map<uint32_t, uint32_t> &callees);
 

@@ -15,6 +15,30 @@ TEST(Terms, SpellingsOfOneValueAreEqual) {
   EXPECT_EQ(t.select(p, x, t.select(p, zero, y)), t.select(t.invert(p), y, x));
 }
 
+TEST(Terms, CarriesAddUpInAnyOrder) {
+  Terms t;
+  Term x = mix(0, "x"), y = t.scale(mix(0, "y"), -4), z = t.constant(0x80);
+  auto inTurn = [&](Term a, Term b, Term c) {
+    return t.add(t.carries({a, b}), t.carries({t.add(a, b), c}));
+  };
+  EXPECT_EQ(inTurn(x, y, z), inTurn(z, x, y));
+  EXPECT_EQ(inTurn(x, y, z), t.carries({x, y, z}));
+  EXPECT_NE(inTurn(x, y, z), t.carries({t.add(x, y), z}));
+}
+
+TEST(Terms, APredicateComesBackOutOfAWord) {
+  Terms t;
+  Term word = mix(0, "junk"), zero = t.constant(0);
+  std::array predicates = {t.less(word, zero, true), t.equal(mix(0, "x"), zero)};
+  for (unsigned place : {0, 1}) {
+    word = t.logic(Terms::andTable, word, t.constant(~(1U << place)), zero);
+    word = t.select(predicates[place], t.logic(Terms::orTable, word, t.constant(1U << place), zero),
+                    word);
+  }
+  EXPECT_EQ(t.bit(word, 0), predicates[0]);
+  EXPECT_EQ(t.bit(word, 1), predicates[1]);
+}
+
 /// Builds random terms beside their values for many inputs. Few operands make them meet often.
 TEST(Terms, EqualTermsHaveEqualValues) {
   constexpr std::array<uint32_t, 8> edges = {0,          1,          2,          4,

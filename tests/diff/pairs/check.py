@@ -21,6 +21,7 @@ from pathlib import Path
 from generate import SOURCES, Kernel, source, templates_in
 
 KINDS = ["order", "path", "unrelated", "registers"]
+ARCHITECTURES = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"]
 KERNELS_PER_PAIR = 3
 PATCHES_PER_BUILD = 10
 
@@ -30,7 +31,9 @@ class Pair:
         self.name, self.folder = name, folder / name
         self.templates, self.flags = templates_in(options.sources), options.flags
         self.rng = random.Random(f"{options.seed} {name}")
-        self.arch = self.rng.choice(["sm_80", "sm_86", "sm_89", "sm_90"])
+        self.arch = self.rng.choice(options.architectures)
+        if self.arch == "sm_75":
+            self.templates = [each for each in self.templates if "m16n8k16" not in each]
 
     def draw(self, count, prefix="own"):
         return [Kernel.draw(self.rng, self.templates, f"{prefix}{i}x") for i in range(count)]
@@ -118,6 +121,7 @@ def main():
     parser.add_argument("--pairs", type=int, default=100, help="the number of harmless pairs")
     parser.add_argument("--patches", type=int, default=300)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--architectures", nargs="+", default=ARCHITECTURES, metavar="ARCH")
     parser.add_argument("--sources", nargs="+", type=Path, default=SOURCES, help="their kernels")
     parser.add_argument("--flags", type=shlex.split, default=[], help="for nvcc: --flags=-lineinfo")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the builds")
