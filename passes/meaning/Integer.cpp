@@ -149,10 +149,14 @@ static void funnelShift(Context &c) {
     Value source = high ? c.resize(upper, 64, isSigned) : pair;
     return c.write("d", c.resize(c.create<arith::ShRUIOp>(source, bits), 32));
   }
+  SmallVector<Value, 2> steps = {c.resize(amount, 64)};
   // A shift by the whole width is poison upstream, so it is done in two.
-  Value once = c.resize(c.shiftRight(amount, 1), 64);
-  Value again = c.create<arith::SubIOp>(c.resize(amount, 64), once), shifted = pair;
-  for (Value bits : {once, again})
+  if (limit == 64) {
+    Value once = c.resize(c.shiftRight(amount, 1), 64);
+    steps = {once, c.create<arith::SubIOp>(steps.front(), once)};
+  }
+  Value shifted = pair;
+  for (Value bits : steps)
     shifted = left       ? c.create<arith::ShLIOp>(shifted, bits).getResult()
               : isSigned ? c.create<arith::ShRSIOp>(shifted, bits).getResult()
                          : c.create<arith::ShRUIOp>(shifted, bits);

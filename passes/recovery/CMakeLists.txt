@@ -51,6 +51,7 @@ add_library(resass-symbolic STATIC
   symbolic/Polynomial.cpp
   symbolic/Ranges.cpp
   symbolic/Rewrite.cpp
+  symbolic/Shifts.cpp
   symbolic/Simplify.cpp
   symbolic/Solver.cpp
   symbolic/Term.cpp)
@@ -61,5 +62,6 @@ target_precompile_headers(resass-symbolic PRIVATE
   <llvm/ADT/DenseSet.h> <llvm/ADT/SetVector.h> <llvm/ADT/SmallVectorExtras.h>)
 
 resass_mlir_library(resass-recovery
-  SOURCES Explain.cpp Recover.cpp Triage.cpp emit/Kernel.cpp emit/Scalars.cpp execute/Program.cpp
+  SOURCES Bypass.cpp Explain.cpp Recover.cpp Triage.cpp emit/Kernel.cpp emit/Scalars.cpp
+    execute/Program.cpp
   LINK resass-inline resass-meaning resass-symbolic resass-tile)

@@ -7,6 +7,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "passes/meaning/Inline.h"
 #include "passes/meaning/Meaning.h"
+#include "passes/recovery/Bypass.h"
 #include "passes/recovery/Triage.h"
 #include "passes/recovery/emit/Kernel.h"
 #include "passes/recovery/prove/Prove.h"
@@ -67,6 +68,7 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
         triage(function);
         if (failed(meaning::inlineCalls(function)))
           return signalPassFailure();
+        bypassSlowPaths(function.getBody());
         if (threads || recorded)
           recoverWith(function, threads ? threads : recorded.getInt());
         else

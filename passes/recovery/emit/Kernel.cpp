@@ -77,6 +77,11 @@ public:
               terms.less(
                   terms.make(Opcode::Abs, 32, size->arg(1)),
                   terms.binary(Opcode::SDiv, terms.constant(Algebra::gridLimit), size->arg(0))));
+      if (size->is(Opcode::Shl))
+        guard("block-shift",
+              llvm::formatv("the blocks' positions are shifted by at most {0} bits",
+                            Algebra::shiftLimit),
+              terms.inRange(size->arg(1), 0, Algebra::shiftLimit));
       if (size->is(Opcode::Param))
         guard(llvm::formatv("size-{0}", size->value),
               llvm::formatv("the int32 parameter at offset {0} is at most 2^{1} in magnitude",

@@ -28,6 +28,8 @@ Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
                     return terms.truth(bit.constant());
                 if (Expr outcome = decideUpperWords(part))
                   return outcome;
+                if (Expr lower = narrowEquality(part))
+                  return rewrite(lower);
                 if (part->is(Opcode::Select))
                   for (unsigned i : {0, 1})
                     if (Expr less = narrow(i ? terms.negation(part->arg(0)) : part->arg(0),
@@ -100,6 +102,16 @@ bool Comparisons::extends(Expr upper, Expr lower) {
       algebra.fitsWord(algebra.congruent(terms.pack(lower, upper))) ||
       (algebra.congruent(upper) == 0 && isNonNegative(lower)))
     return true;
+  // A counter may start from a word that was widened without its sign.
+  Poly whole = algebra.congruent(terms.pack(lower, upper)), rest = whole;
+  for (const Poly::Part &part : whole.parts())
+    if (Expr sign = part.monomial.front();
+        part.coefficient % (int64_t{1} << 32) == 0 && sign->is(Opcode::High) &&
+        algebra.fitsWord(algebra.congruent(sign->arg(0))) &&
+        isNonNegative(algebra.toTerm(algebra.congruent(sign->arg(0)))))
+      rest = rest - Poly(part.monomial, part.coefficient);
+  if (rest != whole && algebra.fitsWord(rest))
+    return true;
   // The two halves of a minimum are selected one by one.
   for (const Poly::Part &part : algebra.congruent(upper).parts())
     if (Expr select = part.monomial.front(); select->is(Opcode::Select))
@@ -109,6 +121,23 @@ bool Comparisons::extends(Expr upper, Expr lower) {
                             return half != upper && extends(half, assuming(terms, lower, outcome));
                           });
   return false;
+}
+
+/// Two pairs of words whose upper ones are signs are equal if their lower ones are.
+Expr Comparisons::narrowEquality(Expr condition) {
+  bool isEqual = condition->is(Opcode::And);
+  for (unsigned i = 0; (isEqual || condition->is(Opcode::Or)) && i < 2; ++i) {
+    Expr upper = condition->arg(i), lower = condition->arg(1 - i);
+    if (!isEqual)
+      upper = negated(upper), lower = negated(lower);
+    auto isEquality = [](Expr term) {
+      return term && term->is(Opcode::Eq) && comparesIndices(term);
+    };
+    if (isEquality(upper) && isEquality(lower) && upper->arg(1)->isConst(0) &&
+        lower->arg(1)->isConst(0) && extends(upper->arg(0), lower->arg(0)))
+      return condition->arg(1 - i);
+  }
+  return nullptr;
 }
 
 Expr Comparisons::unsignedLess(Expr a, Expr b) {

@@ -28,6 +28,7 @@ private:
   Expr decideUpperWords(Expr comparison);
   bool extends(Expr upper, Expr lower);
   Expr unsignedLess(Expr a, Expr b);
+  Expr narrowEquality(Expr condition);
   Expr narrow(Expr equal, Expr lower, Expr upper);
 
   Algebra &algebra;

@@ -39,6 +39,7 @@ void Execution::forEachTerm(llvm::function_ref<void(Expr &)> visit) {
   };
   for (Path &path : paths) {
     llvm::for_each(path.conditions, apply);
+    llvm::for_each(llvm::make_first_range(path.required), apply);
     for (LoopRun &loop : path.loops)
       apply(loop.last);
     for (GlobalStore &store : path.stores)
@@ -68,6 +69,15 @@ void Execution::rewrite(llvm::function_ref<Expr(Expr)> change) {
   forEachTerm([&](Expr &term) { term = change(term); });
 }
 
+/// Whether it is a chain of products of which one takes a factor as the last iteration left it.
+static bool multipliesCarried(Expr term) {
+  for (; term && term->is(Opcode::Dot); term = term->arg(2))
+    for (Expr factor : term->args().drop_back())
+      if ((factor->uses & UsesData) == UsesCarried)
+        return true;
+  return false;
+}
+
 namespace {
 
 class Explorer {
@@ -83,7 +93,12 @@ public:
   }
 
 private:
-  static constexpr unsigned maxForks = 200, maxBlocks = 20000, maxGuesses = 8, maxPeriod = 8;
+  static constexpr unsigned maxForks = 200, maxBlocks = 20000, maxGuesses = 8, maxPeriod = 8,
+                            maxPeeled = 1;
+
+  /// The first stage holds something else than an iteration before the first would have left, as
+  /// where CUTLASS takes the remainder of the keys first. That iteration must run as it is.
+  struct Unprimed {};
 
   /// The states in which one pass through a loop's body ends.
   struct Pass {
@@ -111,8 +126,11 @@ private:
       if (pass && !startsPass && endsPass(state, *pass))
         return;
       if (!state.block) {
-        execution.paths.push_back({std::move(state.conditions), state.lastBranch,
-                                   std::move(state.loops), std::move(state.stores)});
+        execution.paths.push_back({std::move(state.conditions),
+                                   state.lastBranch,
+                                   std::move(state.loops),
+                                   std::move(state.stores),
+                                   {state.required.begin(), state.required.end()}});
         return;
       }
       const BasicBlock &block = program.blocks[*state.block];
@@ -192,17 +210,22 @@ private:
   }
 
   void runLoop(State state, Pass *outer) {
-    bool isShort = false;
-    for (bool isFirst = true;; isFirst = false) {
+    bool isShort = false, isUnprimed = false;
+    for (unsigned done = 0;; ++done) {
       Pass trial = runPass(state);
-      if (isFirst && !outer && trial.repeating && countsFromStart(state, *trial.repeating) &&
-          runFromStart(state, trial, isShort))
-        return;
+      try {
+        if ((std::exchange(isUnprimed, false) ||
+             (!done && !outer && trial.repeating && countsFromStart(state, *trial.repeating))) &&
+            trial.repeating && runFromStart(state, trial, isShort, done < maxPeeled))
+          return;
+      } catch (Unprimed) {
+        isUnprimed = true;
+      }
       for (State &leaving : trial.leaving)
         advance(std::move(leaving), outer, false);
       if (!trial.repeating)
         return;
-      if (trial.repeating->conditions.size() > state.conditions.size()) {
+      if (!isUnprimed && trial.repeating->conditions.size() > state.conditions.size()) {
         if (outer)
           throw Decline("loop-shape", "One loop over a size is nested in another.",
                         trial.repeating->lastBranch);
@@ -258,7 +281,7 @@ private:
 
   /// Takes as the general iteration as many as it takes the stages of shared memory to come round.
   /// False if that fails. It sets `isShort` if the loop ends sooner.
-  bool runFromStart(State start, Pass &trial, bool &isShort) {
+  bool runFromStart(State start, Pass &trial, bool &isShort, bool mayPeel) {
     State &second = *trial.repeating;
     State round = second;
     std::optional<State> beyond = runPass(round).repeating;
@@ -295,15 +318,18 @@ private:
     ranFromStart = true;
     start.shared.unsettleLike(round.shared);
     start.lastBranch = program.blocks[trial.header].address;
-    runGeneral(std::move(before), std::move(after), start, period, [&](Expr a, Expr b) {
-      Expr differ = settleLoops(terms, start.loops, terms.binary(Opcode::Xor, a, b));
-      return solver.proves(known(start), terms.negation(differ));
-    });
+    runGeneral(
+        std::move(before), std::move(after), start, period,
+        [&](Expr a, Expr b) {
+          Expr differ = settleLoops(terms, start.loops, terms.binary(Opcode::Xor, a, b));
+          return solver.proves(known(start), terms.negation(differ));
+        },
+        mayPeel);
     return true;
   }
 
   void runGeneral(std::vector<Expr> before, std::vector<Expr> after, State &entry, unsigned period,
-                  Hypothesis::Prover prover) {
+                  Hypothesis::Prover prover, bool mayPeel = false) {
     Expr iteration = terms.leaf(Opcode::Iteration, loopsRun++);
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
                           std::move(after), std::move(prover));
@@ -327,10 +353,13 @@ private:
           content = here.plain(content);
       if (!hypothesis.holdsFor(next))
         continue;
+      if (mayPeel && llvm::any_of(next, multipliesCarried))
+        throw Unprimed();
       Expr repeats = conjoin(
           terms, llvm::ArrayRef(pass.repeating->conditions).drop_front(entry.conditions.size()));
       Expr last = lastIteration(entry, settleLoops(terms, entry.loops, repeats), iteration);
       for (State &leaving : pass.leaving) {
+        leaving.required.insert(pass.repeating->required.begin(), pass.repeating->required.end());
         leaving.loops.push_back({iteration, last});
         if (!solver.proves(known(leaving), terms.truth(false)))
           advance(std::move(leaving), nullptr, false);

@@ -12,6 +12,8 @@ struct Path {
   uint32_t lastBranch;
   std::vector<LoopRun> loops;
   std::vector<GlobalStore> stores;
+  /// As in State.
+  std::vector<std::pair<Expr, uint32_t>> required;
 
   /// `term` as it is once the first `count` loops have ended.
   Expr settle(Terms &terms, Expr term, size_t count = SIZE_MAX) const;

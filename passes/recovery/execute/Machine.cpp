@@ -99,7 +99,7 @@ void Machine::compute(const Statement &statement) {
                    : terms.make(statement.op, statement.width, args, statement.value);
       result = maxima.representative(result);
       if (result->width == 32 && !(result->uses & ~UsesBlock))
-        result = withQuotient(algebra, result);
+        result = withoutShift(algebra, withQuotient(algebra, result));
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;
@@ -162,6 +162,11 @@ void Machine::runThread(const Statement &statement, unsigned thread, Expr active
     return;
   case Action::LaneId:
     at(statement.result, thread) = terms.constant(thread % warpSize);
+    return;
+  case Action::Require:
+    state.required.try_emplace(
+        terms.either(terms.negation(active), condition(statement.operands[0], thread)),
+        statement.address);
     return;
   case Action::CopyAsync:
     return copyAsync(statement, thread, enabled(2));

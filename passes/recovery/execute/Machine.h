@@ -36,6 +36,8 @@ struct State {
   std::vector<Expr> conditions;
   uint32_t lastBranch = 0;
   std::vector<LoopRun> loops;
+  /// What must hold for the slow paths that were left out, and an instruction of each.
+  std::map<Expr, uint32_t, ById> required;
   /// The block to run next. None after the exit.
   std::optional<unsigned> block = 0;
 };

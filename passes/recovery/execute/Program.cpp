@@ -140,8 +140,12 @@ static bool translateRegister(StringRef name, unsigned threads, Statement &state
   return true;
 }
 
-/// Whether a term or an action says all that the op's types and attributes do.
-static bool isPlainForm(Operation *op) {
+bool recovery::onlyOrdersThreads(Operation *op) {
+  return llvm::isa<thread::SplitOp, thread::JoinOp, thread::LeaveOp, thread::SyncWarpOp,
+                   thread::FenceOp>(op);
+}
+
+bool recovery::isPlainForm(Operation *op) {
   auto allTypes = [&](auto accepts) {
     return llvm::all_of(op->getOperandTypes(), accepts) &&
            llvm::all_of(op->getResultTypes(), accepts);
@@ -209,6 +213,7 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
       })
       .Case([&](thread::StackOp) { statement.value = stackTop; })
       .Case<arith::BitcastOp, thread::CastOp>([&](auto) { act(Action::Move); })
+      .Case([&](cf::AssertOp) { act(Action::Require); })
       .Case([&](thread::PermuteOp) { act(Action::Permute); })
       .Case([&](thread::AtomicOp add) { act(Action::AddGlobal, elementVariant(add.getElement())); })
       .Case([&](thread::UndefinedOp) { act(Action::Undefined); })
@@ -308,10 +313,7 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
     for (Value argument : source->getArguments())
       block.inputs.push_back({define(argument, &source->front()), bitsIn(argument)});
     for (Operation &op : source->without_terminator()) {
-      // These decide when threads run, not what they compute. No access that could observe a fence
-      // is accepted.
-      if (llvm::isa<thread::SplitOp, thread::JoinOp, thread::LeaveOp, thread::SyncWarpOp,
-                    thread::FenceOp>(op))
+      if (onlyOrdersThreads(&op))
         continue;
       Statement &statement = block.statements.emplace_back(Statement{Action::Compute});
       statement.address = addressOf(&op);

@@ -7,6 +7,7 @@
 #include "llvm/ADT/SmallVector.h"
 
 namespace mlir {
+class Operation;
 class Region;
 } // namespace mlir
 
@@ -22,6 +23,7 @@ enum class Action : uint8_t {
   Undefined,
   ThreadId,
   LaneId,
+  Require, ///< A condition that recovery must prove or guard.
   LoadGlobal,
   LoadShared,
   LoadLocal,
@@ -90,6 +92,12 @@ struct Program {
   std::vector<uint32_t> definitions;
   std::vector<BasicBlock> blocks;
 };
+
+/// Whether a term or an action says all that the op's types and attributes do.
+bool isPlainForm(mlir::Operation *op);
+/// These decide when threads run, not what they compute. No access that could observe a fence is
+/// accepted.
+bool onlyOrdersThreads(mlir::Operation *op);
 
 /// Where the stack begins during symbolic execution. Any aligned address would do.
 constexpr uint32_t stackTop = 0x100000;

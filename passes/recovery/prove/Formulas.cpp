@@ -123,10 +123,26 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
     // The conditions on a whole step are those of its keys.
     Area area = hasKeys ? side->area.varying() : side->area;
     Expr extent = extents[axis == Axis::Column];
+    // A parameter may switch a whole tensor off, which then reads as zero.
+    Expr isOn = terms.truth(true);
+    if (!covers(area, axis, use) && placement.zeroOutside->isConst(1))
+      std::erase_if(area.others, [&](Expr condition) {
+        bool isSwitch = !(condition->uses & UsesDevice & ~UsesFloat);
+        isOn = isSwitch ? terms.both(isOn, condition) : isOn;
+        return isSwitch;
+      });
     *size = covers(area, axis, use) ? extent : ownExtent(area, axis, use, placement, what);
     if (*size != extent && extent)
       *size = terms.binary(Opcode::SMin, *size, extent);
+    if (axis == own.axes.front() && !isOn->isConst(1))
+      *size = terms.select(isOn, *size, terms.constant(0));
   }
+
+  if (Axis across = use.roles[!load.isTransposed];
+      placement.width == 1 && !placement.columnSide.grouped.empty() &&
+      !(frame.isParallel(across) && covers(placement.columnSide.area.varying(), across, use)))
+    declineAt(placement.source, "irregular-condition",
+              "An element of " + what + " is needed, but not read.");
 
   auto same = llvm::find_if(loads, [&](const Reference &other) {
     return other.view == own.view && other.axes == own.axes && other.repeats == own.repeats;

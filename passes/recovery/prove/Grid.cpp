@@ -113,7 +113,26 @@ private:
            });
   }
 
+  /// Two axes that count the output's rows or columns together, the inner one first.
+  std::optional<std::pair<GridAxis, GridAxis>> countingPair() {
+    for (const Poly &number : {tile.origin, rowNumber(tile)})
+      for (const GridAxis &inner : grid.axes)
+        for (const GridAxis &outer : grid.axes) {
+          int64_t step = number.coefficient({inner.block});
+          Poly passed = Poly::atom(outer.block) * algebra.congruent(inner.size);
+          if (step && &inner != &outer && passed.parts().size() == 1 &&
+              passed.parts()[0].monomial.size() > 1 && isPlain(inner.block) &&
+              isPlain(outer.block) &&
+              number.coefficient(passed.parts()[0].monomial) ==
+                  step * passed.parts()[0].coefficient)
+            return std::pair(inner, outer);
+        }
+    return std::nullopt;
+  }
+
   bool isDone() {
+    if (nextAxis > 3 && countingPair())
+      return false;
     if (!isPlain(grid.axisOfRows(tile)) && !isPlain(grid.axisOfRows(tile, -1)))
       return false;
     if (Expr columns = grid.axisOfColumns(tile); columns || !hasColumns)
@@ -243,7 +262,10 @@ private:
           joinAxes(inner, outer);
           return true;
         }
-    return false;
+    auto pair = countingPair();
+    if (pair)
+      joinAxes(pair->first, pair->second);
+    return pair.has_value();
   }
 
   void joinAxes(GridAxis inner, GridAxis outer) {

@@ -2,6 +2,8 @@
 
 #include "support/Error.h"
 
+#include <numeric>
+
 using namespace resass;
 using namespace resass::recovery;
 
@@ -19,11 +21,38 @@ static bool chainsProducts(const Path &path) {
                       [&](const GlobalStore &store) { return walk(store.value, chains); });
 }
 
+/// The condition on the launch under which no block takes a slow path that was left out.
+static Expr avoidsSlowPaths(Algebra &algebra, Solver &solver, const Execution &execution) {
+  Terms &terms = algebra.terms;
+  std::set<Expr, ById> guards;
+  for (const Path &path : execution.paths)
+    for (auto [condition, address] : path.required)
+      walk(condition, [&](Expr part) {
+        if (part->is(Opcode::And))
+          return Visit::Descend;
+        if (part->count && !(part->uses & UsesDevice))
+          guards.insert(part);
+        else if (part->uses & UsesData || !solver.proves(terms.truth(true), part))
+          throw Decline(
+              "unsupported-instruction",
+              "A tile program has no place for this instruction, and a launch may reach it.",
+              address);
+        return Visit::Skip;
+      });
+  return std::accumulate(guards.begin(), guards.end(), terms.truth(true),
+                         std::bind_front(&Terms::both, &terms));
+}
+
 TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution) {
   bool isChained = llvm::any_of(execution.paths, chainsProducts);
   Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
                   .value_or(Grid(algebra.terms));
+  Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
   Raiser raiser(algebra, execution);
-  Raised raised{algebra, solver, raiser, grid, traceStores(algebra, execution)};
-  return isChained ? proveSoftmax(raised) : proveSums(raised);
+  Raised raised{algebra, solver, raiser, grid, traceStores(algebra, execution, !isChained)};
+  TileProgram program = isChained ? proveSoftmax(raised) : proveSums(raised);
+  if (!isUsual->isConst(1))
+    program.guards.push_back(
+        {"no-slow-path", "no parameter sends the kernel down a path for unusual values", isUsual});
+  return program;
 }

@@ -93,10 +93,12 @@ private:
     known = own;
   }
 
-  static KeyRead keyReadOf(const Tile &load) {
+  KeyRead keyReadOf(const Tile &load) {
     const Placement &placement = load.placement;
-    KeyRead read{(load.isTransposed ? placement.rowSide : placement.columnSide).area,
-                 placement.zeroOutside, placement.source};
+    Side keys = load.isTransposed ? placement.rowSide : placement.columnSide;
+    if (load.repeats[1] == 1)
+      tightenEdges(algebra, keys);
+    KeyRead read{keys.area, placement.zeroOutside, placement.source};
     int64_t repeats = load.repeats[1];
     for (Affine &bound : read.area.inequalities)
       if (bound.perRow == -1)
@@ -254,16 +256,28 @@ private:
 
   /// A sum that may be clamped depends on its order. One of few bytes never is.
   void guardSaturation() {
-    constexpr int64_t mostKeys = (1 << 17) - 1;
-    bool saturates = false;
+    constexpr int64_t limit = 1 << 17, longestStep = 1024;
+    Expr isShort = nullptr;
     for (const Accumulator &own : accumulators) {
-      if (own.saturating && (!own.initial->isConst(0) || program.end->uses & UsesDevice))
+      if (!own.saturating)
+        continue;
+      // Where blocks share out the keys, a limit on their number limits each share.
+      Expr keys =
+          !(program.end->uses & UsesDevice) ? program.end : walk(program.end, [&](Expr part) {
+            return part->is(Opcode::Param) &&
+                           frame.solver.proves(
+                               terms.less(part, terms.constant(limit - longestStep)),
+                               terms.less(program.end, terms.constant(limit)))
+                       ? Visit::Stop
+                       : Visit::Descend;
+          });
+      if (!keys || !own.initial->isConst(0))
         declineAt(own.saturating, "irregular-product", "A sum may reach the limit that clamps it.");
-      saturates |= own.saturating != nullptr;
+      isShort = terms.less(keys, terms.constant(keys == program.end ? limit : limit - longestStep));
     }
-    if (saturates)
-      program.guards.push_back({"no-saturation", "a sum of integers has fewer than 2^17 terms",
-                                terms.less(program.end, terms.constant(mostKeys + 1))});
+    if (isShort)
+      program.guards.push_back(
+          {"no-saturation", "a sum of integers has fewer than 2^17 terms", isShort});
   }
 
   const Node *addMap(std::deque<Node> &nodes, Expr function, llvm::SmallVector<Axis, 2> axes,

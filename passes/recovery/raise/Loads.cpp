@@ -68,7 +68,7 @@ bool Raiser::dropWraps(Access &access, const Side &stored, unsigned position) {
   };
   bool changes = false;
   std::function<Poly(Expr)> withoutWraps = [&](Expr atom) {
-    if (atom->is(Opcode::High) && atom->uses & UsesFloat) {
+    if (atom->is(Opcode::High) && atom->conditions) {
       Poly whole = algebra.congruent(atom->arg(0)).substitute(withoutWraps);
       return algebra.congruent(terms.remake(atom, algebra.toTerm(whole, 64)));
     }
@@ -102,12 +102,38 @@ static unsigned repeatsAlong(const Matrix &elements, unsigned axis) {
   return repeats;
 }
 
+/// An epilogue may read a vector's element again for each row or column, only if that is stored.
+bool Raiser::placeAsVector(Tile &tile, const char *what) {
+  for (bool isTransposed : {false, true}) {
+    if (tile.terms.width == 1 || tile.terms.rows() == 1)
+      break;
+    Matrix lines = isTransposed ? tile.terms.transposed() : tile.terms;
+    std::vector<Access> reads;
+    for (Expr element : lines.elements) {
+      Access read = readOf(terms, element, what);
+      if (size_t column = reads.size() % lines.width;
+          column && read.place(algebra) != reads[reads.size() - column].place(algebra))
+        break;
+      reads.push_back(read);
+    }
+    if (reads.size() < lines.elements.size())
+      continue;
+    tile.isTransposed = isTransposed;
+    tile.placement = placeRepeated(algebra, reads, lines.width, reads[0].source->width / 8, what);
+    tile.witnesses = tile.placement.witnesses;
+    return true;
+  }
+  return false;
+}
+
 const Tile &Raiser::raiseLoad(const Matrix &elements, const Demand &demand) {
   Expr specimen = *llvm::find_if(elements.elements, std::identity());
   if (llvm::is_contained(elements.elements, nullptr))
     declineAt(specimen, "irregular-element",
               std::string("Only some elements of ") + demand.what + " are read from memory.");
   Tile &tile = add(Tile::Kind::Load, elements);
+  if (demand.stored[0] && demand.stored[1] && placeAsVector(tile, demand.what))
+    return tile;
   Matrix identities = elements;
   for (Expr &element : identities.elements)
     element = identityOf(element);

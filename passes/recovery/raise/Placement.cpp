@@ -227,6 +227,26 @@ Placement recovery::place(Algebra &algebra, ArrayRef<Access> accesses, unsigned 
   return placement;
 }
 
+Placement recovery::placeRepeated(Algebra &algebra, ArrayRef<Access> accesses, unsigned repeats,
+                                  unsigned bytes, const std::string &what) {
+  std::vector<Access> firsts;
+  for (size_t i = 0; i < accesses.size(); i += repeats)
+    firsts.push_back(accesses[i]);
+  Placement vector = arrange(algebra, firsts, 1, bytes, what), matrix = vector;
+  for (auto [i, position] : llvm::enumerate(vector.positions))
+    if (position != i)
+      declineStray(firsts[i], what);
+  matrix.width = repeats;
+  matrix.positions.resize(accesses.size());
+  std::iota(matrix.positions.begin(), matrix.positions.end(), 0);
+  bound(algebra, accesses, matrix, what);
+  matrix.width = 1;
+  matrix.positions = vector.positions;
+  for (const Access &access : accesses)
+    matrix.witnesses.insert(access.source->origin);
+  return matrix;
+}
+
 Poly recovery::rowNumber(const Placement &placement) {
   const Poly &stride = placement.stride;
   Monomial unit = stride.isConstant() ? Monomial() : stride.parts().front().monomial;

@@ -59,6 +59,11 @@ Placement place(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned widt
                 const std::string &what,
                 llvm::function_ref<void(const Placement &)> checkOrder = {});
 
+/// A vector of which each element is read `repeats` times in a row, under conditions that differ.
+/// Its `columnSide` says which of those reads are made.
+Placement placeRepeated(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned repeats,
+                        unsigned bytes, const std::string &what);
+
 /// The part of a placement's origin that counts rows.
 Poly rowNumber(const Placement &placement);
 

@@ -52,6 +52,7 @@ private:
   const Tile &raiseLoad(const Matrix &elements, const Demand &demand);
   /// A term that all reads of one place under one condition share, whatever their instructions.
   Expr identityOf(Expr read);
+  bool placeAsVector(Tile &tile, const char *what);
   bool dropWraps(Access &access, const Side &stored, unsigned position);
 
   // Products.cpp

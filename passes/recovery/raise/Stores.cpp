@@ -61,7 +61,8 @@ struct Written {
 
 class StoreTracer {
 public:
-  explicit StoreTracer(Algebra &algebra) : algebra(algebra), terms(algebra.terms) {}
+  StoreTracer(Algebra &algebra, bool isShallow)
+      : algebra(algebra), terms(algebra.terms), isShallow(isShallow) {}
 
   /// A path that stores no product is traced after another, whose tiles it must have.
   Trace trace(const Path &path, bool computes) {
@@ -124,6 +125,8 @@ private:
       Expr source = terms.make(Opcode::List, 0, terms.constant(store.origin), 1);
       Expr address = path.settle(terms, store.address);
       Expr value = storedValue(terms, store), pointer = pointerOf(algebra.address(address));
+      if (isShallow)
+        value = assuming(terms, value, store.enabled, /*entersMaxima=*/true);
       if (!pointer)
         declineAt(source, "unexplained-store", "This store is not through a pointer parameter.");
       // Several threads may store the same thing.
@@ -175,6 +178,7 @@ private:
 
   Algebra &algebra;
   Terms &terms;
+  bool isShallow;
   unsigned rows = 0;
   /// By pointer, the width and element size of its tile.
   std::map<Expr, std::pair<unsigned, unsigned>, ById> shapes;
@@ -194,15 +198,16 @@ Demand Trace::demandOf(const StoredTile &tile) const {
 Placement recovery::arrangeOutput(Algebra &algebra, const Execution &execution) {
   for (const Path &path : execution.paths)
     if (Trace{&path}.computes())
-      return StoreTracer(algebra).arrangeLargest(path);
+      return StoreTracer(algebra, false).arrangeLargest(path);
   auto storing = llvm::find_if(execution.paths, [](const Path &p) { return !p.stores.empty(); });
   throw Decline("not-attention", "The kernel stores no result of a matrix product.",
                 storing == execution.paths.end() ? execution.paths.front().lastBranch
                                                  : storing->stores.front().origin);
 }
 
-std::vector<Trace> recovery::traceStores(Algebra &algebra, const Execution &execution) {
-  StoreTracer tracer(algebra);
+std::vector<Trace> recovery::traceStores(Algebra &algebra, const Execution &execution,
+                                         bool isShallow) {
+  StoreTracer tracer(algebra, isShallow);
   std::vector<Trace> traces;
   for (bool wanted : {true, false})
     for (const Path &path : execution.paths)

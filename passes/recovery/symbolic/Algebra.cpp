@@ -2,6 +2,7 @@
 
 #include "passes/recovery/symbolic/Algebra.h"
 
+#include "passes/recovery/symbolic/Flags.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -147,6 +148,9 @@ Poly Algebra::expandBitwise(Expr term) {
       return lowBits & mask;
     return word - lowBits + (term->is(Opcode::Or) ? lowBits | mask : lowBits ^ mask);
   }
+  if (!term->is(Opcode::And) && !(term->uses & (UsesFloat | UsesData | UsesLoad)) &&
+      !(possibleBits(term->arg(0)) & mask))
+    return word + mask;
   // The lesser of two multiples of a tile is one too.
   if (term->is(Opcode::Or) && !(term->uses & UsesFloat) &&
       std::bit_width(mask) <= lowZeros(word.withoutConstant()))
@@ -303,6 +307,16 @@ Poly Algebra::expand(Expr term) {
     if (a->uses == UsesIteration && b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value) &&
         range(congruent(a), nullptr).within(0, INT32_MAX))
       return upperWord(congruent(a) * (wordModulus / b->signedValue()));
+    // Steps that are whole multiples of the divisor come out of a quotient.
+    for (const Poly::Part &part : congruent(a).parts())
+      if (Poly rest = congruent(a) - Poly(part.monomial, part.coefficient);
+          b->is(Opcode::Const) && part.monomial.uses() == UsesIteration &&
+          part.monomial.size() == 1 && part.coefficient > 0 &&
+          part.coefficient % b->signedValue() == 0 && rest.uses() & UsesBlock &&
+          range(rest, nullptr).low >= 0 && range(congruent(a), nullptr).within(0, INT32_MAX) &&
+          range(part.monomial.front()).low >= 0)
+        return Poly(part.monomial, part.coefficient / b->signedValue()) +
+               congruent(terms.binary(Opcode::SDiv, toTerm(rest), b));
     [[fallthrough]];
   case Opcode::SMin:
   case Opcode::SMax: {

@@ -27,7 +27,9 @@ public:
   /// The limit on the grid's x axis, and on renamed ones. The others are smaller on every GPU.
   static constexpr int64_t gridLimit = 1 << 20;
   /// The limit on a loop's iterations, which is proved for each loop.
-  static constexpr int64_t iterationLimit = 1 << 22;
+  static constexpr int64_t iterationLimit = 3 << 19;
+  /// The limit on a parameter by which a block's position is shifted.
+  static constexpr int64_t shiftLimit = 5;
 
   explicit Algebra(Terms &terms) : terms(terms) {}
 
@@ -58,10 +60,15 @@ public:
   bool assumeMultiple(const Poly &size, int64_t unit);
   const std::set<Expr, ById> &assumedMultiples() const { return multiples; }
 
+  /// 2 to the power of a parameter, which is then limited to `shiftLimit`.
+  Expr limitedPower(Expr exponent) {
+    return *limitedAtoms.insert(terms.binary(Opcode::Shl, terms.constant(1), exponent)).first;
+  }
+
   void assumeNoWrap() { noWrap = true; }
 
-  /// Parameters and loaded words whose magnitude is taken to be at most `sizeLimit`, and Lists of
-  /// two factors whose product's is at most `gridLimit`.
+  /// Parameters and loaded words whose magnitude is taken to be at most `sizeLimit`, Lists of two
+  /// factors whose product's is at most `gridLimit`, and powers of two.
   const std::set<Expr, ById> &limited() const { return limitedAtoms; }
   /// Whether an index that couldn't be bounded was taken not to wrap.
   bool assumedNoWrap() const { return noWrap; }

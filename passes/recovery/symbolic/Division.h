@@ -19,7 +19,9 @@ std::optional<Division> divisionOf(Algebra &algebra, Expr term);
 
 /// If `term` multiplies by a constant's reciprocal, the division that it equals.
 Expr withQuotient(Algebra &algebra, Expr term);
-/// The same throughout a term.
+/// If `term` shifts or masks a block's position by a parameter, the product, quotient or remainder.
+Expr withoutShift(Algebra &algebra, Expr term);
+/// `withQuotient` throughout a term.
 Rewriter findingQuotients(Algebra &algebra);
 
 } // namespace resass::recovery

@@ -24,6 +24,15 @@ Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
   return nullptr;
 }
 
+/// A quotient times its divisor is no more than the dividend, which bounds the quotient too.
+static Monomial withoutDivisor(const Monomial &monomial) {
+  for (Expr atom : monomial)
+    if (atom->is(Opcode::SDiv))
+      if (std::optional<Monomial> rest = monomial.over({atom->arg(1)}))
+        return *rest;
+  return monomial;
+}
+
 Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
   // Past `unbounded`, the 64-bit coefficients may have wrapped and nothing is known.
   constexpr Range anything = {INT64_MIN, INT64_MAX};
@@ -36,7 +45,7 @@ Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
       sum = {sum.low + values.low, sum.high + values.high};
       continue;
     }
-    for (Expr atom : part.monomial) {
+    for (Expr atom : withoutDivisor(part.monomial)) {
       values = product(values, range(atom, limits));
       if (!values.within(-unbounded, unbounded))
         return anything;
@@ -98,11 +107,13 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     return {whole.low >> 32, whole.high >> 32};
   }
   case Opcode::SDiv: {
-    if (!atom->arg(1)->is(Opcode::Const))
-      return wordRange;
     Range dividend = operand(0);
+    if (!atom->arg(1)->is(Opcode::Const))
+      return dividend.low >= 0 && operand(1).low > 0 ? Range{0, dividend.high} : wordRange;
     return {dividend.low / atom->arg(1)->value, dividend.high / atom->arg(1)->value};
   }
+  case Opcode::Shl:
+    return limitedAtoms.count(atom) ? Range{1, 1 << shiftLimit} : wordRange;
   case Opcode::SMin: {
     Range a = operand(0), b = operand(1);
     return {std::min(a.low, b.low), std::min(a.high, b.high)};

@@ -39,28 +39,30 @@ Expr recovery::replace(Terms &terms, Expr term, Expr from, Expr to) {
   })(term);
 }
 
-static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds) {
+static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds,
+                          bool entersMaxima = false) {
   if (condition->is(Opcode::Const))
     return term;
   if (Expr positive = negated(condition))
-    return assumingValue(terms, term, positive, !holds);
+    return assumingValue(terms, term, positive, !holds, entersMaxima);
   if (term == condition || mayContain(term, condition))
     term = Rewriter(terms, [&](Expr part) -> Expr {
       if (part == condition)
         return terms.truth(holds);
       // A load keeps its own condition, since it may be emitted where nothing else guards it. A
       // maximum is shared by its row, and must stay one term.
-      bool isKept = part->is(Opcode::Load) || part->is(Opcode::Dot) || part->is(Opcode::FMax);
+      bool isKept = part->is(Opcode::Load) || part->is(Opcode::Dot) ||
+                    (part->is(Opcode::FMax) && !entersMaxima);
       return isKept || !mayContain(part, condition) ? part : nullptr;
     })(term);
   if (condition->is(holds ? Opcode::And : Opcode::Or))
     for (Expr part : condition->args())
-      term = assumingValue(terms, term, part, holds);
+      term = assumingValue(terms, term, part, holds, entersMaxima);
   return term;
 }
 
-Expr recovery::assuming(Terms &terms, Expr term, Expr condition) {
-  return assumingValue(terms, term, condition, true);
+Expr recovery::assuming(Terms &terms, Expr term, Expr condition, bool entersMaxima) {
+  return assumingValue(terms, term, condition, true, entersMaxima);
 }
 
 /// Resolves the selects on the way to undefined values that `given` decides.

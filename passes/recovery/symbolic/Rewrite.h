@@ -32,7 +32,7 @@ private:
 Expr replace(Terms &terms, Expr term, Expr from, Expr to);
 
 /// `term`, given that `condition` holds.
-Expr assuming(Terms &terms, Expr term, Expr condition);
+Expr assuming(Terms &terms, Expr term, Expr condition, bool entersMaxima = false);
 
 /// A select whose arms are each simplified by knowing that it is chosen. A predicated write leaves
 /// the register's old value in one arm, and this keeps it out of what is computed under the same

@@ -1,0 +1,48 @@
+#include "passes/recovery/Bypass.h"
+
+#include "dialects/thread/Machine.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "passes/recovery/execute/Program.h"
+
+using namespace mlir;
+using namespace resass;
+
+/// The first op without a term that all who enter `block` come to, if no effect precedes it.
+static Operation *obstacleFrom(Block *block) {
+  while (block && block->getSinglePredecessor()) {
+    for (Operation &op : block->without_terminator()) {
+      if (!isPure(&op) && !recovery::onlyOrdersThreads(&op))
+        return nullptr;
+      if (!recovery::isPlainForm(&op))
+        return &op;
+    }
+    auto jump = dyn_cast<cf::BranchOp>(block->getTerminator());
+    block = jump ? jump.getDest() : nullptr;
+  }
+  return nullptr;
+}
+
+void recovery::bypassSlowPaths(Region &body) {
+  IRRewriter rewriter(body.getContext());
+  for (cf::CondBranchOp branch : llvm::to_vector(body.getOps<cf::CondBranchOp>())) {
+    Operation *ifTrue = obstacleFrom(branch.getTrueDest()),
+              *ifFalse = obstacleFrom(branch.getFalseDest());
+    if (!ifTrue == !ifFalse)
+      continue;
+    Location place = (ifTrue ? ifTrue : ifFalse)->getLoc();
+    rewriter.setInsertionPoint(branch);
+    Value avoids = branch.getCondition();
+    if (ifTrue)
+      avoids = rewriter.create<arith::XOrIOp>(place, avoids,
+                                              rewriter.create<arith::ConstantIntOp>(place, 1, 1));
+    rewriter.create<cf::AssertOp>(place, avoids, "");
+    unsigned kept = ifTrue ? 1 : 0;
+    rewriter.replaceOpWithNewOp<cf::BranchOp>(
+        branch, branch->getSuccessor(kept),
+        branch.getSuccessorOperands(kept).getForwardedOperands());
+  }
+  (void)eraseUnreachableBlocks(rewriter, body);
+}
