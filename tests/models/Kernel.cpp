@@ -171,7 +171,7 @@ private:
       emit("UP2UR", {},
            {{"d", reg(UR, uniformScratch)},
             {"predicates", all(UP)},
-            {"a", reg(UR, 63)},
+            {"a", reg(UR, isa::zeroIndex(UR))},
             {"b", mask}});
     for (unsigned i = 0; i < port.words(); ++i) {
       if (file == UR || file == UP)
