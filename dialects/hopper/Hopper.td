@@ -18,6 +18,8 @@ def Hopper_Dialect : Dialect {
 def Hopper_Tile : Type<CPred<"::resass::tile::isTile($_self)">, "a tensor with named axes",
                        "::mlir::RankedTensorType">;
 
+def Hopper_View : Type<CPred<"::mlir::isa<::resass::tile::ViewType>($_self)">, "a view">;
+
 class Hopper_TileHolder<string name, string keyword, string text> : TypeDef<Hopper_Dialect, name> {
   let mnemonic = keyword;
   let summary = text;
@@ -116,7 +118,7 @@ def Hopper_ProducerOp : Hopper_RoleOp<"producer"> {
   let summary = "Code for the warpgroup that fills the rings";
   let description = [{
     Each warp runs all the scalar code, so that the instruction cache holds it once. Each ring is
-    filled by one warp, whose waits then hold up no other ring.
+    filled by one warp, whose waits then hold up no other ring. Only a gather takes all four.
   }];
 }
 
@@ -195,6 +197,30 @@ def Hopper_FillOp : Hopper_Op<"fill", [AttrSizedOperandSegments,
     `:` qualified(type($ring))
   }];
   let hasVerifier = 1;
+}
+
+def Hopper_LocateOp : Hopper_Op<"locate", [Pure]> {
+  let summary = "The addresses of `count` rows of a view from `start` on, spread over the producer's threads";
+  let description = [{ That of a row which reads as zero is null. }];
+  let arguments = (ins Hopper_View:$view, I32:$start, I32Attr:$count);
+  let results = (outs Variadic<I64>:$addresses);
+  let assemblyFormat = [{
+    $view `[` $start `]` `count` $count attr-dict `:` type($view) `->` type($addresses)
+  }];
+  let hasVerifier = 1;
+}
+
+def Hopper_GatherOp : Hopper_Op<"gather", [AttrSizedOperandSegments,
+    MemoryEffects<[MemRead<DefaultResource>, MemWrite<SharedMemory>]>]> {
+  let summary = "As `fill`, but the producer's threads copy the rows that a `locate` has found";
+  let description = [{
+    The copy begins at element `column` of each row. Elements from `columns` on arrive as zeros.
+  }];
+  let arguments = (ins Hopper_Ring:$ring, Variadic<I64>:$addresses, I32:$column,
+                       Optional<I32>:$columns);
+  let assemblyFormat = [{
+    $ring `,` $addresses `from` $column (`to` $columns^)? attr-dict `:` qualified(type($ring))
+  }];
 }
 
 def Hopper_TakeOp : Hopper_Op<"take",

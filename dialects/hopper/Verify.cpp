@@ -50,7 +50,7 @@ LogicalResult ProducerOp::verifyRegions() {
 }
 
 LogicalResult MathOp::verifyRegions() {
-  return verifyRole(*this, getRegisters(), [](Operation *op) { return isa<FillOp, SendOp>(op); });
+  return verifyRole(*this, getRegisters(), [](Operation *op) { return isa<FillOp, LocateOp, GatherOp, SendOp>(op); });
 }
 
 LogicalResult TakeTurnOp::verify() {
@@ -104,6 +104,12 @@ LogicalResult FillOp::verify() {
   RankedTensorType whole = map.getType().getTile(), piece = getPieces().getType().getTile();
   if (whole.getDimSize(0) % piece.getDimSize(0) != 0 || whole.getDimSize(1) != piece.getDimSize(1))
     return emitOpError("expects pieces that make up its tile");
+  return success();
+}
+
+LogicalResult LocateOp::verify() {
+  if (getNumResults() != llvm::divideCeil(getCount(), warpgroupThreads))
+    return emitOpError("expects one address for each 128 rows");
   return success();
 }
 

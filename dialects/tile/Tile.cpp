@@ -19,16 +19,6 @@ static void printWidth(AsmPrinter &printer, int64_t width) {
   printer << (ShapedType::isDynamic(width) ? "?" : std::to_string(width));
 }
 
-static ParseResult parseStartType(OpAsmParser &parser, Type &type) {
-  type = parser.getBuilder().getI32Type();
-  return succeeded(parser.parseOptionalColon()) ? parser.parseType(type) : ParseResult::success();
-}
-
-static void printStartType(OpAsmPrinter &printer, Operation *, Type type) {
-  if (!type.isInteger(32))
-    printer << " : " << type;
-}
-
 #include "dialects/tile/TileDialect.cpp.inc"
 #include "dialects/tile/TileEnums.cpp.inc"
 
@@ -108,6 +98,10 @@ tile::Access::Access(StoreOp store)
 
 Value tile::Access::extent(Axis axis) const {
   return axis == axes.front() ? view.getRows() : view.getColumns();
+}
+
+tile::LookupOp tile::Access::lookup() const {
+  return view.getLookup() ? view.getLookup().getDefiningOp<LookupOp>() : nullptr;
 }
 
 void tile::Access::clip(OpBuilder &builder, Axis axis, Value end) {

@@ -68,6 +68,8 @@ struct Access {
   }
   /// Null if the view has no bound there.
   mlir::Value extent(Axis axis) const;
+  /// Null if the rows along the first axis lie in order.
+  LookupOp lookup() const;
   /// Gives the access a view of its own, made at `builder`, that ends at `end` or earlier.
   void clip(mlir::OpBuilder &builder, Axis axis, mlir::Value end);
   /// How many neighbours along `axis` share an element.

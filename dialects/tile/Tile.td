@@ -34,6 +34,11 @@ def Tile_Window : TypeDef<Tile_Dialect, "Window"> {
   let summary = "the keys that each row sees";
 }
 
+def Tile_Lookup : TypeDef<Tile_Dialect, "Lookup"> {
+  let mnemonic = "lookup";
+  let summary = "where in memory each row of a view lies";
+}
+
 def Tile_Tile : Type<CPred<"::resass::tile::isTile($_self)">, "a tensor with named axes",
                      "::mlir::RankedTensorType">;
 
@@ -49,9 +54,6 @@ def Tile_Status : I32EnumAttr<"Status", "status of a fact",
 
 def Tile_Axis : ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<2>]>;
 def Tile_GridAxis : ConfinedAttr<I32Attr, [IntMinValue<0>, IntMaxValue<7>]>;
-
-// Where a tile begins on one axis of a view, or the number of each of its lines there.
-def Tile_Start : AnyTypeOf<[I32, Tile_Tile]>;
 
 class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
 
@@ -126,22 +128,42 @@ def Tile_ScalarLoadOp : Tile_Op<"scalar_load", [Pure, AllTypesMatch<["otherwise"
   let assemblyFormat = "$address `if` $enabled `else` $otherwise attr-dict";
 }
 
+def Tile_LookupOp : Tile_Op<"lookup", [Pure, SingleBlock]> {
+  let summary = "For each row of a view, its number in memory, and whether it is there at all";
+  let description = [{
+    The region takes the row's number in the view, and yields an i64 and an i1. It runs only for
+    rows that the view has, so it may read a table of that length.
+  }];
+  let results = (outs Tile_Lookup:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "attr-dict-with-keyword $region";
+  let extraClassDeclaration = [{
+    ::mlir::Value getLine() { return getBody()->back().getOperand(0); }
+    ::mlir::Value getIsPresent() { return getBody()->back().getOperand(1); }
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
   let summary = "The matrix that a work item reads or writes";
   let description = [{
     Row `i` begins at byte `base + (offset + i) * stride + sum(indices[k] * strides[k])`.
     Rows from `rows` on read as zero and are never written, and likewise the elements of a row from
     `columns` on. Along keys, a view also ends where the last key that any row of the tile sees does.
+    `through` a lookup, its result takes the place of `i` in the address, and a row that isn't there
+    reads as zero and is never written.
 
     For a view wider than one element, `base`, `stride` and `strides` are known at launch.
     So is `columns`, unless it comes to a multiple of 16 bytes.
   }];
   let arguments = (ins I64:$base, I32:$offset, I64:$stride, Variadic<I32>:$indices,
-                       Variadic<I64>:$strides, Optional<I32>:$rows, Optional<I32>:$columns);
+                       Variadic<I64>:$strides, Optional<I32>:$rows, Optional<I32>:$columns,
+                       Optional<Tile_Lookup>:$lookup);
   let results = (outs Tile_View:$result);
   let assemblyFormat = [{
     $base `offset` $offset `stride` $stride (`at` `[` $indices^ `]` `by` `[` $strides `]`)?
-    (`rows` $rows^)? (`columns` $columns^)? attr-dict `:` qualified(type($result))
+    (`rows` $rows^)? (`columns` $columns^)? (`through` $lookup^)? attr-dict
+    `:` qualified(type($result))
   }];
   let hasVerifier = 1;
 }
@@ -149,15 +171,14 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
 def Tile_LoadOp : Tile_Op<"load", [Pure]> {
   let summary = "A tile of a view, from row `start` and element `column` on";
   let description = [{
-    The tile's last axis runs along the view's rows. If `start` is a tile, it gives the number of
-    each row, and a negative one reads as zero. With `repeats`, so many neighbours along each axis
-    share one element of the view, as packed numbers and the scales of groups do.
+    The tile's last axis runs along the view's rows. With `repeats`, so many neighbours along each
+    axis share one element of the view, as packed numbers and the scales of groups do.
   }];
-  let arguments = (ins Tile_View:$view, Tile_Start:$start, Optional<I32>:$column,
+  let arguments = (ins Tile_View:$view, I32:$start, Optional<I32>:$column,
                        OptionalAttr<DenseI64ArrayAttr>:$repeats);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    $view `[` $start `` custom<StartType>(type($start)) (`,` $column^)? `]` (`repeats` $repeats^)?
+    $view `[` $start (`,` $column^)? `]` (`repeats` $repeats^)?
     attr-dict `:` qualified(type($view)) `->` type($result)
   }];
   let extraClassDeclaration = [{
@@ -168,10 +189,10 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
 
 def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes a tile where a load would read it, or with `add` adds it atomically";
-  let arguments = (ins Tile_Tile:$value, Tile_View:$view, Tile_Start:$start, Optional<I32>:$column,
+  let arguments = (ins Tile_Tile:$value, Tile_View:$view, I32:$start, Optional<I32>:$column,
                        UnitAttr:$adds);
   let assemblyFormat = [{
-    (`add` $adds^)? $value `,` $view `[` $start `` custom<StartType>(type($start)) (`,` $column^)? `]`
+    (`add` $adds^)? $value `,` $view `[` $start (`,` $column^)? `]`
     attr-dict `:` type($value) `,` qualified(type($view))
   }];
   let hasVerifier = 1;

@@ -33,9 +33,6 @@ static LogicalResult verifyAccess(Access op, RankedTensorType tile) {
     return op.emitOpError("expects a tile with the view's width and element type");
   if (bool(op.getColumn()) == view.hasWidth())
     return op.emitOpError("expects a first column just if the view has any width");
-  if (auto numbers = dyn_cast<RankedTensorType>(op.getStart().getType()))
-    if (!hasAxes(numbers, axesOf(tile).front()) || !numbers.getElementType().isInteger(32))
-      return op.emitOpError("expects one i32 for each row");
   return success();
 }
 
@@ -81,6 +78,11 @@ LogicalResult GuardOp::verify() {
   if (!isKnownAtLaunch(getCondition()))
     return emitOpError("expects a condition that is known at launch");
   return success();
+}
+
+LogicalResult LookupOp::verifyRegions() {
+  Builder b(getContext());
+  return verifyRegion(*this, b.getI32Type(), {b.getI64Type(), b.getI1Type()});
 }
 
 LogicalResult ViewOp::verify() {

@@ -87,10 +87,7 @@ void Distributor::copyInPieces(hopper::FillOp op, Integer stage, Integer present
 
 void Distributor::lower(hopper::FillOp op) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  Slot slot = nextSlot(ring);
-  // In the first lap this waits for the phase before a new barrier's first, which has passed.
-  Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
-  waitForBarrier(empty, slot.lapParity ^ 1);
+  Slot slot = waitUntilEmpty(ring);
   fillSlot(op, slot);
   if (countsLanes(ring))
     arriveInEachLane(barrierAddress(ring, slot.stage, /*full=*/true));

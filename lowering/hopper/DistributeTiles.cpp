@@ -109,12 +109,12 @@ void Distributor::lowerScalar(Operation *op) {
 void Distributor::lowerOp(Operation *op) {
   b.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)
-      .Case<arith::ConstantOp, tile::ViewOp>([](auto) { /* lowered by their users */ })
+      .Case<arith::ConstantOp, tile::ViewOp, tile::LookupOp>([](auto) { /* lowered by their users */ })
       .Case<scf::ForOp, scf::IfOp, tile::SplatOp, tile::IotaOp, tile::MapOp, tile::ReduceOp,
             tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::SliceOp, hopper::FoldOp,
             hopper::MaskOp, hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
             hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp, hopper::SettleOp,
-            hopper::ReleaseTakenOp>([&](auto known) { lower(known); })
+            hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp>([&](auto known) { lower(known); })
       .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
         when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),
              [&] { lower(writes); });
@@ -145,10 +145,13 @@ void Distributor::lowerBlock(Block *block) {
 
 void Distributor::lowerProducer(hopper::ProducerOp role) {
   b.setLoc(role.getLoc());
-  meetAtStart(/*waits=*/false);
+  bool gathers = llvm::any_of(kernel.getOps<hopper::RingOp>(), isGathered);
+  meetAtStart(/*waits=*/gathers);
   if (role.getRegisters())
     b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::decrease);
   lowerBlock(role.getBody());
+  if (gathers)
+    Assembly{.text = "cp.async.wait_all;"}.emit(b);
 }
 
 void Distributor::lowerMath(hopper::MathOp role) {

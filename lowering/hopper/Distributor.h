@@ -81,6 +81,7 @@ private:
 
   // Global memory without the copy engine: GlobalMemory.cpp
   struct Corner;
+  Integer originOf(tile::ViewOp view);
   Corner cornerOf(const tile::Access &access, Integer row, Integer column);
   Integer takesVectors(const tile::Access &access);
   mlir::Value loadIf(mlir::Value condition, mlir::Value address, mlir::Value otherwise);
@@ -103,6 +104,7 @@ private:
   void initializeRings();
   void meetAtStart(bool waits);
   Slot nextSlot(hopper::RingOp ring);
+  Slot waitUntilEmpty(hopper::RingOp ring);
   Integer barrierAddress(hopper::RingOp ring, Integer stage, bool full);
   Integer stageAddress(hopper::RingOp ring, Integer stage);
   mlir::Value sharedPointer(mlir::Value address);
@@ -118,6 +120,7 @@ private:
 
   // From a stage to registers: Reads.cpp
   struct StageReader;
+  static Integer swizzled(const hopper::StageLayout &layout, Integer address);
   StageReader readerAt(mlir::Value stage, Integer row, Integer column);
   Registers readMatrices(mlir::Value stage);
   Registers readBytes(mlir::Value stage);
@@ -131,6 +134,15 @@ private:
   void copyInPieces(hopper::FillOp op, Integer stage, Integer present);
   void fillSlot(hopper::FillOp op, Slot slot);
   void lower(hopper::FillOp op);
+
+  // Rows that are found through a table: Gathers.cpp
+  struct Line {
+    Integer number, isPresent;
+  };
+  Line lookUp(tile::ViewOp view, Integer row);
+  static bool isGathered(hopper::RingOp ring);
+  void lower(hopper::LocateOp op);
+  void lower(hopper::GatherOp op);
 
   // Scalars through a ring: Messages.cpp
   static bool countsLanes(hopper::RingOp ring);

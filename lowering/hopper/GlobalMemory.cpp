@@ -15,17 +15,25 @@ struct Distributor::Corner {
     /// How many lines there are from this one on, or null.
     Value room;
     int64_t repeats;
+    /// With a lookup, the lines at the distances at which the thread has elements.
+    std::map<int64_t, Line> lines;
+
+    Integer bytesTo(int64_t distance) const {
+      return lines.empty() ? stride * (distance / repeats) : stride * lines.at(distance).number;
+    }
   };
 
   Integer address(int64_t row, int64_t column) const {
-    Integer line = start + sides[0].stride * (row / sides[0].repeats);
-    return line + sides[1].stride * (column / sides[1].repeats);
+    Integer line = start + sides[0].bytesTo(row);
+    return line + sides[1].bytesTo(column);
   }
 
   Integer contains(int64_t row, int64_t column) const {
     Integer holds = always;
     for (auto [side, distance] : llvm::zip(sides, std::array{row, column}))
-      if (side.room)
+      if (!side.lines.empty())
+        holds = holds & side.lines.at(distance).isPresent;
+      else if (side.room)
         holds = holds & (always.like(side.room) > distance / side.repeats);
     return holds;
   }
@@ -34,14 +42,19 @@ struct Distributor::Corner {
   SmallVector<Side, 2> sides;
 };
 
+/// The address of a view's row 0.
+Integer Distributor::originOf(tile::ViewOp view) {
+  Integer start = integerOf(view.getBase());
+  for (auto [index, step] : llvm::zip(view.getIndices(), view.getStrides()))
+    start = start + integerOf(index).signExtend() * integerOf(step);
+  return start + integerOf(view.getOffset()).signExtend() * integerOf(view.getStride());
+}
+
 /// `row` and `column` are relative to the tile.
 Distributor::Corner Distributor::cornerOf(const tile::Access &access, Integer row, Integer column) {
   tile::ViewOp view = access.view;
   Integer stride = integerOf(view.getStride());
-  Corner corner{integerOf(view.getBase()), Integer::constant(b, 1, 1)};
-  for (auto [index, step] : llvm::zip(view.getIndices(), view.getStrides()))
-    corner.start = corner.start + integerOf(index).signExtend() * integerOf(step);
-  corner.start = corner.start + integerOf(view.getOffset()).signExtend() * stride;
+  Corner corner{originOf(view), Integer::constant(b, 1, 1)};
   corner.sides.assign(2, {stride.like(0), Value(), 1});
   for (tile::Axis axis : access.axes) {
     bool isOuter = axis == access.axes.front();
@@ -51,6 +64,13 @@ Distributor::Corner Distributor::cornerOf(const tile::Access &access, Integer ro
     Integer position = (axis == tile::Axis::Row ? row : column) / side.repeats;
     if (isOuter || !view.getType().hasWidth())
       position = position + integerOf(access.start(axis).get());
+    if (isOuter && view.getLookup()) {
+      for (ElementPlace place : placesOf(access.tile))
+        if (int64_t distance = axis == tile::Axis::Row ? place.half * rowDistance() : place.offset;
+            !side.lines.contains(distance))
+          side.lines.emplace(distance, lookUp(view, position + distance / side.repeats));
+      continue;
+    }
     corner.start = corner.start + position.signExtend() * side.stride;
     if (Value extent = access.extent(axis))
       side.room = integerOf(extent).max(0) - position;

@@ -23,9 +23,7 @@ void Distributor::lower(hopper::SendOp op) {
           scalar.getType().getIntOrFloatBitWidth() < wordBits ? bits.zeroExtend(wordBits) : bits);
   }
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  Slot slot = nextSlot(ring);
-  Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
-  waitForBarrier(empty, slot.lapParity ^ 1);
+  Slot slot = waitUntilEmpty(ring);
   // All lanes write the same words, as ptxas would branch around each store that one makes alone.
   Integer start = stageAddress(ring, slot.stage);
   words.resize(llvm::alignTo(words.size(), vectorWords), constant(0));

@@ -26,6 +26,10 @@ struct Distributor::StageReader {
   Integer first;
 };
 
+Integer Distributor::swizzled(const hopper::StageLayout &layout, Integer address) {
+  return address ^ ((address >> 3) & (layout.rowBytes - StageReader::pieceBytes));
+}
+
 /// `row` counts from the block's first.
 Distributor::StageReader Distributor::readerAt(Value stage, Integer row, Integer column) {
   hopper::StageLayout layout = layoutOf(ringOf(stage));
@@ -35,12 +39,9 @@ Distributor::StageReader Distributor::readerAt(Value stage, Integer row, Integer
   Integer offset = row * layout.rowBytes + column / layout.panelColumns() * layout.panelBytes() +
                    column % layout.panelColumns() * layout.elementBytes;
   Integer start = stageAddress(ringOf(stage), integerOf(stage));
-  auto swizzled = [&](Integer address) {
-    return address ^ ((address >> 3) & (layout.rowBytes - StageReader::pieceBytes));
-  };
   // A stage of few rows begins within the swizzle's pattern.
   return {layout, isTransposed,
-          layout.rows % 8 ? swizzled(start + offset) : start + swizzled(offset)};
+          layout.rows % 8 ? swizzled(layout, start + offset) : start + swizzled(layout, offset)};
 }
 
 /// Each lane names one 16-byte piece of a line in memory.

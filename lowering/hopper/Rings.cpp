@@ -81,7 +81,7 @@ void Distributor::initializeRings() {
         int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
         int64_t lanes = countsLanes(ring) ? hopper::warpThreads : 0;
         // A copy's bytes are announced by an arrival of their own.
-        int64_t writers = lanes + !holdsWords(ring);
+        int64_t writers = isGathered(ring) ? hopper::warpgroupThreads : lanes + !holdsWords(ring);
         for (bool full : {true, false})
           for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
             Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
@@ -110,6 +110,14 @@ Distributor::Slot Distributor::nextSlot(hopper::RingOp ring) {
   return {count % ring.getStages(), count / ring.getStages() & 1};
 }
 
+Distributor::Slot Distributor::waitUntilEmpty(hopper::RingOp ring) {
+  Slot slot = nextSlot(ring);
+  // In the first lap this waits for the phase before a new barrier's first, which has passed.
+  Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
+  waitForBarrier(empty, slot.lapParity ^ 1);
+  return slot;
+}
+
 /// Upstream's op always passes a time limit, which costs a register and a sleep.
 void Distributor::waitForBarrier(Integer address, Integer parity) {
   Assembly{.text = "{\n.reg .pred done;\nagain:\n"
@@ -128,6 +136,8 @@ void Distributor::lower(hopper::TakeOp op) {
 void Distributor::waitUntilFull(Value stage) {
   Integer lapParity(b, registersOf(stage).back());
   waitForBarrier(barrierAddress(ringOf(stage), integerOf(stage), /*full=*/true), lapParity);
+  if (isGathered(ringOf(stage)))
+    fenceCopies();
 }
 
 void Distributor::arriveInEachLane(Integer barrier) {

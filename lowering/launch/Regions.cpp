@@ -140,6 +140,7 @@ std::optional<MemoryRegion> RegionFinder::describe(const tile::Access &access) {
   tile::ViewOp view = access.view;
   bool isOwn = access.has(tile::Axis::Row) && !access.has(tile::Axis::Key) &&
                access.has(tile::Axis::Column) == kernel.getColumnAxis().has_value();
+  kernel.walk([&](tile::StoreOp store) { isOwn &= tile::Access(store).lookup() == access.lookup(); });
   using enum MemoryRegion::Use;
   std::optional<Formula> base = tryAt(first, view.getBase());
   if (!base)
@@ -155,6 +156,9 @@ std::optional<MemoryRegion> RegionFinder::describe(const tile::Access &access) {
   if (!view.getType().hasWidth())
     region.elements = {access.axes.front(), view.getType().getElementBytes()};
   Formula rows = countAlong(access, access.axes.front());
+  // Only the device knows which rows a table names.
+  if (access.lookup())
+    rows = rows.min(zero.like(1));
   region.exists = zero.like(1) <= (view.getType().hasWidth() ? rows : rows.min(columns));
   region.rowStride = at(first, view.getStride());
   addAxis(region, region.rowStride, (rows - zero.like(1)) * region.rowStride);

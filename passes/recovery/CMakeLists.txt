@@ -31,6 +31,7 @@ add_library(resass-symbolic STATIC
   raise/Guess.cpp
   raise/Integers.cpp
   raise/Loads.cpp
+  raise/Lookups.cpp
   raise/Maps.cpp
   raise/Pattern.cpp
   raise/Placement.cpp

@@ -106,10 +106,16 @@ private:
     Formula address = of(view.getBase()), row{index, StringRef(index).contains('/') ? Sum : Atom};
     for (auto [coordinate, stride] : llvm::zip(view.getIndices(), view.getStrides()))
       address = infix(address, "+", infix(of(coordinate), "*", of(stride), Product), Sum);
+    std::string bounds = view.getRows() ? ", if " + index + " < " + of(view.getRows()).text : "";
+    if (tile::LookupOp lookup = access.lookup()) {
+      name(lookup.getBody()->getArgument(0), index);
+      row = of(lookup.getLine());
+      if (!matchPattern(lookup.getIsPresent(), m_One()))
+        bounds += ", if " + of(lookup.getIsPresent()).text;
+    }
     if (!matchPattern(view.getOffset(), m_Zero()))
       row = infix(of(view.getOffset()), "+", row, Sum);
     address = infix(address, "+", infix(row, "*", of(view.getStride()), Product), Sum);
-    std::string bounds = view.getRows() ? ", if " + index + " < " + of(view.getRows()).text : "";
     std::string elements = spell(view.getType().getElementType());
     if (view.getType().hasWidth()) {
       elements = formatv("{0} x {1}", view.getType().getWidth(), elements);

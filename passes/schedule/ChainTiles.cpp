@@ -110,7 +110,7 @@ void TileChainer::collectState() {
       Operation *source = input.getDefiningOp();
       if (tiles.isDefinedOutsideOfLoop(input) || end.contains(source))
         continue;
-      if (!isa_and_present<arith::ConstantOp, tile::ViewOp>(source)) {
+      if (!isa_and_present<arith::ConstantOp, tile::ViewOp, tile::LookupOp>(source)) {
         state.insert(input);
       } else {
         end.insert(source);

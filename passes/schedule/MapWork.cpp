@@ -72,26 +72,35 @@ static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Intege
 /// Wraps all but the scalar code of `body` in a test that some store has a row to write.
 /// Returns the condition under which it has one, or null.
 static Value skipUnwrittenTiles(Block *body, Value firstRow, Value firstColumn) {
-  auto isScalar = [](Operation &op) {
+  SmallVector<tile::StoreOp> stores;
+  SetVector<Value> decisive;
+  body->walk([&](tile::StoreOp store) {
+    stores.push_back(store);
+    for (tile::Axis axis : tile::axesOf(store.getValue().getType()))
+      if (Value extent = tile::Access(store).extent(axis))
+        decisive.insert_range(tile::sliceOf(extent));
+  });
+  auto isScalar = [&](Operation &op) {
+    // A product's tables, such as that of each tile's expert, may end with the last written tile.
+    if (isa<tile::ScalarLoadOp>(op) && firstColumn)
+      return decisive.contains(op.getResult(0));
     return isPure(&op) &&
            llvm::all_of(
                op.getResultTypes(),
                [](Type type) { return type.isIntOrFloat() || isa<tile::ViewType>(type); }) &&
            op.getNumRegions() == 0;
   };
-  SmallVector<tile::StoreOp> stores;
-  body->walk([&](tile::StoreOp store) { stores.push_back(store); });
   SetVector<Operation *> work;
   for (Operation &op : body->without_terminator())
     if (!isScalar(op) ||
         llvm::any_of(op.getOperands(), [&](Value v) { return work.contains(v.getDefiningOp()); }))
       work.insert(&op);
   auto isPlain = [&](tile::StoreOp store) {
-    Operation *view = store.getView().getDefiningOp();
     return tile::Access(store).start(tile::Axis::Row).get() == firstRow &&
-           view->getBlock() == body && !work.contains(view);
+           store.getView().getParentBlock() == body;
   };
-  if (stores.empty() || !llvm::all_of(stores, isPlain))
+  if (stores.empty() || !llvm::all_of(stores, isPlain) ||
+      llvm::any_of(decisive, [&](Value part) { return work.contains(part.getDefiningOp()); }))
     return {};
 
   auto b = ImplicitLocOpBuilder::atBlockTerminator(firstRow.getLoc(), body);

@@ -35,11 +35,23 @@ static RankedTensorType storedTile(tile::LoadOp load) {
 static bool isWorthStaging(tile::LoadOp load) {
   tile::Access access(load);
   bool isScattered =
-      access.has(tile::Axis::Row) && (load->getParentOfType<hopper::KernelOp>().getPacked() ||
-                                      tile::isTile(load.getStart().getType()));
+      access.has(tile::Axis::Row) && load->getParentOfType<hopper::KernelOp>().getPacked();
   bool isLate = access.has(tile::Axis::Column) && !access.has(tile::Axis::Key);
   return !load->use_empty() && !isScattered && !isLate &&
          hopper::StageLayout::exists(storedTile(load));
+}
+
+/// Rows that lie anywhere are copied by threads. Those of all steps are found once.
+static void startGather(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring) {
+  tile::ViewOp view = tile::Access(load).view;
+  int64_t rows = storedTile(load).getDimSize(0);
+  SmallVector<Type> types(llvm::divideCeil(rows, hopper::warpgroupThreads), b.getI64Type());
+  auto found = b.create<hopper::LocateOp>(types, view, load.getStart(), rows);
+  if (auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+      loop && loop.isDefinedOutsideOfLoop(view) && loop.isDefinedOutsideOfLoop(load.getStart()))
+    found->moveBefore(loop);
+  Value column = load.getColumn() ? load.getColumn() : Value(Integer::constant(b, 0));
+  b.create<hopper::GatherOp>(ring, found.getResults(), column, view.getColumns());
 }
 
 namespace {
@@ -54,14 +66,25 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     RankedTensorType tile = storedTile(load);
     bool ofRows = !tile::dimensionOf(tile, tile::Axis::Key);
     ImplicitLocOpBuilder b(load.getLoc(), top);
-    Value map = createTensorMap(b, view, tile, name);
     // The blocks of a cluster write to each other's stages.
     bool isAlone = load->getParentOfType<hopper::KernelOp>().getCluster() == 1;
-    Value pieces = isAlone ? mapOfPieces(b, map) : Value();
+    Value map, pieces;
+    if (!view.getLookup()) {
+      map = createTensorMap(b, view, tile, name);
+      pieces = isAlone ? mapOfPieces(b, map) : Value();
+    } else if (isAlone && tile.getDimSize(0) % hopper::productDepth == 0) {
+      guardAlignment(b, view, name);
+    } else {
+      return emitDecline(view.getLoc(), "tile-shape",
+                         "rows are gathered by single blocks, in multiples of 16");
+    }
     Value ring = b.create<hopper::RingOp>(hopper::RingType::get(tile), ofRows ? rowStages : stages,
                                           IntegerAttr(), IntegerAttr());
     b.setInsertionPoint(load);
-    startCopy(b, load, ring, map, pieces);
+    if (map)
+      startCopy(b, load, ring, map, pieces);
+    else
+      startGather(b, load, ring);
 
     if ((ofRows && held) || load.getRepeats() ||
         !llvm::all_of(load->getUsers(), llvm::IsaPred<tile::ContractOp>)) {

@@ -20,7 +20,7 @@ static LogicalResult checkFactors(tile::ContractOp product) {
   tile::Axis summed = tile::summedAxis(lhs, rhs, product.getType()).value();
   auto isCopied = [](Value factor) {
     auto load = factor.getDefiningOp<tile::LoadOp>();
-    return load && !load.getRepeats() && !tile::isTile(load.getStart().getType());
+    return load && !load.getRepeats();
   };
   if (!tile::dimensionOf(lhs, tile::Axis::Row) || summed == tile::Axis::Row)
     return decline("a product doesn't keep the rows of its first factor");

@@ -118,14 +118,20 @@ static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
   }
 
   SetVector<Operation *> slice = gatherScalars(math);
-  math.walk([&](hopper::FillOp fill) { slice.insert(fill); });
+  SmallVector<Operation *> fills;
+  math.walk([&](Operation *op) {
+    if (isa<hopper::FillOp, hopper::GatherOp>(op))
+      fills.push_back(op);
+  });
+  slice.insert_range(fills);
   if (failed(completeSlice(math, slice)))
     return failure();
   b.setInsertionPoint(math);
   auto producer = b.create<hopper::ProducerOp>(IntegerAttr());
   IRMapping copies;
   cloneSlice(OpBuilder::atBlockEnd(b.createBlock(&producer.getRegion())), mathBody, slice, copies);
-  math.walk([](hopper::FillOp fill) { fill.erase(); });
+  for (Operation *fill : fills)
+    fill->erase();
   eraseUnused(math);
   relayScalars(math, copies);
   eraseUnused(math);

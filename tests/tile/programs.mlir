@@ -92,12 +92,11 @@ tile.kernel params 72 row_axis 0 block_rows 64 tile_rows 64 {
 
 // The maximum of scores against a paged cache. A list names the block of each 16 keys.
 // CHECK-LABEL: tile.kernel params 40
-// CHECK:       tile.load {{.*}} repeats [16]
-// CHECK:       %[[PLACES:.*]] = tile.map
-// CHECK:       tile.load %{{.*}}[%[[PLACES]]
+// CHECK:       %[[PLACES:.*]] = tile.lookup
+// CHECK:       tile.scalar_load
+// CHECK:       tile.view {{.*}} through %[[PLACES]]
 
 !view = !tile.view<64, f16>
-!numbers = tensor<32xi32, "key">
 !row = tensor<64xf32, "row">
 !scores = tensor<64x32xf32, "row,key">
 
@@ -114,8 +113,21 @@ tile.kernel params 40 row_axis 0 block_rows 64 tile_rows 64 {
   %rows = thread.param 32 : i32
   %keys = thread.param 36 : i32
   %q = tile.view %p0 offset %c0 stride %stride rows %rows : !view
-  %cache = tile.view %p1 offset %c0 stride %stride : !view
-  %list = tile.view %p2 offset %c0 stride %four : !tile.view<1, i32>
+  %always = arith.constant true
+  %places = tile.lookup {
+  ^bb0(%key: i32):
+    %entry = arith.divsi %key, %c16 : i32
+    %wide = arith.extsi %entry : i32 to i64
+    %bytes = arith.muli %wide, %four : i64
+    %address = arith.addi %p2, %bytes : i64
+    %block = tile.scalar_load %address if %always else %c0
+    %begin = arith.muli %block, %c16 : i32
+    %within = arith.remsi %key, %c16 : i32
+    %place = arith.addi %begin, %within : i32
+    %line = arith.extsi %place : i32 to i64
+    tile.yield %line, %always : i64, i1
+  }
+  %cache = tile.view %p1 offset %c0 stride %stride through %places : !view
   %out = tile.view %p3 offset %c0 stride %four rows %rows : !tile.view<1, f32>
   %first = tile.first_row
   %window = tile.window rows %rows {
@@ -126,17 +138,7 @@ tile.kernel params 40 row_axis 0 block_rows 64 tile_rows 64 {
   %start = tile.splat %lowest : !row
   %max = tile.loop %window step 32 init(%start) : (!row) -> !row {
   ^bb0(%key: i32, %old: !row):
-    %entry = arith.divsi %key, %c16 : i32
-    %blocks = tile.load %list[%entry] repeats [16] : !tile.view<1, i32> -> !numbers
-    %numbers = tile.iota %key : !numbers
-    %places = tile.map %blocks, %numbers : (!numbers, !numbers) -> !numbers {
-    ^bb0(%block: i32, %number: i32):
-      %begin = arith.muli %block, %c16 : i32
-      %within = arith.remsi %number, %c16 : i32
-      %place = arith.addi %begin, %within : i32
-      tile.yield %place : i32
-    }
-    %K = tile.load %cache[%places : !numbers] : !view -> tensor<32x64xf16, "key,feature">
+    %K = tile.load %cache[%key] : !view -> tensor<32x64xf16, "key,feature">
     %S = tile.contract %Q, %K : (tensor<64x64xf16, "row,feature">, tensor<32x64xf16, "key,feature">) -> !scores
     %X = tile.mask %S, %window[%key] : !scores
     %new = tile.reduce max %X, %old : !scores -> !row

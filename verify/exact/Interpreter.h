@@ -64,13 +64,16 @@ private:
   using Tile = std::vector<uint64_t>;
   struct Matrix {
     uint64_t start = 0;
-    int64_t stride = 0, rows = 0, columns = 0;
+    /// `rows` count from the `first` that is accessed, and `start` from the view's own first.
+    int64_t stride = 0, rows = 0, columns = 0, first = 0;
     bool operator==(const Matrix &) const = default;
   };
 
   void runBlock(mlir::Block &block, mlir::Operation *end = nullptr);
   void runOp(mlir::Operation *op);
   void runScalarLoad(tile::ScalarLoadOp op);
+  /// Null if the view lacks that line.
+  std::optional<uint64_t> addressOf(const tile::Access &access, const Matrix &matrix, int64_t line);
   void runLoad(tile::LoadOp op);
   void runStore(tile::StoreOp op);
   void runContract(tile::ContractOp op);

@@ -2,6 +2,8 @@
 
 #include "verify/exact/Interpreter.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 #include <cmath>
 
 using namespace resass;
@@ -51,11 +53,28 @@ Interpreter::Matrix Interpreter::matrixOf(const tile::Access &access) {
   Matrix matrix{lanes(view.getBase())[0], integer(view.getStride()),
                 view.getRows() ? integer(view.getRows()) - first : INT64_MAX,
                 view.getColumns() ? integer(view.getColumns()) - column : INT64_MAX};
-  matrix.start += static_cast<uint64_t>(integer(view.getOffset()) + first) * matrix.stride +
+  matrix.first = first;
+  matrix.start += static_cast<uint64_t>(integer(view.getOffset())) * matrix.stride +
                   column * type.getElementBytes();
   for (auto [index, stride] : llvm::zip(view.getIndices(), view.getStrides()))
     matrix.start += static_cast<uint64_t>(integer(index)) * integer(stride);
   return matrix;
+}
+
+std::optional<uint64_t> Interpreter::addressOf(const tile::Access &access, const Matrix &matrix,
+                                               int64_t line) {
+  if (line >= matrix.rows)
+    return std::nullopt;
+  line += matrix.first;
+  if (tile::LookupOp lookup = access.lookup()) {
+    llvm::SaveAndRestore quiet(notesReads, false);
+    lanes(lookup.getBody()->getArgument(0)).fill(static_cast<uint32_t>(line));
+    runBlock(*lookup.getBody());
+    if (!integer(lookup.getIsPresent()))
+      return std::nullopt;
+    line = integer(lookup.getLine());
+  }
+  return matrix.start + static_cast<uint64_t>(line) * matrix.stride;
 }
 
 void Interpreter::runLoad(tile::LoadOp op) {
@@ -66,13 +85,16 @@ void Interpreter::runLoad(tile::LoadOp op) {
   int64_t width = access.axes.size() == 2 ? sizeAlong(access.tile, access.axes.back()) : 1;
   int64_t down = op.getRepeat(0), across = access.axes.size() == 2 ? op.getRepeat(1) : 1;
   matrix.columns = std::min(matrix.columns, llvm::divideCeilSigned(width, across));
-  if (std::exchange(loaded[op], matrix) != matrix)
+  if (std::exchange(loaded[op], matrix) != matrix || access.lookup())
     elements.clear();
   cases::ElementType type = elementTypeOf(access.tile.getElementType());
   int64_t known = elements.size() / width;
   elements.resize(sizeOf(op), laneIn(type, 0));
-  for (int64_t i = known; i < lines && i / down < matrix.rows; ++i) {
-    Bytes bytes = bytesAt(matrix.start + i / down * matrix.stride);
+  for (int64_t i = known; i < lines; ++i) {
+    std::optional<uint64_t> address = addressOf(access, matrix, i / down);
+    if (!address)
+      continue;
+    Bytes bytes = bytesAt(*address);
     for (int64_t j = 0; j < width && j / across < matrix.columns; ++j)
       elements[i * width + j] = laneIn(
           type, bytes.empty() ? missingElement
@@ -84,12 +106,19 @@ void Interpreter::runStore(tile::StoreOp op) {
   tile::Access access(op);
   Matrix matrix = matrixOf(access);
   bool isTransposed = access.axes.front() != Axis::Row;
-  if (matrix.rows > 0 && matrix.columns > 0)
-    result.stored.push_back({op, matrix.start,
-                             isTransposed ? matrix.stride : access.view.getType().getElementBytes(),
-                             realsOf(llvm::ArrayRef(tileOf(op.getValue()))
-                                         .take_front(isTransposed ? matrix.rows : matrix.columns),
-                                     op.getValue())});
+  llvm::ArrayRef<uint64_t> values = tileOf(op.getValue());
+  auto store = [&](int64_t line, int64_t stride, llvm::ArrayRef<uint64_t> run) {
+    if (std::optional<uint64_t> address = addressOf(access, matrix, line))
+      result.stored.push_back({op, *address, stride, realsOf(run, op.getValue())});
+  };
+  if (matrix.columns <= 0)
+    return;
+  if (!isTransposed)
+    return store(0, access.view.getType().getElementBytes(), values.take_front(matrix.columns));
+  if (!access.lookup())
+    return store(0, matrix.stride, values.take_front(matrix.rows));
+  for (int64_t line = 0; line < std::ssize(values); ++line)
+    store(line, matrix.stride, values[line]);
 }
 
 void Interpreter::runContract(tile::ContractOp op) {

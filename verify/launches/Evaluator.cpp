@@ -36,10 +36,15 @@ Evaluator::Evaluator(const Roles &roles) : roles(roles) {
   nodes.push_back({});
   auto addOperands = [&](mlir::Operation *op) {
     for (mlir::Value operand : op->getOperands())
-      add(operand);
+      if (!llvm::isa<tile::LookupType>(operand.getType()))
+        add(operand);
   };
   addOperands(window);
   addOperands(window.getBody()->getTerminator());
+  for (tile::LookupOp lookup : window->getBlock()->getOps<tile::LookupOp>()) {
+    indices[lookup.getBody()->getArgument(0)] = 0;
+    addOperands(lookup.getBody()->getTerminator());
+  }
   for (mlir::Operation &op : *window->getBlock()) {
     if (llvm::isa<tile::GridOp, tile::ViewOp, tile::GuardOp>(op))
       addOperands(&op);

@@ -43,8 +43,8 @@ public:
 
   /// Takes 1 to 32 points.
   void run(const Draft &draft, llvm::ArrayRef<Point> points);
-  /// An operand of the grid, of a view, of a guard or of the window's `yield`, or the window's
-  /// rows.
+  /// An operand of the grid, of a view, of a guard, or of the `yield` of the window or a lookup, or
+  /// the window's rows.
   int64_t get(mlir::Value value, size_t lane) const;
   /// Adds two bits for each comparison, minimum and maximum: the ways that it went in the last run.
   void addBranches(llvm::BitVector &branches) const;

@@ -28,6 +28,28 @@ static std::pair<tile::Position, bool> findGrid(const Roles &roles, Evaluator &e
   return {size, fits};
 }
 
+static void followLookup(tile::ViewOp view, Evaluator &evaluator, const Draft &draft, Item &item,
+                         bool everyRow) {
+  constexpr int64_t mostRows = 1 << 16;
+  auto lookup = view.getLookup().getDefiningOp<tile::LookupOp>();
+  evaluator.run(draft, Point{item.block, 0});
+  int64_t rows = std::min(evaluator.get(view.getRows(), 0), mostRows), first = INT64_MAX, end = 0;
+  int64_t step = everyRow ? 1 : rows / model::warpSize + 1;
+  for (int64_t row = 0; row < rows;) {
+    llvm::SmallVector<Point, model::warpSize> points;
+    for (; row < rows && points.size() < model::warpSize; row += step)
+      points.push_back({item.block, int32_t(row)});
+    evaluator.run(draft, points);
+    for (size_t lane = 0; lane < points.size(); ++lane)
+      if (evaluator.get(lookup.getIsPresent(), lane)) {
+        int64_t line = evaluator.strays ? -1 : evaluator.get(lookup.getLine(), lane);
+        first = std::min(first, line);
+        end = std::max(end, line + 1);
+      }
+  }
+  item.found[view] = {std::min(first, end), end};
+}
+
 /// Finds the items' rows and keys. The evaluator is left with a lane for each item.
 static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, const Draft &draft,
                                    bool everyRow, llvm::BitVector &branches) {
@@ -70,6 +92,10 @@ static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, con
       item.endKey = isFirst ? end : std::max(item.endKey, end);
     }
   }
+  for (View view : roles.views)
+    if (view.op.getLookup())
+      for (Item &item : items)
+        followLookup(view.op, evaluator, draft, item, everyRow);
   evaluator.run(draft, starts);
   return items;
 }
@@ -79,6 +105,8 @@ static std::pair<int64_t, int64_t>
 usedAlong(View view, size_t dimension, const Evaluator &evaluator, const Item &item, size_t lane) {
   if (dimension == view.axes.size())
     return {0, 1};
+  if (!dimension && view.op.getLookup())
+    return item.found.at(view.op);
   tile::Axis axis = view.axes[dimension];
   int64_t first = axis == tile::Axis::Key ? item.firstKey / view.repeats : 0;
   int64_t end = axis == tile::Axis::Row      ? item.launchedRows
@@ -131,7 +159,8 @@ Footprint::Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draf
       for (auto [dimension, axis] : llvm::enumerate(view.axes))
         if (view.store && axis != tile::Axis::Feature) {
           int64_t &stored = axis == tile::Axis::Row ? item.storedRows : item.storedColumns;
-          stored = std::min(stored, usedAlong(view, dimension, evaluator, item, lane).second);
+          auto [first, end] = usedAlong(view, dimension, evaluator, item, lane);
+          stored = std::min(stored, end - first);
         }
     }
   }

@@ -29,6 +29,8 @@ struct Item {
   int64_t firstKey = 0, endKey = 0;
   /// For each row that was looked at, the first and the end of its keys.
   std::vector<std::pair<int64_t, int64_t>> windows;
+  /// For each view with a lookup, the first and the end of the rows that it finds.
+  llvm::SmallDenseMap<mlir::Operation *, std::pair<int64_t, int64_t>> found;
   /// For each of the program's views.
   std::vector<Rows> views;
 };

@@ -137,6 +137,8 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
       note(offset, 8, cases::isFloat(element) ? Kind::Reals : Kind::Integers);
       found[offset].element = element;
       found[offset].isTable |= llvm::isa<tile::MapOp>(op->getParentOp());
+      if (llvm::isa<tile::LookupOp>(op->getParentOp()))
+        found[offset].picks = Parameter::Picks::Rows;
     }
   });
 
@@ -148,6 +150,12 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
   for (const View &view : roles.views) {
     for (uint32_t offset : view.pointers)
       note(offset, 8, Kind::Tensor);
+    if (Value lookup = tile::ViewOp(view.op).getLookup())
+      lookup.getDefiningOp()->walk(
+          [&](mlir::Operation *op) { llvm::append_range(extents, op->getOperands()); });
+    if (kernel.getColumnAxis())
+      for (uint32_t offset : parametersIn(tile::ViewOp(view.op).getIndices()))
+        found[offset].picks = std::max(found[offset].picks, Parameter::Picks::Matrices);
     for (Value operand : view.op->getOperands().drop_front())
       (operand.getType().isInteger(64) ? strides : extents).push_back(operand);
   }

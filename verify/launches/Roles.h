@@ -20,6 +20,8 @@ struct Parameter {
   bool shapesLaunch = false;
   /// It points to words that are read for single scores or rows, and for nothing else.
   bool isTable = false;
+  /// What its words pick, if anything: the rows of a lookup, or a product's matrices.
+  enum class Picks : uint8_t { Nothing, Matrices, Rows } picks = Picks::Nothing;
 };
 
 struct View {

@@ -24,7 +24,7 @@ public:
                           : kind == Kind::Real  ? real()
                                                 : kind == Kind::Tensor || below(2);
     if (kind == Kind::Integers || kind == Kind::Reals)
-      draft.words[index] = words(kind);
+      draft.words[index] = words(roles.parameters[index]);
   }
 
   /// Shares out the kinds of position among the original's axes.
@@ -88,7 +88,7 @@ private:
   uint32_t real() { return std::bit_cast<uint32_t>((16 + below(80)) / 256.0F); }
 
   /// Lengths or their running sums. One sequence is as long as can be, and some are empty.
-  std::vector<uint32_t> words(Kind kind) {
+  std::vector<uint32_t> lengths(Kind kind) {
     constexpr size_t count = 64;
     std::vector<uint32_t> drawn(count);
     uint32_t longest = length(), sum = 0;
@@ -98,6 +98,17 @@ private:
       uint32_t each = i == whole ? longest : below(8) ? below(longest + 1) : 0;
       word = kind == Kind::Reals ? real() : sums ? std::exchange(sum, sum + each) : each;
     }
+    return drawn;
+  }
+
+  /// Rows are shuffled among neighbours, so that tiles stay apart.
+  std::vector<uint32_t> words(const Parameter &parameter) {
+    constexpr uint32_t count = 2048, matrices = 3, neighbours = 8;
+    if (parameter.picks == Parameter::Picks::Nothing)
+      return lengths(parameter.kind);
+    std::vector<uint32_t> drawn(count);
+    for (auto [i, word] : llvm::enumerate(drawn))
+      word = parameter.picks == Parameter::Picks::Rows ? i ^ (neighbours - 1) : below(matrices);
     return drawn;
   }
 
@@ -211,7 +222,7 @@ std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint
     }
     Footprint footprint(roles, evaluator, draft, /*everyRow=*/true);
     bool works = llvm::any_of(footprint.items, [](const Item &item) {
-      return item.endKey > 0 && (!item.columns || item.storedColumns);
+      return item.endKey > 0 && (!item.columns || (item.storedColumns && item.storedRows));
     });
     if (!works || footprint.violations || objections(draft, draft.params(roles)) ||
         footprint.outputsOverlap(roles))

@@ -163,7 +163,24 @@ private:
                                     view.width ? view.width : mlir::ShapedType::kDynamic,
                                     scalars.typeOf(element));
     return builder.create<tile::ViewOp>(at(reference.witnesses), type, base, offset, stride,
-                                        indices, strides, rows, columns);
+                                        indices, strides, rows, columns,
+                                        view.line ? lookup(reference) : Value());
+  }
+
+  Value lookup(const Reference &reference) {
+    const View &view = reference.view;
+    Value &known = lookups[{view.line, view.isPresent}];
+    if (known)
+      return known;
+    auto op = builder.create<tile::LookupOp>(at(reference.witnesses));
+    mlir::OpBuilder::InsertionGuard keep(builder);
+    scalars.enter(createBlock(op, builder.getI32Type()),
+                  reference.axes.front() == Axis::Row ? Argument::Row : Argument::Column);
+    llvm::SaveAndRestore reads(scalars.readsElements, true);
+    llvm::SmallVector<Value> results = {scalars.emit(byPosition(view.line)),
+                                        scalars.emit(byPosition(view.isPresent))};
+    builder.create<tile::YieldOp>(nowhere(), results);
+    return known = op;
   }
 
   template <typename Op>
@@ -314,6 +331,7 @@ private:
   /// The views of the loop's loads, which are made ahead of it.
   llvm::DenseMap<const Node *, Value> views;
   llvm::DenseMap<const Node *, Value> values;
+  llvm::DenseMap<std::pair<Expr, Expr>, Value> lookups;
 };
 
 } // namespace

@@ -138,6 +138,10 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
       *size = terms.select(isOn, *size, terms.constant(0));
   }
 
+  if (placement.lookup && !placement.lookup->isPresent->isConst(1) &&
+      !placement.zeroOutside->isConst(1))
+    declineAt(placement.source, "irregular-condition",
+              "A row of " + what + " that its table leaves out is not read as zero.");
   if (Axis across = use.roles[!load.isTransposed];
       placement.width == 1 && !placement.columnSide.grouped.empty() &&
       !(frame.isParallel(across) && covers(placement.columnSide.area.varying(), across, use)))

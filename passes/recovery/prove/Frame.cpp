@@ -148,13 +148,32 @@ static void splitAddress(View &view, const Poly &address, Expr source, const std
   }
 }
 
+void Frame::lookUp(View &view, const Placement &placement, Axis axis,
+                   const std::string &what) const {
+  uint16_t uses = placement.lookup->line->uses | placement.lookup->isPresent->uses;
+  if (!isParallel(axis) || !parallel[1].size)
+    declineAt(placement.source, "irregular-address",
+              "The rows of " + what + " are looked up in a table, outside a matrix product.");
+  Expr block = (*this)[axis].block;
+  requireIndependent(block ? uses & ~block->uses : uses, placement.source, "irregular-address",
+                     "The table for " + what + " depends on more than the row.");
+  auto plain = Rewriter::bottomUp(terms, [&](Expr part) {
+    return part->is(Opcode::Add) && part->uses & UsesArgument ? algebra.canonical(part) : part;
+  });
+  view.line = plain(absolute(placement.lookup->line, {axis, axis}));
+  view.isPresent = plain(absolute(placement.lookup->isPresent, {axis, axis}));
+}
+
 View Frame::viewOf(const Placement &placement, llvm::ArrayRef<Axis> axes, const Poly &firstKey,
                    const std::string &what) const {
   auto startOf = [&](Axis axis) {
     return isParallel(axis) ? (*this)[axis].first : axis == Axis::Key ? firstKey : Poly(0);
   };
   View view{.stride = placement.stride, .width = placement.width, .bytes = placement.bytes};
-  Poly rest = placement.origin - startOf(axes.front()) * placement.stride;
+  Poly firstRow = placement.lookup ? placement.lookup->first : startOf(axes.front());
+  Poly rest = placement.origin - firstRow * placement.stride;
+  if (placement.lookup)
+    lookUp(view, placement, axes.front(), what);
   if (axes.size() == 1) {
     view.base = rest;
   } else if (axes.back() != Axis::Feature) {

@@ -53,6 +53,8 @@ public:
   Expr inBlock;
 
 private:
+  void lookUp(View &view, const Placement &placement, Axis axis, const std::string &what) const;
+
   const Grid &grid;
   std::array<Parallel, 2> parallel;
 };

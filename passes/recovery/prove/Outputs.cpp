@@ -87,7 +87,7 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
   Reference &own = output.reference;
   if (tile) {
     const Placement &a = tile->placement, &b = model.placement;
-    if (!same(a.origin, b.origin) || !same(a.stride, b.stride) ||
+    if (!same(a.origin, b.origin) || !same(a.stride, b.stride) || a.lookup != b.lookup ||
         tile->addition != model.addition ||
         (own.axes.back() == Axis::Feature &&
          wholeColumns(algebra, a, "an output") != wholeColumns(algebra, b, "an output")))

@@ -21,6 +21,8 @@ struct View {
   /// The width is zero if it is any.
   unsigned width, bytes;
   Expr rows = nullptr, columns = nullptr;
+  /// Of a tile.lookup, over the position along the first axis.
+  Expr line = nullptr, isPresent = nullptr;
 
   bool operator==(const View &) const = default;
   uint16_t uses() const;

@@ -48,7 +48,7 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
                   .value_or(Grid(algebra.terms));
   Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
-  Raiser raiser(algebra, execution);
+  Raiser raiser(algebra, execution, /*takesLookups=*/!isChained);
   Raised raised{algebra, solver, raiser, grid, traceStores(algebra, execution, !isChained)};
   TileProgram program = isChained ? proveSoftmax(raised) : proveSums(raised);
   if (!isUsual->isConst(1))

@@ -1,5 +1,6 @@
 // The rule for loads: every element is read from its own place on one lattice.
 
+#include "passes/recovery/raise/Lookups.h"
 #include "passes/recovery/raise/Raiser.h"
 #include "llvm/ADT/Sequence.h"
 
@@ -179,7 +180,15 @@ const Tile &Raiser::raiseLoad(const Matrix &elements, const Demand &demand) {
                       " comes from the wrong row or column.");
     }
   };
-  tile.placement = place(algebra, reads, sizes[!tile.isTransposed], bytes, demand.what, checkOrder);
+  auto placeRows = [&](llvm::ArrayRef<Access> all) {
+    return place(algebra, all, sizes[!tile.isTransposed], bytes, demand.what, checkOrder);
+  };
+  auto placeTable = [&](llvm::ArrayRef<Expr> words) {
+    return raiseLoad({words, 1}, {{demand.stored[tile.isTransposed]}, true, "a table of rows"})
+        .placement;
+  };
+  tile.placement =
+      takesLookups ? placeThroughTables(algebra, reads, placeTable, placeRows) : placeRows(reads);
   tile.witnesses = tile.placement.witnesses;
   for (unsigned axis : {0, 1})
     if (wraps[axis]) {

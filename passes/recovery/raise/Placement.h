@@ -33,7 +33,17 @@ struct Side {
   unsigned group = 1;
 };
 
-/// Element (row, column) is at byte `origin + row * stride + column * bytes`.
+/// Rows that lie where a table says. The terms are over Argument::Row, a row of the tile.
+struct Lookup {
+  /// The row's number in memory, in 64 bits, and whether it is accessed at all.
+  Expr line = nullptr, isPresent = nullptr;
+  /// The place of the tile's first row in the table.
+  Poly first;
+  bool operator==(const Lookup &) const = default;
+};
+
+/// Element (row, column) is at byte `origin + row * stride + column * bytes`. With a lookup,
+/// `line - first` takes the place of `row`.
 struct Placement {
   Poly origin, stride;
   unsigned rows, width, bytes;
@@ -47,6 +57,7 @@ struct Placement {
   Witnesses witnesses;
   /// An element to blame, and its address as the instructions computed it.
   Expr source, firstAddress;
+  std::optional<Lookup> lookup;
 };
 
 /// Only where the accesses lie, in rows of `width`.

@@ -26,8 +26,8 @@ struct Demand {
 
 class Raiser {
 public:
-  Raiser(Algebra &algebra, const Execution &execution)
-      : algebra(algebra), terms(algebra.terms), execution(execution) {}
+  Raiser(Algebra &algebra, const Execution &execution, bool takesLookups)
+      : algebra(algebra), terms(algebra.terms), execution(execution), takesLookups(takesLookups) {}
 
   /// Equal terms give the same tile, so paths share their first steps. Raiser.cpp
   const Tile &raise(const Matrix &elements, const Demand &demand = {});
@@ -82,6 +82,7 @@ private:
   const Execution &execution;
   Rewriter inBytes = spellingFields(terms, 8, std::bind_front(&Raiser::isReduction, this)),
            inWords = spellingFields(terms, 32, std::bind_front(&Raiser::isReduction, this));
+  bool takesLookups;
   std::deque<Tile> tiles;
   /// By the List of their terms, and their width.
   llvm::DenseMap<std::pair<Expr, unsigned>, const Tile *> known;

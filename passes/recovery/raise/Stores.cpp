@@ -1,5 +1,6 @@
 #include "passes/recovery/raise/Stores.h"
 
+#include "passes/recovery/raise/Lookups.h"
 #include "support/Error.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -81,7 +82,7 @@ public:
         if (value->width != 8 * bytes)
           declineAt(access.source, "unexplained-store", "This stores an element of another size.");
       StoredTile &stored = trace.stores.emplace_back(
-          tile.pointer, place(algebra, tile.accesses, width, bytes, "an output"),
+          tile.pointer, placeStores(tile.accesses, width, bytes, /*findsBounds=*/true),
           Matrix{std::vector<Expr>(tile.values.size()), width}, tile.addition);
       if (stored.placement.rows != rows)
         declineAt(tile.accesses.front().source, "unexplained-store",
@@ -98,11 +99,27 @@ public:
 
   Placement arrangeLargest(const Path &path) {
     Written main = std::move(groupStores(path).front());
-    return arrange(algebra, main.accesses, findWidth(main), main.values.front()->width / 8,
-                   "an output");
+    return placeStores(main.accesses, findWidth(main), main.values.front()->width / 8,
+                       /*findsBounds=*/false);
   }
 
 private:
+  Placement placeStores(ArrayRef<Access> accesses, unsigned width, unsigned bytes,
+                        bool findsBounds) {
+    auto placeAs = [&](ArrayRef<Access> all, unsigned columns, unsigned size, const char *what) {
+      return findsBounds ? place(algebra, all, columns, size, what)
+                         : arrange(algebra, all, columns, size, what);
+    };
+    auto placeTable = [&](ArrayRef<Expr> words) {
+      const char *what = "a table of rows";
+      auto reads = llvm::map_to_vector(words, [&](Expr word) { return readOf(terms, word, what); });
+      return placeAs(reads, 1, words.front()->width / 8, what);
+    };
+    return placeThroughTables(algebra, accesses, placeTable, [&](ArrayRef<Access> all) {
+      return placeAs(all, width, bytes, "an output");
+    });
+  }
+
   void addElements(Written &group, Access access, Expr value) {
     auto shape = shapes.find(group.pointer);
     if (shape == shapes.end() ? !value->is(Opcode::Pack)
