@@ -148,6 +148,17 @@ static void splitAddress(View &view, const Poly &address, Expr source, const std
   }
 }
 
+/// A word's address may be spelled with positions that cancel, as a grouped order leaves them.
+static Poly withPlainWords(Algebra &algebra, const Poly &address) {
+  return address.substitute([&](Expr atom) {
+    if (!atom->is(Opcode::Load))
+      return Poly::atom(atom);
+    Expr place = algebra.toTerm(algebra.address(atom->arg(0)), 64);
+    bool cancels = atom->arg(0)->uses & ~place->uses & UsesBlock;
+    return Poly::atom(cancels ? algebra.terms.remake(atom, {place, atom->arg(1)}) : atom);
+  });
+}
+
 void Frame::lookUp(View &view, const Placement &placement, Axis axis,
                    const std::string &what) const {
   uint16_t uses = placement.lookup->line->uses | placement.lookup->isPresent->uses;
@@ -174,6 +185,8 @@ View Frame::viewOf(const Placement &placement, llvm::ArrayRef<Axis> axes, const 
   Poly rest = placement.origin - firstRow * placement.stride;
   if (placement.lookup)
     lookUp(view, placement, axes.front(), what);
+  if (axes.back() != Axis::Feature)
+    rest = withPlainWords(algebra, rest);
   if (axes.size() == 1) {
     view.base = rest;
   } else if (axes.back() != Axis::Feature) {
