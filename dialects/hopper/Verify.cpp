@@ -50,7 +50,8 @@ LogicalResult ProducerOp::verifyRegions() {
 }
 
 LogicalResult MathOp::verifyRegions() {
-  return verifyRole(*this, getRegisters(), [](Operation *op) { return isa<FillOp, LocateOp, GatherOp, SendOp>(op); });
+  return verifyRole(*this, getRegisters(),
+                    [](Operation *op) { return isa<FillOp, LocateOp, GatherOp, SendOp>(op); });
 }
 
 LogicalResult TakeTurnOp::verify() {

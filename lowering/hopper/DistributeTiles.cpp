@@ -109,12 +109,14 @@ void Distributor::lowerScalar(Operation *op) {
 void Distributor::lowerOp(Operation *op) {
   b.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)
-      .Case<arith::ConstantOp, tile::ViewOp, tile::LookupOp>([](auto) { /* lowered by their users */ })
+      .Case<arith::ConstantOp, tile::ViewOp, tile::LookupOp>(
+          [](auto) { /* lowered by their users */ })
       .Case<scf::ForOp, scf::IfOp, tile::SplatOp, tile::IotaOp, tile::MapOp, tile::ReduceOp,
             tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::SliceOp, hopper::FoldOp,
             hopper::MaskOp, hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
             hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp, hopper::SettleOp,
-            hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp>([&](auto known) { lower(known); })
+            hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp>(
+          [&](auto known) { lower(known); })
       .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
         when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),
              [&] { lower(writes); });

@@ -140,7 +140,8 @@ std::optional<MemoryRegion> RegionFinder::describe(const tile::Access &access) {
   tile::ViewOp view = access.view;
   bool isOwn = access.has(tile::Axis::Row) && !access.has(tile::Axis::Key) &&
                access.has(tile::Axis::Column) == kernel.getColumnAxis().has_value();
-  kernel.walk([&](tile::StoreOp store) { isOwn &= tile::Access(store).lookup() == access.lookup(); });
+  kernel.walk(
+      [&](tile::StoreOp store) { isOwn &= tile::Access(store).lookup() == access.lookup(); });
   using enum MemoryRegion::Use;
   std::optional<Formula> base = tryAt(first, view.getBase());
   if (!base)

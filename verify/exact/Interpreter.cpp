@@ -141,8 +141,8 @@ void Interpreter::runOp(Operation *op) {
           ++key;
         }
       })
-      .Case<tile::GridOp, tile::LookupOp, tile::ViewOp, tile::WindowOp, tile::GuardOp, tile::FactOp, tile::YieldOp>(
-          [](auto) {})
+      .Case<tile::GridOp, tile::LookupOp, tile::ViewOp, tile::WindowOp, tile::GuardOp, tile::FactOp,
+            tile::YieldOp>([](auto) {})
       .Default([](Operation *op) {
         throw Decline("no-reference", "resass can't compute " + op->getName().getStringRef().str() +
                                           " in float64.");

@@ -86,7 +86,7 @@ Expr Formulas::ownExtent(Area area, Axis axis, const Use &use, const Placement &
   if (end != area.inequalities.end() && placement.zeroOutside->isConst(1)) {
     Poly size = end->rest + frame[axis].first + 1;
     area.inequalities.erase(end);
-    if (!(size.uses() & UsesDevice) && covers(area, axis, use))
+    if (frame.isIndependent(size.uses()) && covers(area, axis, use))
       return frame.algebra.toTerm(size);
   }
   declineAt(placement.source, "irregular-condition",

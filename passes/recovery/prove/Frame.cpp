@@ -47,12 +47,16 @@ Expr Frame::absolute(Expr function, Roles own, const Poly &firstKey) const {
   return shift(function);
 }
 
-void Frame::requireIndependent(uint16_t uses, Expr source, const char *cause,
-                               const std::string &sentence) const {
+bool Frame::isIndependent(uint16_t uses) const {
   uint16_t varying = UsesIteration;
   for (const Parallel &axis : parallel)
     varying |= axis.block ? axis.block->uses : 0;
-  if (uses & varying)
+  return !(uses & varying);
+}
+
+void Frame::requireIndependent(uint16_t uses, Expr source, const char *cause,
+                               const std::string &sentence) const {
+  if (!isIndependent(uses))
     declineAt(source, cause, sentence);
 }
 

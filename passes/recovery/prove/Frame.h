@@ -37,7 +37,8 @@ public:
   View viewOf(const Placement &placement, llvm::ArrayRef<Axis> axes, const Poly &firstKey,
               const std::string &what) const;
 
-  /// Declines if `term` tells apart the tiles that may be joined or split.
+  /// Whether a term with these `uses` is the same in all tiles that may be joined or split.
+  bool isIndependent(uint16_t uses) const;
   void requireIndependent(uint16_t uses, Expr source, const char *cause,
                           const std::string &sentence) const;
 

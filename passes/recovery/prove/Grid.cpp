@@ -77,11 +77,19 @@ public:
         term = (*rewrite)(term);
       return term;
     };
-    Rewriter plainer(terms, [&](Expr term) -> Expr {
-      return !(term->uses & UsesBlock) ? term
-             : term->width == 1        ? comparisons.plain(term)
-                                       : nullptr;
-    });
+    auto plainCondition = [&](Expr term) {
+      return term->width == 1 ? comparisons.plain(term) : term;
+    };
+    // A wide comparison is known only as a whole, and its operands may select by others.
+    Rewriter plainer(
+        terms,
+        [&](Expr term) -> Expr {
+          if (!(term->uses & UsesBlock))
+            return term;
+          Expr plain = plainCondition(term);
+          return plain == term ? nullptr : plainer(plain);
+        },
+        plainCondition);
     // The steps see only indices, so that no data is copied more than once.
     Rewriter all(terms, [&](Expr term) -> Expr {
       return term->uses & (UsesData | UsesLoad) && term->count ? nullptr : plainer(renamed(term));

@@ -18,6 +18,9 @@ bool recovery::isRead(Expr term) {
 }
 
 Expr Raiser::identityOf(Expr read) {
+  if (read->is(Opcode::Select) && read->arg(2)->isConst(0) && read->arg(1)->is(Opcode::Load) &&
+      read->arg(1)->arg(1) == read->arg(0))
+    return identityOf(read->arg(1));
   if (read->is(Opcode::Select))
     return terms.select(read->arg(0), identityOf(read->arg(1)), identityOf(read->arg(2)));
   if (!read->is(Opcode::Load))

@@ -151,6 +151,9 @@ Poly Algebra::expandBitwise(Expr term) {
   if (!term->is(Opcode::And) && !(term->uses & (UsesFloat | UsesData | UsesLoad)) &&
       !(possibleBits(term->arg(0)) & mask))
     return word + mask;
+  if (term->is(Opcode::Xor) && !(term->uses & (UsesFloat | UsesData | UsesLoad)) &&
+      !(possibleBits(term->arg(0)) & ~uint64_t{mask}))
+    return int64_t{mask} - word;
   // The lesser of two multiples of a tile is one too.
   if (term->is(Opcode::Or) && !(term->uses & UsesFloat) &&
       std::bit_width(mask) <= lowZeros(word.withoutConstant()))

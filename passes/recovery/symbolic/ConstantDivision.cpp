@@ -2,6 +2,8 @@
 
 #include "passes/recovery/symbolic/Division.h"
 
+#include <bit>
+
 using namespace resass::recovery;
 
 namespace {
@@ -105,8 +107,29 @@ static Expr quotientOf(Algebra &algebra, Expr term) {
   return nullptr;
 }
 
+/// A multiple of a quotient loses its upper bits, so the compiler may shift without the sign.
+static Expr multipleOfQuotient(Algebra &algebra, Expr term) {
+  Terms &terms = algebra.terms;
+  if ((!term->is(Opcode::Mul) && !term->is(Opcode::Shl)) || !term->arg(0)->is(Opcode::Add) ||
+      !term->arg(1)->is(Opcode::Const))
+    return nullptr;
+  uint64_t factor = term->arg(1)->value;
+  uint64_t lost = term->is(Opcode::Shl) ? factor : std::countr_zero(factor);
+  for (unsigned i : {0, 1})
+    if (Expr shift = term->arg(0)->arg(i);
+        shift->is(Opcode::LShr) && shift->arg(1)->is(Opcode::Const) && shift->arg(1)->value <= lost)
+      if (Expr found = quotientOf(
+              algebra, terms.binary(Opcode::Add, term->arg(0)->arg(1 - i),
+                                    terms.make(Opcode::AShr, shift->width, shift->args()))))
+        return terms.remake(term, {found, term->arg(1)});
+  return nullptr;
+}
+
 Expr resass::recovery::withQuotient(Algebra &algebra, Expr term) {
-  Expr found = term->uses & (UsesFloat | UsesData) ? nullptr : quotientOf(algebra, term);
+  if (term->uses & (UsesFloat | UsesData))
+    return term;
+  Expr found = quotientOf(algebra, term);
+  found = found ? found : multipleOfQuotient(algebra, term);
   return found ? found : term;
 }
 

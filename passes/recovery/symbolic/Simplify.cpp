@@ -82,6 +82,11 @@ static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
     llvm::SaveAndRestore keep(terms.origin, whole->origin);
     return terms.make(Opcode::Load, width, whole->args(), whole->value + shift / 8);
   }
+  if (whole->is(Opcode::And) && whole->arg(1)->is(Opcode::Const) &&
+      std::countr_one(whole->arg(1)->value >> shift) >= static_cast<int>(width))
+    return partOf(whole->arg(0), shift);
+  if (whole->is(Opcode::ZExt) && shift >= whole->arg(0)->width)
+    return terms.constant(0, width);
   if (whole->is(Opcode::Select))
     return terms.select(whole->arg(0), partOf(whole->arg(1), shift), partOf(whole->arg(2), shift));
   return nullptr;
