@@ -174,7 +174,7 @@ void EntryCompiler::describeDrafts(const Assembled &assembled) {
     kernel.walk([&](hopper::ProductOp product) {
       entry.overlapped |= product->getNextNode() != hopper::awaitOf(product);
     });
-    if (chosen.lazy)
+    if (chosen.rescaling == schedule::Rescaling::Lazy)
       entry.approximations.emplace_back("lazy-rescaling");
     if (chosen.polynomial)
       entry.approximations.emplace_back("polynomial-exponential");

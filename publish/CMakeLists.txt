@@ -1,7 +1,6 @@
 resass_mlir_library(resass-publish
-  SOURCES Arguments.cpp Batch.cpp Convert.cpp Destination.cpp Outcomes.cpp Receipt.cpp
-          Recorded.cpp Scales.cpp
-  LINK resass-exec-files resass-lowering resass-recovery resass-sass resass-verify)
+  SOURCES Batch.cpp Convert.cpp Destination.cpp Outcomes.cpp Receipt.cpp Recorded.cpp
+  LINK resass-arguments resass-exec-files resass-lowering resass-recovery resass-sass resass-verify)
 target_link_libraries(resass-publish PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(Receipt.cpp PROPERTIES
   COMPILE_DEFINITIONS RESASS_VERSION="${PROJECT_VERSION}")

@@ -1,8 +1,8 @@
 #include "publish/Receipt.h"
 
+#include "arguments/Arguments.h"
 #include "dialects/support/Witness.h"
 #include "lifter/flow/Code.h"
-#include "publish/Arguments.h"
 #include "support/InputFile.h"
 #include "support/Sha256.h"
 #include "llvm/ADT/StringSet.h"
@@ -182,7 +182,7 @@ std::string receiptOf(const ReceiptSources &sources) {
   // A launch doesn't need the arguments, so the conversion stands without them.
   Json arguments, argumentsProblem;
   try {
-    arguments = Json::parse(sidecar::toJson(describeArguments(sources.program)));
+    arguments = Json::parse(sidecar::toJson(arguments::describeArguments(sources.program)));
   } catch (const Decline &decline) {
     argumentsProblem = decline.what();
   }

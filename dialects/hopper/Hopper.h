@@ -26,12 +26,6 @@ constexpr int64_t sharedBytesOfEach(int64_t blocks) {
   return (maxSharedBytes + 1024) / blocks - 1024;
 }
 
-/// On a `thread.approx ex2` in a map: in how many of every eight elements a polynomial replaces it.
-constexpr llvm::StringLiteral polynomialMark = "hopper.polynomial";
-
-/// On a `hopper.math`: the turn goes from the last warpgroup to the first.
-constexpr llvm::StringLiteral lastFirstMark = "hopper.last_first";
-
 struct SharedMemory : mlir::SideEffects::Resource::Base<SharedMemory> {
   llvm::StringRef getName() final { return "SharedMemory"; }
 };
@@ -90,6 +84,30 @@ bool isKnownAtLaunch(mlir::Value value);
 #include "dialects/hopper/HopperOps.h.inc"
 
 namespace resass::hopper {
+
+/// One of the dialect's marks, whose attribute has one type.
+template <typename Helper>
+struct Mark {
+  using Attribute = decltype(std::declval<Helper>().getAttr(nullptr));
+
+  /// Null if `op` lacks the mark.
+  static Attribute of(mlir::Operation *op) { return Helper(op->getContext()).getAttr(op); }
+  static void set(mlir::Operation *op, Attribute value) {
+    Helper(op->getContext()).setAttr(op, value);
+  }
+  static void set(mlir::Operation *op) { set(op, Attribute::get(op->getContext())); }
+  /// Returns whether it was there.
+  static bool remove(mlir::Operation *op) {
+    return bool(op->removeDiscardableAttr(Helper::getNameStr()));
+  }
+};
+using NonemptyMark = Mark<HopperDialect::NonemptyAttrHelper>;
+using DescendingMark = Mark<HopperDialect::DescendingAttrHelper>;
+using IdleMark = Mark<HopperDialect::IdleAttrHelper>;
+using ItemMark = Mark<HopperDialect::ItemAttrHelper>;
+using LastLongestMark = Mark<HopperDialect::LastLongestAttrHelper>;
+using LastFirstMark = Mark<HopperDialect::LastFirstAttrHelper>;
+using PolynomialMark = Mark<HopperDialect::PolynomialAttrHelper>;
 
 /// The tile that `value` is or that it holds in shared memory.
 mlir::RankedTensorType tileOf(mlir::Value value);

@@ -13,6 +13,23 @@ def Hopper_Dialect : Dialect {
   let summary = "Roles, rings of stages, and asynchronous copies and products";
   let useDefaultTypePrinterParser = 1;
   let dependentDialects = ["::resass::tile::TileDialect"];
+  let description = [{
+    Passes leave these marks on the ops of other dialects.
+
+    | Mark | On | Says |
+    |---|---|---|
+    | `hopper.nonempty` | `scf.for` | Its body runs at least once. |
+    | `hopper.descending` | `scf.for` over keys | The original ran it from the last keys to the first. |
+    | `hopper.idle` | `scf.for` | A warpgroup only passes on stages there, while others compute. |
+    | `hopper.item` | `scf.if` | It holds the code for one item of work. |
+    | `hopper.last_longest` | `tile.kernel` | Its tiles differ in work. If true, the last rows have the most. |
+    | `hopper.last_first` | `hopper.math` | The turn goes from the last warpgroup to the first. |
+    | `hopper.polynomial` | `thread.approx ex2` in a map | In so many of every eight elements, a polynomial replaces it. |
+  }];
+  let discardableAttrs = (ins
+    "::mlir::UnitAttr":$nonempty, "::mlir::UnitAttr":$descending, "::mlir::UnitAttr":$idle,
+    "::mlir::UnitAttr":$item, "::mlir::BoolAttr":$last_longest, "::mlir::UnitAttr":$last_first,
+    "::mlir::IntegerAttr":$polynomial);
 }
 
 def Hopper_Tile : Type<CPred<"::resass::tile::isTile($_self)">, "a tensor with named axes",

@@ -13,7 +13,8 @@ resass_mlir_library(resass-sass
     ParseFields.cpp Print.cpp Sass.cpp Text.cpp Verify.cpp VerifyRegisters.cpp
   LINK resass-dialect-support resass-flow)
 # These ops only forward to shared code, and optimizing them would take a minute.
-set_source_files_properties(Instructions.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(Instructions.cpp PROPERTIES
+  COMPILE_OPTIONS ${RESASS_SLOW_TO_OPTIMIZE} SKIP_PRECOMPILE_HEADERS ON)
 resass_tablegen(resass-sass SassBase.td
   SassInterfaces.h.inc -gen-op-interface-decls
   SassInterfaces.cpp.inc -gen-op-interface-defs)

@@ -155,9 +155,8 @@ RankedTensorType tile::tileType(ArrayRef<int64_t> shape, ArrayRef<Axis> axes, Ty
                                StringAttr::get(elementType.getContext(), llvm::join(names, ",")));
 }
 
-SetVector<Value> tile::sliceOf(Value value) {
-  SetVector<Value> slice;
-  slice.insert(value);
+SetVector<Value> tile::sliceOf(ValueRange values) {
+  SetVector<Value> slice(values.begin(), values.end());
   for (size_t i = 0; i < slice.size(); ++i)
     if (Operation *op = slice[i].getDefiningOp())
       slice.insert_range(op->getOperands());

@@ -22,8 +22,8 @@ int64_t sizeOf(mlir::Type tile, Axis axis);
 mlir::RankedTensorType tileType(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<Axis> axes,
                                 mlir::Type elementType);
 
-/// `value`, and all that it is computed from through operands.
-llvm::SetVector<mlir::Value> sliceOf(mlir::Value value);
+/// `values`, and all that they are computed from through operands.
+llvm::SetVector<mlir::Value> sliceOf(mlir::ValueRange values);
 
 /// Whether the host can compute `value`: it is arithmetic on constants, parameters and the sizes
 /// of the grid and block.

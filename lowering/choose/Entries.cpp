@@ -57,7 +57,8 @@ void Planner::chooseModels() {
   }
   if (models.empty())
     for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
-      Schedule usual{.rows = tileRows, .lazy = true, .narrow = tileRows > usualRows};
+      Schedule usual{
+          .rows = tileRows, .rescaling = schedule::Rescaling::Lazy, .narrow = tileRows > usualRows};
       models.push_back({usual, footprint.estimateCosts(usual)});
     }
   llvm::stable_sort(models, [](const Candidate &a, const Candidate &b) {
@@ -107,7 +108,7 @@ Candidates Planner::packedCandidates(const Candidate &smallest, int keys) const 
   model.costs.step += model.costs.step / 8;
   Candidates candidates = candidatesLike(model, keys, false);
   // Wide queries take many registers, and a step that waits for memory gains little from overlap.
-  model.schedule.serial = true;
+  model.schedule.overlap = schedule::Overlap::Serial;
   llvm::append_range(candidates, candidatesLike(model, keys, false));
   for (Candidate &candidate : candidates)
     candidate.schedule.rowStages = Schedule().rowStages;

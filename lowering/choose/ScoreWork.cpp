@@ -29,8 +29,8 @@ bool ScoreWork::preferEager(Candidate &largest, int64_t headSize) const {
                       .keys = 96,
                       .stages = 4,
                       .polynomial = isSpecial ? 3 : 0,
-                      .lazy = true,
-                      .eager = true,
+                      .overlap = schedule::Overlap::Eager,
+                      .rescaling = schedule::Rescaling::Lazy,
                       .held = !isSpecial,
                       .narrow = tuned.narrow};
   // A score takes about nine tenths of the time.

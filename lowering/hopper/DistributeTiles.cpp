@@ -165,8 +165,8 @@ void Distributor::lowerMath(hopper::MathOp role) {
   // The last warpgroup hands out the first turn, and the first one collects the last.
   bool takesTurns =
       role->walk([](hopper::TakeTurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
-  placeInTurn = role->hasAttr(hopper::lastFirstMark) ? Value(constant(warpgroups - 1) - warpgroup)
-                                                     : warpgroup;
+  placeInTurn =
+      hopper::LastFirstMark::of(role) ? Value(constant(warpgroups - 1) - warpgroup) : warpgroup;
   if (takesTurns)
     when(Integer(b, placeInTurn).equals(warpgroups - 1), [&] { passTurn(); });
   lowerBlock(role.getBody());

@@ -110,7 +110,7 @@ void Distributor::lower(tile::IotaOp op) {
 /// The polynomial's elements are spread evenly, so that both kinds of unit always have work. They
 /// are the same keys in every row, and repeat after 32.
 static bool isPolynomialAt(Operation &op, size_t element) {
-  auto eighths = op.getAttrOfType<IntegerAttr>(hopper::polynomialMark);
+  IntegerAttr eighths = hopper::PolynomialMark::of(&op);
   auto inRow = static_cast<int64_t>(element / 4 * 2 + element % 2);
   return eighths && inRow * eighths.getInt() % 8 < eighths.getInt();
 }

@@ -207,27 +207,19 @@ private:
     return formulas[value] = formula;
   }
 
-  static SetVector<Operation *> sliceOf(Value value) {
-    SetVector<Operation *> slice;
-    slice.insert(value.getDefiningOp());
-    for (size_t i = 0; i < slice.size(); ++i)
-      for (Value operand : slice[i]->getOperands())
-        if (Operation *source = operand.getDefiningOp())
-          slice.insert(source);
-    return slice;
-  }
-
   /// Integer division takes a GPU some dozens of operations, which say little to a reader.
   static bool isQuotient(Value value) {
     return value.getDefiningOp<arith::SelectOp>() && value.getType().isInteger(32) &&
-           llvm::any_of(sliceOf(value), llvm::IsaPred<thread::FloatToIntOp>);
+           llvm::any_of(tile::sliceOf(value),
+                        [](Value part) { return part.getDefiningOp<thread::FloatToIntOp>(); });
   }
 
   Formula summarize(Value value) {
     SmallVector<Formula> inputs;
-    for (Operation *op : sliceOf(value))
-      if (llvm::isa<thread::ParamOp, tile::BlockIdOp, tile::GridDimOp>(op))
-        inputs.push_back(of(op->getResult(0)));
+    for (Value part : tile::sliceOf(value))
+      if (llvm::isa_and_present<thread::ParamOp, tile::BlockIdOp, tile::GridDimOp>(
+              part.getDefiningOp()))
+        inputs.push_back(of(part));
     return call("integer_code", inputs);
   }
 
@@ -308,7 +300,9 @@ private:
                          of(compare.getRhs()), Relation);
           return negates ? Formula{"!" + x[0].within(Atom)} : infix(x[0], "^", x[1], Logic);
         })
-        .Case([&](arith::NegFOp) { return Formula{"-" + x[0].within(Product), Product}; })
+        .Case([&](arith::NegFOp) {
+          return Formula{"-" + x[0].within(Product), Product};
+        })
         .Case([&](thread::FmaOp) { return infix(infix(x[0], "*", x[1], Product), "+", x[2], Sum); })
         .Case<arith::MinSIOp, thread::MinOp>([&](auto) { return call("min", x); })
         .Case<arith::MaxSIOp, thread::MaxOp>([&](auto) { return call("max", x); })

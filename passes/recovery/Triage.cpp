@@ -141,7 +141,7 @@ void recovery::triage(func::FuncOp function) {
                 "pass does with saved row statistics.");
   if (Operation *mixing = findDropout(body))
     declineKind(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
-  if (Operation *copy = findPagedCopy(body)) {
+  if (Operation *copy = exponential ? findPagedCopy(body) : nullptr) {
     auto readsGridSize = llvm::IsaPred<NVVM::GridDimXOp, NVVM::GridDimYOp, NVVM::GridDimZOp>;
     if (readersOf(opsWhere(body, readsGridSize).getArrayRef(), isProduct).contains(copy))
       declineKind(

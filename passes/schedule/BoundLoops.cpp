@@ -87,7 +87,7 @@ KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
 
   bool firstVaries = dependsOnRow(WindowFirst);
   if (firstVaries || dependsOnRow(WindowEnd)) {
-    kernel->setDiscardableAttr(lastLongestMark, b.getBoolAttr(dependsOnRow(WindowEnd)));
+    hopper::LastLongestMark::set(kernel, b.getBoolAttr(dependsOnRow(WindowEnd)));
     SmallVector<Type> types(firstVaries ? 4 : 2, b.getI32Type());
     auto maxima = b.create<hopper::OverRowsOp>(types, firstRow, rows);
     Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
@@ -260,7 +260,7 @@ LogicalResult LoopBounder::run(bool narrow) {
   auto counted = scf::ForOp::create(b, loop.getLoc(), firstStep, range.end,
                                     Integer::constant(b, loop.getStep()), loop.getInits());
   if (loop.getDescending())
-    counted->setDiscardableAttr(descendingMark, b.getUnitAttr());
+    hopper::DescendingMark::set(counted);
   counted.getRegion().takeBody(loop.getRegion());
   Operation &yield = body->back();
   b.setInsertionPoint(&yield);

@@ -96,7 +96,7 @@ bool TileChainer::analyse() {
     (!products[1]->isBeforeInBlock(op) ? tail : isFinish ? finish : stores).push_back(op);
   }
   // The first product's ring is read in the order of the tiles.
-  if (llvm::any_of(stores, [](Operation *op) { return op->hasAttr(idleMark); }))
+  if (llvm::any_of(stores, hopper::IdleMark::of))
     return false;
   collectState();
   return llvm::all_of(state, [](Value value) { return isInRegisters(value.getType()); });

@@ -32,5 +32,5 @@ void schedule::separateEmptyTiles(scf::ForOp loop) {
       b.clone(*op, copies);
     op->moveBefore(full.thenYield());
   }
-  loop->setDiscardableAttr(nonemptyMark, b.getUnitAttr());
+  hopper::NonemptyMark::set(loop);
 }

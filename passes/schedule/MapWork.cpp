@@ -55,7 +55,7 @@ static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Intege
   // A row takes one operation for each byte of a key and its value. Rows stand in for the keys
   // of a window.
   int64_t longKeys = operationsOfLongLaunch / kernel.getTileRows() / bytesReadPerKey(kernel);
-  if (kernel->hasAttr(lastLongestMark))
+  if (hopper::LastLongestMark::of(kernel))
     longKeys *= 2;
   IRMapping copies;
   for (scf::ForOp loop : kernel.getOps<scf::ForOp>())
@@ -229,7 +229,7 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   // A grid without items launches nothing.
   Integer dealt = seats.max(1);
   Integer waves = countWaves(b, source, items, rows, dealt);
-  auto lastLongest = source->getAttrOfType<BoolAttr>(lastLongestMark);
+  auto lastLongest = hopper::LastLongestMark::of(source);
   b.create<hopper::GridOp>(seats * waves, items, lastLongest != nullptr, groupSize, resident);
 
   Share share(Integer(b, b.create<hopper::BlockIndexOp>()), items, dealt, waves);
@@ -239,7 +239,7 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   b.setInsertionPointToStart(work.getBody());
   Integer item = share.itemOf(Integer(b, work.getInductionVar()), lastLongest != nullptr);
   Block *body = b.create<scf::IfOp>(item < items, /*withElseRegion=*/false).thenBlock();
-  body->getParentOp()->setDiscardableAttr(itemMark, b.getUnitAttr());
+  hopper::ItemMark::set(body->getParentOp());
   b.setInsertionPointToStart(body);
   WorkItem place = lastLongest ? orderByLength(item, sizes, dealt, bytesReadPerKey(source),
                                                lastLongest.getValue())

@@ -41,18 +41,17 @@ static void narrowLoop(scf::ForOp loop, hopper::IdleStepsOp idle, bool withLeadi
     trailing = trailing.min(take.getRing().getDefiningOp<hopper::RingOp>().getStages() - 1);
   loop.setUpperBound(Integer(b, loop.getUpperBound()) - trailing * step);
   if (withLeading && !matchPattern(idle.getLeading(), m_Zero())) {
-    passStages(idle.getLeading(), takes)->setDiscardableAttr(idleMark, b.getUnitAttr());
+    hopper::IdleMark::set(passStages(idle.getLeading(), takes));
     loop.setLowerBound(step * idle.getLeading() + loop.getLowerBound());
   }
   // Only the last rows see the first steps then, so they should end the previous tile first.
   if (matchPattern(idle.getTrailing(), m_Zero()))
-    return loop->getParentOfType<hopper::MathOp>()->setDiscardableAttr(hopper::lastFirstMark,
-                                                                       b.getUnitAttr());
+    return hopper::LastFirstMark::set(loop->getParentOfType<hopper::MathOp>());
   Operation *last = loop;
   while (isa_and_present<hopper::ReleaseOp>(last->getNextNode()))
     last = last->getNextNode();
   b.setInsertionPointAfter(last);
-  passStages(trailing, takes.front())->setDiscardableAttr(idleMark, b.getUnitAttr());
+  hopper::IdleMark::set(passStages(trailing, takes.front()));
   passStages(trailing, takes.back());
 }
 

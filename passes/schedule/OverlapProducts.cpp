@@ -63,7 +63,7 @@ private:
 bool LoopRotator::classify() {
   Block *body = loop.getBody();
   auto products = llvm::to_vector(body->getOps<hopper::ProductOp>());
-  if (!loop->hasAttr(nonemptyMark) || products.size() < 2)
+  if (!hopper::NonemptyMark::of(loop) || products.size() < 2)
     return false;
   hopper::ProductOp first = products.front(), last = products.back();
   lastWait = hopper::awaitOf(last);
@@ -125,7 +125,7 @@ void LoopRotator::restore(ValueRange state, IRMapping &previous, IRMapping &next
 void LoopRotator::rotate(bool turns) {
   // All warpgroups must take equally many turns.
   for (scf::ForOp idle : loop->getBlock()->getOps<scf::ForOp>())
-    if (turns && idle->hasAttr(idleMark)) {
+    if (turns && hopper::IdleMark::of(idle)) {
       auto inner = ImplicitLocOpBuilder::atBlockTerminator(idle.getLoc(), idle.getBody());
       inner.create<hopper::TakeTurnOp>();
       inner.create<hopper::PassTurnOp>();
@@ -165,7 +165,7 @@ void LoopRotator::rotate(bool turns) {
 
   // Stages that only the heads read go back first, so that the producer can refill them.
   Operation *rest = loop->getNextNode();
-  while (rest && (isa<hopper::ReleaseOp>(rest) || rest->hasAttr(idleMark)))
+  while (rest && (isa<hopper::ReleaseOp>(rest) || hopper::IdleMark::of(rest)))
     rest = rest->getNextNode();
   b.setInsertionPoint(loop->getBlock(), rest ? rest->getIterator() : loop->getBlock()->end());
   IRMapping closing, results;

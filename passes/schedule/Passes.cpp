@@ -18,15 +18,15 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   if (schedule.polynomial)
     passes.push_back(createShareExponentials({schedule.polynomial}));
   passes.push_back(createDeferSums());
-  passes.push_back(
-      createSkipRescaling({schedule.lazy ? lazyDoublings : 0, !schedule.skip && !schedule.lazy}));
+  passes.push_back(createSkipRescaling({schedule.rescaling == Rescaling::Lazy ? lazyDoublings : 0,
+                                        schedule.rescaling == Rescaling::Always}));
   passes.push_back(createBoundLoops({schedule.narrow && !schedule.packed}));
   // Steps are classified for a run of rows of one head.
   if (!schedule.packed)
     passes.push_back(createClassifySteps());
   if (schedule.counted)
     passes.push_back(createCountInFloats());
-  if (schedule.eager)
+  if (schedule.overlap == Overlap::Eager)
     passes.push_back(createGuessMaxima());
   passes.push_back(createReverseSteps({schedule.backward}));
   if (schedule.packed)
@@ -38,7 +38,7 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   if (schedule.narrow)
     passes.push_back(createNarrowLoops({!schedule.chained}));
   if (schedule.overlaps()) {
-    passes.push_back(createOverlapProducts({!schedule.free}));
+    passes.push_back(createOverlapProducts({schedule.overlap == Overlap::InTurn}));
     passes.push_back(createQueueProducts());
   }
   if (schedule.chained)

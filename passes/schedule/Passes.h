@@ -14,17 +14,6 @@ namespace resass::schedule {
 #define GEN_PASS_DECL
 #include "passes/schedule/Passes.h.inc"
 
-/// Marks an `scf.for` whose body runs at least once.
-constexpr llvm::StringLiteral nonemptyMark = "hopper.nonempty";
-/// Marks an `scf.for` over keys that the original ran from the last to the first.
-constexpr llvm::StringLiteral descendingMark = "hopper.descending";
-/// Marks an `scf.for` in which a warpgroup only passes on stages, while others compute.
-constexpr llvm::StringLiteral idleMark = "hopper.idle";
-/// Marks the `scf.if` that holds the code for one item of work.
-constexpr llvm::StringLiteral itemMark = "hopper.item";
-/// Marks a `tile.kernel` whose tiles differ in work. It is true if the last rows have the most.
-constexpr llvm::StringLiteral lastLongestMark = "hopper.last_longest";
-
 /// With a lazy schedule, a weight may double this often before its row is rescaled.
 constexpr int lazyDoublings = 4;
 

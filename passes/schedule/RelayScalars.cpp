@@ -62,7 +62,7 @@ void ScalarFinder::collect(Block *block) {
 static Block *itemOf(hopper::MathOp math) {
   Block *item = nullptr;
   math.walk([&](scf::IfOp branch) {
-    if (branch->hasAttr(itemMark))
+    if (hopper::ItemMark::of(branch))
       item = branch.thenBlock();
   });
   return item;

@@ -16,8 +16,15 @@ struct NumberWord {
 
 struct SwitchWord {
   llvm::StringLiteral word;
-  bool Schedule::*field;
+  bool (*isSet)(const Schedule &);
+  void (*set)(Schedule &);
 };
+
+template <auto field, auto value = true>
+constexpr SwitchWord wordFor(llvm::StringLiteral word) {
+  return {word, [](const Schedule &schedule) { return schedule.*field == value; },
+          [](Schedule &schedule) { schedule.*field = std::max(schedule.*field, value); }};
+}
 
 constexpr NumberWord numberWords[] = {{"columns", &Schedule::columns, 16, 256},
                                       {"stages", &Schedule::stages, 1, 8},
@@ -25,13 +32,20 @@ constexpr NumberWord numberWords[] = {{"columns", &Schedule::columns, 16, 256},
                                       {"poly", &Schedule::polynomial, 1, 8},
                                       {"blocks", &Schedule::blocks, 1, 2}};
 constexpr SwitchWord switchWords[] = {
-    {"serial", &Schedule::serial},     {"free", &Schedule::free},
-    {"skip", &Schedule::skip},         {"lazy", &Schedule::lazy},
-    {"eager", &Schedule::eager},       {"held", &Schedule::held},
-    {"chained", &Schedule::chained},   {"lean", &Schedule::lean},
-    {"paired", &Schedule::paired},     {"narrow", &Schedule::narrow},
-    {"backward", &Schedule::backward}, {"counted", &Schedule::counted},
-    {"packed", &Schedule::packed}};
+    wordFor<&Schedule::overlap, Overlap::Serial>("serial"),
+    wordFor<&Schedule::overlap, Overlap::Free>("free"),
+    wordFor<&Schedule::rescaling, Rescaling::Skip>("skip"),
+    wordFor<&Schedule::rescaling, Rescaling::Lazy>("lazy"),
+    wordFor<&Schedule::overlap, Overlap::Eager>("eager"),
+    wordFor<&Schedule::held>("held"),
+    wordFor<&Schedule::chained>("chained"),
+    wordFor<&Schedule::lean>("lean"),
+    wordFor<&Schedule::paired>("paired"),
+    wordFor<&Schedule::narrow>("narrow"),
+    wordFor<&Schedule::backward>("backward"),
+    wordFor<&Schedule::counted>("counted"),
+    wordFor<&Schedule::packed>("packed"),
+};
 
 } // namespace
 
@@ -41,15 +55,17 @@ std::string Schedule::spelling() const {
     if (this->*number.field != Schedule().*number.field)
       text += "_" + number.word.str() + std::to_string(this->*number.field);
   for (const SwitchWord &choice : switchWords)
-    if (this->*choice.field)
+    if (choice.isSet(*this))
       text += "_" + choice.word.str();
   return text;
 }
 
 static bool applyWord(Schedule &schedule, StringRef word) {
   for (const SwitchWord &choice : switchWords)
-    if (word == choice.word)
-      return schedule.*choice.field = true;
+    if (word == choice.word) {
+      choice.set(schedule);
+      return true;
+    }
   for (const NumberWord &number : numberWords)
     if (int &value = schedule.*number.field; word.consume_front(number.word))
       return llvm::to_integer(word, value, 10) && value >= number.least && value <= number.most;
@@ -82,8 +98,8 @@ Schedule Schedule::parse(std::string_view text) {
 
 Schedule Schedule::strict() const {
   Schedule exact = *this;
-  exact.skip |= lazy;
-  exact.lazy = exact.counted = false;
+  exact.rescaling = std::min(rescaling, Rescaling::Skip);
+  exact.counted = false;
   exact.polynomial = 0;
   return exact;
 }
@@ -92,8 +108,7 @@ Schedule Schedule::withArithmeticOf(const Schedule &other) const {
   Schedule same = *this;
   same.keys = other.keys;
   same.polynomial = other.polynomial;
-  same.skip = skip || (lazy && !other.lazy);
-  same.lazy = other.lazy;
+  same.rescaling = other.rescaling == Rescaling::Lazy ? Rescaling::Lazy : strict().rescaling;
   same.backward = other.backward;
   same.counted = other.counted;
   return same;

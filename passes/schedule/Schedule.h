@@ -1,10 +1,32 @@
 // The choices that make one entry point out of a tile program.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace resass::schedule {
+
+/// How a step's products overlap with its other work. A spelling with several means the last.
+enum class Overlap : uint8_t {
+  /// Warpgroups start their products in turn.
+  InTurn,
+  /// They start them as soon as they can.
+  Free,
+  /// A step's last product ends before the next step begins, which takes fewer registers.
+  Serial,
+  /// So too, and the weights don't wait for the maxima. They are computed again if those grow.
+  Eager,
+};
+
+/// In which steps the accumulators are rescaled.
+enum class Rescaling : uint8_t {
+  Always,
+  /// If a maximum grows.
+  Skip,
+  /// If it grows much.
+  Lazy,
+};
 
 struct Schedule {
   int rows = 128;
@@ -17,14 +39,8 @@ struct Schedule {
   int polynomial = 0;
   /// So many blocks share a multiprocessor, and hide each other's waits.
   int blocks = 1;
-  /// A step's last product ends before the next step begins, which takes fewer registers.
-  bool serial = false;
-  /// Warpgroups start their products as soon as they can, and not in turn.
-  bool free = false;
-  /// Accumulators are rescaled only in steps in which a maximum grows; if `lazy`, grows much.
-  bool skip = false, lazy = false;
-  /// The weights don't wait for the maxima, and are computed again if those grow. It is serial.
-  bool eager = false;
+  Overlap overlap = Overlap::InTurn;
+  Rescaling rescaling = Rescaling::Always;
   /// The tile of rows is a factor in registers.
   bool held = false;
   /// A tile's last product and its stores run during the next tile's first step.
@@ -49,7 +65,7 @@ struct Schedule {
   /// Reads a spelling or a name. Throws InputError.
   static Schedule parse(std::string_view text);
 
-  bool overlaps() const { return !serial && !eager; }
+  bool overlaps() const { return overlap < Overlap::Serial; }
   int blocksOfTile() const { return paired ? 2 : 1; }
   /// The nearest schedule that keeps the original's arithmetic on every element.
   Schedule strict() const;

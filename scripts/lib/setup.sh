@@ -79,17 +79,21 @@ is_configured_with() { grep -qsxF "$1" "$build/CMakeCache.txt" && [[ -e $build/b
 # A unity build compiles a target's sources together. That is much faster from nothing, and slower
 # after an edit. A build folder keeps its kind until $RESASS_UNITY, ON or OFF, asks for the other.
 unity_when_new=ON
+# See RESASS_QUICK in CMakeLists.txt.
+quick_build=ON
 
 configure_project() {
   local unity=${RESASS_UNITY:-}
   [[ $unity =~ ^(ON|OFF|)$ ]] || die "RESASS_UNITY is ON or OFF, not '$unity'"
   if is_configured_with "CMAKE_PREFIX_PATH:PATH=$toolchain"; then
+    is_configured_with "RESASS_QUICK:BOOL=$quick_build" ||
+      cmake -B "$build" -S "$root" --log-level=WARNING -DRESASS_QUICK:BOOL="$quick_build"
     [[ -z $unity ]] || is_configured_with "CMAKE_UNITY_BUILD:BOOL=$unity" && return
   fi
   step "Configuring"
   cmake --fresh -S "$root" -B "$build" -G Ninja --log-level=WARNING \
     -DCMAKE_PREFIX_PATH:PATH="$toolchain" \
-    -DCMAKE_UNITY_BUILD:BOOL="${unity:-$unity_when_new}" \
+    -DCMAKE_UNITY_BUILD:BOOL="${unity:-$unity_when_new}" -DRESASS_QUICK:BOOL="$quick_build" \
     -DCMAKE_C_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-gcc" \
     -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$toolchain/bin/ccache"

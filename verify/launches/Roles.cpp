@@ -70,15 +70,10 @@ static cases::ElementType elementOf(tile::ScalarLoadOp load) {
 }
 
 Offsets launches::parametersIn(mlir::ValueRange roots) {
-  llvm::SetVector<Value> seen(roots.begin(), roots.end());
   Offsets offsets;
-  for (size_t i = 0; i < seen.size(); ++i) {
-    mlir::Operation *op = seen[i].getDefiningOp();
-    if (auto param = llvm::dyn_cast_or_null<thread::ParamOp>(op))
+  for (Value part : tile::sliceOf(roots))
+    if (auto param = part.getDefiningOp<thread::ParamOp>())
       offsets.push_back(param.getOffset());
-    else if (op)
-      seen.insert(op->operand_begin(), op->operand_end());
-  }
   return offsets;
 }
 

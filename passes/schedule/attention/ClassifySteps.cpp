@@ -211,7 +211,7 @@ struct ClassifyStepsPass : schedule::impl::ClassifyStepsBase<ClassifyStepsPass> 
         maps.push_back(map);
     });
     auto loop = maps.size() == 1 ? dyn_cast<scf::ForOp>(maps.front()->getParentOp()) : nullptr;
-    if (!loop || !loop->hasAttr(nonemptyMark))
+    if (!loop || !hopper::NonemptyMark::of(loop))
       return;
     if (StepClassifier classifier(loop, maps.front()); classifier.findMasks())
       classifier.classify();

@@ -178,7 +178,7 @@ void HeadPacker::pack() {
   for (Operation *op : work)
     op->moveBefore(tiles.getBody()->getTerminator());
   tiles.walk([&](tile::FirstRowOp row) { row.replaceAllUsesWith(Value(tileRow)); });
-  kernel->removeDiscardableAttr(lastLongestMark);
+  hopper::LastLongestMark::remove(kernel);
   eraseUnused(kernel);
 }
 

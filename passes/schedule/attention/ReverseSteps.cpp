@@ -34,7 +34,7 @@ struct ReverseStepsPass : schedule::impl::ReverseStepsBase<ReverseStepsPass> {
 
   void runOnOperation() override {
     getOperation().walk([&](scf::ForOp loop) {
-      if (loop->removeDiscardableAttr(descendingMark) || (always && loop->hasAttr(nonemptyMark)))
+      if (hopper::DescendingMark::remove(loop) || (always && hopper::NonemptyMark::of(loop)))
         reverseLoop(loop);
     });
   }

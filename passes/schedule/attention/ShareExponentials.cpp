@@ -21,8 +21,8 @@ struct ShareExponentialsPass : schedule::impl::ShareExponentialsBase<ShareExpone
   void runOnOperation() override {
     getOperation().walk([&](tile::LoopOp loop) {
       if (std::optional<OnlineSoftmax> softmax = OnlineSoftmax::find(loop))
-        powerOf(softmax->weights)
-            ->setDiscardableAttr(hopper::polynomialMark, Builder(loop).getI32IntegerAttr(eighths));
+        hopper::PolynomialMark::set(powerOf(softmax->weights),
+                                    Builder(loop).getI32IntegerAttr(eighths));
     });
   }
 };

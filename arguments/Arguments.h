@@ -4,7 +4,7 @@
 #include "dialects/tile/Tile.h"
 #include "runtime/sidecar/Arguments.h"
 
-namespace resass::publish {
+namespace resass::arguments {
 
 /// Declines if a view's place or the window needs more than a sidecar's expressions can say.
 sidecar::Arguments describeArguments(tile::KernelOp kernel);
@@ -13,4 +13,4 @@ sidecar::Arguments describeArguments(tile::KernelOp kernel);
 /// scale of 1. `weights` is what the values are multiplied by.
 std::map<uint32_t, double> findScales(tile::KernelOp kernel, mlir::Value weights);
 
-} // namespace resass::publish
+} // namespace resass::arguments

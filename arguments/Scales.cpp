@@ -1,13 +1,13 @@
 // Kernels take the softmax's scale in many guises: as it is, times log2(e), or both. This follows
 // the products on the way from the queries to the exponential, and from the maximum to the outputs.
 
+#include "arguments/Arguments.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "publish/Arguments.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
 
-namespace resass::publish {
+namespace resass::arguments {
 namespace {
 
 /// A value as `factor * parameter * what`, leaving out whatever is added to it.
@@ -89,7 +89,9 @@ private:
             [&](auto) { return multiplied(operand(0), operand(1)); })
         .Case([&](thread::FmaOp) { return added(multiplied(operand(0), operand(1)), operand(2)); })
         .Case([&](thread::AddOp) { return added(operand(0), operand(1)); })
-        .Case([&](arith::NegFOp) { return multiplied(operand(0), {Monomial::One, -1}); })
+        .Case([&](arith::NegFOp) {
+          return multiplied(operand(0), {Monomial::One, -1});
+        })
         .Case([&](arith::SelectOp) { return selected(operand(1), operand(2)); })
         .Case([&](tile::ReduceOp reduce) {
           return ofScore(operand(0), reduce.getKind() == tile::Reduction::Max, Monomial::Maximum);
@@ -129,4 +131,4 @@ std::map<uint32_t, double> findScales(tile::KernelOp kernel, mlir::Value weights
   return scales;
 }
 
-} // namespace resass::publish
+} // namespace resass::arguments

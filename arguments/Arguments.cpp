@@ -1,4 +1,4 @@
-#include "publish/Arguments.h"
+#include "arguments/Arguments.h"
 
 #include "lowering/launch/Launch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -6,7 +6,7 @@
 #include "support/Error.h"
 #include "verify/launches/Roles.h"
 
-namespace resass::publish {
+namespace resass::arguments {
 namespace {
 
 namespace arith = mlir::arith;
@@ -138,4 +138,4 @@ sidecar::Arguments describeArguments(tile::KernelOp kernel) {
   return arguments;
 }
 
-} // namespace resass::publish
+} // namespace resass::arguments
