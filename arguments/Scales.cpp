@@ -89,9 +89,7 @@ private:
             [&](auto) { return multiplied(operand(0), operand(1)); })
         .Case([&](thread::FmaOp) { return added(multiplied(operand(0), operand(1)), operand(2)); })
         .Case([&](thread::AddOp) { return added(operand(0), operand(1)); })
-        .Case([&](arith::NegFOp) {
-          return multiplied(operand(0), {Monomial::One, -1});
-        })
+        .Case([&](arith::NegFOp) { return multiplied(operand(0), {Monomial::One, -1}); })
         .Case([&](arith::SelectOp) { return selected(operand(1), operand(2)); })
         .Case([&](tile::ReduceOp reduce) {
           return ofScore(operand(0), reduce.getKind() == tile::Reduction::Max, Monomial::Maximum);

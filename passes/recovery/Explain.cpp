@@ -300,9 +300,7 @@ private:
                          of(compare.getRhs()), Relation);
           return negates ? Formula{"!" + x[0].within(Atom)} : infix(x[0], "^", x[1], Logic);
         })
-        .Case([&](arith::NegFOp) {
-          return Formula{"-" + x[0].within(Product), Product};
-        })
+        .Case([&](arith::NegFOp) { return Formula{"-" + x[0].within(Product), Product}; })
         .Case([&](thread::FmaOp) { return infix(infix(x[0], "*", x[1], Product), "+", x[2], Sum); })
         .Case<arith::MinSIOp, thread::MinOp>([&](auto) { return call("min", x); })
         .Case<arith::MaxSIOp, thread::MaxOp>([&](auto) { return call("max", x); })

@@ -149,7 +149,7 @@ static double merit(const Roles &roles, const Shape &shape, const Footprint &foo
   double off =
       distance(rows, shape.rows, kernel.getBlockRows()) + distance(keys, shape.keys, roles.step);
   if (kernel.getColumnAxis())
-    off += distance(columns, shape.columns(), *kernel.getBlockColumns()) + 4 * !columns;
+    off += distance(columns, shape.columns(), *kernel.getBlockColumns()) + 4 * !(rows && columns);
   if (tile::gridOf(kernel))
     off += distance(std::ssize(footprint.items), shape.inner * shape.outer, 1) / 8;
   return 8 * std::min(busy, 0.75) + 4 * endsVary + 2 * startsVary + wide - 40 * off;
