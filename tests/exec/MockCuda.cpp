@@ -77,7 +77,7 @@ CUresult loadModule(Handle *handle, CUcontext context) {
 template <typename T>
 T readAt(const char *bytes, size_t offset) {
   T value;
-  std::memcpy(&value, bytes + offset, sizeof value);
+  std::memcpy(static_cast<void *>(&value), bytes + offset, sizeof value);
   return value;
 }
 

@@ -180,7 +180,7 @@ bool Search::admits(const Draft &draft) {
 }
 
 std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint64_t seed) {
-  constexpr unsigned attempts = 4, changes = 1200;
+  constexpr unsigned attempts = 12, changes = 1200;
   tile::KernelOp kernel = roles.kernel;
   Draft draft{.block = block};
   Dice dice(roles, shape, seed);
