@@ -81,11 +81,15 @@ Comparison::Comparison(const Program &a, const Program &b)
       current = std::move(best);
   };
   tryByMeaning(Pairing(blocks));
-  if (std::optional<Pairing> byPlace = pairBlocksByPlace(a, b);
-      byPlace && byPlace->inB != blocks.inB)
-    tryByMeaning(*byPlace);
-  if (a.flow.blocks.size() > 1)
-    tryByMeaning(Pairing(blocks), JoinTerms::Explained);
+  // Each further try takes as long as the first, and explains few changes.
+  constexpr size_t manyChanges = 500;
+  if (count().real() < std::max<size_t>(manyChanges, a.size() / 32)) {
+    if (std::optional<Pairing> byPlace = pairBlocksByPlace(a, b);
+        byPlace && byPlace->inB != blocks.inB)
+      tryByMeaning(*byPlace);
+    if (a.flow.blocks.size() > 1)
+      tryByMeaning(Pairing(blocks), JoinTerms::Explained);
+  }
   loops = pairLoops(a, b, blocks);
   counts = count();
   verdict = judge(*this);

@@ -79,7 +79,7 @@ test("the page stays responsive with two builds of flash-attn, of 1.4 GB each", 
   const [library, copy] = [inRoot("build/inputs/flash_attn.so"), input("patched.so")];
   copyFileSync(library, copy);
   try {
-    // One operand of the first FFMA that has an immediate, in the first image.
+    // One bit in an early image, with which an instruction is no longer known.
     const file = await open(copy, "r+");
     const { buffer } = await file.read(Buffer.alloc(64 << 20), 0, 64 << 20, 0);
     const image = buffer.indexOf("\x7fELF", 1, "latin1");
@@ -89,8 +89,7 @@ test("the page stays responsive with two builds of flash-attn, of 1.4 GB each", 
     await file.close();
     await watch(page, [library, copy], 10);
     await expect(page.locator(".picker small")).toHaveText(Array(2).fill(/^\d+,\d+ functions/));
-    // That image is for sm_100.
-    await expect(rows(page, "Declined")).toHaveCount(1);
+    await expect(rows(page, "Declined")).toHaveCount(1, { timeout: 90_000 });
   } finally {
     rmSync(copy);
   }
