@@ -58,6 +58,12 @@ void Distributor::inOneLane(function_ref<void()> body) {
 
 void Distributor::joinLanes() { Assembly{.text = "bar.warp.sync -1;"}.emit(b); }
 
+Integer Distributor::fromLane(Value word, Value source) {
+  Registers controls = {constant(-1), constant(hopper::warpThreads - 1)};
+  return {b, b.create<NVVM::ShflOp>(b.getI32Type(), controls[0], word, source, controls[1],
+                                    NVVM::ShflKind::idx, UnitAttr())};
+}
+
 void Distributor::lower(scf::ForOp op) {
   Registers range = registersOf(op->getOperands().take_front(op.getNumControlOperands()));
   auto loop = b.create<scf::ForOp>(range[0], range[1], range[2], registersOf(op.getInitArgs()),
@@ -220,13 +226,9 @@ LogicalResult Distributor::run() {
   Integer thread(b, b.create<NVVM::ThreadIdXOp>(b.getI32Type()));
   lane = thread % hopper::warpThreads;
   // ptxas keeps the result of such a shuffle in a uniform register, and never computes it again.
-  auto broadcast = [&](Value value) -> Value {
-    Registers controls = {constant(-1), constant(0), constant(hopper::warpThreads - 1)};
-    return b.create<NVVM::ShflOp>(b.getI32Type(), controls[0], value, controls[1], controls[2],
-                                  NVVM::ShflKind::idx, UnitAttr());
-  };
+  auto broadcast = [&](Value value) -> Value { return fromLane(value, constant(0)); };
   warp = broadcast(thread / hopper::warpThreads);
-  warpgroup = Integer(b, warp) / (hopper::warpgroupThreads / hopper::warpThreads);
+  warpgroup = Integer(b, warp) / warpgroupWarps;
   auto pointer = LLVM::LLVMPointerType::get(b.getContext(), NVVM::kSharedMemorySpace);
   sharedBase = b.create<LLVM::PtrToIntOp>(b.getI32Type(),
                                           b.create<LLVM::AddressOfOp>(pointer, sharedSymbol));

@@ -18,6 +18,8 @@ using schedule::Integer;
 /// The order of a tile's axes doesn't matter here. Of a vector, a thread has its rows or columns.
 using Registers = llvm::SmallVector<mlir::Value>;
 
+constexpr int64_t warpgroupWarps = hopper::warpgroupThreads / hopper::warpThreads;
+
 constexpr int64_t rowHalf(int64_t element) { return element / 2 % 2; }
 constexpr int64_t columnOffset(int64_t element) { return element / 4 * 8 + element % 2; }
 
@@ -48,6 +50,7 @@ private:
   void lower(mlir::scf::IfOp op);
   void when(mlir::Value condition, llvm::function_ref<void()> body);
   void joinLanes();
+  Integer fromLane(mlir::Value word, mlir::Value source);
   void inOneLane(llvm::function_ref<void()> body);
   Registers registersOf(mlir::Value value);
   Registers registersOf(mlir::ValueRange values);

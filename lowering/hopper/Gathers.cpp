@@ -9,8 +9,6 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
-static constexpr int64_t producerWarps = hopper::warpgroupThreads / hopper::warpThreads;
-
 Distributor::Line Distributor::lookUp(tile::ViewOp view, Integer row) {
   Block *body = view.getLookup().getDefiningOp<tile::LookupOp>().getBody();
   Registers absent = {Integer::constant(b, 0, 64), Integer::constant(b, 0, 1)};
@@ -32,8 +30,8 @@ bool Distributor::isGathered(hopper::RingOp ring) {
 
 void Distributor::lower(hopper::LocateOp op) {
   auto view = op.getView().getDefiningOp<tile::ViewOp>();
-  int64_t share = op.getCount() / producerWarps;
-  Integer first = integerOf(op.getStart()) + Integer(b, warp) % producerWarps * share;
+  int64_t share = op.getCount() / warpgroupWarps;
+  Integer first = integerOf(op.getStart()) + Integer(b, warp) % warpgroupWarps * share;
   for (auto [i, result] : llvm::enumerate(op.getAddresses())) {
     Line line = lookUp(view, first + (Integer(b, lane) + i * hopper::warpThreads).min(share - 1));
     Integer address = originOf(view) + line.number * integerOf(view.getStride());
@@ -47,16 +45,11 @@ void Distributor::lower(hopper::GatherOp op) {
   hopper::StageLayout layout = layoutOf(ring);
   Slot slot = waitUntilEmpty(ring);
   joinLanes();
-  int64_t share = layout.rows / producerWarps, pieces = layout.rowBytes / pieceBytes;
+  int64_t share = layout.rows / warpgroupWarps, pieces = layout.rowBytes / pieceBytes;
   Integer ownRow = Integer(b, lane) / pieces, ownByte = Integer(b, lane) % pieces * pieceBytes;
   Integer firstColumn = integerOf(op.getColumn()) + ownByte / layout.elementBytes;
-  Integer firstRow = Integer(b, warp) % producerWarps * share + ownRow;
-  auto wordOf = [&](Integer word, Integer source) {
-    Registers controls = {constant(-1), constant(hopper::warpThreads - 1)};
-    return Integer(b, b.create<NVVM::ShflOp>(b.getI32Type(), controls[0], word, source, controls[1],
-                                             NVVM::ShflKind::idx, UnitAttr()))
-        .zeroExtend();
-  };
+  Integer firstRow = Integer(b, warp) % warpgroupWarps * share + ownRow;
+  auto wordOf = [&](Integer word, Integer source) { return fromLane(word, source).zeroExtend(); };
   int64_t rowsAtOnce = hopper::warpThreads / pieces;
   for (int64_t done = 0; done < share; done += rowsAtOnce) {
     Integer held = integerOf(op.getAddresses()[done / hopper::warpThreads]);

@@ -36,10 +36,10 @@ bool Distributor::isShared(hopper::RingOp ring) {
 
 /// The producers' warps take the rings in turn.
 Integer Distributor::isFillerOf(hopper::RingOp ring) {
-  constexpr int64_t warps = hopper::warpgroupThreads / hopper::warpThreads;
   auto rings = kernel.getOps<hopper::RingOp>();
-  return Integer(b, warp).equals(warpgroups * warps +
-                                 std::distance(rings.begin(), llvm::find(rings, ring)) % warps);
+  return Integer(b, warp).equals(warpgroups * warpgroupWarps +
+                                 std::distance(rings.begin(), llvm::find(rings, ring)) %
+                                     warpgroupWarps);
 }
 
 void Distributor::joinBlocks() {
@@ -67,7 +67,7 @@ void Distributor::initializeRings() {
                                              b.getI32Type(), constant(1));
     b.create<LLVM::StoreOp>(constant(0), cursors[ring]);
   }
-  int64_t mathWarps = warpgroups * hopper::warpgroupThreads / hopper::warpThreads;
+  int64_t mathWarps = warpgroups * warpgroupWarps;
   when(Integer(b, warp).equals(0), [&] {
     inOneLane([&] {
       for (hopper::TensorMapOp map : kernel.getOps<hopper::TensorMapOp>())
