@@ -1,6 +1,8 @@
 // Atomic operations and reductions in memory.
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "passes/meaning/Context.h"
 
 using namespace mlir;
@@ -25,25 +27,36 @@ static Type takeAtomicElement(Context &c) {
 
 /// The low word is 2^30 less the arrivals of a phase. The high word is the phase's parity above
 /// 2^31 less the arrivals awaited. So the last arrival carries into the parity, and then counts
-/// anew.
+/// anew. The lowest lane arrives for all at its barrier: each alone would fail hundreds of times.
 Value meaning::arriveInMemory(Context &c, thread::Space space, Value address) {
   using enum arith::CmpIPredicate;
   SmallVector<Type> pair(2, c.getI32Type());
   Value always = c.constant(1, 1);
   Block *before = c.getInsertionBlock();
   Block *attempt = c.createBlock(before->getParent(), std::next(before->getIterator()));
+  c.create<thread::SyncWarpOp>(c.create<thread::BallotOp>(always));
+  Value peers = c.create<thread::MatchOp>(address), lane = c.create<NVVM::LaneIdOp>(pair[0]);
+  Value lower = c.invert(c.create<arith::ShLIOp>(c.constant(-1), lane));
+  Value rank = c.create<math::CtPopOp>(c.both(peers, lower));
+  Value leader = c.create<math::CountLeadingZerosOp>(c.create<thread::ReverseOp>(peers));
   ValueRange old =
       c.create<thread::LoadOp>(pair, space, address, always, thread::Scope::Block).getValues();
-  Value counted = c.add(old[1], c.constant(1));
-  Value isLast = c.compare(eq, c.shiftLeft(counted, 1), c.constant(0));
+  Value missing = c.add(c.both(c.invert(old[1]), c.constant(INT32_MAX)), c.constant(1));
+  Value count = c.create<arith::MinUIOp>(c.create<math::CtPopOp>(peers), missing);
   Value awaited = c.both(c.add(old[0], c.constant(1 << 30)), c.constant(INT32_MAX));
-  Value next = c.add(counted, c.select(isLast, awaited, c.constant(0)));
+  Value next =
+      c.add(c.add(old[1], count), c.select(c.compare(eq, count, missing), awaited, c.constant(0)));
   ValueRange found =
       c.create<thread::AtomicOp>(pair, thread::Update::CompareExchange, c.getIntegerType(64, false),
-                                 space, address, always, ValueRange{old[0], old[1], old[0], next},
-                                 thread::Scope::Block)
+                                 space, address, c.compare(eq, lane, leader),
+                                 ValueRange{old[0], old[1], old[0], next}, thread::Scope::Block)
           .getOld();
-  Value state = c.pack(old[0], old[1]), stored = c.compare(eq, c.pack(found[0], found[1]), state);
+  Value stored = c.compare(eq, c.pack(found[0], found[1]), c.pack(old[0], old[1]));
+  auto ofLeader = [&](Value word) -> Value {
+    return c.create<thread::ShuffleOp>(word, leader, ValueRange());
+  };
+  Value hasArrived = c.compare(ult, rank, ofLeader(c.select(stored, count, c.constant(0))));
+  Value state = c.pack(old[0], c.add(ofLeader(old[1]), rank));
   Block *after = c.createBlock(attempt->getParent(), std::next(attempt->getIterator()));
   c.setInsertionPointToEnd(before);
   // With a guard, this set is in use already, and ends right behind the loop.
@@ -51,7 +64,7 @@ Value meaning::arriveInMemory(Context &c, thread::Space space, Value address) {
     c.create<thread::SplitOp>(thread::laneSets - 1, always);
   c.create<cf::BranchOp>(attempt);
   c.setInsertionPointToEnd(attempt);
-  c.create<cf::CondBranchOp>(stored, after, attempt);
+  c.create<cf::CondBranchOp>(hasArrived, after, attempt);
   c.setInsertionPointToEnd(after);
   if (!c.instruction.isGuarded())
     c.create<thread::JoinOp>(thread::laneSets - 1, always);

@@ -13,10 +13,10 @@ __device__ __noinline__ unsigned branching(unsigned depth, unsigned seed) {
   return 3 * branching(depth - 1, seed + 1) + branching(depth - 2, seed * 5);
 }
 
-KERNEL recursion(unsigned *out, const unsigned *in) {
+KERNEL recursion(unsigned *out, const unsigned *in, int distance) {
   unsigned value = in[threadIndex()];
   value = branching(value % 7, value) + branching(value >> 30, 1);
-  out[threadIndex()] = value + __shfl_xor_sync(~0u, value, 1);
+  out[threadIndex()] = value + __shfl_xor_sync(~0u, value, distance);
 }
 
 __device__ unsigned odd(unsigned depth, const unsigned *above);

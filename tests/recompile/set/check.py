@@ -5,6 +5,7 @@ import fnmatch
 import json
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -12,11 +13,12 @@ from pathlib import Path
 import flash
 import ours
 import vllm
-from sample import check_sample
+from library import check_library
+from sample import LIBRARIES, check_sample
 from workshop import BUILDS, HERE, Workshop, fail, run
 
 SKIPPED = 77
-# Of the native build's speed, as a geometric mean.
+# Of the native build's speed, as a geometric mean over the kernels of the corpus.
 SPEED_FLOOR = 0.97
 # What another order of a product's sums may change.
 ROUNDING = {"f32": 2**-10, "f16": 2**-8, "bf16": 2**-5}
@@ -95,9 +97,10 @@ def check_on_gpu(workshop, options):
     if misprinted := prints and (len(printed) != 2 or printed[0] != printed[1]):
         print("FAILED: the two builds of printAndAssert don't print the same line")
     large_code, text = replay(workshop, "large", "--time", "--csv", workshop.path("times.csv"))
-    mean = re.search(r"geometric mean (\S+)", text)
-    if slow := mean and not options.only and float(mean[1]) < SPEED_FLOOR:
-        print(f"FAILED: the geometric mean is below {SPEED_FLOOR}")
+    speeds = re.findall(r"^(?:vllm|flash)-.* (\S+) x$", text, re.MULTILINE)
+    mean = statistics.geometric_mean(map(float, speeds)) if speeds and not options.only else None
+    if slow := mean and mean < SPEED_FLOOR:
+        print(f"FAILED: the geometric mean of the corpus's kernels is {mean:.3f}")
     return complete and code == large_code == 0 and not misprinted and not slow
 
 
@@ -137,13 +140,16 @@ def parse_arguments():
         ("gpu", check_on_gpu, "compare the set with its native builds, and time it (the default)"),
         ("prepare", prepare, "only write what `gpu` runs, to take it to a GPU host"),
         ("cpu", check_on_cpu, "compare the set with its originals under `resass verify`"),
+        ("library", check_library, "port a whole library of the corpus, and measure that"),
         ("sample", check_sample, "recompile a sample of the corpus"),
     ]:
         mode = modes.add_parser(name, parents=[common], help=summary)
         mode.set_defaults(action=action)
         if name == "cpu":
             mode.add_argument("--native", action="store_true", help="check the native builds")
-        if name != "sample":
+        if name == "library":
+            mode.add_argument("library", choices=LIBRARIES)
+        elif name != "sample":
             mode.add_argument("--only", nargs="+", default=[], metavar="GLOB", help="of the names")
     mode.add_argument("--count", type=int, default=300)
     mode.add_argument("--seed", type=int, default=1)

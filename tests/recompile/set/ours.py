@@ -121,7 +121,9 @@ def cooperative(small):
 def calls(small: bool) -> Iterator[Launch]:
     n = 256 if small else 1 << 20
     file = "calls"
-    for name in "recursion", "mutualRecursion", "virtualCalls", "managedData", "phasedBarrier":
+    # In nvcc 13.0's own build for sm_90, one warp in 64 shuffles before its lanes have met again.
+    yield each(file, "recursion", n, "u32", "u32", BITS, int(small))
+    for name in "mutualRecursion", "virtualCalls", "managedData", "phasedBarrier":
         yield each(file, name, n, "u32", "u32", BITS)
     yield each(file, "passedArguments", n, "f64", "u32", BITS)
     yield each(file, "growingStack", n, "u32", "u32", BITS, 11)
