@@ -10,6 +10,7 @@
 #include "lowering/ptxas/Ptx.h"
 #include "lowering/ptxas/Ptxas.h"
 #include "lowering/ptxas/Retime.h"
+#include "lowering/ptxas/Spills.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/schedule/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -19,7 +20,8 @@ using namespace resass;
 using namespace resass::lowering;
 
 /// So few spilled registers hold scalars, and cost less than a shorter step for all entries would.
-static constexpr unsigned mostSpillBytes = 64;
+/// Outside the steps, more cost little.
+static constexpr unsigned mostSpillBytes = 64, mostSpillBytesOutsideSteps = 192;
 
 namespace {
 
@@ -115,7 +117,7 @@ Assembled EntryCompiler::assembleDrafts() {
   return assembled;
 }
 
-bool losesFactor(const EntryDraft &draft, const Assembled &assembled) {
+bool losesFactor(const EntryDraft &draft, const Cubin &cubin, const Function &function) {
   // Two 16-bit elements share a register, and four threads each of two rows.
   size_t registers = 0;
   draft.kernel().walk([&](hopper::ProductOp product) {
@@ -123,25 +125,24 @@ bool losesFactor(const EntryDraft &draft, const Assembled &assembled) {
     if (tile::isTile(factor) && tile::axesOf(factor).back() == tile::Axis::Feature)
       registers = hopper::tileOf(product.getLhs()).getDimSize(1) / 4;
   });
-  if (!registers)
-    return false;
-  Cubin cubin(assembled.cubin);
-  return llvm::none_of(cubin.functions, [&](const Function &function) {
-    return function.name == draft.schedule().name() && keepsHeldFactor(cubin, function, registers);
-  });
+  return registers && !keepsHeldFactor(cubin, function, registers);
 }
 
 bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
   bool rejected = false;
+  Cubin cubin(assembled.cubin);
   for (EntryDraft &draft : drafts) {
     std::string name = draft.schedule().name();
     auto report = assembled.functions.find(name);
-    if (report == assembled.functions.end())
+    auto function = std::ranges::find(cubin.functions, name, &Function::name);
+    if (report == assembled.functions.end() || function == cubin.functions.end())
       throw InputError(result.ptxasPath + " reported nothing about " + name);
     std::string flaw = report->second.flaw;
-    if (unsigned bytes = report->second.spillBytes; flaw.empty() && bytes > mostSpillBytes)
+    if (unsigned bytes = report->second.spillBytes;
+        flaw.empty() && bytes > mostSpillBytes &&
+        (bytes > mostSpillBytesOutsideSteps || spillsInSteps(cubin, *function)))
       flaw = std::to_string(bytes) + " bytes of registers are spilled";
-    if (flaw.empty() && losesFactor(draft, assembled))
+    if (flaw.empty() && losesFactor(draft, cubin, *function))
       flaw = "it overwrites the registers that hold the queries";
     if (flaw.empty())
       continue;

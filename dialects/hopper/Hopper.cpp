@@ -76,6 +76,11 @@ bool hopper::isKnownAtLaunch(Value value) {
   });
 }
 
+bool hopper::readsMemory(Value value) {
+  return llvm::any_of(tile::sliceOf(value),
+                      [](Value part) { return part.getDefiningOp<tile::ScalarLoadOp>(); });
+}
+
 RankedTensorType hopper::tileOf(Value value) {
   if (auto stage = dyn_cast<StageType>(value.getType()))
     return stage.getTile();
@@ -89,6 +94,10 @@ int64_t hopper::widthOf(Type tile) {
 int64_t hopper::residentBlocks(KernelOp kernel) {
   auto grids = kernel.getOps<GridOp>();
   return grids.empty() ? 1 : (*grids.begin()).getResident();
+}
+
+bool hopper::isGathered(RingOp ring) {
+  return llvm::any_of(ring->getUsers(), llvm::IsaPred<GatherOp>);
 }
 
 hopper::AwaitOp hopper::awaitOf(ProductOp product) { return cast<AwaitOp>(*product->user_begin()); }

@@ -19,6 +19,8 @@ constexpr int64_t maxTileSide = 256;
 constexpr int64_t quadColumns = 8;
 constexpr int64_t maxSharedBytes = 227 * 1024;
 constexpr int64_t barrierBytes = 8;
+/// The producer's threads gather this many rows at a time.
+constexpr int64_t gatheredRows = 16;
 
 /// The most shared memory for each of `blocks` on one multiprocessor. The system keeps 1 KiB of
 /// each.
@@ -73,6 +75,9 @@ bool isHostOp(mlir::Operation *op);
 /// As `tile::isKnownAtLaunch`, but the number of multiprocessors is known too.
 bool isKnownAtLaunch(mlir::Value value);
 
+/// Whether a scalar depends on a word in device memory.
+bool readsMemory(mlir::Value value);
+
 } // namespace resass::hopper
 
 #include "dialects/hopper/HopperDialect.h.inc"
@@ -117,6 +122,9 @@ int64_t widthOf(mlir::Type tile);
 
 /// How many of the kernel's blocks a multiprocessor runs at a time.
 int64_t residentBlocks(KernelOp kernel);
+
+/// Whether threads copy the ring's tiles. Each stage then has a third barrier, for those copies.
+bool isGathered(RingOp ring);
 
 /// The one wait for `product`.
 AwaitOp awaitOf(ProductOp product);

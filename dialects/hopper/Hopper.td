@@ -135,7 +135,7 @@ def Hopper_ProducerOp : Hopper_RoleOp<"producer"> {
   let summary = "Code for the warpgroup that fills the rings";
   let description = [{
     Each warp runs all the scalar code, so that the instruction cache holds it once. Each ring is
-    filled by one warp, whose waits then hold up no other ring. Only a gather takes all four.
+    filled by one warp, whose waits then hold up no other ring. A gather takes three.
   }];
 }
 
@@ -151,6 +151,21 @@ class Hopper_PlaceOp<string mnemonic, string text> : Hopper_Op<mnemonic, [Pure]>
 
 def Hopper_WarpgroupOp : Hopper_PlaceOp<"warpgroup", "Which 64 of a tile's rows a thread works on">;
 def Hopper_PairOp : Hopper_PlaceOp<"pair", "Which pair of a packed tile's rows a thread holds">;
+def Hopper_LaneOp : Hopper_PlaceOp<"lane", "A thread's place in its warp">;
+
+def Hopper_FromLaneOp : Hopper_Op<"from_lane", [Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "What a scalar is in one lane of the warp, which all lanes agree on";
+  let arguments = (ins AnyTypeOf<[AnyInteger, AnyFloat]>:$value, I32:$lane);
+  let results = (outs AnyTypeOf<[AnyInteger, AnyFloat]>:$result);
+  let assemblyFormat = "$value `,` $lane attr-dict `:` type($value)";
+}
+
+def Hopper_LanesWithOp : Hopper_Op<"lanes_with", [Pure]> {
+  let summary = "A bit for each lane of the warp in which a condition holds";
+  let arguments = (ins I1:$condition);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$condition attr-dict";
+}
 
 def Hopper_IdleStepsOp : Hopper_Op<"idle_steps"> {
   let summary = "Tells `narrow-loops` how many of its loop's first and last steps the warpgroup can omit";

@@ -109,8 +109,8 @@ LogicalResult FillOp::verify() {
 }
 
 LogicalResult LocateOp::verify() {
-  if (getNumResults() != llvm::divideCeil(getCount(), warpgroupThreads))
-    return emitOpError("expects one address for each 128 rows");
+  if (getNumResults() * gatheredRows != getCount())
+    return emitOpError("expects one address for each 16 rows");
   return success();
 }
 

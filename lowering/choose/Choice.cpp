@@ -17,7 +17,7 @@ using sidecar::Expr;
 using Operator = sidecar::Op;
 
 /// In nanoseconds, on an H200.
-static constexpr int64_t emptyTileCost = 500, emptyRowCost = 6, bytesPerNanosecond = 4000;
+static constexpr int64_t emptyRowCost = 10, bytesPerNanosecond = 4000;
 
 static tile::WindowOp windowOf(tile::KernelOp kernel) {
   auto windows = kernel.getOps<tile::WindowOp>();
@@ -57,11 +57,6 @@ private:
   std::optional<Expr> columns;
 };
 
-static bool readsMemory(Value value) {
-  return llvm::any_of(tile::sliceOf(value),
-                      [](Value part) { return part.getDefiningOp<tile::ScalarLoadOp>(); });
-}
-
 /// `value` for the first head of the first batch, were all words in device memory absent. Where a
 /// parameter can take the place of such a word, it is taken to be about as large.
 Expr Estimator::guess(Value value, std::optional<Expr> row) {
@@ -73,7 +68,7 @@ Expr Estimator::guess(Value value, std::optional<Expr> row) {
     if (auto select = part.getDefiningOp<arith::SelectOp>())
       for (unsigned arm : {1, 2})
         if (select->getOperand(arm).getDefiningOp<thread::ParamOp>() &&
-            readsMemory(select->getOperand(3 - arm)))
+            hopper::readsMemory(select->getOperand(3 - arm)))
           return exportValue(select->getOperand(arm));
     auto load = part.getDefiningOp<tile::ScalarLoadOp>();
     return load ? std::optional(exportValue(load.getOtherwise())) : std::nullopt;
@@ -166,12 +161,14 @@ Expr Estimator::timeOf(const BuiltEntry &entry) {
     Expr tiles = rounds(times(rounds(rows, number(2)), heads), number(tileRows / 2));
     busy = times(rounds(rounds(planes, heads), blocks), times(tiles, longest));
   } else if (uneven) {
-    // A tile without keys takes only what its rows take to store.
     Expr reach = plus(usualKeys, number(tileRows / 2));
-    Expr usual = pool.select(pool.binary(Operator::Eq, usualKeys, number(0)),
-                             number(emptyTileCost + emptyRowCost * tileRows),
-                             tileOf(rounds(reach, number(entry.schedule.keys))));
+    Expr usual = tileOf(rounds(reach, number(entry.schedule.keys)));
     busy = pool.binary(Operator::MaxUI, longest, rounds(times(items, usual), blocks));
+    // If most tiles have no keys, they take only what their rows take to store, and even out
+    // little.
+    Expr storing = rounds(times(times(planes, rows), number(emptyRowCost)), wide(pool.smCount()));
+    busy =
+        pool.select(pool.binary(Operator::Eq, usualKeys, number(0)), plus(longest, storing), busy);
     // Few rows on many keys wait for memory, and a plane's tiles then don't run together.
     Expr bytes =
         times(times(planes, rounds(rows, number(tileRows))), times(usualKeys, number(bytesPerKey)));

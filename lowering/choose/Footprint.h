@@ -30,7 +30,7 @@ struct Footprint {
 
   /// A thread holds the scores of one step in fp32, and those of the previous one in 16 bits.
   bool fitsRegisters(const schedule::Schedule &s) const {
-    constexpr int64_t forScalars = 28, besideAnother = 224;
+    constexpr int64_t forScalars = 28, besideAnother = 200;
     constexpr std::array<int64_t, 4> available = {255, 232, 160, 112};
     return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) + s.keys / 2 +
                (s.overlaps() ? s.keys / 4 : 0) + forScalars <=

@@ -3,6 +3,7 @@
 
 #include "dialects/hopper/Hopper.h"
 #include "lowering/choose/Entries.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace resass;
@@ -20,6 +21,9 @@ public:
     });
     keys = options.tileKeys.value_or(stepBytes / factorBytes);
     kernel.walk([&](tile::LoopOp loop) { keys = loop.getFixed() ? int(loop.getStep()) : keys; });
+    if (tile::GridOp grid = tile::gridOf(kernel))
+      hasFewRows = matchPattern(grid.getSizes()[kernel.getRowAxis()], m_One()) &&
+                   kernel.getBlockRows() <= hopper::warpgroupRows;
     kernel.walk([&](tile::LoadOp load) {
       if (tile::Access access(load); access.has(tile::Axis::Key) && access.axes.size() == 2)
         (access.has(tile::Axis::Row) ? bytesPerRow : bytesPerColumn) +=
@@ -38,9 +42,12 @@ public:
                                       ? int(*options.warpgroups * hopper::warpgroupRows)
                                       : options.tileRows)
       return {entryLike({.rows = *rows, .columns = 256})};
-    return {entryLike({.rows = 64, .columns = 64, .blocks = 2}),
-            entryLike({.rows = 64, .columns = 128, .blocks = 2}),
-            entryLike({.rows = 128, .columns = 128}), entryLike({.rows = 128, .columns = 256})};
+    plan = {entryLike({.rows = 64, .columns = 64, .blocks = 2}),
+            entryLike({.rows = 64, .columns = 128, .blocks = 2})};
+    if (!hasFewRows)
+      plan.push_back(entryLike({.rows = 128, .columns = 128}));
+    plan.push_back(entryLike({.rows = hasFewRows ? 64 : 128, .columns = 256}));
+    return plan;
   }
 
 private:
@@ -82,6 +89,8 @@ private:
   const CompileOptions &options;
   int keys = 0, factorBytes = 2;
   int64_t products = 0;
+  /// As where each tile has an expert of its own.
+  bool hasFewRows = false;
   /// In one step.
   int64_t bytesPerRow = 0, bytesPerColumn = 0;
 };

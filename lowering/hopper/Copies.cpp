@@ -14,7 +14,7 @@ void Distributor::fenceCopies() {
 }
 
 void Distributor::expectBytes(hopper::RingOp ring, Integer stage, Integer bytes) {
-  Value full = sharedPointer(barrierAddress(ring, stage, /*full=*/true));
+  Value full = sharedPointer(barrierAddress(ring, stage, Full));
   b.create<NVVM::MBarrierArriveExpectTxSharedOp>(full, bytes, Value());
 }
 
@@ -22,7 +22,7 @@ void Distributor::expectBytes(hopper::RingOp ring, Integer stage, Integer bytes)
 void Distributor::copyRows(hopper::FillOp op, Value map, Integer stage, Integer row) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
   hopper::StageLayout layout = layoutOf(ring);
-  Value full = sharedPointer(barrierAddress(ring, stage, /*full=*/true));
+  Value full = sharedPointer(barrierAddress(ring, stage, Full));
   // A block's stage holds only its own share of a cluster's rows.
   Integer target = stageAddress(ring, stage);
   if (isShared(ring) || kernel.getCluster() == 1)
@@ -90,7 +90,7 @@ void Distributor::lower(hopper::FillOp op) {
   Slot slot = waitUntilEmpty(ring);
   fillSlot(op, slot);
   if (countsLanes(ring))
-    arriveInEachLane(barrierAddress(ring, slot.stage, /*full=*/true));
+    arriveInEachLane(barrierAddress(ring, slot.stage, Full));
 }
 
 void Distributor::fillSlot(hopper::FillOp op, Slot slot) {

@@ -121,8 +121,8 @@ void Distributor::lowerOp(Operation *op) {
             tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::SliceOp, hopper::FoldOp,
             hopper::MaskOp, hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
             hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp, hopper::SettleOp,
-            hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp>(
-          [&](auto known) { lower(known); })
+            hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp, hopper::FromLaneOp,
+            hopper::LanesWithOp>([&](auto known) { lower(known); })
       .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
         when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),
              [&] { lower(writes); });
@@ -135,6 +135,7 @@ void Distributor::lowerOp(Operation *op) {
       .Case([&](hopper::WarpgroupOp place) {
         bound[place] = {Integer(b, rank) * warpgroups + warpgroup};
       })
+      .Case([&](hopper::LaneOp place) { bound[place] = {lane}; })
       .Case([&](hopper::PairOp place) {
         bound[place] = {Integer(b, warp) * 8 + Integer(b, lane) / 4};
       })
@@ -153,7 +154,7 @@ void Distributor::lowerBlock(Block *block) {
 
 void Distributor::lowerProducer(hopper::ProducerOp role) {
   b.setLoc(role.getLoc());
-  bool gathers = llvm::any_of(kernel.getOps<hopper::RingOp>(), isGathered);
+  bool gathers = llvm::any_of(kernel.getOps<hopper::RingOp>(), hopper::isGathered);
   meetAtStart(/*waits=*/gathers);
   if (role.getRegisters())
     b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::decrease);
@@ -207,6 +208,9 @@ void Distributor::createFunction() {
       function.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
                           b.getI32IntegerAttr(mapAlignment));
       function.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(), b.getUnitAttr());
+    } else if (parameter.getType().isInteger(1)) {
+      // ptxas makes one comparison again where it is needed, but would keep a truncation's result.
+      argument = Integer(b, argument) > 0;
     } else if (argument.getType() != parameter.getType()) {
       argument = b.create<arith::TruncIOp>(parameter.getType(), argument);
     }

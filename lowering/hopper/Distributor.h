@@ -20,6 +20,9 @@ using Registers = llvm::SmallVector<mlir::Value>;
 
 constexpr int64_t warpgroupWarps = hopper::warpgroupThreads / hopper::warpThreads;
 
+/// The last two of the producer's warps copy gathered rows.
+constexpr int64_t gatherLanes = 2 * hopper::warpThreads;
+
 constexpr int64_t rowHalf(int64_t element) { return element / 2 % 2; }
 constexpr int64_t columnOffset(int64_t element) { return element / 4 * 8 + element % 2; }
 
@@ -108,7 +111,9 @@ private:
   void meetAtStart(bool waits);
   Slot nextSlot(hopper::RingOp ring);
   Slot waitUntilEmpty(hopper::RingOp ring);
-  Integer barrierAddress(hopper::RingOp ring, Integer stage, bool full);
+  /// Only a ring that is gathered has the last kind.
+  enum Barrier : uint8_t { Full, Empty, Copied };
+  Integer barrierAddress(hopper::RingOp ring, Integer stage, Barrier kind);
   Integer stageAddress(hopper::RingOp ring, Integer stage);
   mlir::Value sharedPointer(mlir::Value address);
   void waitForBarrier(Integer address, Integer parity);
@@ -143,11 +148,16 @@ private:
     Integer number, isPresent;
   };
   Line lookUp(tile::ViewOp view, Integer row);
-  static bool isGathered(hopper::RingOp ring);
+  Integer gatheredRow();
+  void copyPieces(hopper::GatherOp op, Integer stage, mlir::Value columns);
   void lower(hopper::LocateOp op);
   void lower(hopper::GatherOp op);
 
-  // Scalars through a ring: Messages.cpp
+  // Scalars through a ring, and between lanes: Messages.cpp
+  Registers toWords(mlir::Value scalar);
+  mlir::Value fromWords(mlir::Type type, llvm::function_ref<Integer()> nextWord);
+  void lower(hopper::FromLaneOp op);
+  void lower(hopper::LanesWithOp op);
   static bool countsLanes(hopper::RingOp ring);
   void arriveInEachLane(Integer barrier);
   void lower(hopper::SendOp op);

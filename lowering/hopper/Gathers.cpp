@@ -1,13 +1,19 @@
 // Rows that are found through a table, and their copies into a ring's stages.
 //
-// Each of the producer's warps takes a quarter of a tile's rows, and each of its lanes keeps the
-// address of one. Neighbouring lanes copy the pieces of one row, so that they read whole sectors.
+// Four neighbouring lanes copy the pieces of one row, so that they read whole sectors. Two warps
+// thus take 16 rows at a time, and each thread keeps its address for every such round.
+//
+// The tensor cores read through another proxy, so a fence must follow the copies. A third warp
+// waits for them, fences, and only then says that the stage is full.
 
 #include "lowering/hopper/Distributor.h"
 
 using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
+
+static constexpr int64_t rowLanes = gatherLanes / hopper::gatheredRows;
+static constexpr int64_t pieceBytes = 16;
 
 Distributor::Line Distributor::lookUp(tile::ViewOp view, Integer row) {
   Block *body = view.getLookup().getDefiningOp<tile::LookupOp>().getBody();
@@ -24,58 +30,70 @@ Distributor::Line Distributor::lookUp(tile::ViewOp view, Integer row) {
   return {{b, branch.getResult(0)}, {b, branch.getResult(1)}};
 }
 
-bool Distributor::isGathered(hopper::RingOp ring) {
-  return llvm::any_of(ring->getUsers(), llvm::IsaPred<hopper::GatherOp>);
+/// Of the rows of a round. Those of eight lanes are four apart, and so lie in other banks.
+Integer Distributor::gatheredRow() {
+  Integer quad = Integer(b, lane) / rowLanes % 8;
+  return Integer(b, warp) % 2 * 8 + quad % 2 * 4 + quad / 2;
 }
 
 void Distributor::lower(hopper::LocateOp op) {
   auto view = op.getView().getDefiningOp<tile::ViewOp>();
-  int64_t share = op.getCount() / warpgroupWarps;
-  Integer first = integerOf(op.getStart()) + Integer(b, warp) % warpgroupWarps * share;
-  for (auto [i, result] : llvm::enumerate(op.getAddresses())) {
-    Line line = lookUp(view, first + (Integer(b, lane) + i * hopper::warpThreads).min(share - 1));
+  for (auto [round, result] : llvm::enumerate(op.getAddresses())) {
+    Integer row = gatheredRow() + round * hopper::gatheredRows;
+    Line line = lookUp(view, row + integerOf(op.getStart()));
     Integer address = originOf(view) + line.number * integerOf(view.getStride());
     bound[result] = {line.isPresent.select(address, 0)};
   }
 }
 
-void Distributor::lower(hopper::GatherOp op) {
-  constexpr int64_t pieceBytes = 16;
+/// Elements from `columns` on are zeros, unless that is null.
+void Distributor::copyPieces(hopper::GatherOp op, Integer stage, Value columns) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
   hopper::StageLayout layout = layoutOf(ring);
-  Slot slot = waitUntilEmpty(ring);
-  joinLanes();
-  int64_t share = layout.rows / warpgroupWarps, pieces = layout.rowBytes / pieceBytes;
-  Integer ownRow = Integer(b, lane) / pieces, ownByte = Integer(b, lane) % pieces * pieceBytes;
-  Integer firstColumn = integerOf(op.getColumn()) + ownByte / layout.elementBytes;
-  Integer firstRow = Integer(b, warp) % warpgroupWarps * share + ownRow;
-  auto wordOf = [&](Integer word, Integer source) { return fromLane(word, source).zeroExtend(); };
-  int64_t rowsAtOnce = hopper::warpThreads / pieces;
-  for (int64_t done = 0; done < share; done += rowsAtOnce) {
-    Integer held = integerOf(op.getAddresses()[done / hopper::warpThreads]);
-    Integer holder = ownRow + done % hopper::warpThreads;
-    Integer row = wordOf(held.truncate(), holder) | (wordOf((held >> 32).truncate(), holder) << 32);
-    Integer offset = (firstRow + done) * layout.rowBytes + ownByte;
-    Integer target = stageAddress(ring, slot.stage) + swizzled(layout, offset);
-    auto copy = [&] {
-      for (int64_t panel = 0; panel < layout.panels; ++panel) {
-        Integer column = firstColumn + panel * layout.panelColumns();
-        Integer count = constant(pieceBytes / layout.elementBytes);
-        if (op.getColumns())
-          count = (integerOf(op.getColumns()).max(column) - column).min(count);
-        Integer source = row + column.signExtend() * layout.elementBytes;
-        Assembly{.text = "cp.async.cg.shared.global [$0], [$1], 16, $2;",
-                 .inputs = {target + panel * layout.panelBytes(), source,
-                            row.equals(0).select(constant(0), count * layout.elementBytes)}}
-            .emit(b);
-      }
+  int64_t allBytes = layout.panels * layout.rowBytes;
+  for (int64_t done = 0; done < allBytes; done += rowLanes * pieceBytes) {
+    Integer byte = Integer(b, lane) % rowLanes * pieceBytes + done;
+    Integer column = byte / layout.elementBytes + integerOf(op.getColumn());
+    auto bytesBefore = [&](Value end) {
+      return (column.max(end) - column).min(pieceBytes / layout.elementBytes) * layout.elementBytes;
     };
-    if (done + rowsAtOnce > share)
-      when(ownRow < share - done, copy);
-    else
-      copy();
+    Integer place = swizzled(layout, gatheredRow() * layout.rowBytes + byte % layout.rowBytes);
+    place = place + byte / layout.rowBytes * layout.panelBytes() + stageAddress(ring, stage);
+    for (auto [round, address] : llvm::enumerate(op.getAddresses())) {
+      int64_t firstRow = int64_t(round) * hopper::gatheredRows;
+      Integer row = integerOf(address), size = row.equals(0);
+      // In place of the bytes to read, PTX also takes whether to read none.
+      if (columns)
+        size = size.select(constant(0), bytesBefore(columns));
+      when(byte < allBytes, [&] {
+        Assembly{.text = "cp.async.cg.shared.global [$0], [$1], 16, $2;",
+                 .inputs = {place + firstRow * layout.rowBytes,
+                            row + column.signExtend() * layout.elementBytes, size}}
+            .emit(b);
+      });
+    }
   }
-  Assembly{.text = "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];",
-           .inputs = {barrierAddress(ring, slot.stage, /*full=*/true)}}
-      .emit(b);
+}
+
+void Distributor::lower(hopper::GatherOp op) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  when(Integer(b, warp) % warpgroupWarps >= warpgroupWarps - gatherLanes / hopper::warpThreads,
+       [&] {
+         Slot slot = waitUntilEmpty(ring);
+         joinLanes();
+         // A copy of a part of a piece takes many times the instructions.
+         Integer end = integerOf(op.getColumn()) + ring.getType().getTile().getDimSize(1);
+         Value columns = op.getColumns() ? integerOf(op.getColumns()) : end;
+         when(end > columns, [&] { copyPieces(op, slot.stage, columns); });
+         when((end > columns) ^ 1, [&] { copyPieces(op, slot.stage, Value()); });
+         Assembly{.text = "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];",
+                  .inputs = {barrierAddress(ring, slot.stage, Copied)}}
+             .emit(b);
+       });
+  when(isFillerOf(ring), [&] {
+    Slot slot = nextSlot(ring);
+    waitForBarrier(barrierAddress(ring, slot.stage, Copied), slot.lapParity);
+    fenceCopies();
+    arriveInEachLane(barrierAddress(ring, slot.stage, Full));
+  });
 }

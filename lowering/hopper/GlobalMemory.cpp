@@ -247,7 +247,7 @@ void Distributor::storeVectors(tile::StoreOp op) {
   }
   Corner ofRuns = cornerOf(access, threadRow(0), inQuad * hopper::quadColumns);
   Corner ofPairs = cornerOf(access, threadRow(0), threadColumn());
-  for (int64_t half : {0, 1}) {
+  auto storeRows = [&](int64_t half) {
     int64_t group = 0;
     for (; isPacked(access.tile) && !op.getAdds() && group + 4 <= groups; group += 4) {
       Registers words;
@@ -259,7 +259,12 @@ void Distributor::storeVectors(tile::StoreOp op) {
     size_t perPair = isPacked(access.tile) ? 1 : 2;
     for (; group < groups; ++group)
       store(ofPairs, half, group, ArrayRef(held).slice((2 * group + half) * perPair, perPair));
-  }
+  };
+  storeRows(0);
+  // A few queries leave a warp nothing to rearrange in its second eight rows.
+  bool mayOmit = access.view.getType().hasWidth();
+  when(mayOmit ? anyLane(ofPairs.contains(rowDistance(), 0)) : Value(ofPairs.always),
+       [&] { storeRows(1); });
 }
 
 void Distributor::lower(tile::StoreOp op) {

@@ -1,4 +1,5 @@
-// Scalars that a producer sends to the math warps, as words in the stages of a ring.
+// Scalars as words: between the lanes of a warp, and through a ring from a producer to the math
+// warps.
 
 #include "lowering/hopper/Distributor.h"
 
@@ -12,16 +13,37 @@ static Type bitsOf(Type scalar) {
   return IntegerType::get(scalar.getContext(), scalar.getIntOrFloatBitWidth());
 }
 
+Registers Distributor::toWords(Value scalar) {
+  Integer bits(b, b.createOrFold<arith::BitcastOp>(bitsOf(scalar.getType()), scalar));
+  if (hopper::wordsOf(scalar.getType()) > 1)
+    return {bits.truncate(), (bits >> wordBits).truncate()};
+  return {scalar.getType().getIntOrFloatBitWidth() < wordBits ? bits.zeroExtend(wordBits) : bits};
+}
+
+Value Distributor::fromWords(Type type, function_ref<Integer()> nextWord) {
+  Value bits = nextWord();
+  if (hopper::wordsOf(type) > 1)
+    bits = (nextWord().zeroExtend() << wordBits) | Integer(b, bits).zeroExtend();
+  else if (type.getIntOrFloatBitWidth() < wordBits)
+    bits = b.create<arith::TruncIOp>(bitsOf(type), bits);
+  return b.createOrFold<arith::BitcastOp>(type, bits);
+}
+
+void Distributor::lower(hopper::FromLaneOp op) {
+  Registers words = toWords(registersOf(op.getValue()).front());
+  Value source = integerOf(op.getLane()), *next = words.begin();
+  bound[op] = {fromWords(op.getType(), [&] { return fromLane(*next++, source); })};
+}
+
+void Distributor::lower(hopper::LanesWithOp op) {
+  bound[op] = {b.create<NVVM::VoteSyncOp>(
+      b.getI32Type(), constant(-1), integerOf(op.getCondition()), NVVM::VoteSyncKind::ballot)};
+}
+
 void Distributor::lower(hopper::SendOp op) {
   Registers words;
-  for (Value scalar : registersOf(op.getValues())) {
-    Integer bits(b, b.createOrFold<arith::BitcastOp>(bitsOf(scalar.getType()), scalar));
-    if (hopper::wordsOf(scalar.getType()) > 1)
-      words.append({bits.truncate(), (bits >> wordBits).truncate()});
-    else
-      words.push_back(
-          scalar.getType().getIntOrFloatBitWidth() < wordBits ? bits.zeroExtend(wordBits) : bits);
-  }
+  for (Value scalar : registersOf(op.getValues()))
+    words.append(toWords(scalar));
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
   Slot slot = waitUntilEmpty(ring);
   // All lanes write the same words, as ptxas would branch around each store that one makes alone.
@@ -31,13 +53,13 @@ void Distributor::lower(hopper::SendOp op) {
     Assembly{.text = "st.shared.v4.b32 [$0], {$1, $2, $3, $4};",
              .inputs = {start + i * wordBytes, words[i], words[i + 1], words[i + 2], words[i + 3]}}
         .emit(b);
-  arriveInEachLane(barrierAddress(ring, slot.stage, /*full=*/true));
+  arriveInEachLane(barrierAddress(ring, slot.stage, Full));
 }
 
 void Distributor::lower(hopper::ReceiveOp op) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
   Slot slot = nextSlot(ring);
-  waitForBarrier(barrierAddress(ring, slot.stage, /*full=*/true), slot.lapParity);
+  waitForBarrier(barrierAddress(ring, slot.stage, Full), slot.lapParity);
   Integer start = stageAddress(ring, slot.stage);
   Registers words;
   size_t count = 0;
@@ -49,14 +71,7 @@ void Distributor::lower(hopper::ReceiveOp op) {
                        .emit(b));
     return Integer(b, words[count++]);
   };
-  for (Value result : op.getResults()) {
-    Type type = result.getType();
-    Value bits = nextWord();
-    if (hopper::wordsOf(type) > 1)
-      bits = (nextWord().zeroExtend() << wordBits) | Integer(b, bits).zeroExtend();
-    else if (type.getIntOrFloatBitWidth() < wordBits)
-      bits = b.create<arith::TruncIOp>(bitsOf(type), bits);
-    bound[result] = {b.createOrFold<arith::BitcastOp>(type, bits)};
-  }
+  for (Value result : op.getResults())
+    bound[result] = {fromWords(result.getType(), nextWord)};
   release(ring, slot.stage);
 }

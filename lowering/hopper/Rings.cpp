@@ -34,12 +34,15 @@ bool Distributor::isShared(hopper::RingOp ring) {
   return layoutOf(ring).copiedRows < layoutOf(ring).rows;
 }
 
-/// The producers' warps take the rings in turn.
+/// The producers' warps take the rings in turn. If any is gathered, the first warp serves only
+/// such.
 Integer Distributor::isFillerOf(hopper::RingOp ring) {
   auto rings = kernel.getOps<hopper::RingOp>();
-  return Integer(b, warp).equals(warpgroups * warpgroupWarps +
-                                 std::distance(rings.begin(), llvm::find(rings, ring)) %
-                                     warpgroupWarps);
+  int64_t kept = llvm::any_of(rings, hopper::isGathered);
+  int64_t before = llvm::count_if(llvm::make_range(rings.begin(), llvm::find(rings, ring)),
+                                  std::not_fn(hopper::isGathered));
+  int64_t filler = hopper::isGathered(ring) ? 0 : kept + before % (warpgroupWarps - kept);
+  return Integer(b, warp).equals(warpgroups * warpgroupWarps + filler);
 }
 
 void Distributor::joinBlocks() {
@@ -52,8 +55,8 @@ Value Distributor::sharedPointer(Value address) {
       LLVM::LLVMPointerType::get(b.getContext(), NVVM::kSharedMemorySpace), address);
 }
 
-Integer Distributor::barrierAddress(hopper::RingOp ring, Integer stage, bool full) {
-  int64_t first = *ring.getBarriers() + (full ? 0 : ring.getStages() * hopper::barrierBytes);
+Integer Distributor::barrierAddress(hopper::RingOp ring, Integer stage, Barrier kind) {
+  int64_t first = *ring.getBarriers() + kind * hopper::barrierBytes * ring.getStages();
   return stage * hopper::barrierBytes + sharedBase + first;
 }
 
@@ -75,22 +78,25 @@ void Distributor::initializeRings() {
     });
   });
   // A warp sets up the barriers of the ring that it fills, and so needn't wait for another.
-  for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>())
+  for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
+    int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
+    int64_t lanes = countsLanes(ring) ? hopper::warpThreads : 0;
+    // By kind. A copy's bytes are announced by an arrival of their own.
+    SmallVector<int64_t> arrivals = {lanes + !holdsWords(ring),
+                                     std::max<int64_t>(lanes, 1) * readers};
+    if (hopper::isGathered(ring))
+      arrivals = {hopper::warpThreads, arrivals[Empty], gatherLanes};
     when(isFillerOf(ring), [&] {
       inOneLane([&] {
-        int64_t readers = mathWarps * (isShared(ring) ? kernel.getCluster() : 1);
-        int64_t lanes = countsLanes(ring) ? hopper::warpThreads : 0;
-        // A copy's bytes are announced by an arrival of their own.
-        int64_t writers = isGathered(ring) ? hopper::warpgroupThreads : lanes + !holdsWords(ring);
-        for (bool full : {true, false})
-          for (unsigned stage = 0; stage < ring.getStages(); ++stage) {
-            Value barrier = sharedPointer(barrierAddress(ring, constant(stage), full));
+        for (auto [kind, count] : llvm::enumerate(arrivals))
+          for (unsigned stage = 0; stage < ring.getStages(); ++stage)
             b.create<NVVM::MBarrierInitSharedOp>(
-                barrier, constant(full ? writers : std::max<int64_t>(lanes, 1) * readers), Value());
-          }
+                sharedPointer(barrierAddress(ring, constant(stage), Barrier(kind))),
+                constant(count), Value());
         b.create<NVVM::FenceMbarrierInitOp>();
       });
     });
+  }
   if (kernel.getCluster() > 1)
     joinBlocks();
 }
@@ -113,7 +119,7 @@ Distributor::Slot Distributor::nextSlot(hopper::RingOp ring) {
 Distributor::Slot Distributor::waitUntilEmpty(hopper::RingOp ring) {
   Slot slot = nextSlot(ring);
   // In the first lap this waits for the phase before a new barrier's first, which has passed.
-  Integer empty = barrierAddress(ring, slot.stage, /*full=*/false);
+  Integer empty = barrierAddress(ring, slot.stage, Empty);
   waitForBarrier(empty, slot.lapParity ^ 1);
   return slot;
 }
@@ -135,9 +141,7 @@ void Distributor::lower(hopper::TakeOp op) {
 
 void Distributor::waitUntilFull(Value stage) {
   Integer lapParity(b, registersOf(stage).back());
-  waitForBarrier(barrierAddress(ringOf(stage), integerOf(stage), /*full=*/true), lapParity);
-  if (isGathered(ringOf(stage)))
-    fenceCopies();
+  waitForBarrier(barrierAddress(ringOf(stage), integerOf(stage), Full), lapParity);
 }
 
 void Distributor::arriveInEachLane(Integer barrier) {
@@ -146,7 +150,7 @@ void Distributor::arriveInEachLane(Integer barrier) {
 
 /// A predicate instead of a branch keeps the step in one basic block.
 void Distributor::release(hopper::RingOp ring, Integer stage) {
-  Integer empty = barrierAddress(ring, stage, /*full=*/false);
+  Integer empty = barrierAddress(ring, stage, Empty);
   if (countsLanes(ring))
     return arriveInEachLane(empty);
   if (isShared(ring)) {

@@ -1,7 +1,7 @@
 resass_mlir_library(resass-schedule
   SOURCES BoundLoops.cpp ChainTiles.cpp EmptyTiles.cpp MapWork.cpp NarrowLoops.cpp
           OverlapProducts.cpp Passes.cpp PipelineCopies.cpp PlaceShared.cpp QueueProducts.cpp
-          RelayScalars.cpp Retile.cpp Schedule.cpp SliceStores.cpp SpecializeWarps.cpp
+          RelayScalars.cpp Retile.cpp Rounds.cpp Schedule.cpp SliceStores.cpp SpecializeWarps.cpp
           TensorMaps.cpp WorkOrder.cpp attention/ClassifySteps.cpp attention/CountInFloats.cpp
           attention/DeferSums.cpp attention/Exponents.cpp attention/GuessMaxima.cpp
           attention/HeadGroups.cpp attention/Intervals.cpp attention/PackHeads.cpp

@@ -1,8 +1,8 @@
 // Turns a tile.kernel into a hopper.kernel whose blocks each make a fixed share of the tiles, so a
 // launch needs no counter in memory. WorkOrder.h deals them out.
 
-#include "passes/schedule/LaneBits.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/Rounds.h"
 #include "passes/schedule/WorkOrder.h"
 
 namespace resass::schedule {
@@ -50,6 +50,14 @@ static Integer readsSizes(ImplicitLocOpBuilder &b, tile::KernelOp kernel) {
   return any;
 }
 
+static bool readsStoredRows(tile::KernelOp kernel) {
+  auto isRead = [](tile::StoreOp store) {
+    Value rows = tile::Access(store).extent(tile::Axis::Row);
+    return rows && hopper::readsMemory(rows) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return kernel.walk(isRead).wasInterrupted();
+}
+
 static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Integer items,
                           Integer rows, Integer seats) {
   // A row takes one operation for each byte of a key and its value. Rows stand in for the keys
@@ -67,102 +75,6 @@ static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Intege
   Integer wanted = isUnknown.select(keys.like(wavesOfUnknownLengths / 2), wavesOfLongLaunch);
   Integer most = isUnknown.select(seats.like(wavesOfUnknownLengths), wavesOfLongLaunch);
   return (keys * wanted / longKeys).min(most.min(rounds).zeroExtend()).truncate().max(1);
-}
-
-/// Wraps all but the scalar code of `body` in a test that some store has a row to write.
-/// Returns the condition under which it has one, or null.
-static Value skipUnwrittenTiles(Block *body, Value firstRow, Value firstColumn) {
-  SmallVector<tile::StoreOp> stores;
-  SetVector<Value> decisive;
-  body->walk([&](tile::StoreOp store) {
-    stores.push_back(store);
-    for (tile::Axis axis : tile::axesOf(store.getValue().getType()))
-      if (Value extent = tile::Access(store).extent(axis))
-        decisive.insert_range(tile::sliceOf(extent));
-  });
-  auto isScalar = [&](Operation &op) {
-    // A product's tables, such as that of each tile's expert, may end with the last written tile.
-    if (isa<tile::ScalarLoadOp>(op) && firstColumn)
-      return decisive.contains(op.getResult(0));
-    return isPure(&op) &&
-           llvm::all_of(
-               op.getResultTypes(),
-               [](Type type) { return type.isIntOrFloat() || isa<tile::ViewType>(type); }) &&
-           op.getNumRegions() == 0;
-  };
-  SetVector<Operation *> work;
-  for (Operation &op : body->without_terminator())
-    if (!isScalar(op) ||
-        llvm::any_of(op.getOperands(), [&](Value v) { return work.contains(v.getDefiningOp()); }))
-      work.insert(&op);
-  auto isPlain = [&](tile::StoreOp store) {
-    return tile::Access(store).start(tile::Axis::Row).get() == firstRow &&
-           store.getView().getParentBlock() == body;
-  };
-  if (stores.empty() || !llvm::all_of(stores, isPlain) ||
-      llvm::any_of(decisive, [&](Value part) { return work.contains(part.getDefiningOp()); }))
-    return {};
-
-  auto b = ImplicitLocOpBuilder::atBlockTerminator(firstRow.getLoc(), body);
-  auto reaches = [&](tile::Axis axis, Value first) {
-    Integer most = Integer::constant(b, 0);
-    for (tile::StoreOp store : stores) {
-      tile::Access access(store);
-      Value extent = access.has(axis) ? access.extent(axis) : Value();
-      most = extent ? most.max(extent) : most.like(INT32_MAX);
-    }
-    return most > first;
-  };
-  Integer isWritten = reaches(tile::Axis::Row, firstRow);
-  if (firstColumn)
-    isWritten = isWritten & reaches(tile::Axis::Column, firstColumn);
-  auto branch = b.create<scf::IfOp>(isWritten, /*withElseRegion=*/false);
-  for (Operation *op : work)
-    op->moveBefore(branch.thenYield());
-  return branch.getCondition();
-}
-
-/// Most tiles of a batch with one long sequence are empty, and each test waits for a length from
-/// memory. So `rounds` is cut into runs of 32, and each lane tests one round.
-static void skipEmptyRounds(scf::ForOp rounds, Value item, Value items, Value isWritten,
-                            Value isWorthwhile) {
-  auto isInLoop = [&](Value value) { return !rounds.isDefinedOutsideOfLoop(value); };
-  if (llvm::none_of(tile::sliceOf(isWritten),
-                    [](Value part) { return part.getDefiningOp<tile::ScalarLoadOp>(); }))
-    return;
-  ImplicitLocOpBuilder b(rounds.getLoc(), rounds);
-  Integer end(b, rounds.getUpperBound());
-  auto runs = b.create<scf::ForOp>(rounds.getLowerBound(), end, end.like(hopper::warpThreads));
-  rounds->moveBefore(runs.getBody()->getTerminator());
-  b.setInsertionPoint(rounds);
-  Value round = rounds.getInductionVar();
-  auto choice = b.create<scf::IfOp>(b.getI32Type(), isWorthwhile, /*withElseRegion=*/true);
-  b.setInsertionPointToStart(choice.elseBlock());
-  b.create<scf::YieldOp>(Value(end.like(-1)));
-  b.setInsertionPointToStart(choice.thenBlock());
-  Value tested = collectBits(b, [&](Integer lane) {
-    IRMapping copies;
-    copies.map(round, Value(lane + runs.getInductionVar()));
-    Integer own(b, cloneScalar(b, item, copies, isInLoop));
-    Integer exists = own.unsignedBelow(items);
-    // The other lanes repeat the first item's loads.
-    copies.map(item, Value(exists.select(own, 0)));
-    return exists & cloneScalar(b, isWritten, copies, isInLoop);
-  });
-  b.create<scf::YieldOp>(tested);
-
-  b.setInsertionPoint(rounds);
-  Integer first(b, runs.getInductionVar()), live(b, choice.getResult(0));
-  rounds.setLowerBound(first + b.create<math::CountTrailingZerosOp>(Value(live)).getResult());
-  Value zeros = b.create<math::CountLeadingZerosOp>(Value(live));
-  rounds.setUpperBound((first + hopper::warpThreads - zeros).min(end));
-
-  auto work = llvm::to_vector(llvm::make_pointer_range(rounds.getBody()->without_terminator()));
-  b.setInsertionPointToStart(rounds.getBody());
-  auto branch = b.create<scf::IfOp>(((live >> (Integer(b, round) - first)) & 1).equals(1),
-                                    /*withElseRegion=*/false);
-  for (Operation *op : work)
-    op->moveBefore(branch.thenYield());
 }
 
 /// Moves what the host computes out of `work`.
@@ -232,9 +144,9 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   auto lastLongest = hopper::LastLongestMark::of(source);
   b.create<hopper::GridOp>(seats * waves, items, lastLongest != nullptr, groupSize, resident);
 
+  // Lanes delay the first tile, which equal tiles that all have rows don't make up for.
+  bool usesLanes = lastLongest || source.getColumnAxis() || readsStoredRows(source);
   Share share(Integer(b, b.create<hopper::BlockIndexOp>()), items, dealt, waves);
-  Integer mayBeSparse = readsSizes(b, source);
-  mayBeSparse = mayBeSparse & (items > dealt * 2);
   auto work = b.create<scf::ForOp>(share.firstRound, share.endRound, items.like(1));
   b.setInsertionPointToStart(work.getBody());
   Integer item = share.itemOf(Integer(b, work.getInductionVar()), lastLongest != nullptr);
@@ -284,8 +196,8 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
     }
   });
   hoistLaunchValues(work);
-  if (Value isWritten = skipUnwrittenTiles(body, firstRow, firstColumn))
-    skipEmptyRounds(work, item, items, isWritten, mayBeSparse);
+  if (usesLanes)
+    computeRoundsInLanes(work, item, items, firstRow, firstColumn);
   eraseUnused(kernel);
 }
 

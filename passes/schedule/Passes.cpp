@@ -71,6 +71,13 @@ SetVector<Value> inputsOf(Operation *op) {
   return inputs;
 }
 
+bool isSameInAllThreads(Operation &op) {
+  return isPure(&op) && op.getNumResults() > 0 &&
+         !isa<hopper::WarpgroupOp, hopper::PairOp, hopper::LaneOp, hopper::LocateOp, ub::PoisonOp,
+              scf::IfOp, scf::ForOp>(op) &&
+         llvm::all_of(op.getResultTypes(), [](Type type) { return type.isIntOrFloat(); });
+}
+
 Value cloneScalar(OpBuilder &b, Value value, IRMapping &copies,
                   function_ref<bool(Value)> isWanted) {
   if (!copies.contains(value) && isWanted(value)) {

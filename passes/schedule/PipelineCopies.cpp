@@ -45,7 +45,7 @@ static bool isWorthStaging(tile::LoadOp load) {
 static void startGather(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring) {
   tile::ViewOp view = tile::Access(load).view;
   int64_t rows = storedTile(load).getDimSize(0);
-  SmallVector<Type> types(llvm::divideCeil(rows, hopper::warpgroupThreads), b.getI64Type());
+  SmallVector<Type> types(rows / hopper::gatheredRows, b.getI64Type());
   auto found = b.create<hopper::LocateOp>(types, view, load.getStart(), rows);
   if (auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
       loop && loop.isDefinedOutsideOfLoop(view) && loop.isDefinedOutsideOfLoop(load.getStart()))
@@ -72,7 +72,7 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     if (!view.getLookup()) {
       map = createTensorMap(b, view, tile, name);
       pieces = isAlone ? mapOfPieces(b, map) : Value();
-    } else if (isAlone && tile.getDimSize(0) % hopper::productDepth == 0) {
+    } else if (isAlone && tile.getDimSize(0) % hopper::gatheredRows == 0) {
       guardAlignment(b, view, name);
     } else {
       return emitDecline(view.getLoc(), "tile-shape",

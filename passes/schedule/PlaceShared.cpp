@@ -25,7 +25,7 @@ static LogicalResult placeKernel(hopper::KernelOp kernel) {
   }
   for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
     ring.setBarriers(end);
-    end += 2 * hopper::barrierBytes * ring.getStages();
+    end += (hopper::isGathered(ring) ? 3 : 2) * hopper::barrierBytes * ring.getStages();
   }
   int64_t most = hopper::sharedBytesOfEach(hopper::residentBlocks(kernel));
   if (end > most)

@@ -8,13 +8,6 @@ using namespace resass::schedule;
 
 static constexpr int64_t relayStages = 4;
 
-static bool isSameInAllThreads(Operation &op) {
-  return isPure(&op) && op.getNumResults() > 0 &&
-         !isa<hopper::WarpgroupOp, hopper::PairOp, hopper::LocateOp, ub::PoisonOp, scf::IfOp,
-              scf::ForOp>(op) &&
-         llvm::all_of(op.getResultTypes(), [](Type type) { return type.isIntOrFloat(); });
-}
-
 namespace {
 
 class ScalarFinder {

@@ -83,7 +83,8 @@ static void shareRegisters(hopper::ProducerOp producer, hopper::MathOp math, boo
   constexpr int64_t registerFile = 65536, granule = 8;
   auto kernel = math->getParentOfType<hopper::KernelOp>();
   int64_t warpgroups = kernel.getWarpgroups(), blocks = hopper::residentBlocks(kernel);
-  int64_t leastForProducer = lean ? 24 : 32;
+  // A block with one math warpgroup has more than that needs, and a first spill waits for memory.
+  int64_t leastForProducer = lean ? 24 : warpgroups == 1 ? 56 : 32;
   if (warpgroups * blocks == 1)
     return;
   int64_t atStart =

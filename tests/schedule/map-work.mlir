@@ -18,11 +18,8 @@
 // CHECK-NEXT: arith.cmpi slt, %[[ITEM]], %[[ITEMS]]
 // CHECK-NOT: {{divui|tile.block_id|tile.first_row}}
 // CHECK: %[[FIRST:.*]] = arith.muli %{{.*}}, %c192_i32
-// A tile with no row to write is skipped.
-// CHECK: %[[WRITES:.*]] = arith.cmpi sgt, %{{.*}}, %[[FIRST]]
-// CHECK-NEXT: scf.if %[[WRITES]]
-// CHECK-NEXT: tile.iota
-// CHECK-NEXT: tile.store %{{.*}}[%[[FIRST]]]
+// CHECK: tile.iota
+// CHECK: tile.store %{{.*}}[%[[FIRST]]]
 tile.kernel params 16 row_axis 0 block_rows 128 tile_rows 192 {
   %base = thread.param 0 : i64
   %rows = thread.param 8 : i32
@@ -41,12 +38,12 @@ tile.kernel params 16 row_axis 0 block_rows 128 tile_rows 192 {
 // Tiles of unequal length are dealt forwards and backwards in turn.
 // CHECK-LABEL: hopper.kernel @walk tile_rows 64
 // CHECK: hopper.grid %{{.*}} for uneven
-// CHECK: scf.for %[[ROUND:[a-z0-9]+]] =
-// CHECK-NEXT: %[[MADE:.*]] = arith.subi %[[ROUND]],
+// CHECK: %[[LANE:.*]] = hopper.lane
+// CHECK-NEXT: %[[ROUND:.*]] = arith.addi %[[LANE]],
+// CHECK: %[[MADE:.*]] = arith.subi %[[ROUND]],
 // CHECK: %[[SEAT:.*]] = arith.select
 // CHECK-NEXT: %[[BACKWARDS:.*]] = arith.subi %{{.*}}, %[[SEAT]]
-// CHECK-NEXT: arith.andi %[[MADE]], %c1_i32
-// CHECK: arith.select %{{.*}}, %[[SEAT]], %[[BACKWARDS]]
+// CHECK-NEXT: arith.select %{{.*}}, %[[SEAT]], %[[BACKWARDS]]
 // CHECK-NOT: divui
 // CHECK: tile.store
 tile.kernel params 16 row_axis 1 block_rows 64 tile_rows 64 attributes {hopper.last_longest = true} {
@@ -65,12 +62,16 @@ tile.kernel params 16 row_axis 1 block_rows 64 tile_rows 64 attributes {hopper.l
 // CHECK: %[[READS:.*]] = arith.cmpi ne
 // CHECK: arith.select %[[READS]], %c15_i32, %c3_i32
 // CHECK: scf.for {{.*}} step %c32_i32
-// CHECK: %[[LIVE:.*]] = scf.if
-// CHECK: hopper.over_rows sums
-// CHECK: tile.scalar_load
+// CHECK: %[[ROWS:.*]] = tile.scalar_load
+// CHECK: %[[LIVE:.*]] = hopper.lanes_with %[[WORKS:[0-9]+]]
+// What doesn't decide that is read only for a tile with work.
+// CHECK: %[[ENABLED:.*]] = arith.select %[[WORKS]],
+// CHECK-NEXT: %[[START:.*]] = tile.scalar_load %{{.*}} if %[[ENABLED]]
 // CHECK: math.cttz %[[LIVE]]
-// CHECK: scf.for
-// CHECK: arith.shrsi %[[LIVE]]
+// CHECK: scf.for %[[LANE:[a-z0-9]+]] =
+// CHECK: arith.shrsi %[[LIVE]], %[[LANE]]
+// CHECK-DAG: hopper.from_lane %[[ROWS]], %[[LANE]]
+// CHECK-DAG: hopper.from_lane %[[START]], %[[LANE]]
 // CHECK: tile.store
 tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
   %base = thread.param 0 : i64
@@ -79,8 +80,9 @@ tile.kernel params 24 row_axis 0 block_rows 64 tile_rows 64 {
   %null = arith.constant 0 : i64
   %given = arith.cmpi ne, %list, %null : i64
   %rows = tile.scalar_load %list if %given else %most
+  %start = tile.scalar_load %base if %given else %most
   %first = tile.first_row
   %numbers = tile.iota %first : tensor<64xi32, "row">
-  %out = tile.view %base offset %most stride %base rows %rows : !tile.view<1, i32>
+  %out = tile.view %base offset %start stride %base rows %rows : !tile.view<1, i32>
   tile.store %numbers, %out[%first] : tensor<64xi32, "row">, !tile.view<1, i32>
 }

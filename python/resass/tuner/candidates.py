@@ -8,7 +8,8 @@ CANDIDATES = {
         192x128_stages4_lazy_held
         """,
     64: """
-        64x128_blocks2_lazy 64x128_blocks2_serial_lazy 128x128_stages4_lazy 192x128_stages4_lazy
+        64x128_blocks2_lazy 64x128_blocks2_serial_lazy 128x128_stages4_lazy_held_chained
+        192x128_stages4_lazy
         """,
     96: """
         64x64_stages3_blocks2_lazy 128x64_stages4_lazy_held 192x64_stages4_lazy_held

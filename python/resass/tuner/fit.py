@@ -9,7 +9,7 @@ from typing import NamedTuple
 from resass.tuner.model import Costs, Shape, counts, estimate, tile_of
 
 MOST_ENTRIES = 4
-LEAST_GAIN = 1.005
+LEAST_GAIN = 1.001
 """What one more entry must bring, as it lengthens each conversion."""
 
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace resass::schedule {
+
+/// The body of `rounds` computes `item`, and ends in a branch with the `hopper.item` mark. This
+/// makes the branch run only for the items below `items` that have something to store, and lets
+/// lanes compute the scalars of many at once. A kernel without columns has no `firstColumn`.
+void computeRoundsInLanes(mlir::scf::ForOp rounds, mlir::Value item, mlir::Value items,
+                          mlir::Value firstRow, mlir::Value firstColumn);
+
+} // namespace resass::schedule
