@@ -154,12 +154,11 @@ void Distributor::lowerBlock(Block *block) {
 
 void Distributor::lowerProducer(hopper::ProducerOp role) {
   b.setLoc(role.getLoc());
-  bool gathers = llvm::any_of(kernel.getOps<hopper::RingOp>(), hopper::isGathered);
-  meetAtStart(/*waits=*/gathers);
+  meetAtStart(/*waits=*/false);
   if (role.getRegisters())
     b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::decrease);
   lowerBlock(role.getBody());
-  if (gathers)
+  if (gathers())
     Assembly{.text = "cp.async.wait_all;"}.emit(b);
 }
 

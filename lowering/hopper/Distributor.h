@@ -148,6 +148,7 @@ private:
     Integer number, isPresent;
   };
   Line lookUp(tile::ViewOp view, Integer row);
+  bool gathers();
   Integer gatheredRow();
   void copyPieces(hopper::GatherOp op, Integer stage, mlir::Value columns);
   void lower(hopper::LocateOp op);

@@ -30,6 +30,10 @@ Distributor::Line Distributor::lookUp(tile::ViewOp view, Integer row) {
   return {{b, branch.getResult(0)}, {b, branch.getResult(1)}};
 }
 
+bool Distributor::gathers() {
+  return llvm::any_of(kernel.getOps<hopper::RingOp>(), hopper::isGathered);
+}
+
 /// Of the rows of a round. Those of eight lanes are four apart, and so lie in other banks.
 Integer Distributor::gatheredRow() {
   Integer quad = Integer(b, lane) / rowLanes % 8;

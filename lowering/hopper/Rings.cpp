@@ -38,7 +38,7 @@ bool Distributor::isShared(hopper::RingOp ring) {
 /// such.
 Integer Distributor::isFillerOf(hopper::RingOp ring) {
   auto rings = kernel.getOps<hopper::RingOp>();
-  int64_t kept = llvm::any_of(rings, hopper::isGathered);
+  int64_t kept = gathers();
   int64_t before = llvm::count_if(llvm::make_range(rings.begin(), llvm::find(rings, ring)),
                                   std::not_fn(hopper::isGathered));
   int64_t filler = hopper::isGathered(ring) ? 0 : kept + before % (warpgroupWarps - kept);
@@ -99,10 +99,15 @@ void Distributor::initializeRings() {
   }
   if (kernel.getCluster() > 1)
     joinBlocks();
+  // The warps that gather must wait too, and a whole block can do so only at one instruction.
+  if (gathers())
+    b.create<NVVM::Barrier0Op>();
 }
 
 /// Named barrier 0 tells the math warps that the rings are set up.
 void Distributor::meetAtStart(bool waits) {
+  if (gathers())
+    return;
   Value id = constant(0), threads = constant((warpgroups + 1) * hopper::warpgroupThreads);
   if (waits)
     b.create<NVVM::BarrierOp>(id, threads);
