@@ -10,6 +10,7 @@ add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-san
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
 find_package(OpenSSL REQUIRED)
+add_subdirectory(${root}/support support)
 add_subdirectory(${root}/lifter lifter)
 add_subdirectory(${root}/port port)
 
