@@ -5,7 +5,6 @@ import fnmatch
 import json
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +17,7 @@ from sample import LIBRARIES, check_sample
 from workshop import BUILDS, HERE, Workshop, fail, run
 
 SKIPPED = 77
-# Of the native build's speed, as a geometric mean over the kernels of the corpus.
+# Of the native build's speed, as a geometric mean.
 SPEED_FLOOR = 0.97
 # What another order of a product's sums may change.
 ROUNDING = {"f32": 2**-10, "f16": 2**-8, "bf16": 2**-5}
@@ -97,10 +96,9 @@ def check_on_gpu(workshop, options):
     if misprinted := prints and (len(printed) != 2 or printed[0] != printed[1]):
         print("FAILED: the two builds of printAndAssert don't print the same line")
     large_code, text = replay(workshop, "large", "--time", "--csv", workshop.path("times.csv"))
-    speeds = re.findall(r"^(?:vllm|flash)-.* (\S+) x$", text, re.MULTILINE)
-    mean = statistics.geometric_mean(map(float, speeds)) if speeds and not options.only else None
-    if slow := mean and mean < SPEED_FLOOR:
-        print(f"FAILED: the geometric mean of the corpus's kernels is {mean:.3f}")
+    mean = re.search(r"geometric mean (\S+)", text)
+    if slow := mean and not options.only and float(mean[1]) < SPEED_FLOOR:
+        print(f"FAILED: the geometric mean is below {SPEED_FLOOR}")
     return complete and code == large_code == 0 and not misprinted and not slow
 
 
