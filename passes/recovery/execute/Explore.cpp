@@ -330,7 +330,7 @@ private:
 
   void runGeneral(std::vector<Expr> before, std::vector<Expr> after, State &entry, unsigned period,
                   Hypothesis::Prover prover, bool mayPeel = false) {
-    Expr iteration = terms.leaf(Opcode::Iteration, loopsRun++);
+    Expr iteration = algebra.newIteration(period);
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
                           std::move(after), std::move(prover));
     for (unsigned attempt = 0; attempt < maxGuesses; ++attempt) {
@@ -393,10 +393,10 @@ private:
       last = solver.simplify(given, terms.binary(Opcode::SMax, last, zero));
       Expr reached = terms.both(given, terms.negation(terms.less(last, iteration)));
       Expr exact = terms.binary(Opcode::Xor, repeats, terms.equal(iteration, last));
+      auto most = static_cast<int64_t>(algebra.range(iteration).high);
       if (solver.proves(reached, exact) &&
-          (solver.proves(given, terms.less(last, terms.constant(Algebra::iterationLimit))) ||
-           algebra.fitsWord(algebra.congruent(last) *
-                            (-int64_t{INT32_MIN} / Algebra::iterationLimit))))
+          (solver.proves(given, terms.less(last, terms.constant(most))) ||
+           algebra.fitsWord(algebra.congruent(last) * (INT32_MAX / most + 1))))
         return last;
     }
     throw Decline("loop-shape", "The number of a loop's iterations can't be derived.",
@@ -411,7 +411,7 @@ private:
   Maxima maxima;
   /// By what is known on a path.
   std::map<Expr, Comparisons, ById> comparisons;
-  unsigned forks = 0, blocksRun = 0, loopsRun = 0;
+  unsigned forks = 0, blocksRun = 0;
   bool ranFromStart = false;
 };
 

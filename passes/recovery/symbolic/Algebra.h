@@ -26,8 +26,8 @@ public:
   static constexpr int64_t positionLimit = 1 << 28;
   /// The limit on the grid's x axis, and on renamed ones. The others are smaller on every GPU.
   static constexpr int64_t gridLimit = 1 << 20;
-  /// The limit on a loop's iterations, which is proved for each loop.
-  static constexpr int64_t iterationLimit = 3 << 19;
+  /// The limit on the passes through a loop's body, which is proved for each loop.
+  static constexpr int64_t passLimit = 1 << 22;
   /// The limit on a parameter by which a block's position is shifted.
   static constexpr int64_t shiftLimit = 5;
 
@@ -54,6 +54,11 @@ public:
 
   /// Says that an axis of a renamed grid, which nothing has used yet, is at most so long.
   void limitAxis(unsigned axis, int64_t size) { axisSizes[axis] = size; }
+  /// A new loop's iteration, which stands for `period` passes.
+  Expr newIteration(unsigned period) {
+    iterationLimits.push_back(passLimit / period);
+    return terms.leaf(Opcode::Iteration, iterationLimits.size() - 1);
+  }
   /// A condition on the launch under which `size` is a multiple of `unit`, a power of two.
   Expr whenMultiple(Expr size, int64_t unit);
   /// Records that condition, if there is one.
@@ -111,6 +116,7 @@ private:
   /// The words that `index` took as they are, in the form that High holds them.
   std::set<Poly> indices;
   llvm::DenseMap<unsigned, int64_t> axisSizes;
+  std::vector<int64_t> iterationLimits;
   bool noWrap = false;
 };
 

@@ -33,9 +33,34 @@ static Monomial withoutDivisor(const Monomial &monomial) {
   return monomial;
 }
 
+/// If `poly` has a multiple of a block's position less its quotient times the divisor: that
+/// quotient, and the multiple.
+static std::optional<std::pair<Expr, Poly>> findRemainder(const Poly &poly) {
+  for (const Poly::Part &part : poly.parts())
+    for (Expr atom : part.monomial) {
+      if (!atom->is(Opcode::SDiv) || !atom->arg(0)->is(Opcode::BlockId) ||
+          !atom->arg(1)->is(Opcode::Const) || part.coefficient % atom->arg(1)->signedValue())
+        continue;
+      int64_t times = -part.coefficient / atom->arg(1)->signedValue();
+      Poly factor(*part.monomial.over({atom}), times);
+      if (poly.coefficient((factor * Poly::atom(atom->arg(0))).parts().front().monomial) == times)
+        return std::pair(atom, factor);
+    }
+  return std::nullopt;
+}
+
 Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
   // Past `unbounded`, the 64-bit coefficients may have wrapped and nothing is known.
   constexpr Range anything = {INT64_MIN, INT64_MAX};
+  if (auto found = findRemainder(poly)) {
+    auto &[quotient, factor] = *found;
+    int64_t divisor = quotient->arg(1)->signedValue();
+    Poly remainder = Poly::atom(quotient->arg(0)) - Poly({quotient}, divisor);
+    Range own = product(range(factor, limits), {0, divisor - 1});
+    Range rest = range(poly - factor * remainder, limits);
+    Range both = {own.low + rest.low, own.high + rest.high};
+    return both.within(-unbounded, unbounded) ? both : anything;
+  }
   Range sum = {poly.constant(), poly.constant()};
   for (const Poly::Part &part : poly.parts()) {
     Range values = {part.coefficient, part.coefficient};
@@ -89,7 +114,7 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   case Opcode::GridDim:
     return {1, mostBlocks(atom->value)};
   case Opcode::Iteration:
-    return {0, iterationLimit};
+    return {0, iterationLimits[atom->value]};
   case Opcode::Argument:
     // The others are data, whose bits can be anything.
     if (auto which = static_cast<Argument>(atom->value);
