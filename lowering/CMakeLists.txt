@@ -11,8 +11,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tuning.json)
 file(READ tuning.json tuning)
 file(CONFIGURE OUTPUT tuning.json.inc CONTENT "R\"json(@tuning@)json\"\n" @ONLY)
 # These come last in a unity build, as the namespace `isa` hides the function of that name.
-target_sources(resass-lowering PRIVATE ptxas/HeldFactors.cpp ptxas/Origins.cpp ptxas/Reorder.cpp
-  ptxas/Retime.cpp ptxas/Reuse.cpp ptxas/Spills.cpp)
+target_sources(resass-lowering PRIVATE ptxas/HeldFactors.cpp ptxas/Origins.cpp
+  ptxas/Reorder.cpp ptxas/Retime.cpp ptxas/Reuse.cpp ptxas/Steps.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(resass-lowering PUBLIC resass-flow PRIVATE Threads::Threads)
 resass_tablegen(resass-lowering Passes.td Passes.h.inc "-gen-pass-decls -name Lowering")

@@ -10,7 +10,6 @@
 #include "lowering/ptxas/Ptx.h"
 #include "lowering/ptxas/Ptxas.h"
 #include "lowering/ptxas/Retime.h"
-#include "lowering/ptxas/Spills.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/schedule/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -117,7 +116,7 @@ Assembled EntryCompiler::assembleDrafts() {
   return assembled;
 }
 
-bool losesFactor(const EntryDraft &draft, const Cubin &cubin, const Function &function) {
+bool losesFactor(const EntryDraft &draft, const std::optional<MachineCode> &machine) {
   // Two 16-bit elements share a register, and four threads each of two rows.
   size_t registers = 0;
   draft.kernel().walk([&](hopper::ProductOp product) {
@@ -125,7 +124,7 @@ bool losesFactor(const EntryDraft &draft, const Cubin &cubin, const Function &fu
     if (tile::isTile(factor) && tile::axesOf(factor).back() == tile::Axis::Feature)
       registers = hopper::tileOf(product.getLhs()).getDimSize(1) / 4;
   });
-  return registers && !keepsHeldFactor(cubin, function, registers);
+  return registers && !(machine && keepsHeldFactor(*machine, registers));
 }
 
 bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
@@ -137,12 +136,13 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
     auto function = std::ranges::find(cubin.functions, name, &Function::name);
     if (report == assembled.functions.end() || function == cubin.functions.end())
       throw InputError(result.ptxasPath + " reported nothing about " + name);
+    std::optional<MachineCode> machine = decodeWhole(cubin, *function);
     std::string flaw = report->second.flaw;
     if (unsigned bytes = report->second.spillBytes;
         flaw.empty() && bytes > mostSpillBytes &&
-        (bytes > mostSpillBytesOutsideSteps || spillsInSteps(cubin, *function)))
+        (bytes > mostSpillBytesOutsideSteps || !machine || spillsInSteps(*machine)))
       flaw = std::to_string(bytes) + " bytes of registers are spilled";
-    if (flaw.empty() && losesFactor(draft, cubin, *function))
+    if (flaw.empty() && losesFactor(draft, machine))
       flaw = "it overwrites the registers that hold the queries";
     if (flaw.empty())
       continue;

@@ -1,18 +1,13 @@
 #include "lowering/ptxas/HeldFactors.h"
 
-#include "lifter/flow/Code.h"
-#include "lifter/flow/ControlFlow.h"
-#include "support/Error.h"
-
 using namespace resass;
 
 namespace {
 
 class Definitions {
 public:
-  Definitions(const Function &function, std::span<const isa::Instruction> code)
+  Definitions(const flow::ControlFlow &graph, std::span<const isa::Instruction> code)
       : before(code.size()), written(code.size()) {
-    flow::ControlFlow graph = flow::analyzeControlFlow(function, code);
     for (const flow::Block &block : graph.blocks) {
       for (uint32_t i = block.begin; i < block.end; ++i) {
         flow::forEachWritten(code[i], [&](flow::RegisterId id) { written[i].set(id); });
@@ -56,14 +51,9 @@ static bool isOverFeaturesFromRegisters(const isa::Instruction &instruction) {
          std::ranges::none_of(instruction.operands, isTransposed);
 }
 
-bool lowering::keepsHeldFactor(const Cubin &cubin, const Function &function, size_t registers) {
-  std::vector<isa::Instruction> code;
-  try {
-    code = flow::decodeFunction(flow::archOf(cubin.architecture), function);
-  } catch (const Decline &) {
-    return false;
-  }
-  Definitions definitions(function, code);
+bool lowering::keepsHeldFactor(const MachineCode &machine, size_t registers) {
+  const std::vector<isa::Instruction> &code = machine.code;
+  Definitions definitions(machine.graph, code);
   std::set<std::pair<flow::RegisterId, uint32_t>> values;
   for (uint32_t i = 0; i < code.size(); ++i)
     if (isOverFeaturesFromRegisters(code[i]))

@@ -2,12 +2,12 @@
 // uses it in every one. The result is wrong, and its log says nothing.
 #pragma once
 
-#include "lifter/container/Cubin.h"
+#include "lowering/ptxas/Steps.h"
 
 namespace resass::lowering {
 
 /// Whether the products over features all read the same `registers` values, each from one
 /// instruction.
-bool keepsHeldFactor(const Cubin &cubin, const Function &function, size_t registers);
+bool keepsHeldFactor(const MachineCode &machine, size_t registers);
 
 } // namespace resass::lowering

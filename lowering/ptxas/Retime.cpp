@@ -1,10 +1,9 @@
 #include "lowering/ptxas/Retime.h"
 
-#include "lifter/flow/Code.h"
-#include "lifter/flow/ControlFlow.h"
 #include "lifter/flow/Scoreboards.h"
+#include "lifter/isa/Isa.h"
 #include "lowering/ptxas/Reorder.h"
-#include "support/Error.h"
+#include "lowering/ptxas/Steps.h"
 
 #include <cstring>
 
@@ -103,15 +102,11 @@ static void moveOrigins(std::vector<Origin> &origins, const std::string &functio
 
 void lowering::retime(std::vector<uint8_t> &bytes, std::vector<Origin> &origins) {
   Cubin cubin(bytes);
-  isa::Arch arch = flow::archOf(cubin.architecture);
   for (const Function &function : cubin.functions) {
-    std::vector<isa::Instruction> code;
-    try {
-      code = flow::decodeFunction(arch, function);
-    } catch (const Decline &) {
+    std::optional<MachineCode> machine = decodeWhole(cubin, function);
+    if (!machine)
       continue;
-    }
-    flow::ControlFlow graph = flow::analyzeControlFlow(function, code);
+    auto &[arch, code, graph] = *machine;
     if (!function.relocations.empty() || !reorderRuns(graph, code) || hasHazard(graph, code))
       continue;
     // Only branches encode their address, and those haven't moved.
