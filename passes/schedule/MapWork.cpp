@@ -58,8 +58,8 @@ static bool readsStoredRows(tile::KernelOp kernel) {
   return kernel.walk(isRead).wasInterrupted();
 }
 
-static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Integer items,
-                          Integer rows, Integer seats) {
+static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Integer rounds,
+                          Integer rows, Integer isUnknown) {
   // A row takes one operation for each byte of a key and its value. Rows stand in for the keys
   // of a window.
   int64_t longKeys = operationsOfLongLaunch / kernel.getTileRows() / bytesReadPerKey(kernel);
@@ -69,12 +69,10 @@ static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Intege
   for (scf::ForOp loop : kernel.getOps<scf::ForOp>())
     if (kernel.getColumnAxis() && hopper::isKnownAtLaunch(loop.getUpperBound()))
       rows = Integer(b, cloneScalar(b, loop.getUpperBound(), copies, [](Value) { return true; }));
-  Integer rounds = items.ceilDiv(seats);
   Integer keys = rounds.zeroExtend() * (rows + keysPerTile).zeroExtend();
-  Integer isUnknown = readsSizes(b, kernel);
   Integer wanted = isUnknown.select(keys.like(wavesOfUnknownLengths / 2), wavesOfLongLaunch);
-  Integer most = isUnknown.select(seats.like(wavesOfUnknownLengths), wavesOfLongLaunch);
-  return (keys * wanted / longKeys).min(most.min(rounds).zeroExtend()).truncate().max(1);
+  Integer most = isUnknown.select(rounds.like(wavesOfUnknownLengths), wavesOfLongLaunch);
+  return (keys * wanted / longKeys).min(most.zeroExtend()).truncate();
 }
 
 /// Moves what the host computes out of `work`.
@@ -140,22 +138,28 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   seats = items.min(seats);
   // A grid without items launches nothing.
   Integer dealt = seats.max(1);
-  Integer waves = countWaves(b, source, items, rows, dealt);
   auto lastLongest = hopper::LastLongestMark::of(source);
+  Integer rounds = items.ceilDiv(dealt), isUnknown = readsSizes(b, source);
+  Integer keepsCouples = isUnknown.select(isUnknown.like(0), (rounds > 4) & (lastLongest != nullptr));
+  Integer waves = countWaves(b, source, rounds, rows, isUnknown)
+                      .min(keepsCouples.select((rounds - 1) >> 1, rounds))
+                      .max(1);
   b.create<hopper::GridOp>(seats * waves, items, lastLongest != nullptr, groupSize, resident);
 
   // Lanes delay the first tile, which equal tiles that all have rows don't make up for.
   bool usesLanes = lastLongest || source.getColumnAxis() || readsStoredRows(source);
-  Share share(Integer(b, b.create<hopper::BlockIndexOp>()), items, dealt, waves);
+  std::optional<Integer> coupled;
+  if (lastLongest)
+    coupled = countCoupled(sizes, dealt, bytesReadPerKey(source));
+  Share share(Integer(b, b.create<hopper::BlockIndexOp>()), items, dealt, waves, keepsCouples);
   auto work = b.create<scf::ForOp>(share.firstRound, share.endRound, items.like(1));
   b.setInsertionPointToStart(work.getBody());
-  Integer item = share.itemOf(Integer(b, work.getInductionVar()), lastLongest != nullptr);
+  Integer item = share.itemOf(Integer(b, work.getInductionVar()), coupled);
   Block *body = b.create<scf::IfOp>(item < items, /*withElseRegion=*/false).thenBlock();
   hopper::ItemMark::set(body->getParentOp());
   b.setInsertionPointToStart(body);
-  WorkItem place = lastLongest ? orderByLength(item, sizes, dealt, bytesReadPerKey(source),
-                                               lastLongest.getValue())
-                               : orderByPlane(item, sizes);
+  WorkItem place = coupled ? orderByLength(item, sizes, *coupled, lastLongest.getValue())
+                           : orderByPlane(item, sizes);
   DenseMap<unsigned, Value> blockIds;
   for (auto [axis, size] : llvm::zip(planeAxes, planeSizes)) {
     Integer rest = axis == planeAxes.back() ? size.like(0) : divideByLaunchValue(place.plane, size);

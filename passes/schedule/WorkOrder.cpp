@@ -4,8 +4,8 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
-/// What the planes that run together may read: about half of the L2 cache.
-static constexpr int64_t cacheShareBytes = 24 << 20;
+/// What the planes that are sorted together may read: most of the L2 cache.
+static constexpr int64_t cacheShareBytes = 36 << 20;
 
 Integer schedule::divideByLaunchValue(Integer n, Integer d) {
   Integer divisor = d.zeroExtend();
@@ -30,42 +30,46 @@ TilePlace schedule::orderInBands(Integer tile, Integer tilesDown, Integer tilesA
   return {band * height + rest - across * isWhole.select(tile.like(height), lastHeight), across};
 }
 
-/// Sections fall and rise in turn, so that neighbouring items are always alike, and the last
-/// section falls.
-WorkItem schedule::orderByLength(Integer item, const WorkSizes &sizes, Integer blocks,
-                                 int64_t bytesPerKey, bool lastLongest) {
+Integer schedule::countCoupled(const WorkSizes &sizes, Integer seats, int64_t bytesPerKey) {
   // The number of keys may be known only on the device; the number of rows stands in for it.
-  Integer fitting = item.like(cacheShareBytes / bytesPerKey) / sizes.rows;
-  Integer sections = sizes.planes.ceilDiv(fitting.max(1));
-  // In a section of two rounds each block gets a long item and a short one. Sections that fell and
-  // rose in step with the rounds would give one block all the long items.
-  Integer rounds = sizes.planes * sizes.tiles / blocks;
-  sections = sections.min((rounds + 1) >> 1);
-  Integer planes = sizes.planes.ceilDiv(sections);
-  Integer lastSection = sizes.planes.ceilDiv(planes) - 1;
-  Integer lastPlanes = sizes.planes - lastSection * planes;
-
-  Integer sectionItems = planes * sizes.tiles;
-  Integer section = divideByLaunchValue(item, sectionItems);
-  Integer rest = item - section * sectionItems;
-  Integer isLast = section.equals(lastSection);
-  Integer rankInLast = divideByLaunchValue(rest, lastPlanes);
-  Integer rank = isLast.select(rankInLast, divideByLaunchValue(rest, planes));
-  Integer firstPlane = section * planes;
-  Integer plane = firstPlane + (rest - rank * isLast.select(lastPlanes, planes));
-  Integer reversed = ((section ^ lastSection) & 1).equals(lastLongest ? 0 : 1);
-  return {plane, reversed.select(sizes.tiles - 1 - rank, rank)};
+  Integer fitting = (seats.like(cacheShareBytes / bytesPerKey) / sizes.rows).min(sizes.planes);
+  Integer span = seats * 2;
+  // A longer tail ends more evenly, and it gets up to one span more than this.
+  Integer leastTail = (fitting * sizes.tiles - span).max((seats * 3) >> 1).min((seats * 7) >> 1);
+  return (sizes.planes * sizes.tiles - leastTail).max(0) / span * span;
 }
 
-Share::Share(Integer block, Integer items, Integer seats, Integer waves)
+WorkItem schedule::orderByLength(Integer item, const WorkSizes &sizes, Integer coupled,
+                                 bool lastLongest) {
+  Integer last = sizes.tiles - 1, isEven = (item & 1).equals(0);
+  auto [plane, turn] = orderByPlane(item, sizes);
+  // Planes run inwards and outwards in turn, so that an odd one's middle tile meets the next one's.
+  turn = (plane & 1).equals(0).select(turn, last - turn);
+  Integer rank = (turn & 1).equals(0).select(turn >> 1, last - (turn >> 1));
+
+  // The couples that whole planes leave empty take the tail's longest and shortest items.
+  Integer headPlanes = coupled / sizes.tiles, tailPlanes = sizes.planes - headPlanes;
+  Integer headItems = headPlanes * sizes.tiles, spare = (coupled - 1 - item) >> 1;
+  Integer sorted = (item < coupled)
+                       .select(isEven.select(spare, tailPlanes * sizes.tiles - 1 - spare),
+                               item - (coupled - ((coupled - headItems) >> 1)));
+  Integer isInHead = item < headItems, tailRank = divideByLaunchValue(sorted, tailPlanes);
+  rank = isInHead.select(rank, tailRank);
+  return {isInHead.select(plane, headPlanes + sorted - tailRank * tailPlanes),
+          lastLongest ? last - rank : rank};
+}
+
+Share::Share(Integer block, Integer items, Integer seats, Integer waves, Integer keepsCouples)
     : firstRound(block), endRound(block), seats(seats), seat(block) {
   // The first wave has two parts of the rounds, and the others one. Nothing is gained by a short
   // first wave, and each start costs time.
   constexpr int64_t fractionBits = 8;
   Integer rounds = items.ceilDiv(seats).zeroExtend();
   Integer part = (rounds << fractionBits).ceilDiv((waves + 1).zeroExtend());
+  Integer odd = keepsCouples.zeroExtend(32);
   auto endOfParts = [&](Integer parts) {
-    return ((parts.zeroExtend() * part) >> fractionBits).truncate();
+    Integer end = ((parts.zeroExtend() * part) >> fractionBits).truncate();
+    return end + (end & odd);
   };
   Integer wave = divideByLaunchValue(block, seats);
   seat = block - wave * seats;
@@ -74,7 +78,7 @@ Share::Share(Integer block, Integer items, Integer seats, Integer waves)
   endRound = endOfParts(wave + 2);
 }
 
-Integer Share::itemOf(Integer round, bool uneven) const {
+Integer Share::itemOf(Integer round, std::optional<Integer> coupled) const {
   // After every two rounds the seats move on by the golden ratio. Otherwise a pattern in the
   // lengths, such as each plane's first tile being its only one, could meet the same seats forever.
   constexpr int64_t goldenRatio = 40503, fractionBits = 16;
@@ -83,10 +87,12 @@ Integer Share::itemOf(Integer round, bool uneven) const {
   Integer place = ((turn * seats) >> fractionBits) + seat;
   Integer wrapped = place - seats;
   place = (wrapped < 0).select(place, wrapped);
-  if (uneven) {
-    // Every other round is dealt backwards: the block with the longest item gets the shortest next.
-    Integer backwards = seats - 1 - place;
-    place = (made & 1).equals(0).select(place, backwards);
-  }
-  return round * seats + place;
+  Integer first = round * seats;
+  if (!coupled)
+    return first + place;
+  // The tail's rounds are dealt backwards in turn: the seat with the longest item gets the shortest.
+  Integer isFirst = (round & 1).equals(0);
+  return (first < *coupled)
+      .select(isFirst.select(first, first - (seats - 1)) + place * 2,
+              first + isFirst.select(place, seats - 1 - place));
 }

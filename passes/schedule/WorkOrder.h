@@ -29,20 +29,25 @@ struct TilePlace {
 /// together then make a square, which reads least.
 TilePlace orderInBands(Integer tile, Integer tilesDown, Integer tilesAcross, int64_t height);
 
-/// Orders the items by length within sections of planes that fit the cache.
-WorkItem orderByLength(Integer item, const WorkSizes &sizes, Integer blocks, int64_t bytesPerKey,
-                       bool lastLongest);
+/// How many items, in whole pairs of rounds, `orderByLength` should couple.
+Integer countCoupled(const WorkSizes &sizes, Integer seats, int64_t bytesPerKey);
+
+/// For tiles whose lengths rise or fall along a plane. The first items come in couples of a long
+/// tile and the short one that mirrors it. Those are equal, and few planes are read at a time. The
+/// other planes are the tail: their tiles follow longest first, and fill the last rounds evenly.
+WorkItem orderByLength(Integer item, const WorkSizes &sizes, Integer coupled, bool lastLongest);
 
 /// The items are dealt in rounds, one to each of the `seats`: the blocks that can run at a time. A
 /// wave is a block for each seat, and makes a run of rounds. The GPU starts a later wave's blocks
 /// wherever one ends, which evens out the work with no counter in memory.
 class Share {
 public:
-  /// There are no more `seats` than `items`, and no more `waves` than rounds.
-  Share(Integer block, Integer items, Integer seats, Integer waves);
+  /// There are no more `seats` than `items`, and no more `waves` than rounds. With
+  /// `keepsCouples`, each wave starts at an even round.
+  Share(Integer block, Integer items, Integer seats, Integer waves, Integer keepsCouples);
 
-  /// It may be past the last item. With `uneven`, the items of a round are sorted by length.
-  Integer itemOf(Integer round, bool uneven) const;
+  /// It may be past the last item. With `coupled`, a seat takes a couple in two rounds.
+  Integer itemOf(Integer round, std::optional<Integer> coupled) const;
 
   Integer firstRound, endRound;
 

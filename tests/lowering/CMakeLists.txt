@@ -1,4 +1,5 @@
-resass_unit_test(lowering-test SOURCES CompileTest.cpp ReuseTest.cpp LINK resass-lowering)
+resass_unit_test(lowering-test SOURCES CompileTest.cpp ReuseTest.cpp WorkOrderTest.cpp
+  LINK resass-lowering)
 target_precompile_headers(lowering-test REUSE_FROM resass-mlir-headers)
 # The precompiled header was made for position-independent library code.
 target_compile_options(lowering-test PRIVATE -fPIC)

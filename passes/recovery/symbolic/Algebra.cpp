@@ -237,11 +237,24 @@ Poly Algebra::expandSelect(Expr term) {
   return Poly::atom(term);
 }
 
-/// A permutation of bytes may spell a shift by one or two of them, with a constant below.
+/// A permutation of bytes may widen a half word, or spell a shift with a constant below.
 Poly Algebra::expandBytes(Expr term) {
   auto byteOf = [&](Expr word, unsigned i) { return terms.half(terms.half(word, i / 2), i % 2); };
   if (term->width != 32 || term->uses & (UsesFloat | UsesData | UsesLoad))
     return Poly::atom(term);
+  auto isByteOf = [&](Expr byte, Expr word, unsigned i) {
+    Expr moved = terms.binary(Opcode::LShr, word, terms.constant(uint64_t{8} * i));
+    return byte == byteOf(word, i) || byte == terms.make(Opcode::Trunc, 8, moved);
+  };
+  if (Expr low = term->arg(0); low->is(Opcode::Trunc) && low->arg(0)->width == 32) {
+    Expr sign = byteOf(term, 2);
+    bool isSigned = sign == byteOf(term, 3) && sign->is(Opcode::AShr) && sign->arg(1)->isConst(7) &&
+                    isByteOf(sign->arg(0), low->arg(0), 1);
+    int64_t bias = isSigned ? 1 << 15 : 0;
+    Expr biased = terms.binary(Opcode::Add, low->arg(0), terms.constant(bias));
+    if (isSigned || term->arg(1)->isConst(0))
+      return congruent(terms.binary(Opcode::And, biased, terms.constant(UINT16_MAX))) - bias;
+  }
   int64_t below = 0;
   unsigned shift = 0;
   for (; shift < 3 && byteOf(term, shift)->is(Opcode::Const); ++shift)
@@ -251,12 +264,9 @@ Poly Algebra::expandBytes(Expr term) {
     word = word->arg(0);
   if (!shift || word->width != 32)
     return Poly::atom(term);
-  for (unsigned i = shift; i < 4; ++i) {
-    Expr moved = terms.binary(Opcode::LShr, word, terms.constant(uint64_t{8} * (i - shift)));
-    if (Expr byte = byteOf(term, i);
-        byte != byteOf(word, i - shift) && byte != terms.make(Opcode::Trunc, 8, moved))
+  for (unsigned i = shift; i < 4; ++i)
+    if (!isByteOf(byteOf(term, i), word, i - shift))
       return Poly::atom(term);
-  }
   return congruent(word) * powerOfTwo(uint64_t{8} * shift) + below;
 }
 

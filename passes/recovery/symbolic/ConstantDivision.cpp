@@ -13,6 +13,8 @@ struct ScaledWord {
   bool isSigned;
   __int128 factor;
   unsigned shift;
+  /// The product has only 32 bits.
+  bool canWrap = false;
 };
 } // namespace
 
@@ -44,6 +46,8 @@ static std::optional<ScaledWord> scaledWord(Expr term) {
   Expr a = term->args().front(), b = term->args().back();
   if (term->is(Opcode::Trunc))
     return a->is(Opcode::LShr) && a->arg(1)->isConst(32) ? upperProduct(a->arg(0)) : std::nullopt;
+  if (term->is(Opcode::Mul) && b->is(Opcode::Const))
+    return ScaledWord{a, false, b->value, 0, true};
   if ((term->is(Opcode::AShr) || term->is(Opcode::LShr)) && b->is(Opcode::Const) && b->value < 31) {
     std::optional<ScaledWord> scaled = scaledWord(a);
     if (!scaled || scaled->isSigned != term->is(Opcode::AShr))
@@ -76,6 +80,11 @@ static Expr quotient(Algebra &algebra, const ScaledWord &scaled, bool roundsTowa
   __int128 power = __int128{1} << scaled.shift, divisor = (power - 1) / scaled.factor + 1;
   __int128 excess = scaled.factor * divisor - power;
   if (excess == 0 || divisor > Algebra::sizeLimit)
+    return nullptr;
+  if (scaled.canWrap && (scaled.operand->uses & ~UsesBlock || divisor == 1 ||
+                         !algebra.range(algebra.congruent(scaled.operand) *
+                                        static_cast<int64_t>(scaled.factor))
+                              .within(0, UINT32_MAX)))
     return nullptr;
   Range values = algebra.range(algebra.value(scaled.operand));
   if (excess * values.high >= power || excess * -values.low > power ||
@@ -125,11 +134,25 @@ static Expr multipleOfQuotient(Algebra &algebra, Expr term) {
   return nullptr;
 }
 
+/// A short axis of the grid is divided in 16 bits. Cutting a result to those may change nothing.
+static Expr withoutCut(Algebra &algebra, Expr term) {
+  bool cuts = term->is(Opcode::Pack) || (term->is(Opcode::And) && term->arg(1)->isConst(UINT16_MAX));
+  if (!cuts || term->width != 32 || !term->uses || term->uses & ~UsesBlock)
+    return nullptr;
+  const Poly &word = algebra.congruent(term);
+  auto isPosition = [](const Poly::Part &part) {
+    return llvm::all_of(part.monomial,
+                        [](Expr atom) { return atom->is(Opcode::BlockId) || atom->is(Opcode::SDiv); });
+  };
+  return llvm::all_of(word.parts(), isPosition) ? algebra.toTerm(word) : nullptr;
+}
+
 Expr resass::recovery::withQuotient(Algebra &algebra, Expr term) {
   if (term->uses & (UsesFloat | UsesData))
     return term;
   Expr found = quotientOf(algebra, term);
   found = found ? found : multipleOfQuotient(algebra, term);
+  found = found ? found : withoutCut(algebra, term);
   return found ? found : term;
 }
 
