@@ -1,8 +1,5 @@
 // Atomic operations and reductions in memory.
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "passes/meaning/Context.h"
 
 using namespace mlir;
@@ -27,48 +24,29 @@ static Type takeAtomicElement(Context &c) {
 
 /// The low word is 2^30 less the arrivals of a phase. The high word is the phase's parity above
 /// 2^31 less the arrivals awaited. So the last arrival carries into the parity, and then counts
-/// anew. The lowest lane arrives for all at its barrier: each alone would fail hundreds of times.
+/// anew. Those are two additions here. Between them each arrival borrows 2^20, which is more than
+/// a phase has arrivals, so the parity only changes once the last has read the low word.
 Value meaning::arriveInMemory(Context &c, thread::Space space, Value address) {
-  using enum arith::CmpIPredicate;
-  SmallVector<Type> pair(2, c.getI32Type());
+  constexpr int64_t loan = 1 << 20;
+  Type word = c.getI32Type();
   Value always = c.constant(1, 1);
-  Block *before = c.getInsertionBlock();
-  Block *attempt = c.createBlock(before->getParent(), std::next(before->getIterator()));
-  c.create<thread::SyncWarpOp>(c.create<thread::BallotOp>(always));
-  Value peers = c.create<thread::MatchOp>(address), lane = c.create<NVVM::LaneIdOp>(pair[0]);
-  Value lower = c.invert(c.create<arith::ShLIOp>(c.constant(-1), lane));
-  Value rank = c.create<math::CtPopOp>(c.both(peers, lower));
-  Value leader = c.create<math::CountLeadingZerosOp>(c.create<thread::ReverseOp>(peers));
-  ValueRange old =
-      c.create<thread::LoadOp>(pair, space, address, always, thread::Scope::Block).getValues();
-  Value missing = c.add(c.both(c.invert(old[1]), c.constant(INT32_MAX)), c.constant(1));
-  Value count = c.create<arith::MinUIOp>(c.create<math::CtPopOp>(peers), missing);
-  Value awaited = c.both(c.add(old[0], c.constant(1 << 30)), c.constant(INT32_MAX));
-  Value next =
-      c.add(c.add(old[1], count), c.select(c.compare(eq, count, missing), awaited, c.constant(0)));
-  ValueRange found =
-      c.create<thread::AtomicOp>(pair, thread::Update::CompareExchange, c.getIntegerType(64, false),
-                                 space, address, c.compare(eq, lane, leader),
-                                 ValueRange{old[0], old[1], old[0], next}, thread::Scope::Block)
-          .getOld();
-  Value stored = c.compare(eq, c.pack(found[0], found[1]), c.pack(old[0], old[1]));
-  auto ofLeader = [&](Value word) -> Value {
-    return c.create<thread::ShuffleOp>(word, leader, ValueRange());
+  Value upper = c.add(address, c.constant(4, address.getType().getIntOrFloatBitWidth()));
+  auto add = [&](TypeRange results, Value amount) {
+    return c.create<thread::AtomicOp>(results, thread::Update::Add, word, space, upper, always,
+                                      amount, thread::Scope::Block);
   };
-  Value hasArrived = c.compare(ult, rank, ofLeader(c.select(stored, count, c.constant(0))));
-  Value state = c.pack(old[0], c.add(ofLeader(old[1]), rank));
-  Block *after = c.createBlock(attempt->getParent(), std::next(attempt->getIterator()));
-  c.setInsertionPointToEnd(before);
-  // With a guard, this set is in use already, and ends right behind the loop.
-  if (!c.instruction.isGuarded())
-    c.create<thread::SplitOp>(thread::laneSets - 1, always);
-  c.create<cf::BranchOp>(attempt);
-  c.setInsertionPointToEnd(attempt);
-  c.create<cf::CondBranchOp>(hasArrived, after, attempt);
-  c.setInsertionPointToEnd(after);
-  if (!c.instruction.isGuarded())
-    c.create<thread::JoinOp>(thread::laneSets - 1, always);
-  return state;
+  auto lowIf = [&](Value condition) {
+    return c.create<thread::LoadOp>(word, space, address, condition, thread::Scope::Block)
+        .getValues()
+        .front();
+  };
+  Value low = lowIf(always), high = add(word, c.constant(1 - loan)).getOld().front();
+  Value isLast =
+      c.compare(arith::CmpIPredicate::eq, c.either(high, c.constant(-loan)), c.constant(-1));
+  // The condition keeps the last arrival's load behind its addition.
+  Value awaited = c.both(c.add(lowIf(isLast), c.constant(1 << 30)), c.constant(INT32_MAX));
+  add({}, c.add(c.select(isLast, awaited, c.constant(0)), c.constant(loan)));
+  return c.pack(low, c.either(high, c.constant(INT32_MAX & -loan)));
 }
 
 template <thread::Space space>
