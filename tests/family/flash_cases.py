@@ -84,8 +84,8 @@ def draw_shape(instance, kind, chooser):
         keys = keys if kind == "padded" else keys[:1] * batch
     used_keys = kind == "padded" or (ragged and chooser.random() < 0.5)
     padding = [chooser.randint(0, 90) if kind == "padded" else 0 for _ in range(batch)]
-    # Rows of at least 128 elements keep a far sequence's number below 2^24.
-    key_heads = 8 if kind == "ragged-far" and instance.head_size < 96 else chooser.randint(1, 3)
+    # Rows of fewer than 128 elements put a far sequence beyond row 2^24.
+    key_heads = 1 if kind == "ragged-far" and instance.head_size < 64 else chooser.randint(1, 3)
     size = instance.head_size - (0 if instance.whole_head else 8 * chooser.randint(1, 3))
     window = (-1, 0 if instance.causal else -1)
     if instance.window:

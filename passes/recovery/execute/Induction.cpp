@@ -162,6 +162,23 @@ bool Hypothesis::leadsTo(Expr guess, Expr next) {
   return checked[{guess, next}] = holds;
 }
 
+/// Each thread has conditions of its own, so this spares the prover where it can.
+bool Hypothesis::areEquivalent(Expr a, Expr b) {
+  if (a->op == b->op && (a->is(Opcode::And) || a->is(Opcode::Or)))
+    for (unsigned i : {0, 1})
+      for (unsigned j : {0, 1})
+        if (a->arg(i) == b->arg(j) && isSameOnEntry(a->arg(1 - i), b->arg(1 - j)))
+          return true;
+  // What two instructions give is taken to differ if it did in the first threads that were tried.
+  constexpr int mostFailures = 2;
+  int &failures = failuresByOrigin[{a->origin, b->origin}];
+  if (failures == mostFailures)
+    return false;
+  bool holds = prover(a, b);
+  failures = holds || failures < 0 ? -1 : failures + 1;
+  return holds;
+}
+
 bool Hypothesis::isSameOnEntry(Expr a, Expr b) {
   if (a == b || a->width != b->width)
     return a == b;
@@ -169,7 +186,7 @@ bool Hypothesis::isSameOnEntry(Expr a, Expr b) {
     return known->second;
   bool holds = false;
   if (a->width == 1)
-    holds = prover(a, b);
+    holds = areEquivalent(a, b);
   else if ((isIndex(a) || isIndex(b)) && algebra.equal(a, b))
     holds = true;
   else if (a->count && sameOperation(a, b) && (!isIndex(a) || a->uses & UsesLoad))

@@ -42,6 +42,7 @@ private:
   Expr progression(Expr before, Expr entry);
   Expr upperHalfOfPointer(Expr before, Expr entry);
   bool leadsTo(Expr guess, Expr next);
+  bool areEquivalent(Expr a, Expr b);
   bool isSameOnEntry(Expr a, Expr b);
   Expr withCarries(Expr first, Expr guess, Expr next);
   bool primes(Expr left, Expr first);
@@ -58,6 +59,8 @@ private:
   std::vector<Expr> before, entry, guesses;
   std::vector<Claim> claims;
   Prover prover;
+  /// Negative once a proof has succeeded.
+  std::map<std::pair<uint32_t, uint32_t>, int> failuresByOrigin;
   /// For Claim::Carries the guess. For Left, what the general iteration leaves in the place, and
   /// for Flag and Flags the conditions that it saves there.
   std::vector<Expr> refined;

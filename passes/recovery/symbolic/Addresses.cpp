@@ -163,7 +163,9 @@ const Poly &Algebra::address(Expr term) {
   if (auto known = addresses.find(term); known != addresses.end())
     return known->second;
   llvm::SaveAndRestore keep(terms.origin, term->origin);
-  return addresses.emplace(term, resolve(term, 0)).first->second;
+  bool hasOffset = term->is(Opcode::Add) && term->arg(1)->is(Opcode::Const);
+  Poly whole = hasOffset ? address(term->arg(0)) + term->arg(1)->signedValue() : resolve(term, 0);
+  return addresses.emplace(term, std::move(whole)).first->second;
 }
 
 bool Algebra::equal(Expr a, Expr b, unsigned depth) {

@@ -60,14 +60,23 @@ uint16_t Poly::uses() const {
 }
 
 Poly Poly::substitute(llvm::function_ref<Poly(Expr)> rule) const {
-  Poly sum = offset;
+  Poly kept = offset, changed;
+  llvm::SmallVector<Poly, 3> factors;
   for (const Part &part : variable) {
-    Poly product = part.coefficient;
+    factors.clear();
+    bool isKept = true;
     for (Expr atom : part.monomial)
-      product = product * rule(atom);
-    sum += product;
+      isKept &= factors.emplace_back(rule(atom)).isAtom(atom);
+    if (isKept) {
+      kept.variable.push_back(part);
+      continue;
+    }
+    Poly product = factors.front() * part.coefficient;
+    for (const Poly &factor : llvm::drop_begin(factors))
+      product = product * factor;
+    changed += product;
   }
-  return sum;
+  return kept + changed;
 }
 
 std::optional<Poly> Poly::over(int64_t divisor) const {

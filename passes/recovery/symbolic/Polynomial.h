@@ -54,6 +54,10 @@ public:
   std::strong_ordering operator<=>(const Poly &) const = default;
 
 private:
+  bool isAtom(Expr term) const {
+    return !offset && variable.size() == 1 && variable.front() == Part{{term}, 1};
+  }
+
   std::vector<Part> variable;
   int64_t offset = 0;
 };

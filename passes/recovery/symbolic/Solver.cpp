@@ -19,11 +19,16 @@ public:
   explicit Translator(Algebra &algebra) : algebra(algebra) {}
 
   bool isImpossible(Expr term) {
+    // Limits are only ever added, so a proof stays one.
+    if (impossible.contains(term))
+      return true;
     conditions.clear();
     monomials.clear();
     unknowns.clear();
     z3::solver solver(context, z3::solver::simple());
     solver.set("rlimit", effortLimit);
+    // These cuts take most of the time where sizes are divided, and decide nothing more.
+    solver.set("arith.enable_hnf", false);
     solver.set("timeout", static_cast<unsigned>(timeLimit.count()));
     solver.add(condition(term));
     // Last, because translating may have added limits.
@@ -38,6 +43,8 @@ public:
     if (result == z3::unknown && std::chrono::steady_clock::now() - begin >= timeLimit)
       throw resass::Decline("too-large", "A condition on the sizes is too hard to decide.",
                             term->origin);
+    if (result == z3::unsat)
+      impossible.insert(term);
     return result == z3::unsat;
   }
 
@@ -138,6 +145,7 @@ private:
   Algebra &algebra;
   z3::context context;
   unsigned names = 0;
+  std::set<Expr, ById> impossible;
   std::map<Expr, z3::expr, ById> conditions, unknowns;
   std::map<Monomial, z3::expr> monomials;
 };
