@@ -19,6 +19,7 @@ add_library(resass-symbolic STATIC
   prove/Sums.cpp
   prove/Window.cpp
   prove/softmax/Attention.cpp
+  prove/softmax/Powers.cpp
   prove/softmax/Recurrence.cpp
   prove/softmax/ScoreChoice.cpp
   prove/softmax/Scores.cpp

@@ -61,7 +61,7 @@ class Case:
         settings, size = self.settings, self.settings["D"]
         self.scale = size**-0.5
         self.strided = self.kernel in ("strided", "mixed")
-        whole = self.kernel in ("blocked", "dense") or settings.get("EVEN")
+        whole = self.kernel in ("blocked", "recurrent", "dense") or settings.get("EVEN")
         queries = settings.get("FIXED") or chooser.randint(1, 900)
         keys = queries + (chooser.randint(0, 300) if self.strided else 0)
         if whole:

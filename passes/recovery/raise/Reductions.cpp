@@ -31,6 +31,14 @@ static llvm::ArrayRef<Expr> addendsOf(Expr term) {
   return term->is(Opcode::FFma) ? term->args().take_back() : llvm::ArrayRef<Expr>();
 }
 
+/// The sum that `term` multiplies by an exponential, or null.
+static Expr scaledSum(Expr term) {
+  for (unsigned i = 0; isScaled(term) && i < 2; ++i)
+    if (term->arg(i)->is(Opcode::FAdd) && term->arg(1 - i)->is(Opcode::FApprox))
+      return term->arg(i);
+  return nullptr;
+}
+
 bool Raiser::isReduction(Expr term) {
   if (term->is(Opcode::List))
     return true;
@@ -44,6 +52,10 @@ bool Raiser::isReduction(Expr term) {
         return addendsOf(addend).empty() && !isScaled(addend) && !addend->is(Opcode::FOddSum);
       }))
     return false;
+  if (term->is(Opcode::FFma) && term->arg(2)->is(Opcode::FMul))
+    for (Expr inner : {scaledSum(term), scaledSum(term->arg(2))})
+      if (inner && isReduction(inner))
+        return true;
   unsigned joins = 0;
   for (llvm::SmallVector<Expr, 16> pending = {term}; !pending.empty() && joins < leastJoins;) {
     Expr node = pending.pop_back_val();
@@ -108,19 +120,23 @@ public:
       firstId = dot ? std::min(firstId, dot->id) : firstId;
   }
 
-  void gatherSum(Expr sum) {
+  /// A factor may be applied to the sum of the elements instead of to each.
+  void gatherSum(Expr sum, Expr factor = nullptr) {
     size_t budget = mostAddends;
     forEachAddend(sum, sum, budget, [&](Expr addend, Expr parent) {
       if (addend->is(Opcode::FOddSum))
         declineAt(addend, "not-online-softmax",
                   "A row's sum is clamped, or rounded in one direction.");
       tile.witnesses.insert(isScaled(addend) ? addend->origin : parent->origin);
+      if (Expr inner = factor ? nullptr : scaledSum(addend); inner && placeOf(inner))
+        return gatherSum(inner, addend->arg(addend->arg(0) == inner));
+      Expr whole = factor ? raiser.terms.binary(Opcode::FMul, addend, factor) : addend;
       if (Expr *place = isScaled(addend) ? nullptr : placeOf(addend); place && !*place)
-        *place = addend;
-      else if (place)
+        *place = whole;
+      else if (place || (factor && isScaled(addend)))
         declineAt(parent, "not-online-softmax", "A row's sum takes one of its elements twice.");
       else if (!addend->isConst(0))
-        rest.push_back(addend);
+        rest.push_back(whole);
     });
   }
 
@@ -204,7 +220,8 @@ const Tile &Raiser::raiseReduction(const Matrix &elements, const Tile *product) 
         if (isProduct(part) && (!newest || part->id > newest->id))
           newest = part;
         bool isClosed = isProduct(part) || !(part->uses & UsesDot) || reductions.contains(part);
-        return isClosed || (part == operand && isScaled(part)) ? Visit::Skip : Visit::Descend;
+        bool isEarlier = part == operand && isScaled(part) && !scaledSum(part);
+        return isClosed || isEarlier ? Visit::Skip : Visit::Descend;
       });
     });
     product = products.lookup(newest).first;

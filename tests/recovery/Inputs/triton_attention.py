@@ -58,12 +58,37 @@ def biased(score, row, key, slope, table, queries, keys, BIAS: tl.constexpr):
 
 
 @triton.jit
+def recur(top, total, result, score, value, FORM: tl.constexpr):
+    """A step of an online softmax in a less usual form. Scores are to the base 2."""
+    own = tl.max(score, 1)
+    if FORM == "held":
+        own = tl.maximum(own, -1e20)
+    higher = tl.maximum(top, own)
+    if FORM == "replaced":
+        higher = tl.where(higher > HIDDEN, higher, 0.0)
+    fade = tl.exp2(top - higher)
+    if FORM == "shifted" or FORM == "shifted-divided":
+        weight, shift = tl.exp2(score - own[:, None]), tl.exp2(own - higher)
+        more = fade * total + shift * tl.sum(weight, 1)
+        if FORM == "shifted-divided":
+            shift, fade = shift / more, total / more * fade
+        weight *= shift[:, None]
+    else:
+        weight, total = tl.exp2(score - higher[:, None]), total * fade
+        more = total + tl.sum(weight, 1)
+        if FORM == "divided":
+            inverse = 1.0 / more
+            weight, fade = weight * inverse[:, None], total * inverse
+    return higher, more, tl.dot(weight.to(value.dtype), value, result * fade[:, None])
+
+
+@triton.jit
 def strided(
     q, k, v, out, per_head, scale, queries, keys, reach, group,
     q_batch, q_head, q_row, k_batch, k_head, k_row,
     ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, MASK: tl.constexpr,
     FILL: tl.constexpr, BIAS: tl.constexpr, SINK: tl.constexpr, GUARD: tl.constexpr,
-    IEEE: tl.constexpr, APPLY: tl.constexpr,
+    IEEE: tl.constexpr, APPLY: tl.constexpr, FORM: tl.constexpr,
 ):  # fmt: skip
     """Any lengths and strides, grouped heads, natural exponentials. Grid: tile, head, batch."""
     head, batch = tl.program_id(1), tl.program_id(2)
@@ -94,18 +119,23 @@ def strided(
             score = tl.dot(query, factor) * scale
             score = biased(score, row, key[None, :], extra, per_head, queries, keys, BIAS)
             score = tl.where(seen, score, FILL)
-        higher = tl.maximum(top, tl.max(score, 1))
-        origin = tl.where(higher == HIDDEN, 0.0, higher) if GUARD else higher
-        weight, fade = tl.exp(score - origin[:, None]), tl.exp(top - origin)
-        if APPLY == "twice":
-            weight = tl.where(seen, weight, 0.0)
-        total = total * fade + tl.sum(weight, 1)
-        value = tl.load(v + places, mask=inside, other=0.0)
-        result = result * fade[:, None] + tl.dot(weight.to(value.dtype), value)
-        top = higher
+        if FORM != "":
+            value = tl.load(v + places, mask=inside, other=0.0)
+            top, total, result = recur(top, total, result, score * LOG2E, value, FORM)
+        else:
+            higher = tl.maximum(top, tl.max(score, 1))
+            origin = tl.where(higher == HIDDEN, 0.0, higher) if GUARD else higher
+            weight, fade = tl.exp(score - origin[:, None]), tl.exp(top - origin)
+            if APPLY == "twice":
+                weight = tl.where(seen, weight, 0.0)
+            total = total * fade + tl.sum(weight, 1)
+            value = tl.load(v + places, mask=inside, other=0.0)
+            result = result * fade[:, None] + tl.dot(weight.to(value.dtype), value)
+            top = higher
     if SINK == "last":
         total += tl.exp(extra - top)
-    result = result * libdevice.rcp_rn(total)[:, None] if IEEE else result / total[:, None]
+    if FORM != "divided" and FORM != "shifted-divided":
+        result = result * libdevice.rcp_rn(total)[:, None] if IEEE else result / total[:, None]
     tl.store(out + own, result.to(out.dtype.element_ty), mask=row < queries)
 
 
@@ -161,6 +191,30 @@ def blocked(
     top, total, result = state
     tl.store(logsum + plane * length + row, top + tl.log2(total))
     tl.store(out, (result / total[:, None]).to(query.dtype))
+
+
+@triton.jit
+def recurrent(
+    scale, heads, length, batch_step, head_step, row_step, logsum, out, q, k, v,
+    ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, FORM: tl.constexpr,
+):  # fmt: skip
+    """Whole tiles under a causal mask, with a log-sum-exp. Grid: tile, batch and head."""
+    first, plane = tl.program_id(0) * ROWS, tl.program_id(1)
+    base = plane // heads * batch_step + plane % heads * head_step + tl.arange(0, D)[None, :]
+    row = first + tl.arange(0, ROWS)
+    query = tl.load(q + base + row[:, None] * row_step)
+    top, total = tl.full([ROWS], HIDDEN, tl.float32), tl.zeros([ROWS], tl.float32)
+    result = tl.zeros([ROWS, D], tl.float32)
+    for start in range(0, first + ROWS, KEYS):
+        key = start + tl.arange(0, KEYS)
+        places = base + key[:, None] * row_step
+        score = tl.dot(query, tl.trans(tl.load(k + places))) * (scale * LOG2E)
+        score = tl.where(key[None, :] <= row[:, None], score, -1e8)
+        top, total, result = recur(top, total, result, score, tl.load(v + places), FORM)
+    if FORM != "divided" and FORM != "shifted-divided":
+        result /= total[:, None]
+    tl.store(logsum + plane * length + row, top + tl.log2(total))
+    tl.store(out + base + row[:, None] * row_step, result.to(query.dtype))
 
 
 @triton.jit

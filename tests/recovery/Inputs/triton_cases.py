@@ -8,7 +8,7 @@ HEADS = 2
 def make_case(about):
     kernel, settings = about["kernel"], about["settings"]
     # Long enough that a sparse mask hides whole steps, and uneven where the kernel allows it.
-    whole = kernel in ("blocked", "dense") or settings.get("EVEN")
+    whole = kernel in ("blocked", "recurrent", "dense") or settings.get("EVEN")
     queries, keys = (256, 256) if whole else (450, 470)
     length, width = settings["FIXED"] or queries, settings["D"]
     tiles = math.ceil(queries / settings["ROWS"])

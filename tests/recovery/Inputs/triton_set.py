@@ -13,7 +13,7 @@ from pathlib import Path
 
 import triton
 from triton.backends.compiler import GPUTarget
-from triton_attention import anchored, blocked, dense, ragged, strided
+from triton_attention import anchored, blocked, dense, ragged, recurrent, strided
 from triton_cases import make_case
 from triton_mixed import draw, mixed
 
@@ -21,7 +21,7 @@ DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
     **{"MASK": "", "FILL": float("-inf"), "BIAS": "", "SINK": "", "GUARD": False},
     **{"FIXED": 0, "EARLY": False, "ADD": True, "IEEE": False, "APPLY": ""},
-    **{"GRID": "", "ROUNDED": False},
+    **{"GRID": "", "ROUNDED": False, "FORM": ""},
 }
 VARIANTS = {
     "plain": (strided, {"ROWS": 128, "KEYS": 64, "stages": 3}),
@@ -48,6 +48,14 @@ VARIANTS = {
     "sink-first": (strided, {"MASK": "streaming", "SINK": "first", "stages": 3}),
     "sink-last": (strided, {"MASK": "causal", "SINK": "last"}),
     "ieee": (strided, {"MASK": "causal", "IEEE": True}),
+    "held": (strided, {"MASK": "band", "FORM": "held"}),
+    "replaced": (strided, {"MASK": "band", "FORM": "replaced", "stages": 3}),
+    "divided": (strided, {"MASK": "causal", "FORM": "divided", "KEYS": 64}),
+    "shifted-divided": (strided, {"FORM": "shifted-divided", "type": "bf16", "stages": 3}),
+    "held-logsum": (recurrent, {"MASK": "causal", "FORM": "held"}),
+    "divided-logsum": (recurrent, {"MASK": "causal", "FORM": "divided", "ROWS": 128}),
+    "shifted-logsum": (recurrent, {"MASK": "causal", "FORM": "shifted", "stages": 3}),
+    "shifted-divided-logsum": (recurrent, {"MASK": "causal", "FORM": "shifted-divided"}),
     "blocked": (blocked, {"FILL": None, "ROWS": 128, "D": 128, "warps": 8, "stages": 3}),
     "diagonal": (blocked, {"FILL": float("-inf"), "KEYS": 64}),
     "diagonal-chosen": (blocked, {"FILL": float("-inf"), "KEYS": 64, "ADD": False}),
@@ -61,8 +69,12 @@ VARIANTS = {
     "ragged": (ragged, {"stages": 3}),
 }
 # These must be declined, and are compiled only by name.
-DECLINED = {"zeroed-high": (strided, {"MASK": "band", "FILL": -10.0, "APPLY": "twice"})}
+DECLINED = {
+    "zeroed-high": (strided, {"MASK": "band", "FILL": -10.0, "APPLY": "twice"}),
+    "replaced-logsum": (recurrent, {"FORM": "replaced"}),
+}
 GRIDS = {"strided": "thb", "blocked": "tp", "dense": "ht", "ragged": "bht", "anchored": "th"}
+GRIDS["recurrent"] = GRIDS["blocked"]
 TYPES = {
     "table": "*fp32",
     "scale": "fp32",

@@ -297,7 +297,7 @@ private:
                    {narrowed, addFactor(program.step, Values, first.type), tile}, OutputProduct);
 
     for (Outputs::Output &one : outputs.all)
-      one.function = recurrence.withMaskValue(one.function);
+      one.function = recurrence.ofPlainState(one.function);
     named = {
         {Argument::Max, max.result}, {Argument::Sum, sum.result}, {Argument::Output, out.result}};
     outputs.describe(program, formulas, Element::F32,

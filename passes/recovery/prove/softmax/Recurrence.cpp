@@ -1,5 +1,6 @@
 #include "passes/recovery/prove/softmax/Recurrence.h"
 
+#include "passes/recovery/prove/softmax/Powers.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <bit>
@@ -10,6 +11,8 @@ using llvm::ArrayRef;
 
 /// The places in a handover. A row's sum may be kept in several layouts, which all come last.
 enum : uint8_t { HandedOutput, HandedMaximum, HandedSums };
+
+static float realOf(Expr number) { return std::bit_cast<float>(uint32_t(number->value)); }
 
 Recurrence::Recurrence(Raised &raised) : raised(raised), terms(raised.algebra.terms) {
   for (const Trace &trace : raised.traces)
@@ -58,16 +61,35 @@ Handover Recurrence::resultsOf(const Trace &trace) {
   if (!results[HandedOutput])
     declineAt(trace.stores.front().placement.source, "irregular-element",
               "An output is no function of whole products.");
+  const Tile *divisor = stepEndingIn(*results[HandedOutput]).divisor;
+  if (divisor && !llvm::is_contained(results, divisor))
+    results.push_back(divisor);
   return results;
+}
+
+Step &Recurrence::stepEndingIn(const Tile &output) {
+  return steps.try_emplace(&output, raised.algebra, raised.solver, raised.raiser, output)
+      .first->second;
 }
 
 Handover Recurrence::stepBack(const Handover &after) {
   const Tile *output = after[HandedOutput], *maximum = after[HandedMaximum];
-  Step &step = steps.try_emplace(output, raised.algebra, raised.solver, *output).first->second;
-  for (size_t row = 0; maximum && row < maximum->terms.rows(); ++row)
-    if (maximum->terms.at(row, 0) != step.maximum->terms.at(row, 0))
-      declineAt(maximum->terms.at(row, 0), "not-online-softmax",
+  Step &step = stepEndingIn(*output);
+  for (size_t row = 0; maximum && row < maximum->terms.rows(); ++row) {
+    Expr handed = maximum->terms.at(row, 0), own = step.maximum->terms.at(row, 0);
+    if (handed != own && !standsForMaximum(terms, handed, own))
+      declineAt(handed, "not-online-softmax",
                 "A step starts from another maximum than the last one's.");
+    replacesMaximum |= handed != own;
+  }
+  isDivided = isDivided.value_or(step.divisor != nullptr);
+  auto isDivisor = [&](const Tile *sum) {
+    return llvm::equal(llvm::map_range(sum->terms.elements, wholeSum), step.divisor->terms.elements);
+  };
+  if (*isDivided != (step.divisor != nullptr) ||
+      (step.divisor && llvm::none_of(llvm::drop_begin(after, HandedSums), isDivisor)))
+    declineAt(step.weights.at(0, 0), "not-online-softmax",
+              "A step divides the accumulators by another sum than the next one multiplies by.");
   Raiser &raiser = raised.raiser;
   Handover before = {&raiser.raise(step.previous)};
   before.push_back(&raiser.raise(step.oldMax, {.readsTiles = false}));
@@ -95,6 +117,13 @@ void Recurrence::readStart(const History &history) {
   // A first rescaling from -inf multiplies the initial sum by zero.
   if (max->isConst(minusInfinity) && sum->isConst(floatOne))
     sum = terms.constant(0);
+  Expr least = stepOf(history.steps.front()).least;
+  for (const Visited &visited : history.steps)
+    if (stepOf(visited).least != least || (least && !(max->is(Opcode::Const) && sum->isConst(0))))
+      declineAt(stepOf(visited).maximum->terms.at(0, 0), "not-online-softmax",
+                "A row's maximum includes something that is not one of its scores.");
+  if (least && realOf(least) > realOf(max))
+    max = least;
   if (softmax.initialMax && (max != softmax.initialMax || sum != softmax.initialSum))
     declineAt(stepOf(history.steps.front()).maximum->terms.at(0, 0), "not-online-softmax",
               "The kernel's paths start from different maxima or sums.");
@@ -113,12 +142,11 @@ void Recurrence::findFloor() {
   auto floored = llvm::find_if(hiding, [](const Step *step) { return step->floor; });
   if (floored == hiding.end())
     return;
-  auto real = [](Expr number) { return std::bit_cast<float>(uint32_t(number->value)); };
   Expr masked = (*floored)->floor, start = softmax.initialMax;
   bool isKnown = start->is(Opcode::Const);
-  bool isNeutral = isKnown && real(start) >= real(masked);
+  bool isNeutral = isKnown && realOf(start) >= realOf(masked);
   constexpr float highestMaskValue = -1e4;
-  bool canRaise = real(masked) <= highestMaskValue && (!isKnown || softmax.initialSum->isConst(0));
+  bool canRaise = realOf(masked) <= highestMaskValue && (!isKnown || softmax.initialSum->isConst(0));
   if (llvm::any_of(hiding, [&](const Step *step) { return step->floor != masked; }) ||
       !(isNeutral || canRaise))
     declineAt((*floored)->maximum->terms.at(0, 0), "not-online-softmax",
@@ -127,13 +155,44 @@ void Recurrence::findFloor() {
     floor = masked;
 }
 
-/// If the maximum did start there, scores below the mask's value would lose their weight, even in a
-/// row that hides no key.
-Expr Recurrence::withMaskValue(Expr function) const {
+/// Only the accumulators over the sum are the same whatever number stood for the maximum.
+void Recurrence::requireQuotients(Expr function) const {
+  Expr out = terms.argument(Argument::Output), sum = terms.argument(Argument::Sum);
+  auto isState = [&](Expr part) {
+    return part == sum || part == terms.argument(Argument::Max) || (part == out && !*isDivided);
+  };
+  // A sum is zero only in a row that has seen nothing.
+  Expr zero = terms.constant(0), seen = Rewriter(terms, [&](Expr part) -> Expr {
+    bool tests = part->is(Opcode::FCmp) && llvm::is_contained(part->args(), sum) &&
+                 llvm::is_contained(part->args(), zero);
+    return tests ? replace(terms, part, sum, terms.constant(floatOne)) : nullptr;
+  })(function);
+  Powers quotient = Powers(out).multiply(Powers(sum), -1);
+  if (walk(seen, [&](Expr part) {
+        if (!*isDivided && part->width == 32 && Powers(part) == quotient)
+          return Visit::Skip;
+        return isState(part) ? Visit::Stop : Visit::Descend;
+      }))
+    declineAt(function, "not-online-softmax",
+              "An output shows the maximum or the sum, and a number may have replaced the maximum.");
+}
+
+Expr Recurrence::ofPlainState(Expr function) const {
+  if (replacesMaximum)
+    requireQuotients(function);
+  terms.origin = function->origin;
+  if (*isDivided) {
+    Expr out = terms.argument(Argument::Output), sum = terms.argument(Argument::Sum);
+    Expr any = terms.make(Opcode::FCmp, 1, {sum, terms.constant(0)}, unorderedNotEqual << variantShift);
+    Expr inverse = terms.make(Opcode::FApprox, 32, sum, rcpVariant << variantShift | flushBit);
+    function = replace(terms, function, out,
+                       terms.binary(Opcode::FMul, out, terms.select(any, inverse, terms.constant(0))));
+  }
+  // If the maximum did start at the floor, scores below it would lose their weight, even in a row
+  // that hides no key.
   if (floor == softmax.initialMax)
     return function;
   Expr max = terms.argument(Argument::Max);
-  terms.origin = function->origin;
   Expr seen =
       terms.make(Opcode::FCmp, 1, {max, softmax.initialMax}, unorderedNotEqual << variantShift);
   return replace(terms, function, max, terms.select(seen, max, floor));

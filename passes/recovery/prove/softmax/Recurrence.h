@@ -18,8 +18,8 @@ public:
   /// What an output's map calls one of the last step's results.
   static Argument nameOf(const Tile &result);
 
-  /// Gives `function` the maximum that the original has in a row that has seen nothing.
-  Expr withMaskValue(Expr function) const;
+  /// An output's function of the original's last state, as one of a plain online softmax's.
+  Expr ofPlainState(Expr function) const;
 
   /// Its start is set.
   Softmax softmax;
@@ -29,13 +29,20 @@ public:
 private:
   Handover resultsOf(const Trace &trace);
   Handover stepBack(const Handover &after);
+  Step &stepEndingIn(const Tile &output);
   void readStart(const History &history);
   void findFloor();
+  void requireQuotients(Expr function) const;
 
   Raised &raised;
   Terms &terms;
   std::map<const Path *, History> histories;
   std::map<const Tile *, Step> steps;
+  /// Whether the accumulators are kept divided by the sum.
+  std::optional<bool> isDivided;
+  /// Whether a row that has seen nothing goes on with a finite maximum, which later scores may not
+  /// reach.
+  bool replacesMaximum = false;
 };
 
 } // namespace resass::recovery

@@ -173,7 +173,17 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
                               terms.argument(Argument::OldMax));
   for (Expr factor : scale.begin()->first)
     addScale(factor, softmax);
-  for (const Step *step : steps)
+  for (const Step *step : steps) {
+    if (step->shift && readExponential(terms, step->shift, Argument::OldMax, false).scale != scale)
+      declineAt(step->shift, "not-online-softmax", "The exponents don't all have one scale.");
     for (Expr factor : step->scales)
       addScale(factor, softmax);
+  }
+}
+
+bool recovery::standsForMaximum(Terms &terms, Expr term, Expr maximum) {
+  Expr max = terms.argument(Argument::Max), function = replace(terms, term, maximum, max);
+  Expr empty = decideTests(terms, function, max, true, true);
+  return decideTests(terms, function, max, false, false) == max && empty->is(Opcode::Const) &&
+         std::isfinite(std::bit_cast<float>(static_cast<uint32_t>(empty->value)));
 }

@@ -26,6 +26,9 @@ struct Softmax {
 /// Checks that for `steps`, and completes `softmax`, whose start is set.
 void matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, Softmax &softmax);
 
+/// Whether `term` is `maximum`, with a finite number in place of -inf.
+bool standsForMaximum(Terms &terms, Expr term, Expr maximum);
+
 /// Whether two functions differ at most in which multiplications are fused, or in adding zero.
 bool isSameReal(Expr a, Expr b);
 

@@ -1,5 +1,6 @@
 #include "passes/recovery/prove/softmax/Step.h"
 
+#include "passes/recovery/prove/softmax/Powers.h"
 #include "passes/recovery/prove/softmax/Scores.h"
 #include "passes/recovery/prove/softmax/WeightMask.h"
 #include "passes/recovery/symbolic/Rewrite.h"
@@ -23,12 +24,14 @@ namespace {
 
 class StepReader {
 public:
-  StepReader(Algebra &algebra, Solver &solver, Step &step)
-      : algebra(algebra), terms(algebra.terms), solver(solver), step(step) {}
+  StepReader(Algebra &algebra, Solver &solver, Raiser &raiser, Step &step)
+      : algebra(algebra), terms(algebra.terms), solver(solver), raiser(raiser), step(step) {}
 
   void read(const Tile &output) {
     step.witnesses[OutputProduct] = output.witnesses;
     const Tile &product = readWeights(*output.inputs.front());
+    if (step.divisor || origin != step.maximum)
+      takeRowFactors();
     readRescaling(output.start);
     readFactors(product);
     Matrix scores = readMaximum(product);
@@ -36,6 +39,8 @@ public:
     step.floor = mask.finiteValue();
     matchScores(algebra, solver, product.terms, respell(scores, mask, product.terms, product.start),
                 step);
+    if (step.divisor && !step.factor.empty())
+      takeSumsFromFactors();
     readFunctions(scores, mask);
   }
 
@@ -53,16 +58,65 @@ private:
     }
     const Tile *product = nullptr;
     for (auto [input, uses] : llvm::zip(factor.inputs, factor.uses)) {
-      const Tile *&role = input->is(Tile::Kind::Product) ? product : step.maximum;
-      if (role || !(input->is(Tile::Kind::Product) || input->isMaximum))
+      bool isSum = input->is(Tile::Kind::Reduction) && !input->isMaximum;
+      const Tile *&role = input->is(Tile::Kind::Product) ? product
+                          : isSum                        ? step.divisor
+                          : origin                       ? step.maximum
+                                                         : origin;
+      if (role || !(input->is(Tile::Kind::Product) || input->is(Tile::Kind::Reduction)))
         declineAt(*llvm::find_if(uses.elements, std::identity()), "not-online-softmax",
                   "The weights depend on more than a score and its row's maximum.");
       role = input;
     }
+    step.maximum = step.maximum ? step.maximum : origin;
     if (!product || !step.maximum)
       declineAt(step.weights.at(0, 0), "not-online-softmax",
                 "The weights don't use a row's maximum.");
     return *product;
+  }
+
+  /// Leaves the weights without their shift and their division.
+  void takeRowFactors() {
+    step.shifts.resize(origin != step.maximum ? step.weights.rows() : 0);
+    for (auto [i, weight] : llvm::enumerate(step.weights.elements)) {
+      size_t row = i / step.weights.width;
+      Powers rest(weight);
+      if (step.divisor)
+        rest.multiply(Powers(step.divisor->terms.at(row, 0)));
+      auto isShift = [&](const auto &factor) {
+        return walk(factor.first, [&](Expr part) {
+          return part == step.maximum->terms.at(row, 0) ? Visit::Stop
+                 : part->is(Opcode::Dot) || part == origin->terms.at(row, 0) ? Visit::Skip
+                                                                             : Visit::Descend;
+        });
+      };
+      if (!step.shifts.empty()) {
+        if (auto found = llvm::find_if(rest.factors, isShift);
+            !step.shifts[row] && found != rest.factors.end())
+          step.shifts[row] = found->first;
+        rest.multiply(Powers(step.shifts[row] ? step.shifts[row] : weight), -1);
+      }
+      if (rest.factors.size() != 1 || rest != Powers(rest.factors.begin()->first))
+        declineAt(weight, "not-online-softmax",
+                  "A weight has another factor than its row's maximum and sum account for.");
+      weight = rest.factors.begin()->first;
+    }
+  }
+
+  /// Accumulators that are kept divided get back the last sum, and lose the new one.
+  void takeSumsFromFactors() {
+    std::vector<Expr> whole = step.factor;
+    auto isExponential = [](Expr term) { return term->is(Opcode::FApprox) || term->is(Opcode::Select); };
+    for (auto [factor, others] : llvm::zip(step.factor, step.divisor->start.elements))
+      if (others->count == 1 && isScaled(others->arg(0)))
+        factor = others->arg(0)->arg(!isExponential(others->arg(0)->arg(0)));
+    Matrix before = step.previousSum(raiser, *step.divisor);
+    for (auto [own, factor, old, sum] :
+         llvm::zip(whole, step.factor, before.elements, step.divisor->terms.elements)) {
+      if (Powers(own) != Powers(factor).multiply(Powers(wholeSum(old))).multiply(Powers(sum), -1))
+        declineAt(own, "not-online-softmax",
+                  "An accumulator is not rescaled as its row's maximum and sum have grown.");
+    }
   }
 
   void readRescaling(const Matrix &starts) {
@@ -80,8 +134,9 @@ private:
       for (Expr element : scaled) {
         if (!element->is(Opcode::FMul))
           declineAt(element, "not-online-softmax", "An accumulator is not rescaled between steps.");
-        llvm::copy_if(element->args(), std::back_inserter(candidates), [](Expr operand) {
-          return operand->is(Opcode::FApprox) || operand->is(Opcode::Select);
+        llvm::copy_if(element->args(), std::back_inserter(candidates), [&](Expr operand) {
+          return operand->is(Opcode::FApprox) || operand->is(Opcode::Select) ||
+                 (step.divisor && operand->is(Opcode::FMul));
         });
       }
       Expr factor = candidates.empty() ? nullptr : candidates[mostCommon<Expr, ById>(candidates)];
@@ -119,10 +174,15 @@ private:
     Matrix scores = maximum.inputs.front()->terms;
     std::ranges::replace(scores.elements, nullptr, lowest);
     for (auto [row, others] : llvm::enumerate(maximum.start.elements)) {
-      if (!llvm::all_equal(others->args()))
+      llvm::SmallVector<Expr, 2> olds(others->args());
+      auto least = llvm::find_if(olds, [](Expr old) { return old->is(Opcode::Const); });
+      Expr own = llvm::all_equal(olds) || least == olds.end() ? nullptr : *least;
+      llvm::erase(olds, own);
+      if (!llvm::all_equal(olds) || (row && own != step.least))
         declineAt(maximum.terms.at(row, 0), "not-online-softmax",
                   "A row's maximum includes something that is not one of its scores.");
-      step.oldMax.elements.push_back(others->count ? others->arg(0) : lowest);
+      step.least = own;
+      step.oldMax.elements.push_back(olds.empty() ? lowest : olds.front());
       Expr &blank = step.blank.emplace_back();
       for (auto [weight, dot] : llvm::zip(step.weights.row(row), product.terms.row(row))) {
         blank = dot || blank ? blank : weight;
@@ -149,11 +209,11 @@ private:
   }
 
   void readFunctions(const Matrix &scores, const WeightMask &mask) {
-    ArrayRef<Expr> maxima = step.maximum->terms.elements;
+    ArrayRef<Expr> origins = origin->terms.elements, maxima = step.maximum->terms.elements;
     Function weight(algebra, "the weights");
     step.zeroesHidden = true;
     for (auto [i, element] : llvm::enumerate(step.weights.elements)) {
-      Expr max = maxima[i / scores.width];
+      Expr max = origins[i / scores.width];
       if (element == step.blank[i / scores.width])
         continue;
       auto [power, score] = mask.unmask(element, scores.elements[i], max);
@@ -161,39 +221,44 @@ private:
       weight.add(power, {{score, Argument::Score}, {max, Argument::Max}});
     }
     step.weight = weight.finish(1);
-    for (auto [blank, max] : llvm::zip(step.blank, maxima)) {
+    for (auto [blank, max] : llvm::zip(step.blank, origins)) {
       Expr hidden = replace(terms, step.weight, terms.argument(Argument::Score),
                             terms.constant(minusInfinity));
       if (blank && blank != replace(terms, hidden, terms.argument(Argument::Max), max))
         declineAt(blank, "irregular-element", "A weight doesn't depend on a score of its own.");
     }
     step.witnesses[Weighting] = weight.witnesses;
-    if (step.factor.empty())
-      return;
-    Function rescale(algebra, "the rescaling");
-    for (auto [factor, old, max] : llvm::zip(step.factor, step.oldMax.elements, maxima))
-      rescale.add(factor, {{old, Argument::OldMax}, {max, Argument::Max}});
-    step.rescale = rescale.finish(1);
+    auto readFactor = [&](ArrayRef<Expr> factors, ArrayRef<Expr> olds) {
+      Function rescale(algebra, "the rescaling");
+      for (auto [factor, old, max] : llvm::zip(factors, olds, maxima))
+        rescale.add(factor, {{old, Argument::OldMax}, {max, Argument::Max}});
+      step.witnesses[Rescaling].insert(rescale.witnesses.begin(), rescale.witnesses.end());
+      return factors.empty() ? nullptr : rescale.finish(1);
+    };
+    step.shift = readFactor(step.shifts, origins);
+    step.rescale = readFactor(step.factor, step.oldMax.elements);
     // Where the old maximum is the constant -inf, a test for -inf has been mistaken for it.
-    if (Expr old = step.oldMax.at(0, 0); old->isConst(minusInfinity))
+    if (Expr old = step.oldMax.at(0, 0); step.rescale && old->isConst(minusInfinity))
       step.rescale = Rewriter(terms, [&](Expr part) {
         return part->is(Opcode::FCmp) ? replace(terms, part, terms.argument(Argument::OldMax), old)
                                       : nullptr;
       })(step.rescale);
-    step.witnesses[Rescaling] = rescale.witnesses;
   }
 
   Algebra &algebra;
   Terms &terms;
   Solver &solver;
+  Raiser &raiser;
   Step &step;
+  /// The maximum that the exponents start from.
+  const Tile *origin = nullptr;
 };
 
 } // namespace
 
-Step::Step(Algebra &algebra, Solver &solver, const Tile &output)
+Step::Step(Algebra &algebra, Solver &solver, Raiser &raiser, const Tile &output)
     : values(output.inputs[1]), type(output.terms.at(0, 0)->variant<Element>()) {
-  StepReader(algebra, solver, *this).read(output);
+  StepReader(algebra, solver, raiser, *this).read(output);
 }
 
 Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
@@ -215,15 +280,19 @@ Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
     if (!summand && own == blank[place / weights.width])
       continue;
     if (summand && !sumsRounded)
-      sumsRounded = isRounded(summand, place);
-    if (!summand || !(*sumsRounded ? isRounded(summand, place) : summand == own))
+      sumsRounded = !divisor && isRounded(summand, place);
+    auto isWeight = [&] {
+      return shifts.empty() ? summand == own
+                            : Powers(summand) == Powers(own).multiply(Powers(shifts[place / weights.width]));
+    };
+    if (!summand || !(*sumsRounded ? isRounded(summand, place) : isWeight()))
       reject(summand ? summand : own);
   }
   witnesses[Summing].insert(sum.witnesses.begin(), sum.witnesses.end());
 
   Matrix before{{}, 1};
   for (auto [row, others] : llvm::enumerate(sum.start.elements)) {
-    Expr scale = isFirst() ? nullptr : factor[row];
+    Expr scale = factor.empty() ? nullptr : factor[row];
     std::vector<Expr> parts;
     for (Expr other : others->args())
       if (isScaled(other) && llvm::is_contained(other->args().take_front(2), scale))

@@ -2,6 +2,9 @@
 //
 //   S = Q K^T     X = mask(score(S))     m' = max(m, rowmax X)
 //   P = weight(X, m')     a = rescale(m, m')     O' = a O + narrow(P) V     l' = a l + rowsum P
+//
+// P may be the product of a weight relative to another number and a shift from that to m'. And the
+// accumulators may be kept divided by the sum: O' = (a l / l') O + narrow(P / l') V.
 #pragma once
 
 #include "passes/recovery/raise/Raiser.h"
@@ -25,14 +28,16 @@ enum Role : uint8_t {
 
 struct Step {
   /// Declines unless `output` is the product in which a step ends.
-  Step(Algebra &algebra, Solver &solver, const Tile &output);
-
-  bool isFirst() const { return !rescale; }
+  Step(Algebra &algebra, Solver &solver, Raiser &raiser, const Tile &output);
 
   /// Checks that `sum` is `factor * previous + rowsum P`, and gives `previous`.
   Matrix previousSum(Raiser &raiser, const Tile &sum);
 
   const Tile *queries = nullptr, *keys = nullptr, *values, *maximum = nullptr;
+  /// The sum by which the accumulators are divided, or null.
+  const Tile *divisor = nullptr;
+  /// A number that the maximum takes besides the scores and the last maximum, or null.
+  Expr least = nullptr;
   Element type;
   /// Over Argument::Product, and over Row and Key relative to the tile. It holds the part of the
   /// mask that is not a set of bounds.
@@ -48,17 +53,22 @@ struct Step {
   std::set<Expr, ById> scales;
   /// Over Argument::Score and Max, and over OldMax and Max. No rescale in the first step.
   Expr weight = nullptr, rescale = nullptr;
+  /// Like the rescale, if the weights have a shift. Their function then calls its start Max.
+  Expr shift = nullptr;
   /// Whether a sum takes the weights as the product does. Unset while none is known.
   std::optional<bool> sumsRounded;
 
   /// The terms of this step, for each row or element.
   Matrix oldMax{{}, 1}, weights, narrowed, previous;
-  std::vector<Expr> factor;
+  std::vector<Expr> factor, shifts;
   /// For each row, the weight of the keys that the compiler already knew to be hidden, or null.
   std::vector<Expr> blank;
 
   std::array<Witnesses, RoleCount> witnesses;
 };
+
+/// A sum that has only one part, as that part.
+inline Expr wholeSum(Expr sum) { return sum->is(Opcode::List) && sum->count == 1 ? sum->arg(0) : sum; }
 
 /// The first load that a factor is made of.
 const Tile &firstLoad(const Tile &factor);
