@@ -6,11 +6,11 @@ using namespace resass::recovery;
 void recovery::guardVectors(Algebra &algebra, TileProgram &program) {
   Terms &terms = algebra.terms;
   Expr all = terms.truth(true);
-  auto require = [&](Expr size, const Reference &reference) {
+  auto require = [&](Expr size, const Reference &reference, int64_t repeats = 1) {
     if (!size || !(size->uses & UsesDevice) || reference.view.width)
       return;
     int64_t unit = std::max(8U, 16 / reference.view.bytes);
-    all = terms.both(all, algebra.whenMultiple(size, unit));
+    all = terms.both(all, algebra.whenMultiple(size, unit * repeats));
     if (all->isConst(0))
       declineAt(
           size, "irregular-condition",
@@ -23,7 +23,7 @@ void recovery::guardVectors(Algebra &algebra, TileProgram &program) {
         continue;
       require(load.view.columns, load);
       if (load.axes.back() == Axis::Key && !program.pitch)
-        require(countWithin(algebra, algebra.congruent(program.end) - 1, load.repeats), load);
+        require(program.end, load, load.repeats);
     }
   for (const TileProgram::Store &store : program.stores)
     require(store.reference.view.columns, store.reference);

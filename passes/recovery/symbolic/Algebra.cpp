@@ -59,7 +59,9 @@ static Poly withoutLowBits(const Poly &poly) {
 }
 
 Poly Algebra::upperWord(const Poly &poly) {
-  Poly low = poly.asWord(), excess = poly - low, carried = excess.constant() >> 32;
+  // Half a number is rounded down, and not its negative.
+  Poly low = (poly * -1).asWord().withoutConstant() * -1 + static_cast<int32_t>(poly.constant());
+  Poly excess = poly - low, carried = excess.constant() >> 32;
   for (const Poly::Part &part : excess.parts())
     carried += Poly(part.monomial, part.coefficient >> 32);
   Range values = range(low, nullptr);
