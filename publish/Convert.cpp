@@ -1,6 +1,5 @@
 #include "publish/Convert.h"
 
-#include "dialects/sass/Lift.h"
 #include "lifter/container/Clusters.h"
 #include "lowering/launch/Overlap.h"
 #include "publish/Receipt.h"
@@ -28,7 +27,7 @@ publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
     throw Decline("clusters", "The cubin has the kernel run in clusters.");
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   StageCallback dumpStage = stageDumper(options.compilation);
-  auto module = sass::liftFunction(&context, image, kernel);
+  auto module = liftForRecovery(&context, image, kernel);
   dumpStage("sass", *module);
   recoverTileProgram(*module, options.recovery, dumpStage);
   lowering::Compiled compiled = lowering::compile(*module, options.compilation);

@@ -1,6 +1,5 @@
 #include "verify/Verify.h"
 
-#include "dialects/sass/Lift.h"
 #include "passes/recovery/Recover.h"
 #include "verify/Comparison.h"
 #include "verify/Relaunch.h"
@@ -80,7 +79,7 @@ private:
 
   tile::KernelOp program() {
     if (!recovered) {
-      recovered = sass::liftFunction(context, request.originalImage, request.original);
+      recovered = liftForRecovery(context, request.originalImage, request.original);
       recoverTileProgram(*recovered, {.threads = block()[0]});
     }
     return *recovered->getOps<tile::KernelOp>().begin();

@@ -1,6 +1,6 @@
 #include "passes/recovery/Recover.h"
 
-#include "dialects/sass/Sass.h"
+#include "dialects/sass/Lift.h"
 #include "dialects/support/Witness.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -79,8 +79,9 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
       }
       function.erase();
     }
-    for (auto callee : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>()))
-      callee.erase();
+    for (Operation &rest : llvm::make_early_inc_range(*getOperation().getBody()))
+      if (llvm::isa<func::FuncOp, thread::DataOp>(rest))
+        rest.erase();
   }
 
   Option<unsigned> threads{*this, "threads", llvm::cl::desc("The size of the original's block")};
@@ -89,6 +90,12 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
 
 std::unique_ptr<Pass> resass::createRecoverTiles(const RecoverOptions &options) {
   return std::make_unique<RecoverTiles>(options);
+}
+
+OwningOpRef<ModuleOp> resass::liftForRecovery(MLIRContext *context, const Cubin &cubin,
+                                              const Function &kernel) {
+  return cubin.elf.find(".nv.constant2." + kernel.name) ? sass::liftWithData(context, cubin, &kernel)
+                                                        : sass::liftFunction(context, cubin, kernel);
 }
 
 void resass::checkOptions(const RecoverOptions &options) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/tile/Tile.h"
+#include "lifter/container/Cubin.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
@@ -30,5 +31,9 @@ std::unique_ptr<mlir::Pass> createRecoverTiles(const RecoverOptions &options = {
 
 /// What the kernel computes, in a few lines.
 std::string explain(tile::KernelOp kernel);
+
+/// The kernel in the sass dialect, with the numbers that its compiler put in a constant bank.
+mlir::OwningOpRef<mlir::ModuleOp> liftForRecovery(mlir::MLIRContext *context, const Cubin &cubin,
+                                                  const Function &kernel);
 
 } // namespace resass

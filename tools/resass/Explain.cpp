@@ -1,4 +1,3 @@
-#include "dialects/sass/Lift.h"
 #include "passes/recovery/Recover.h"
 #include "tools/resass/Input.h"
 
@@ -17,7 +16,7 @@ public:
   int run() override {
     return input.withFunction([&](const Selection &selection) {
       mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-      auto module = sass::liftFunction(&context, selection.cubin(), *selection.function);
+      auto module = liftForRecovery(&context, selection.cubin(), *selection.function);
       recoverTileProgram(*module, recovery);
       std::string text;
       llvm::raw_string_ostream out(text);

@@ -55,6 +55,26 @@ Poly Algebra::withoutComplements(const Poly &address) {
   });
 }
 
+/// Where an address counts a stride both in elements and in pairs, the stride must be even.
+Poly Algebra::withWholeStrides(const Poly &address) {
+  Poly result = address;
+  for (const Poly::Part &part : address.parts())
+    for (Expr half : llvm::make_filter_range(part.monomial, halvesParameter)) {
+      Poly stride = Poly::atom(half->arg(0));
+      auto hasStride = [&](const Poly::Part &other) {
+        return llvm::is_contained(other.monomial, half->arg(0));
+      };
+      if (part.coefficient % 2 || llvm::none_of(address.parts(), hasStride))
+        continue;
+      assumeMultiple(stride, 2);
+      noWrap = true;
+      result += Poly(*part.monomial.over({half}), part.coefficient / 2) *
+                (stride - Poly({half}, 2));
+      break;
+    }
+  return result;
+}
+
 Poly Algebra::joinParameters(const Poly &address) {
   std::set<Expr, ById> lowWords;
   for (const Poly::Part &part : llvm::make_filter_range(address.parts(), inUpperWord))
@@ -155,7 +175,7 @@ Poly Algebra::splitOnSelect(Expr term, const Poly &joined, unsigned depth) {
 }
 
 Poly Algebra::resolve(Expr term, unsigned depth) {
-  Poly joined = joinParameters(congruent(term));
+  Poly joined = withWholeStrides(joinParameters(congruent(term)));
   return depth == maxCaseDepth ? joined : splitOnSelect(term, joined, depth);
 }
 

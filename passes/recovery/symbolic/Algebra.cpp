@@ -184,7 +184,7 @@ Poly Algebra::expandBitwise(Expr term) {
 Poly Algebra::expandShiftRight(Expr term) {
   Expr operand = term->arg(0);
   uint64_t bits = term->arg(1)->value;
-  if (term->width != 32 || !term->arg(1)->is(Opcode::Const) || bits > 31)
+  if (term->width != 32 || !term->arg(1)->is(Opcode::Const) || bits > 31 || halvesParameter(term))
     return Poly::atom(term);
   if (term->is(Opcode::LShr))
     return upperWord(unsignedValue(operand) * powerOfTwo(32 - bits));

@@ -18,6 +18,11 @@ struct Range {
   bool within(__int128 from, __int128 to) const { return from <= low && high <= to; }
 };
 
+/// `nvcuda::wmma` counts a stride in pairs of elements. That stays an atom.
+inline bool halvesParameter(Expr term) {
+  return term->is(Opcode::LShr) && term->arg(0)->is(Opcode::Param) && term->arg(1)->isConst(1);
+}
+
 class Algebra {
 public:
   /// Sizes that enter signed arithmetic are at most this in magnitude, so that it can't wrap.
@@ -102,6 +107,7 @@ private:
   int64_t mostBlocks(unsigned axis) const;
   Range deriveRange(Expr atom, std::vector<Expr> *limits);
   Poly withoutComplements(const Poly &address);
+  Poly withWholeStrides(const Poly &address);
   Poly joinParameters(const Poly &address);
   Expr withOutcome(Expr term, Expr condition, bool holds);
   Poly splitOnSelect(Expr term, const Poly &joined, unsigned depth);

@@ -137,6 +137,8 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
       return dividend.low >= 0 && operand(1).low > 0 ? Range{0, dividend.high} : wordRange;
     return {dividend.low / atom->arg(1)->value, dividend.high / atom->arg(1)->value};
   }
+  case Opcode::LShr:
+    return halvesParameter(atom) ? Range{0, INT32_MAX} : wordRange;
   case Opcode::Shl:
     return limitedAtoms.count(atom) ? Range{1, 1 << shiftLimit} : wordRange;
   case Opcode::SMin: {

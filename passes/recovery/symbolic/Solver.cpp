@@ -125,6 +125,8 @@ private:
         return z3::max(operand(0), operand(1));
       if (term->is(Opcode::Abs) && algebra.range(term).low == 0)
         return z3::abs(operand(0));
+      if (halvesParameter(term))
+        return unsignedValue(term->arg(0)) / 2;
       if (term->is(Opcode::Select))
         return z3::ite(condition(term->arg(0)), operand(1), operand(2));
       if (term->is(Opcode::SDiv) && term->arg(1)->is(Opcode::Const)) {
