@@ -166,3 +166,11 @@ Expr Comparisons::narrow(Expr equal, Expr lower, Expr upper) {
                                      : unsignedLess(lower->arg(0), lower->arg(1));
   return inverted ? terms.negation(less) : less;
 }
+
+Expr Comparisons::withSignedShift(Expr term) {
+  bool shiftsSize = term->is(Opcode::LShr) && term->arg(1)->is(Opcode::Const) &&
+                    term->arg(0)->is(Opcode::Add) && term->arg(0)->arg(0)->is(Opcode::Param) &&
+                    term->arg(0)->arg(1)->is(Opcode::Const) && term->arg(1)->value < 16;
+  return shiftsSize && isNonNegative(term->arg(0)) ? terms.make(Opcode::AShr, 32, term->args())
+                                                   : term;
+}

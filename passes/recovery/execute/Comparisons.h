@@ -19,6 +19,9 @@ public:
     return condition->is(Opcode::Const) ? condition : rewrite(condition);
   }
 
+  /// `term`, with a shift that takes the sign along if it shifts a size that has none.
+  Expr withSignedShift(Expr term);
+
   /// `term` without the selects that are decided. This is slow.
   Expr decided(Expr term) { return decide(term); }
 

@@ -218,6 +218,18 @@ bool Hypothesis::primes(Expr left, Expr first) {
          isSameOnEntry(toPrologue(left), first);
 }
 
+/// If `word` is that of a copy which may not have been made: the same, but undefined in that case.
+static Expr withoutStale(Terms &terms, Expr word) {
+  if (!word->is(Opcode::Select))
+    return nullptr;
+  for (unsigned arm : {1, 2}) {
+    Expr made = arm == 1 ? word->arg(0) : terms.negation(word->arg(0));
+    if (Expr load = word->arg(arm); load->is(Opcode::Load) && word->arg(3 - arm)->uses & (UsesData | UsesUndefined))
+      return terms.select(made, load, terms.leaf(Opcode::Undefined, 0));
+  }
+  return nullptr;
+}
+
 /// As much of `left` as the place held on entry too, or null. The rest of a word may be stale.
 Expr Hypothesis::partsLeft(Expr left, Expr first) {
   if (primes(left, first))
@@ -225,6 +237,13 @@ Expr Hypothesis::partsLeft(Expr left, Expr first) {
   // An offset without a sign wraps before the first iteration. Its polynomial goes on evenly.
   if (Expr plain = withPlainAddresses(left); plain != left && primes(plain, first))
     return plain;
+  if (Expr own = withoutStale(terms, left), initial = withoutStale(terms, first); own && initial) {
+    auto isCopied = [](Expr arm) { return arm->is(Opcode::Load); };
+    auto copyIn = [&](Expr word) { return *llvm::find_if(word->args(), isCopied); };
+    if (primes(whenItGives(terms, own, isCopied), whenItGives(terms, initial, isCopied)) &&
+        primes(copyIn(own), copyIn(initial)))
+      return own;
+  }
   if (!left->is(Opcode::Pack) || left->width != 32 || left->uses & UsesDot)
     return nullptr;
   Expr low =
@@ -233,7 +252,7 @@ Expr Hypothesis::partsLeft(Expr left, Expr first) {
 }
 
 bool Hypothesis::leaves(Expr claimed, Expr next) {
-  if (next == claimed || withPlainAddresses(next) == claimed)
+  if (next == claimed || withPlainAddresses(next) == claimed || withoutStale(terms, next) == claimed)
     return true;
   return claimed->is(Opcode::Pack) && claimed->arg(1)->is(Opcode::Undefined) &&
          leaves(claimed->arg(0), terms.half(next, 0));

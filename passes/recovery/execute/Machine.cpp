@@ -99,7 +99,7 @@ void Machine::compute(const Statement &statement) {
                    : terms.make(statement.op, statement.width, args, statement.value);
       result = maxima.representative(result);
       if (result->width == 32 && !(result->uses & ~UsesBlock))
-        result = withoutShift(algebra, withQuotient(algebra, result));
+        result = comparisons.withSignedShift(withoutShift(algebra, withQuotient(algebra, result)));
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;

@@ -2,7 +2,7 @@
 
 #include "passes/recovery/execute/Machine.h"
 
-#include "passes/recovery/symbolic/Rewrite.h"
+#include "passes/recovery/symbolic/Division.h"
 #include "support/Error.h"
 
 using namespace resass;
@@ -11,6 +11,9 @@ using namespace resass::recovery;
 static constexpr uint32_t maxStackBytes = 1 << 16;
 
 uint32_t Machine::concreteAddress(Expr address, unsigned alignment) const {
+  // A stage's number may be a remainder of the loop's counter.
+  if (address->uses == UsesIteration)
+    address = algebra.canonical(findingQuotients(algebra)(address));
   // A compiler may compute it under the condition of a branch that has since been taken.
   if (!address->is(Opcode::Const))
     address = comparisons.decided(address);
