@@ -224,6 +224,7 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
       .Case([&](thread::MmaOp mma) {
         act(Action::Mma, elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
       })
+      .Case([&](thread::TransposeOp) { act(Action::Transpose); })
       .Case([&](thread::ShuffleOp) { act(Action::Shuffle); })
       .Case([&](thread::BallotOp) { act(Action::Ballot); })
       .Case([&](thread::UniformOp) { act(Action::Uniform); })

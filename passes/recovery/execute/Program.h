@@ -33,6 +33,7 @@ enum class Action : uint8_t {
   AddGlobal,
   CopyAsync,
   LoadMatrix,
+  Transpose,
   Shuffle,
   Ballot,
   Uniform,

@@ -11,21 +11,24 @@ using namespace resass::recovery;
 /// In matrix fragments, each group of four lanes holds one row.
 static constexpr unsigned quad = 4;
 
+/// What `lane` holds of the transpose of an 8 x 8 matrix, of which each lane has one of `words`.
+static Expr transposedWord(Terms &terms, llvm::ArrayRef<Expr> words, unsigned lane) {
+  unsigned group = lane / quad, pair = lane % quad;
+  auto element = [&](unsigned row) { return terms.half(words[row * quad + group / 2], group % 2); };
+  return terms.pack(element(2 * pair), element(2 * pair + 1));
+}
+
 void Machine::loadMatrix(const Statement &statement, unsigned first) {
   for (unsigned matrix = 0; matrix < statement.resultCount; ++matrix) {
-    std::array<std::array<Expr, quad>, 8> rows{};
-    for (auto [row, words] : llvm::enumerate(rows)) {
+    std::array<Expr, warpSize> words{};
+    for (unsigned row = 0; row < 8; ++row) {
       uint32_t address = concreteAddress(operand(statement, 0, first + 8 * matrix + row), 16);
-      for (auto [i, word] : llvm::enumerate(words))
-        word = state.shared.read(terms, address + 4 * i, first / warpSize);
+      for (unsigned i = 0; i < quad; ++i)
+        words[row * quad + i] = state.shared.read(terms, address + 4 * i, first / warpSize);
     }
-    for (unsigned lane = 0; lane < warpSize; ++lane) {
-      unsigned group = lane / quad, pair = lane % quad;
-      auto element = [&](unsigned row) { return terms.half(rows[row][group / 2], group % 2); };
+    for (unsigned lane = 0; lane < warpSize; ++lane)
       at(statement.result + matrix, first + lane) =
-          statement.value ? terms.pack(element(2 * pair), element(2 * pair + 1))
-                          : rows[group][pair];
-    }
+          statement.value ? transposedWord(terms, words, lane) : words[lane];
   }
 }
 
@@ -91,6 +94,10 @@ void Machine::runWarp(const Statement &statement, unsigned first, const Mask &ac
   if (statement.action == Action::LoadMatrix)
     return loadMatrix(statement, first);
   for (auto [lane, result] : llvm::enumerate(results)) {
+    if (statement.action == Action::Transpose) {
+      result = transposedWord(terms, inputs, lane);
+      continue;
+    }
     Expr source = operand(statement, 1, first + lane);
     if (!source->is(Opcode::Const))
       throw Decline("not-attention",

@@ -105,6 +105,10 @@ CUDA = {
                       STAGED=True),
     "cuda-wmma": cuda("Tiled", "128x64x32", "alpha beta", out="fp32", whole="mnk", stages=1,
                       ORDER="nm"),
+    "cuda-wmma-stages": cuda("Tiled", "64x64x32", "alpha beta", out="fp32", whole="mnk",
+                             ORDER="nm"),
+    "cuda-wmma-direct": cuda("Tiled", "64x64x16", "alpha beta", out="fp32", whole="mnk", stages=0,
+                             ORDER="nm"),
 }
 # fmt: on
 VARIANTS = DENSE | FUSED | QUANTIZED | CUDA

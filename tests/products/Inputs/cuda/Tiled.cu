@@ -1,7 +1,9 @@
-// C = alpha A B + beta C for row-major matrices of whole tiles, with nvcuda::wmma.
+// C = alpha A B + beta C for row-major matrices of whole tiles, with nvcuda::wmma. With several
+// stages the step's number picks one, and with none the fragments come straight from global memory.
 
 #include "Settings.h"
 
+#include <cuda_pipeline.h>
 #include <mma.h>
 
 using namespace nvcuda;
@@ -11,8 +13,11 @@ __device__ void copyTile(Element (&tile)[rows][columns + 8], const Element *from
 #pragma unroll
   for (int i = 0; i < rows * columns / 8; i += threads) {
     int row = (i + threadIdx.x) / (columns / 8), column = threadIdx.x % (columns / 8) * 8;
-    reinterpret_cast<uint4 &>(tile[row][column]) =
-        reinterpret_cast<const uint4 &>(from[row * leading + column]);
+    if constexpr (stages > 1)
+      __pipeline_memcpy_async(&tile[row][column], &from[row * leading + column], sizeof(uint4));
+    else
+      reinterpret_cast<uint4 &>(tile[row][column]) =
+          reinterpret_cast<const uint4 &>(from[row * leading + column]);
   }
 }
 
@@ -20,8 +25,6 @@ extern "C" __global__ __launch_bounds__(threads) void tiled(const Element *a, co
                                                             float *c, int, int, int k, int lda,
                                                             int ldb, int ldc, float alpha,
                                                             float beta) {
-  __shared__ alignas(32) Element tileA[tileM][tileK + 8];
-  __shared__ alignas(32) Element tileB[tileK][tileN + 8];
   int top = blockIdx.y * tileM, left = blockIdx.x * tileN;
   int row = threadIdx.x / 32 / warpsN * warpM, column = threadIdx.x / 32 % warpsN * warpN;
 
@@ -31,27 +34,48 @@ extern "C" __global__ __launch_bounds__(threads) void tiled(const Element *a, co
     for (Accumulator &sum : line)
       wmma::fill_fragment(sum, 0);
 
-  for (int start = 0; start < k; start += tileK) {
-    copyTile<tileM, tileK>(tileA, a + top * lda + start, lda);
-    copyTile<tileK, tileN>(tileB, b + start * ldb + left, ldb);
-    __syncthreads();
+  auto multiply = [&](const Element *lefts, int leftStep, const Element *rights, int rightStep) {
 #pragma unroll
     for (int depth = 0; depth < tileK; depth += 16) {
-      wmma::fragment<wmma::matrix_b, 16, 16, 16, Element, wmma::row_major> rights[warpN / 16];
+      wmma::fragment<wmma::matrix_b, 16, 16, 16, Element, wmma::row_major> seconds[warpN / 16];
 #pragma unroll
       for (int n = 0; n < warpN / 16; ++n)
-        wmma::load_matrix_sync(rights[n], &tileB[depth][column + 16 * n], tileN + 8);
+        wmma::load_matrix_sync(seconds[n], rights + depth * rightStep + column + 16 * n, rightStep);
 #pragma unroll
       for (int m = 0; m < warpM / 16; ++m) {
-        wmma::fragment<wmma::matrix_a, 16, 16, 16, Element, wmma::row_major> factor;
-        wmma::load_matrix_sync(factor, &tileA[row + 16 * m][depth], tileK + 8);
+        wmma::fragment<wmma::matrix_a, 16, 16, 16, Element, wmma::row_major> first;
+        wmma::load_matrix_sync(first, lefts + (row + 16 * m) * leftStep + depth, leftStep);
 #pragma unroll
         for (int n = 0; n < warpN / 16; ++n)
-          wmma::mma_sync(sums[m][n], factor, rights[n], sums[m][n]);
+          wmma::mma_sync(sums[m][n], first, seconds[n], sums[m][n]);
       }
     }
+  };
+
+#if SET_STAGES == 0
+  for (int start = 0; start < k; start += tileK)
+    multiply(a + top * lda + start, lda, b + start * ldb + left, ldb);
+#else
+  __shared__ alignas(32) Element tileA[stages][tileM][tileK + 8];
+  __shared__ alignas(32) Element tileB[stages][tileK][tileN + 8];
+  int steps = k / tileK;
+  auto fetch = [&](int step) {
+    if (step < steps) {
+      copyTile<tileM, tileK>(tileA[step % stages], a + top * lda + step * tileK, lda);
+      copyTile<tileK, tileN>(tileB[step % stages], b + step * tileK * ldb + left, ldb);
+    }
+    __pipeline_commit();
+  };
+  for (int step = 0; step < stages - 1; ++step)
+    fetch(step);
+  for (int step = 0; step < steps; ++step) {
+    fetch(step + stages - 1);
+    __pipeline_wait_prior(stages - 1);
+    __syncthreads();
+    multiply(tileA[step % stages][0], tileK + 8, tileB[step % stages][0], tileN + 8);
     __syncthreads();
   }
+#endif
 
 #pragma unroll
   for (int m = 0; m < warpM / 16; ++m) {
