@@ -23,14 +23,24 @@ bool resass::isBlockSize(unsigned threads) {
 static void recoverWith(func::FuncOp function, unsigned threads) {
   if (!isBlockSize(threads))
     throw Decline("not-attention", "The block is not made of whole warps.");
-  Terms terms;
-  Algebra algebra(terms);
-  Solver solver(algebra);
-  Execution execution = explore(Program(function.getBody(), threads), algebra, solver);
-  TileProgram program = prove(algebra, solver, std::move(execution));
   auto paramBytes = function->getAttrOfType<IntegerAttr>(meaning::paramBytesName);
-  OpBuilder builder(function);
-  emitKernel(builder, algebra, program, threads, paramBytes ? paramBytes.getInt() : 0);
+  // An unsigned comparison may be meant to take a negative number for a large one. So a parameter
+  // is guarded as a plain size only once recovery has failed without that.
+  for (PlainSizes sizes;;) {
+    Terms terms;
+    Algebra algebra(terms, sizes);
+    Solver solver(algebra);
+    try {
+      Execution execution = explore(Program(function.getBody(), threads), algebra, solver);
+      TileProgram program = prove(algebra, solver, std::move(execution));
+      OpBuilder builder(function);
+      return emitKernel(builder, algebra, program, threads, paramBytes ? paramBytes.getInt() : 0);
+    } catch (const Decline &decline) {
+      if (decline.cause == "block-size" || algebra.wantedSizes == sizes)
+        throw;
+      sizes = algebra.wantedSizes;
+    }
+  }
 }
 
 /// The block is the smallest that loads its tiles whole. A smaller one fails early and cheaply.
@@ -94,8 +104,9 @@ std::unique_ptr<Pass> resass::createRecoverTiles(const RecoverOptions &options) 
 
 OwningOpRef<ModuleOp> resass::liftForRecovery(MLIRContext *context, const Cubin &cubin,
                                               const Function &kernel) {
-  return cubin.elf.find(".nv.constant2." + kernel.name) ? sass::liftWithData(context, cubin, &kernel)
-                                                        : sass::liftFunction(context, cubin, kernel);
+  return cubin.elf.find(".nv.constant2." + kernel.name)
+             ? sass::liftWithData(context, cubin, &kernel)
+             : sass::liftFunction(context, cubin, kernel);
 }
 
 void resass::checkOptions(const RecoverOptions &options) {

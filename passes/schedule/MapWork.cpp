@@ -140,7 +140,8 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   Integer dealt = seats.max(1);
   auto lastLongest = hopper::LastLongestMark::of(source);
   Integer rounds = items.ceilDiv(dealt), isUnknown = readsSizes(b, source);
-  Integer keepsCouples = isUnknown.select(isUnknown.like(0), (rounds > 4) & (lastLongest != nullptr));
+  Integer keepsCouples =
+      isUnknown.select(isUnknown.like(0), (rounds > 4) & (lastLongest != nullptr));
   Integer waves = countWaves(b, source, rounds, rows, isUnknown)
                       .min(keepsCouples.select((rounds - 1) >> 1, rounds))
                       .max(1);

@@ -90,7 +90,8 @@ Integer Share::itemOf(Integer round, std::optional<Integer> coupled) const {
   Integer first = round * seats;
   if (!coupled)
     return first + place;
-  // The tail's rounds are dealt backwards in turn: the seat with the longest item gets the shortest.
+  // The tail's rounds are dealt backwards in turn: the seat with the longest item gets the
+  // shortest.
   Integer isFirst = (round & 1).equals(0);
   return (first < *coupled)
       .select(isFirst.select(first, first - (seats - 1)) + place * 2,

@@ -22,7 +22,9 @@ Dealt deal(int planes, int tiles, int seats, int waves, bool keepsCouples) {
   mlir::ImplicitLocOpBuilder b(mlir::UnknownLoc::get(&context), &context);
   b.setInsertionPointToEnd(&block);
   auto number = [&](int64_t value) { return Integer::constant(b, value); };
-  auto valueOf = [](mlir::Value x) { return x.getDefiningOp<mlir::arith::ConstantIntOp>().value(); };
+  auto valueOf = [](mlir::Value x) {
+    return x.getDefiningOp<mlir::arith::ConstantIntOp>().value();
+  };
 
   int items = planes * tiles;
   WorkSizes sizes{number(planes), number(tiles), number(int64_t{tiles} * 128)};

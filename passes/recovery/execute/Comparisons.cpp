@@ -142,6 +142,9 @@ Expr Comparisons::narrowEquality(Expr condition) {
 
 Expr Comparisons::unsignedLess(Expr a, Expr b) {
   bool first = isNonNegative(a), second = isNonNegative(b);
+  for (auto [word, isKnown] : {std::pair(a, first), {b, second}})
+    if (word->is(Opcode::Param) && !isKnown)
+      algebra.wantedSizes.try_emplace(word->value, Algebra::sizeLimit);
   if (!first && !second)
     return terms.make(Opcode::ULt, 1, {a, b});
   Expr less = terms.less(a, b), zero = terms.constant(0);
@@ -159,8 +162,14 @@ Expr Comparisons::narrow(Expr equal, Expr lower, Expr upper) {
   if ((lower->uses | upper->uses) & (UsesFloat | UsesData | UsesUndefined) ||
       !lower->is(Opcode::ULt) || !(upper->is(Opcode::SLt) || upper->is(Opcode::ULt)) ||
       lower->arg(0)->width != 32 || upper->arg(0)->width != 32 ||
-      equal != terms.equal(upper->arg(0), upper->arg(1)) ||
-      !extends(upper->arg(0), lower->arg(0)) || !extends(upper->arg(1), lower->arg(1)))
+      equal != terms.equal(upper->arg(0), upper->arg(1)))
+    return nullptr;
+  for (auto [low, high] : llvm::zip(lower->args(), upper->args()))
+    if (low->is(Opcode::Param) && high->is(Opcode::Param) && high->value == low->value + 4) {
+      algebra.wantedSizes[low->value] = Algebra::sizeLimit;
+      algebra.wantedSizes[high->value] = 0;
+    }
+  if (!extends(upper->arg(0), lower->arg(0)) || !extends(upper->arg(1), lower->arg(1)))
     return nullptr;
   Expr less = upper->is(Opcode::SLt) ? terms.less(lower->arg(0), lower->arg(1))
                                      : unsignedLess(lower->arg(0), lower->arg(1));

@@ -224,7 +224,8 @@ static Expr withoutStale(Terms &terms, Expr word) {
     return nullptr;
   for (unsigned arm : {1, 2}) {
     Expr made = arm == 1 ? word->arg(0) : terms.negation(word->arg(0));
-    if (Expr load = word->arg(arm); load->is(Opcode::Load) && word->arg(3 - arm)->uses & (UsesData | UsesUndefined))
+    if (Expr load = word->arg(arm);
+        load->is(Opcode::Load) && word->arg(3 - arm)->uses & (UsesData | UsesUndefined))
       return terms.select(made, load, terms.leaf(Opcode::Undefined, 0));
   }
   return nullptr;
@@ -252,7 +253,8 @@ Expr Hypothesis::partsLeft(Expr left, Expr first) {
 }
 
 bool Hypothesis::leaves(Expr claimed, Expr next) {
-  if (next == claimed || withPlainAddresses(next) == claimed || withoutStale(terms, next) == claimed)
+  if (next == claimed || withPlainAddresses(next) == claimed ||
+      withoutStale(terms, next) == claimed)
     return true;
   return claimed->is(Opcode::Pack) && claimed->arg(1)->is(Opcode::Undefined) &&
          leaves(claimed->arg(0), terms.half(next, 0));

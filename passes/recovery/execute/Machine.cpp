@@ -98,6 +98,9 @@ void Machine::compute(const Statement &statement) {
                             args[1], args[2])
                    : terms.make(statement.op, statement.width, args, statement.value);
       result = maxima.representative(result);
+      if (result->is(Opcode::Param) && result->width == 32 && !algebra.plainSizes.empty() &&
+          algebra.range(result).high == 0)
+        result = terms.constant(0);
       if (result->width == 32 && !(result->uses & ~UsesBlock))
         result = comparisons.withSignedShift(withoutShift(algebra, withQuotient(algebra, result)));
       result = statement.negate ? terms.negation(result) : result;

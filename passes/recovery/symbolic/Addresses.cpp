@@ -68,8 +68,8 @@ Poly Algebra::withWholeStrides(const Poly &address) {
         continue;
       assumeMultiple(stride, 2);
       noWrap = true;
-      result += Poly(*part.monomial.over({half}), part.coefficient / 2) *
-                (stride - Poly({half}, 2));
+      result +=
+          Poly(*part.monomial.over({half}), part.coefficient / 2) * (stride - Poly({half}, 2));
       break;
     }
   return result;
@@ -122,7 +122,8 @@ Poly Algebra::joinParameters(const Poly &address) {
     if (!isOfIndex(atom))
       return false;
     const Poly &word = congruent(atom->arg(0));
-    return indices.count(word) || isRemainder(word) || fitsWord(word);
+    return indices.count(word) || isRemainder(word) || fitsWord(word) ||
+           (!plainSizes.empty() && range(word).low >= 0);
   };
   Poly result = joined;
   for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))

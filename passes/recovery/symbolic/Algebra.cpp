@@ -328,8 +328,8 @@ Poly Algebra::expand(Expr term) {
           b->is(Opcode::Const) && part.monomial.uses() == UsesIteration &&
           part.monomial.size() == 1 && part.coefficient > 0 &&
           part.coefficient % b->signedValue() == 0 &&
-          (rest.uses() & UsesBlock || rest.isConstant()) &&
-          range(rest, nullptr).low >= 0 && range(congruent(a), nullptr).within(0, INT32_MAX) &&
+          (rest.uses() & UsesBlock || rest.isConstant()) && range(rest, nullptr).low >= 0 &&
+          range(congruent(a), nullptr).within(0, INT32_MAX) &&
           range(part.monomial.front()).low >= 0)
         return Poly(part.monomial, part.coefficient / b->signedValue()) +
                congruent(terms.binary(Opcode::SDiv, toTerm(rest), b));

@@ -8,6 +8,7 @@
 
 #include "passes/recovery/symbolic/Polynomial.h"
 
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -23,6 +24,10 @@ inline bool halvesParameter(Expr term) {
   return term->is(Opcode::LShr) && term->arg(0)->is(Opcode::Param) && term->arg(1)->isConst(1);
 }
 
+/// By offset, words among the parameters that hold unsigned or 64-bit sizes, and the most that a
+/// guard lets each be. That is 0 for an upper word.
+using PlainSizes = std::map<uint64_t, int64_t>;
+
 class Algebra {
 public:
   /// Sizes that enter signed arithmetic are at most this in magnitude, so that it can't wrap.
@@ -36,7 +41,8 @@ public:
   /// The limit on a parameter by which a block's position is shifted.
   static constexpr int64_t shiftLimit = 5;
 
-  explicit Algebra(Terms &terms) : terms(terms) {}
+  explicit Algebra(Terms &terms, PlainSizes sizes = {})
+      : terms(terms), plainSizes(std::move(sizes)), wantedSizes(plainSizes) {}
 
   /// A polynomial congruent to `term` modulo 2^32, or modulo 2^64 if the term has 64 bits.
   const Poly &congruent(Expr term);
@@ -84,6 +90,9 @@ public:
   bool assumedNoWrap() const { return noWrap; }
 
   Terms &terms;
+  const PlainSizes plainSizes;
+  /// Those, and the ones that would have made another comparison a plain one.
+  PlainSizes wantedSizes;
 
 private:
   Poly expand(Expr term);

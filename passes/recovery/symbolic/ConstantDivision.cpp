@@ -81,10 +81,10 @@ static Expr quotient(Algebra &algebra, const ScaledWord &scaled, bool roundsTowa
   __int128 excess = scaled.factor * divisor - power;
   if (excess == 0 || divisor > Algebra::sizeLimit)
     return nullptr;
-  if (scaled.canWrap && (scaled.operand->uses & ~UsesBlock || divisor == 1 ||
-                         !algebra.range(algebra.congruent(scaled.operand) *
-                                        static_cast<int64_t>(scaled.factor))
-                              .within(0, UINT32_MAX)))
+  if (scaled.canWrap &&
+      (scaled.operand->uses & ~UsesBlock || divisor == 1 ||
+       !algebra.range(algebra.congruent(scaled.operand) * static_cast<int64_t>(scaled.factor))
+            .within(0, UINT32_MAX)))
     return nullptr;
   Range values = algebra.range(algebra.value(scaled.operand));
   if (excess * values.high >= power || excess * -values.low > power ||
@@ -136,13 +136,15 @@ static Expr multipleOfQuotient(Algebra &algebra, Expr term) {
 
 /// A short axis of the grid is divided in 16 bits. Cutting a result to those may change nothing.
 static Expr withoutCut(Algebra &algebra, Expr term) {
-  bool cuts = term->is(Opcode::Pack) || (term->is(Opcode::And) && term->arg(1)->isConst(UINT16_MAX));
+  bool cuts =
+      term->is(Opcode::Pack) || (term->is(Opcode::And) && term->arg(1)->isConst(UINT16_MAX));
   if (!cuts || term->width != 32 || !term->uses || term->uses & ~UsesBlock)
     return nullptr;
   const Poly &word = algebra.congruent(term);
   auto isPosition = [](const Poly::Part &part) {
-    return llvm::all_of(part.monomial,
-                        [](Expr atom) { return atom->is(Opcode::BlockId) || atom->is(Opcode::SDiv); });
+    return llvm::all_of(part.monomial, [](Expr atom) {
+      return atom->is(Opcode::BlockId) || atom->is(Opcode::SDiv);
+    });
   };
   return llvm::all_of(word.parts(), isPosition) ? algebra.toTerm(word) : nullptr;
 }

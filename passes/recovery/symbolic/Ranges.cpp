@@ -122,6 +122,9 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
       return {-positionLimit, positionLimit};
     return wordRange;
   case Opcode::Param:
+    if (auto size = plainSizes.find(atom->value); size != plainSizes.end())
+      return {0, size->second};
+    [[fallthrough]];
   case Opcode::Load:
     if (!limits)
       return wordRange;

@@ -6,7 +6,7 @@ from pathlib import Path
 
 SOURCES = Path(__file__).parent / "cuda"
 TYPES = {"fp16": "__half", "bf16": "__nv_bfloat16", "fp32": "float", "int8": "int8_t"}
-FLAGS = ("BM", "BN", "BK", "WARPS_M", "RESIDUE_FIRST", "SWIZZLED", "STAGED")
+FLAGS = ("BM", "BN", "BK", "WARPS_M", "RESIDUE_FIRST", "SWIZZLED", "STAGED", "LONG_K")
 
 
 def typed(**names):
@@ -57,4 +57,6 @@ def compile_kernel(settings, cubin, for_hopper):
             subprocess.run(["ptxas", "-arch=sm_90", ptx, "-o", for_hopper], check=True)
     if name == "Multistage":
         return {"symbol": "multistage", "shared": shared_bytes(settings), "arguments": FIELDS}
-    return {"symbol": name.lower(), "shared": 0, "arguments": SCALARS}
+    wide = {"K": "i64"} if settings["LONG_K"] else {}
+    arguments = [(each, wide.get(each, kind)) for each, kind in SCALARS]
+    return {"symbol": name.lower(), "shared": 0, "arguments": arguments}

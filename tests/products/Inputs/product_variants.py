@@ -26,7 +26,7 @@ def variant(kernel, tile, extras="", **changes):
 
 def cuda(kernel, tile, extras="", **changes):
     usual = {"vector": 8, "ORDER": "mn", "WARPS_M": 2, "RESIDUE_FIRST": False, "SWIZZLED": True}
-    return variant(kernel, tile, extras, **usual | {"STAGED": False} | changes)
+    return variant(kernel, tile, extras, **usual | {"STAGED": False, "LONG_K": False} | changes)
 
 
 # fmt: off
@@ -109,6 +109,8 @@ CUDA = {
                              ORDER="nm"),
     "cuda-wmma-direct": cuda("Tiled", "64x64x16", "alpha beta", out="fp32", whole="mnk", stages=0,
                              ORDER="nm"),
+    "cuda-wmma-long": cuda("Tiled", "64x64x32", "alpha beta", out="fp32", whole="mnk", stages=0,
+                           ORDER="nm", LONG_K=True),
 }
 # fmt: on
 VARIANTS = DENSE | FUSED | QUANTIZED | CUDA

@@ -84,7 +84,8 @@ Handover Recurrence::stepBack(const Handover &after) {
   }
   isDivided = isDivided.value_or(step.divisor != nullptr);
   auto isDivisor = [&](const Tile *sum) {
-    return llvm::equal(llvm::map_range(sum->terms.elements, wholeSum), step.divisor->terms.elements);
+    return llvm::equal(llvm::map_range(sum->terms.elements, wholeSum),
+                       step.divisor->terms.elements);
   };
   if (*isDivided != (step.divisor != nullptr) ||
       (step.divisor && llvm::none_of(llvm::drop_begin(after, HandedSums), isDivisor)))
@@ -146,7 +147,8 @@ void Recurrence::findFloor() {
   bool isKnown = start->is(Opcode::Const);
   bool isNeutral = isKnown && realOf(start) >= realOf(masked);
   constexpr float highestMaskValue = -1e4;
-  bool canRaise = realOf(masked) <= highestMaskValue && (!isKnown || softmax.initialSum->isConst(0));
+  bool canRaise =
+      realOf(masked) <= highestMaskValue && (!isKnown || softmax.initialSum->isConst(0));
   if (llvm::any_of(hiding, [&](const Step *step) { return step->floor != masked; }) ||
       !(isNeutral || canRaise))
     declineAt((*floored)->maximum->terms.at(0, 0), "not-online-softmax",
@@ -162,19 +164,21 @@ void Recurrence::requireQuotients(Expr function) const {
     return part == sum || part == terms.argument(Argument::Max) || (part == out && !*isDivided);
   };
   // A sum is zero only in a row that has seen nothing.
-  Expr zero = terms.constant(0), seen = Rewriter(terms, [&](Expr part) -> Expr {
-    bool tests = part->is(Opcode::FCmp) && llvm::is_contained(part->args(), sum) &&
-                 llvm::is_contained(part->args(), zero);
-    return tests ? replace(terms, part, sum, terms.constant(floatOne)) : nullptr;
-  })(function);
+  Expr zero = terms.constant(0),
+       seen = Rewriter(terms, [&](Expr part) -> Expr {
+         bool tests = part->is(Opcode::FCmp) && llvm::is_contained(part->args(), sum) &&
+                      llvm::is_contained(part->args(), zero);
+         return tests ? replace(terms, part, sum, terms.constant(floatOne)) : nullptr;
+       })(function);
   Powers quotient = Powers(out).multiply(Powers(sum), -1);
   if (walk(seen, [&](Expr part) {
         if (!*isDivided && part->width == 32 && Powers(part) == quotient)
           return Visit::Skip;
         return isState(part) ? Visit::Stop : Visit::Descend;
       }))
-    declineAt(function, "not-online-softmax",
-              "An output shows the maximum or the sum, and a number may have replaced the maximum.");
+    declineAt(
+        function, "not-online-softmax",
+        "An output shows the maximum or the sum, and a number may have replaced the maximum.");
 }
 
 Expr Recurrence::ofPlainState(Expr function) const {
@@ -183,10 +187,12 @@ Expr Recurrence::ofPlainState(Expr function) const {
   terms.origin = function->origin;
   if (*isDivided) {
     Expr out = terms.argument(Argument::Output), sum = terms.argument(Argument::Sum);
-    Expr any = terms.make(Opcode::FCmp, 1, {sum, terms.constant(0)}, unorderedNotEqual << variantShift);
+    Expr any =
+        terms.make(Opcode::FCmp, 1, {sum, terms.constant(0)}, unorderedNotEqual << variantShift);
     Expr inverse = terms.make(Opcode::FApprox, 32, sum, rcpVariant << variantShift | flushBit);
-    function = replace(terms, function, out,
-                       terms.binary(Opcode::FMul, out, terms.select(any, inverse, terms.constant(0))));
+    function =
+        replace(terms, function, out,
+                terms.binary(Opcode::FMul, out, terms.select(any, inverse, terms.constant(0))));
   }
   // If the maximum did start at the floor, scores below it would lose their weight, even in a row
   // that hides no key.

@@ -85,7 +85,7 @@ private:
         rest.multiply(Powers(step.divisor->terms.at(row, 0)));
       auto isShift = [&](const auto &factor) {
         return walk(factor.first, [&](Expr part) {
-          return part == step.maximum->terms.at(row, 0) ? Visit::Stop
+          return part == step.maximum->terms.at(row, 0)                      ? Visit::Stop
                  : part->is(Opcode::Dot) || part == origin->terms.at(row, 0) ? Visit::Skip
                                                                              : Visit::Descend;
         });
@@ -106,7 +106,9 @@ private:
   /// Accumulators that are kept divided get back the last sum, and lose the new one.
   void takeSumsFromFactors() {
     std::vector<Expr> whole = step.factor;
-    auto isExponential = [](Expr term) { return term->is(Opcode::FApprox) || term->is(Opcode::Select); };
+    auto isExponential = [](Expr term) {
+      return term->is(Opcode::FApprox) || term->is(Opcode::Select);
+    };
     for (auto [factor, others] : llvm::zip(step.factor, step.divisor->start.elements))
       if (others->count == 1 && isScaled(others->arg(0)))
         factor = others->arg(0)->arg(!isExponential(others->arg(0)->arg(0)));
@@ -282,8 +284,9 @@ Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
     if (summand && !sumsRounded)
       sumsRounded = !divisor && isRounded(summand, place);
     auto isWeight = [&] {
-      return shifts.empty() ? summand == own
-                            : Powers(summand) == Powers(own).multiply(Powers(shifts[place / weights.width]));
+      return shifts.empty()
+                 ? summand == own
+                 : Powers(summand) == Powers(own).multiply(Powers(shifts[place / weights.width]));
     };
     if (!summand || !(*sumsRounded ? isRounded(summand, place) : isWeight()))
       reject(summand ? summand : own);

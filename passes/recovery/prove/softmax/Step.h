@@ -68,7 +68,9 @@ struct Step {
 };
 
 /// A sum that has only one part, as that part.
-inline Expr wholeSum(Expr sum) { return sum->is(Opcode::List) && sum->count == 1 ? sum->arg(0) : sum; }
+inline Expr wholeSum(Expr sum) {
+  return sum->is(Opcode::List) && sum->count == 1 ? sum->arg(0) : sum;
+}
 
 /// The first load that a factor is made of.
 const Tile &firstLoad(const Tile &factor);

@@ -7,6 +7,7 @@
 #include <mma.h>
 
 using namespace nvcuda;
+using Size = std::conditional_t<SET_LONG_K, size_t, int>;
 
 template <int rows, int columns>
 __device__ void copyTile(Element (&tile)[rows][columns + 8], const Element *from, int leading) {
@@ -22,7 +23,7 @@ __device__ void copyTile(Element (&tile)[rows][columns + 8], const Element *from
 }
 
 extern "C" __global__ __launch_bounds__(threads) void tiled(const Element *a, const Element *b,
-                                                            float *c, int, int, int k, int lda,
+                                                            float *c, int, int, Size k, int lda,
                                                             int ldb, int ldc, float alpha,
                                                             float beta) {
   int top = blockIdx.y * tileM, left = blockIdx.x * tileN;
@@ -53,7 +54,7 @@ extern "C" __global__ __launch_bounds__(threads) void tiled(const Element *a, co
   };
 
 #if SET_STAGES == 0
-  for (int start = 0; start < k; start += tileK)
+  for (Size start = 0; start < k; start += tileK)
     multiply(a + top * lda + start, lda, b + start * ldb + left, ldb);
 #else
   __shared__ alignas(32) Element tileA[stages][tileM][tileK + 8];
