@@ -1,5 +1,5 @@
 resass_mlir_library(resass-lowering
-  SOURCES Compile.cpp Options.cpp choose/Choice.cpp choose/Entries.cpp choose/ProductEntries.cpp
+  SOURCES Options.cpp choose/Choice.cpp choose/Entries.cpp choose/ProductEntries.cpp
           choose/ScoreWork.cpp choose/Tuning.cpp hopper/Assembly.cpp hopper/Copies.cpp
           hopper/DistributeTiles.cpp hopper/Gathers.cpp hopper/GlobalMemory.cpp hopper/Messages.cpp
           hopper/Polynomial.cpp hopper/Products.cpp hopper/Reads.cpp hopper/Rings.cpp
@@ -11,7 +11,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tuning.json)
 file(READ tuning.json tuning)
 file(CONFIGURE OUTPUT tuning.json.inc CONTENT "R\"json(@tuning@)json\"\n" @ONLY)
 # These come last in a unity build, as the namespace `isa` hides the function of that name.
-target_sources(resass-lowering PRIVATE ptxas/HeldFactors.cpp ptxas/Origins.cpp
+target_sources(resass-lowering PRIVATE Compile.cpp ptxas/HeldFactors.cpp ptxas/Origins.cpp
   ptxas/Reorder.cpp ptxas/Retime.cpp ptxas/Reuse.cpp ptxas/Steps.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(resass-lowering PUBLIC resass-flow PRIVATE Threads::Threads)
