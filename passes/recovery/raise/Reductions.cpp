@@ -129,7 +129,8 @@ public:
                   "A row's sum is clamped, or rounded in one direction.");
       tile.witnesses.insert(isScaled(addend) ? addend->origin : parent->origin);
       if (Expr inner = factor ? nullptr : scaledSum(addend); inner && placeOf(inner))
-        return gatherSum(inner, addend->arg(addend->arg(0) == inner));
+        if (Expr scale = addend->arg(addend->arg(0) == inner); !placeOf(scale))
+          return gatherSum(inner, scale);
       Expr whole = factor ? raiser.terms.binary(Opcode::FMul, addend, factor) : addend;
       if (Expr *place = isScaled(addend) ? nullptr : placeOf(addend); place && !*place)
         *place = whole;
