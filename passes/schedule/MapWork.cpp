@@ -139,9 +139,10 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   // A grid without items launches nothing.
   Integer dealt = seats.max(1);
   auto lastLongest = hopper::LastLongestMark::of(source);
+  // Blocks that share a multiprocessor serve the shortest launches, where each instruction shows.
+  bool couples = lastLongest && resident == 1;
   Integer rounds = items.ceilDiv(dealt), isUnknown = readsSizes(b, source);
-  Integer keepsCouples =
-      isUnknown.select(isUnknown.like(0), (rounds > 4) & (lastLongest != nullptr));
+  Integer keepsCouples = isUnknown.select(isUnknown.like(0), (rounds > 4) & couples);
   Integer waves = countWaves(b, source, rounds, rows, isUnknown)
                       .min(keepsCouples.select((rounds - 1) >> 1, rounds))
                       .max(1);
@@ -151,7 +152,7 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   bool usesLanes = lastLongest || source.getColumnAxis() || readsStoredRows(source);
   std::optional<Integer> coupled;
   if (lastLongest)
-    coupled = countCoupled(sizes, dealt, bytesReadPerKey(source));
+    coupled = couples ? countCoupled(sizes, dealt, bytesReadPerKey(source)) : dealt.like(0);
   Share share(Integer(b, b.create<hopper::BlockIndexOp>()), items, dealt, waves, keepsCouples);
   auto work = b.create<scf::ForOp>(share.firstRound, share.endRound, items.like(1));
   b.setInsertionPointToStart(work.getBody());
@@ -159,8 +160,10 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   Block *body = b.create<scf::IfOp>(item < items, /*withElseRegion=*/false).thenBlock();
   hopper::ItemMark::set(body->getParentOp());
   b.setInsertionPointToStart(body);
-  WorkItem place = coupled ? orderByLength(item, sizes, *coupled, lastLongest.getValue())
-                           : orderByPlane(item, sizes);
+  WorkItem place = couples ? orderByLength(item, sizes, *coupled, lastLongest.getValue())
+                   : lastLongest
+                       ? orderQuickly(item, sizes, bytesReadPerKey(source), lastLongest.getValue())
+                       : orderByPlane(item, sizes);
   DenseMap<unsigned, Value> blockIds;
   for (auto [axis, size] : llvm::zip(planeAxes, planeSizes)) {
     Integer rest = axis == planeAxes.back() ? size.like(0) : divideByLaunchValue(place.plane, size);

@@ -1,5 +1,7 @@
 #include "passes/schedule/WorkOrder.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
@@ -28,6 +30,15 @@ TilePlace schedule::orderInBands(Integer tile, Integer tilesDown, Integer tilesA
   Integer isWhole = band < wholeBands, lastHeight = (tilesDown % height).max(1);
   Integer across = isWhole.select(rest / height, divideByLaunchValue(rest, lastHeight));
   return {band * height + rest - across * isWhole.select(tile.like(height), lastHeight), across};
+}
+
+WorkItem schedule::orderQuickly(Integer item, const WorkSizes &sizes, int64_t bytesPerKey,
+                                bool lastLongest) {
+  Integer isSorted = item.like(cacheShareBytes / bytesPerKey) / sizes.rows >= sizes.planes;
+  Integer size = isSorted.select(sizes.planes, sizes.tiles);
+  Integer outer = divideByLaunchValue(item, size), inner = item - outer * size;
+  Integer rank = isSorted.select(outer, inner);
+  return {isSorted.select(inner, outer), lastLongest ? sizes.tiles - 1 - rank : rank};
 }
 
 Integer schedule::countCoupled(const WorkSizes &sizes, Integer seats, int64_t bytesPerKey) {
@@ -93,6 +104,8 @@ Integer Share::itemOf(Integer round, std::optional<Integer> coupled) const {
   // The tail's rounds are dealt backwards in turn: the seat with the longest item gets the
   // shortest.
   Integer isFirst = (round & 1).equals(0);
+  if (matchPattern(Value(*coupled), m_Zero()))
+    return first + isFirst.select(place, seats - 1 - place);
   return (first < *coupled)
       .select(isFirst.select(first, first - (seats - 1)) + place * 2,
               first + isFirst.select(place, seats - 1 - place));

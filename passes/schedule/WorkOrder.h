@@ -29,10 +29,14 @@ struct TilePlace {
 /// together then make a square, which reads least.
 TilePlace orderInBands(Integer tile, Integer tilesDown, Integer tilesAcross, int64_t height);
 
+/// For tiles whose lengths rise or fall along a plane: longest first, over all planes if those fit
+/// the cache, and otherwise plane by plane. It takes few instructions, and couples nothing.
+WorkItem orderQuickly(Integer item, const WorkSizes &sizes, int64_t bytesPerKey, bool lastLongest);
+
 /// How many items, in whole pairs of rounds, `orderByLength` should couple.
 Integer countCoupled(const WorkSizes &sizes, Integer seats, int64_t bytesPerKey);
 
-/// For tiles whose lengths rise or fall along a plane. The first items come in couples of a long
+/// For such tiles too, and more even. The first items come in couples of a long
 /// tile and the short one that mirrors it. Those are equal, and few planes are read at a time. The
 /// other planes are the tail: their tiles follow longest first, and fill the last rounds evenly.
 WorkItem orderByLength(Integer item, const WorkSizes &sizes, Integer coupled, bool lastLongest);

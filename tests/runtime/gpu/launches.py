@@ -52,9 +52,13 @@ def compare(problem):
     return all(each < CLOSE for each in errors), f"errors by entry {[f'{e:.1e}' for e in errors]}"
 
 
-def refusal(problem):
+def refusal(problem, captured=False):
+    """`select_entry` has no stream, so only a launch can tell that it is captured."""
     try:
-        converted.select_entry(problem.grid, BLOCK, problem.params)
+        if captured:
+            problem.enqueue(converted)
+        else:
+            converted.select_entry(problem.grid, BLOCK, problem.params)
     except Refused as refused:
         return refused.guard
     return None
@@ -94,7 +98,7 @@ def memory_of_other_kinds():
         q, _, v, out = map(place, problem.tensors)
         launch = launch_of(Sizes(1, 4, 4, 8, 8), q, q._replace(address=address), v, out, 64)
         problem.grid, problem.params = launch
-        guards[kind] = refusal(problem)
+        guards[kind] = refusal(problem, captured=kind == "graph")
 
     def in_graph():
         stream = c_void_p(torch.cuda.current_stream().cuda_stream)
