@@ -15,7 +15,7 @@ struct Dealt {
   std::vector<int64_t> work;
 };
 
-Dealt deal(int planes, int tiles, int seats, int waves, bool keepsCouples) {
+Dealt deal(int planes, int tiles, int seats, int waves, bool keepsCouples, bool isQuick = false) {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   context.loadDialect<mlir::arith::ArithDialect>();
   mlir::Block block;
@@ -28,7 +28,7 @@ Dealt deal(int planes, int tiles, int seats, int waves, bool keepsCouples) {
 
   int items = planes * tiles;
   WorkSizes sizes{number(planes), number(tiles), number(int64_t{tiles} * 128)};
-  Integer coupled = countCoupled(sizes, number(seats), 512);
+  Integer coupled = isQuick ? number(0) : countCoupled(sizes, number(seats), 512);
   Dealt dealt{std::vector<int>(items), std::vector<int64_t>(seats)};
   for (int id = 0; id < seats * waves; ++id) {
     Share share(number(id), number(items), number(seats), number(waves),
@@ -37,7 +37,8 @@ Dealt deal(int planes, int tiles, int seats, int waves, bool keepsCouples) {
       Integer item = share.itemOf(number(round), coupled);
       if (valueOf(item) >= items)
         continue;
-      WorkItem place = orderByLength(item, sizes, coupled, /*lastLongest=*/true);
+      WorkItem place = isQuick ? orderQuickly(item, sizes, 512, /*lastLongest=*/true)
+                               : orderByLength(item, sizes, coupled, /*lastLongest=*/true);
       ++dealt.visits.at(valueOf(place.plane) * tiles + valueOf(place.tile));
       dealt.work[id % seats] += valueOf(place.tile);
     }
@@ -55,6 +56,12 @@ TEST(WorkOrder, MakesEachTileOnce) {
                     std::vector(items, 1))
               << planes << " planes of " << tiles << " on " << seats << " in " << waves;
         }
+}
+
+TEST(WorkOrder, QuickOrderMakesEachTileOnceWhetherOrNotThePlanesFitTheCache) {
+  for (int planes : {3, 40})
+    EXPECT_EQ(deal(planes, 21, 7, 2, false, /*isQuick=*/true).visits,
+              std::vector(size_t(planes) * 21, 1));
 }
 
 TEST(WorkOrder, NoSeatGetsMuchMoreThanItsShare) {

@@ -5,7 +5,7 @@
 // CHECK: %[[SMS:.*]] = hopper.multiprocessors
 // CHECK: %[[SEATS:.*]] = arith.minsi %[[ITEMS:.*]], %[[SMS]]
 // A long launch has up to three waves.
-// CHECK: arith.minsi %{{.*}}, %c3_i32
+// CHECK: arith.minsi %{{.*}}, %c3_i64
 // CHECK: %[[BLOCKS:.*]] = arith.muli %[[SEATS]], %{{.*}} : i32
 // CHECK: hopper.grid %[[BLOCKS]] for %[[ITEMS]]
 // CHECK: hopper.block_index
@@ -35,14 +35,15 @@ tile.kernel params 16 row_axis 0 block_rows 128 tile_rows 192 {
 
 // -----
 
-// Tiles of unequal length are dealt forwards and backwards in turn.
+// Tiles of unequal length are dealt in couples, and then forwards and backwards in turn.
 // CHECK-LABEL: hopper.kernel @walk tile_rows 64
 // CHECK: hopper.grid %{{.*}} for uneven
 // CHECK: %[[LANE:.*]] = hopper.lane
 // CHECK-NEXT: %[[ROUND:.*]] = arith.addi %[[LANE]],
 // CHECK: %[[MADE:.*]] = arith.subi %[[ROUND]],
 // CHECK: %[[SEAT:.*]] = arith.select
-// CHECK-NEXT: %[[BACKWARDS:.*]] = arith.subi %{{.*}}, %[[SEAT]]
+// CHECK: arith.muli %[[SEAT]], %c2_i32
+// CHECK: %[[BACKWARDS:.*]] = arith.subi %{{.*}}, %[[SEAT]]
 // CHECK-NEXT: arith.select %{{.*}}, %[[SEAT]], %[[BACKWARDS]]
 // CHECK-NOT: divui
 // CHECK: tile.store

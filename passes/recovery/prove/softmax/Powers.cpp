@@ -36,8 +36,3 @@ Powers &Powers::multiply(const Powers &other, int power) {
   std::erase_if(scalings, [](const auto &scaling) { return scaling.second == 1; });
   return *this;
 }
-
-int Powers::powerOf(Expr factor) const {
-  auto found = factors.find(factor);
-  return found == factors.end() ? 0 : found->second;
-}

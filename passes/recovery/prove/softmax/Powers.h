@@ -12,7 +12,6 @@ struct Powers {
   explicit Powers(Expr term);
 
   Powers &multiply(const Powers &other, int power = 1);
-  int powerOf(Expr factor) const;
   bool operator==(const Powers &) const = default;
 
   double constant = 1;
