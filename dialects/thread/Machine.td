@@ -99,6 +99,13 @@ def ReserveStackOp : Thread_Op<"reserve_stack"> {
   let assemblyFormat = "$address attr-dict";
 }
 
+def AddCarryOp : Thread_Op<"add_carry", [Pure, AllTypesMatch<["a", "b", "sum"]>]> {
+  let summary = "a plus b plus a carry, and whether that carries in turn";
+  let arguments = (ins AnyTypeOf<[I32, I64]>:$a, AnyTypeOf<[I32, I64]>:$b, I1:$carryIn);
+  let results = (outs AnyTypeOf<[I32, I64]>:$sum, I1:$carry);
+  let assemblyFormat = "$a `,` $b `,` $carryIn attr-dict `:` type($sum)";
+}
+
 def WindowOp : Thread_Op<"window", [Pure]> {
   let summary = "The generic address at which shared, local or constant memory or the parameters begin";
   let arguments = (ins Space:$space);

@@ -244,6 +244,10 @@ def Tile_WindowOp : Tile_Op<"window", [Pure, SingleBlock]> {
   let description = [{
     The region takes a row number and yields `first` and `end`, all i32. Its arithmetic doesn't
     wrap. A row with `end <= first` sees nothing.
+
+    More such pairs may follow, the window's parts. Then the original may skip keys between those
+    that neighbouring rows see, and their values may be anything. It does multiply the keys that lie
+    between any two which one of its blocks has in the same part.
   }];
   let arguments = (ins I32:$rows);
   let results = (outs Tile_Window:$result);

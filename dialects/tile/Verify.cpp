@@ -141,7 +141,8 @@ LogicalResult MapOp::verifyRegions() {
 
 LogicalResult WindowOp::verifyRegions() {
   Type i32 = getRows().getType();
-  return verifyRegion(*this, i32, {i32, i32});
+  size_t pairs = getBody()->empty() ? 0 : getBody()->back().getNumOperands() / 2;
+  return verifyRegion(*this, i32, SmallVector<Type>(2 * std::max<size_t>(pairs, 1), i32));
 }
 
 LogicalResult MaskOp::verify() {

@@ -58,6 +58,7 @@ private:
   Value comparePairs(thread::PackOp pack);
   Value narrowPair(mlir::Type type, Value low, Value high);
   Value lowerPack(thread::PackOp pack);
+  Values lowerCarry(thread::AddCarryOp add);
 
   Value membersAt(mlir::Operation *op);
   Values lowerProduct(thread::MmaOp product);
@@ -70,6 +71,8 @@ private:
   llvm::DenseMap<mlir::Operation *, Value> masks;
   /// The f32 behind each 16-bit number that was rounded from one.
   llvm::DenseMap<Value, Value> narrowed;
+  /// Each carry as the word that it came in.
+  llvm::DenseMap<Value, Value> carryWords;
   mlir::DominanceInfo dominance;
   bool usesShared = false, hasGenericShared = false;
   struct {

@@ -130,9 +130,17 @@ Value KernelLowering::stackTop() {
   });
 }
 
+/// Whether a function's frame ends here. It may stay reserved until the next one is made.
+static bool givesBack(Value pointer) {
+  auto sum = pointer.getDefiningOp<arith::AddIOp>();
+  APInt bytes;
+  return sum && isa<BlockArgument>(sum.getLhs()) &&
+         matchPattern(sum.getRhs(), m_ConstantInt(&bytes)) && bytes.isStrictlyPositive();
+}
+
 KernelLowering::Values KernelLowering::reserveStack(Value address) {
   stackTop();
-  if (!bases.frameEnd)
+  if (!bases.frameEnd || givesBack(address))
     return {};
   Value bytes = create<arith::SubIOp>(create<arith::MaxUIOp>(bases.frameEnd, address), address);
   emitIf({}, {.text = "stackrestore.u32 $1; alloca.u32 $0, $2, 8;",

@@ -68,6 +68,22 @@ static Value narrowedBy(Operation *op) {
              : Value();
 }
 
+/// `x` if `op` is -0 * 0 - x, which is what ptxas makes of a negation in bf16. Otherwise null.
+static Value negatedBy(Operation *op) {
+  auto fused = dyn_cast<thread::FmaOp>(op);
+  if (!fused || fused.getFtz() || fused.getClamp() != thread::Clamp::None)
+    return {};
+  auto isZero = [](Value pair) {
+    auto cast = pair.getDefiningOp<thread::CastOp>();
+    return cast && matchPattern(cast.getOperand(), m_Zero());
+  };
+  auto factor = op->getOperand(0).getDefiningOp<arith::NegFOp>(),
+       addend = op->getOperand(2).getDefiningOp<arith::NegFOp>();
+  return factor && addend && isZero(factor.getOperand()) && isZero(op->getOperand(1))
+             ? addend.getOperand()
+             : Value();
+}
+
 /// LLVM would shift and mask, and ptxas doesn't always see a pair of registers in that.
 Value KernelLowering::packOpaquely(Value low, Value high) {
   unsigned width = 2 * low.getType().getIntOrFloatBitWidth();
@@ -116,7 +132,28 @@ Value KernelLowering::lowerPack(thread::PackOp pack) {
   return compared ? compared : packOpaquely(pack.getLow(), pack.getHigh());
 }
 
+/// PTX has one flag for carries, so they pass through words. ptxas puts them back into predicates.
+KernelLowering::Values KernelLowering::lowerCarry(thread::AddCarryOp add) {
+  bool takesCarry = !matchPattern(add.getCarryIn(), m_Zero());
+  Value word = carryWords.lookup(add.getCarryIn());
+  std::string text = takesCarry ? "{ .reg .b32 flag; add.cc.u32 flag, $4, -1; addc" : "{ add";
+  text += add.getSum().getType().isInteger(64) ? ".cc.u64" : ".cc.u32";
+  Values results =
+      lowering::Assembly{
+          .text = text + " $0, $2, $3; addc.u32 $1, 0, 0; }",
+          .inputs = {add.getA(), add.getB(),
+                     word ? word : create<arith::ExtUIOp>(getI32Type(), add.getCarryIn())},
+          .results = {add.getSum().getType(), getI32Type()},
+          .pure = true}
+          .emit(*this);
+  Value carry = create<arith::CmpIOp>(arith::CmpIPredicate::ne, results[1], constant(0));
+  carryWords[carry] = results[1];
+  return {results[0], carry};
+}
+
 std::optional<KernelLowering::Values> KernelLowering::lowerWords(Operation *op) {
+  if (auto add = dyn_cast<thread::AddCarryOp>(op))
+    return lowerCarry(add);
   bool narrowsPairs = architecture >= 80;
   if (auto pack = dyn_cast<thread::PackOp>(op)) {
     if (pack.getType().getIntOrFloatBitWidth() < 32 ||
@@ -133,10 +170,11 @@ std::optional<KernelLowering::Values> KernelLowering::lowerWords(Operation *op) 
     return Values{half};
   }
   // LLVM would mask the bits, where ptxas can mark the next instruction's operand.
-  if (llvm::isa<math::AbsFOp>(op) && llvm::isa<VectorType>(op->getResult(0).getType())) {
+  Value negated = negatedBy(op);
+  if ((negated || llvm::isa<math::AbsFOp>(op)) && llvm::isa<VectorType>(op->getResult(0).getType())) {
     Type type = op->getResult(0).getType();
-    Value bits = pureAssembly("abs" + lowering::ptxType(type) + " $0, $1;", getI32Type(),
-                              {create<LLVM::BitcastOp>(getI32Type(), op->getOperand(0))});
+    Value bits = pureAssembly((negated ? "neg" : "abs") + lowering::ptxType(type) + " $0, $1;", getI32Type(),
+                              {create<LLVM::BitcastOp>(getI32Type(), negated ? negated : op->getOperand(0))});
     return Values{create<LLVM::BitcastOp>(type, bits)};
   }
   if (!isLogic(op) || !op->getResult(0).getType().isInteger(32))

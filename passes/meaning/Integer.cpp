@@ -1,6 +1,7 @@
 // Integer arithmetic and shifts.
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "passes/meaning/Context.h"
 
 using namespace mlir;
@@ -21,27 +22,58 @@ static Value carryIn(Context &c, bool extended, StringRef slot, unsigned width =
   return extended ? c.resize(c.predicate(slot, false), width) : c.constant(0, width);
 }
 
+/// A sum of three words and its two carries, in the ops from which ptxas makes a chain again.
+static std::tuple<Value, Value, Value> addInChain(Context &c, ArrayRef<Addend> addends, Value first,
+                                       Value second) {
+  // Only the number of carries counts.
+  if (auto once = first.getDefiningOp<arith::OrIOp>())
+    if (auto twice = second.getDefiningOp<arith::AndIOp>();
+        twice && once->getOperands() == twice->getOperands())
+      first = once.getLhs(), second = once.getRhs();
+  auto word = [&](unsigned i) {
+    return addends[i].negate ? c.invert(addends[i].word) : c.apply(addends[i]);
+  };
+  Value a = word(0), b = word(1), third = word(2);
+  if (matchPattern(a, m_Zero()) || matchPattern(b, m_Zero()))
+    std::swap(matchPattern(a, m_Zero()) ? a : b, third);
+  auto partial = c.create<thread::AddCarryOp>(a, b, first);
+  if (matchPattern(third, m_Zero()) && matchPattern(second, m_Zero()))
+    return {partial.getSum(), partial.getCarry(), second};
+  auto whole = c.create<thread::AddCarryOp>(partial.getSum(), third, second);
+  return {whole.getSum(), partial.getCarry(), whole.getCarry()};
+}
+
 /// The two carry predicates say that the sum reached 2^32 and 2^33.
 static void addThree(Context &c) {
   if (c.take("64"))
     return c.write("d", c.add(c.add(c.integer("a", 64), c.integer("b", 64)), c.integer("c", 64)));
   bool extended = c.take("X");
   SmallVector<Addend, 3> addends = {c.addend("a"), c.addend("b"), c.addend("c")};
-  Value sum = extended ? continueSum(c, addends) : Value();
+  bool carries = c.isUsed("pu") || c.isUsed("pv");
+  int64_t negations = llvm::count_if(addends, [](const Addend &it) { return it.negate; });
+  Value sum = extended && !carries ? continueSum(c, addends) : Value(), first, second;
+  if (!sum && extended && !negations && c.translation.wholeValues)
+    std::tie(sum, first, second) = addInChain(c, addends, c.predicate("pp", false), c.predicate("pq", false));
   if (!sum) {
     sum = c.add(c.add(c.integer("a"), c.integer("b")), c.integer("c"));
     if (extended)
       sum = c.add(c.add(sum, carryIn(c, true, "pp")), carryIn(c, true, "pq"));
   }
   c.write("d", sum);
-  if (!c.isUsed("pu") && !c.isUsed("pv"))
+  if (!carries)
     return;
-  Value partial = c.add(c.add(wideAddend(c, addends[0]), wideAddend(c, addends[1])),
-                        carryIn(c, extended, "pp", 64));
-  Value first = carryOf(c, partial), second = c.constant(0, 1);
-  if (extended || !c.isZero("c") || c.operand("c").negate)
-    second = carryOf(c, c.add(c.add(c.resize(c.resize(partial, 32), 64), wideAddend(c, addends[2])),
-                              carryIn(c, extended, "pq", 64)));
+  if (c.translation.wholeValues && !extended && negations < 2)
+    std::tie(std::ignore, first, second) =
+        addInChain(c, addends, c.constant(negations, 1), c.constant(0, 1));
+  if (!first) {
+    Value partial = c.add(c.add(wideAddend(c, addends[0]), wideAddend(c, addends[1])),
+                          carryIn(c, extended, "pp", 64));
+    first = carryOf(c, partial), second = c.constant(0, 1);
+    if (extended || !c.isZero("c") || c.operand("c").negate)
+      second =
+          carryOf(c, c.add(c.add(c.resize(c.resize(partial, 32), 64), wideAddend(c, addends[2])),
+                           carryIn(c, extended, "pq", 64)));
+  }
   Value once = c.either(first, second), twice = c.both(first, second);
   c.write("pu", once);
   c.write("pv", twice);
@@ -75,12 +107,21 @@ static void multiplyAdd(Context &c) {
     Value product = c.createOrFold<arith::MulIOp>(c.integer("a"), c.integer("b"));
     if (Value upper = extended ? continueSum(c, {{product}, c.addend("c")}) : Value())
       return c.write("d", upper);
+    if (extended && c.translation.wholeValues)
+      return c.write("d", c.create<thread::AddCarryOp>(product, c.integer("c"), c.predicate("pp", false)).getSum());
     Value sum = c.add(product, c.integer("c"));
     return c.write("d", extended ? c.add(sum, carryIn(c, true, "pp")) : sum);
   }
   auto factor = [&](StringRef slot) { return c.resize(c.words(slot, 1).front(), 64, isSigned); };
   Value addend = c.integer("c", 64);
-  Value sum = c.add(c.create<arith::MulIOp>(factor("a"), factor("b")), addend);
+  Value product = c.create<arith::MulIOp>(factor("a"), factor("b"));
+  if (c.translation.wholeValues && (extended || c.isUsed("pu")) && !c.operand("c").negate) {
+    auto chained = c.create<thread::AddCarryOp>(product, addend,
+                                                extended ? c.predicate("pp", false) : c.constant(0, 1));
+    c.write("pu", chained.getCarry());
+    return c.write("d", wide ? chained.getSum() : c.upperWord(chained.getSum()));
+  }
+  Value sum = c.add(product, addend);
   using enum arith::CmpIPredicate;
   Value carry = c.compare(ult, sum, addend);
   // Negation is inversion plus one, which itself carries if the addend is zero.

@@ -2,6 +2,7 @@ find_library(RESASS_Z3 z3 REQUIRED)
 
 # The engine handles millions of terms and needs none of MLIR's headers.
 add_library(resass-symbolic STATIC
+  emit/Overflow.cpp
   execute/Comparisons.cpp
   execute/Explore.cpp
   execute/Induction.cpp

@@ -16,6 +16,8 @@
 #include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
 
+#include <numeric>
+
 namespace resass::schedule {
 #define GEN_PASS_DEF_BOUNDLOOPS
 #include "passes/schedule/Passes.h.inc"
@@ -27,7 +29,7 @@ using namespace resass::schedule;
 
 namespace {
 
-enum WindowSide : uint8_t { WindowFirst, WindowEnd };
+enum WindowSide : uint8_t { WindowFirst, WindowEnd, WindowParts };
 
 struct KeyRange {
   Value begin, end, wholeBegin, wholeEnd;
@@ -43,12 +45,14 @@ public:
 
 private:
   bool dependsOnRow(WindowSide side);
-  std::array<Integer, 2> evaluate(Integer row);
+  SmallVector<Integer> evaluate(Integer row);
   KeyRange findRange(Integer firstRow, int64_t rows);
   void alignSteps(const KeyRange &range);
   KeyRange narrowRange(const KeyRange &range);
   Value boundOfEachRow(WindowSide side, Value most = {});
   void clipLoad(tile::LoadOp load, const KeyRange &range);
+  SmallVector<Value> findSpans();
+  void clearGaps(tile::LoadOp load);
   void hoistLoad(tile::LoadOp load, const KeyRange &range);
   void clearComputedFactor(tile::ContractOp product, const KeyRange &range);
   void maskPartialSteps(tile::MaskOp mask, const KeyRange &range);
@@ -71,19 +75,19 @@ bool LoopBounder::dependsOnRow(WindowSide side) {
 }
 
 /// Rows past the window's are never stored. They copy the last row, which widens no bound.
-std::array<Integer, 2> LoopBounder::evaluate(Integer row) {
+SmallVector<Integer> LoopBounder::evaluate(Integer row) {
   IRMapping mapping;
   mapping.map(window.getBody()->getArgument(0), Value(row.min(row.like(window.getRows()) - 1)));
   for (Operation &op : window.getBody()->without_terminator())
     b.clone(op, mapping);
-  OperandRange bounds = window.getBody()->back().getOperands();
-  return {Integer(b, mapping.lookupOrDefault(bounds[WindowFirst])),
-          Integer(b, mapping.lookupOrDefault(bounds[WindowEnd]))};
+  return llvm::map_to_vector(window.getBody()->back().getOperands(), [&](Value bound) {
+    return Integer(b, mapping.lookupOrDefault(bound));
+  });
 }
 
 KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
-  auto [first, end] = evaluate(firstRow);
-  KeyRange range{first, end, first, end};
+  SmallVector<Integer> own = evaluate(firstRow);
+  KeyRange range{own[WindowFirst], own[WindowEnd], own[WindowFirst], own[WindowEnd]};
 
   bool firstVaries = dependsOnRow(WindowFirst);
   if (firstVaries || dependsOnRow(WindowEnd)) {
@@ -91,7 +95,8 @@ KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
     SmallVector<Type> types(firstVaries ? 4 : 2, b.getI32Type());
     auto maxima = b.create<hopper::OverRowsOp>(types, firstRow, rows);
     Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
-    auto [rowFirst, rowEnd] = evaluate(Integer(b, body->getArgument(0)));
+    own = evaluate(Integer(b, body->getArgument(0)));
+    Integer rowFirst = own[WindowFirst], rowEnd = own[WindowEnd];
     // A minimum is the complement of the maximum of complements.
     Integer sees = rowFirst < rowEnd;
     SmallVector<Value> terms = {sees.select(rowEnd, INT32_MIN), rowEnd ^ -1};
@@ -166,6 +171,52 @@ void LoopBounder::clipLoad(tile::LoadOp load, const KeyRange &range) {
   Integer end = loop.getFixed() ? Integer::constant(b, INT32_MAX)
                                 : Integer(b, range.end).ceilDiv(access.repeats(tile::Axis::Key));
   access.clip(b, tile::Axis::Key, end);
+}
+
+/// The least and the greatest key of each part of the window, for each run of the tile's rows that
+/// lies in one of the original's blocks.
+SmallVector<Value> LoopBounder::findSpans() {
+  int64_t rows = std::gcd<int64_t>(kernel.getBlockRows(), hopper::warpgroupRows);
+  SmallVector<Value> spans;
+  for (int64_t done = 0; done < kernel.getTileRows(); done += rows) {
+    SmallVector<Type> types(window.getBody()->back().getNumOperands() - WindowParts,
+                            b.getI32Type());
+    Integer firstRow = Integer(b, b.create<tile::FirstRowOp>()) + done;
+    auto maxima = b.create<hopper::OverRowsOp>(types, firstRow, rows);
+    Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
+    SmallVector<Integer> own = evaluate(Integer(b, body->getArgument(0)));
+    SmallVector<Value> terms;
+    for (size_t part = WindowParts; part < own.size(); part += 2) {
+      Integer first = own[part], end = own[part + 1], sees = first < end;
+      terms.append({sees.select(first ^ -1, INT32_MIN), sees.select(end - 1, INT32_MIN)});
+    }
+    b.create<tile::YieldOp>(terms);
+    b.setInsertionPointAfter(maxima);
+    for (OpResult most : maxima.getResults())
+      spans.push_back(most.getResultNumber() % 2 ? Value(most) : Integer(b, most) ^ -1);
+  }
+  return spans;
+}
+
+/// Values in a gap of the window arrive as zeros too. A lookup says which keys are there.
+void LoopBounder::clearGaps(tile::LoadOp load) {
+  auto sumsKeys = [](Operation *user) {
+    return !tile::dimensionOf(user->getResultTypes().front(), tile::Axis::Key);
+  };
+  if (window.getBody()->back().getNumOperands() == WindowParts ||
+      llvm::none_of(load->getUsers(), sumsKeys))
+    return;
+  SmallVector<Value> spans = findSpans();
+  auto lookup = b.create<tile::LookupOp>();
+  Block *body = b.createBlock(&lookup.getRegion(), {}, b.getI32Type(), b.getLoc());
+  Integer key(b, body->getArgument(0)), isPresent = Integer::constant(b, 0, 1);
+  for (size_t i = 0; i < spans.size(); i += 2)
+    isPresent = isPresent | ((key >= spans[i]) & (Integer(b, spans[i + 1]) >= key));
+  b.create<tile::YieldOp>(ValueRange{key.signExtend(), isPresent});
+  b.setInsertionPointAfter(lookup);
+  auto view = cast<tile::ViewOp>(b.clone(*tile::Access(load).view));
+  view.getLookupMutable().assign(lookup);
+  load.getViewMutable().set(view);
 }
 
 /// What is the same in every step is read once, if there is a step.
@@ -246,6 +297,7 @@ LogicalResult LoopBounder::run(bool narrow) {
     if (!loop.getFixed() && !load.getRepeats() && access.start(tile::Axis::Key).get() != key)
       return emitDecline(load.getLoc(), "loop-shape", "a load doesn't begin at its step's key");
     clipLoad(load, range);
+    clearGaps(load);
   }
   for (tile::ContractOp product : body->getOps<tile::ContractOp>())
     if (masks.empty())

@@ -132,8 +132,9 @@ void Interpreter::runContract(tile::ContractOp op) {
     return isReal ? real(rhs[i]) : double(int8_t(rhs[i]));
   };
   if (tile::axesOf(factor).front() == summed) {
+    // A key without weight may lie in a gap of the window, and hold anything.
     for (size_t key = 0; key < lhs.size(); ++key)
-      for (size_t i = 0; i < sums.size(); ++i)
+      for (size_t i = 0; i < sums.size() && lhs[key] != 0; ++i)
         sums[i] += lhs[key] * valueAt(key * sums.size() + i);
   } else {
     for (size_t i = 0; i < sums.size(); ++i) {

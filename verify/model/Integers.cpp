@@ -1,6 +1,6 @@
 // The models of the ops on integers and plain bits.
 
-#include "dialects/thread/Thread.h"
+#include "dialects/thread/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "verify/model/Lookup.h"
@@ -152,6 +152,7 @@ std::optional<Scalar> findIntegerScalar(Operation *op, unsigned result) {
   RESASS_MODEL(math::CtPopOp, std::popcount(x.a));
   RESASS_MODEL(math::CountLeadingZerosOp, x.width - std::bit_width(x.a));
   RESASS_MODEL(math::CountTrailingZerosOp, x.a ? std::countr_zero(x.a) : x.width);
+  RESASS_MODEL(thread::AddCarryOp, (__int128{x.a} + x.b + x.c) >> x.flags * x.width);
   RESASS_MODEL(thread::PackOp, x.a | x.b << x.width);
   RESASS_MODEL(thread::CastOp, x.a);
   RESASS_MODEL(thread::ReverseOp, llvm::reverseBits<uint32_t>(x.a));

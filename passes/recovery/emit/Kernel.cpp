@@ -3,6 +3,7 @@
 #include "dialects/support/Witness.h"
 #include "dialects/tile/Tile.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "passes/recovery/emit/Overflow.h"
 #include "passes/recovery/emit/Scalars.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -24,6 +25,7 @@ public:
   KernelEmitter(mlir::OpBuilder &builder, tile::FirstRowOp firstRow, Algebra &algebra,
                 const TileProgram &program)
       : builder(builder), algebra(algebra), terms(algebra.terms), program(program),
+        saturate(algebra, program),
         scalars(algebra, mlir::OpBuilder(firstRow), program.grid), firstRow(firstRow) {}
 
   void emitProgram() {
@@ -100,8 +102,7 @@ public:
       fact(Assumed, condition.id, condition.text);
     if (limitsLoads)
       fact(Assumed, "device-sizes",
-           llvm::formatv("sizes read from memory are at most 2^{0} in magnitude",
-                         llvm::Log2_64(Algebra::sizeLimit)));
+           "the original's own arithmetic on sizes from memory doesn't overflow");
     if (algebra.assumedNoWrap())
       fact(Assumed, "indices",
            "no index of 32 bits wraps, which would send the original 2^32 elements astray");
@@ -178,7 +179,7 @@ private:
                   reference.axes.front() == Axis::Row ? Argument::Row : Argument::Column);
     llvm::SaveAndRestore reads(scalars.readsElements, true);
     llvm::SmallVector<Value> results = {scalars.emit(byPosition(view.line)),
-                                        scalars.emit(byPosition(view.isPresent))};
+                                        scalars.emit(byPosition(saturate.function(view.isPresent)))};
     builder.create<tile::YieldOp>(nowhere(), results);
     return known = op;
   }
@@ -213,7 +214,7 @@ private:
   }
 
   Value map(const Node &node, llvm::SmallVector<Value> tiles) {
-    Expr function = byPosition(node.function);
+    Expr function = saturate.function(byPosition(node.function));
     RankedTensorType type = typeOf(node);
     if (function->is(Opcode::Argument) && tiles.size() == 1 && tiles.front().getType() == type)
       return tiles.front();
@@ -281,8 +282,12 @@ private:
                                              scalars.emit(program.storedRows));
     mlir::OpBuilder::InsertionGuard keep(builder);
     scalars.enter(createBlock(op, builder.getI32Type()), Argument::Row);
-    llvm::SmallVector<Value> ends = {scalars.emit(byPosition(program.first)),
-                                     scalars.emit(byPosition(program.end))};
+    llvm::SmallVector<Value> ends;
+    std::vector<Interval> intervals = {{program.first, program.end}};
+    llvm::append_range(intervals, program.parts);
+    for (auto [first, end] : intervals)
+      for (Expr side : {first, end})
+        ends.push_back(scalars.emit(byPosition(saturate.bound(side))));
     builder.create<tile::YieldOp>(nowhere(), ends);
     window = op;
   }
@@ -326,6 +331,7 @@ private:
   Algebra &algebra;
   Terms &terms;
   const TileProgram &program;
+  Saturator saturate;
   ScalarEmitter scalars;
   Value firstRow, firstColumn, firstKey, window;
   /// The views of the loop's loads, which are made ahead of it.

@@ -38,8 +38,12 @@ Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
                 return isLogic(part) ? nullptr : part;
               }),
       decide(terms, [this](Expr part) -> Expr {
+        // A register that was written under a condition may have held data before.
+        if (part->is(Opcode::Select) && !(part->arg(0)->uses & UsesData))
+          if (Expr outcome = decide(part->arg(0)); outcome->is(Opcode::Const))
+            return decide(part->arg(outcome->value ? 1 : 2));
         if (part->uses & UsesData)
-          return part;
+          return part->op >= Opcode::FAdd ? part : nullptr;
         return part->width == 1 ? this->solver.decide(this->given, part) : nullptr;
       }) {}
 

@@ -395,7 +395,8 @@ private:
       Expr exact = terms.binary(Opcode::Xor, repeats, terms.equal(iteration, last));
       auto most = static_cast<int64_t>(algebra.range(iteration).high);
       if (solver.proves(reached, exact) &&
-          (solver.proves(given, terms.less(last, terms.constant(most))) ||
+          (solver.proves(terms.both(given, algebra.readsUsualSizes(last)),
+                         terms.less(last, terms.constant(most))) ||
            algebra.fitsWord(algebra.congruent(last) * (INT32_MAX / most + 1))))
         return last;
     }

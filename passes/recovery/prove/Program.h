@@ -59,6 +59,11 @@ struct Node {
   Reference reference;
 };
 
+/// Keys, over Argument::Row.
+struct Interval {
+  Expr first, end;
+};
+
 struct GridAxis {
   /// A BlockId, or null for an axis of one block. The size is known at launch.
   Expr block, size;
@@ -88,8 +93,9 @@ struct TileProgram {
   };
   std::vector<Store> stores;
 
-  /// The rows for which anything is stored, and over Argument::Row, the keys that one sees.
+  /// The rows for which anything is stored, and as in a tile.window, the keys that one sees.
   Expr storedRows, first, end;
+  std::vector<Interval> parts;
   Witnesses windowWitnesses;
   /// As on a tile.loop. If the steps leave gaps, the loop is fixed and they are `pitch` apart.
   unsigned keys, pitch = 0;

@@ -23,8 +23,7 @@ Segment::Segment(const Frame &frame, const Trace &trace, const Visited &visited,
 
 WindowFinder::WindowFinder(const Frame &frame)
     : algebra(frame.algebra), terms(frame.terms), solver(frame.solver),
-      key(terms.argument(Argument::Key)), blockUses(frame[Axis::Row].first.uses()),
-      localRow(frame[Axis::Row].local) {}
+      key(terms.argument(Argument::Key)), rows(frame[Axis::Row]), blockUses(rows.first.uses()) {}
 
 Interval WindowFinder::find(ArrayRef<Coverage> coverages) {
   Interval window = guess(coverages.front());
@@ -80,7 +79,7 @@ Interval WindowFinder::hull(const Segment &segment) {
 std::set<Poly> WindowFinder::maskBounds(const Segment &segment, bool lower) {
   std::set<Poly> bounds;
   for (const Affine &inequality : segment.mask.inequalities) {
-    Poly rest = settled(segment, inequality.at(localRow, 0));
+    Poly rest = settled(segment, inequality.at(rows.local, 0));
     if (inequality.perColumn == (lower ? 1 : -1))
       bounds.insert(lower ? segment.start - rest : segment.start + rest + 1);
   }
@@ -147,20 +146,43 @@ Expr WindowFinder::visits(const Segment &segment, const Area &area, const Poly &
 bool WindowFinder::describes(Interval window, const Coverage &coverage) {
   if ((window.first->uses | window.end->uses) & UsesIteration)
     return false;
-  // Argument::Key has a limited range, so what is compared must lie within it.
+  // What is compared with a key doesn't wrap if it lies in the range of Argument::Key.
   Range keys = algebra.range(key);
   Interval all = {terms.constant(keys.low), terms.constant(keys.high)};
-  Expr claim = terms.both(inside(window.first, all), terms.less(window.end, all.end));
-  Expr seen = terms.truth(false);
+  Expr inRange = terms.both(inside(window.first, all), terms.less(window.end, all.end));
+  Expr seen = terms.truth(false), fails = seen;
   for (const Segment &segment : coverage.segments) {
-    Expr here = visits(segment, segment.mask, localRow, false);
-    claim = terms.both(claim, terms.negation(terms.both(seen, here)));
-    claim = terms.both(
-        claim, terms.both(inside(hull(segment).first, all), inside(hull(segment).end, all)));
+    Expr here = visits(segment, segment.mask, rows.local, false);
+    inRange = terms.both(
+        inRange, terms.both(inside(hull(segment).first, all), inside(hull(segment).end, all)));
+    fails = terms.either(fails, terms.both(seen, here));
     seen = terms.either(seen, here);
   }
-  Expr differ = terms.binary(Opcode::Xor, seen, inside(key, window));
-  return solver.proves(coverage.given, terms.both(claim, terms.negation(differ)));
+  fails = terms.either(fails, terms.binary(Opcode::Xor, seen, inside(key, window)));
+  return solver.proves(coverage.given, terms.negation(fails)) &&
+         solver.proves(terms.both(coverage.given, algebra.readsUsualSizes(inRange)), inRange);
+}
+
+bool WindowFinder::leavesNoGap(Interval window) {
+  auto isFixed = [&](Expr bound) { return !(bound->uses & (UsesArgument | blockUses)); };
+  if (isFixed(window.first) || isFixed(window.end))
+    return true;
+  // Between two rows that see keys, the one after the first does too, and its keys join on.
+  Expr row = rows.position, later = key, next = terms.binary(Opcode::Add, row, terms.constant(1));
+  auto at = [&](Expr number) {
+    Rewriter rewrite(terms, [&](Expr part) -> Expr {
+      return part == row          ? number
+             : part == rows.block ? terms.binary(Opcode::SDiv, number, terms.constant(rows.size))
+                                  : nullptr;
+    });
+    return Interval{rewrite(window.first), rewrite(window.end)};
+  };
+  auto seesKeys = [&](Interval own) { return terms.less(own.first, own.end); };
+  Interval one = at(row), other = at(next);
+  Expr given = terms.both(inside(row, {terms.constant(0), later}),
+                          terms.both(seesKeys(one), seesKeys(at(later))));
+  Expr areApart = terms.either(terms.less(one.end, other.first), terms.less(other.end, one.first));
+  return solver.proves(given, terms.both(seesKeys(other), terms.negation(areApart)));
 }
 
 /// `window`, changed only where the path of `coverage` is taken.
@@ -188,7 +210,7 @@ const Segment *WindowFinder::findSegment(ArrayRef<Coverage> coverages,
                                          llvm::function_ref<bool(Expr, const Segment &)> matches) {
   for (const Coverage &coverage : coverages)
     for (const Segment &segment : coverage.segments)
-      if (matches(terms.both(coverage.given, visits(segment, segment.mask, localRow, false)),
+      if (matches(terms.both(coverage.given, visits(segment, segment.mask, rows.local, false)),
                   segment))
         return &segment;
   return nullptr;

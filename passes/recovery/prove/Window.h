@@ -45,11 +45,6 @@ struct Coverage {
   std::vector<Segment> segments;
 };
 
-/// Over Argument::Row.
-struct Interval {
-  Expr first, end;
-};
-
 class WindowFinder {
 public:
   explicit WindowFinder(const Frame &frame);
@@ -71,6 +66,8 @@ public:
 
 protected:
   Expr inside(Expr value, Interval interval);
+  /// Whether the keys that any run of rows sees are proved to be one interval.
+  bool leavesNoGap(Interval window);
 
   Algebra &algebra;
   Terms &terms;
@@ -86,8 +83,8 @@ private:
   bool describes(Interval window, const Coverage &coverage);
   Interval extend(Interval window, const Coverage &coverage);
 
+  const Frame::Parallel &rows;
   uint16_t blockUses;
-  Poly localRow;
 };
 
 } // namespace resass::recovery

@@ -154,7 +154,8 @@ Area recovery::fitArea(Algebra &algebra, ArrayRef<Expr> conditions, size_t colum
     for (Expr condition : conditions)
       constants.push_back(
           std::next(forms.at(condition).first.inequalities.begin(), position)->second);
-    if (algebra.range(variable + std::ranges::min(constants)).within(0, INT32_MAX))
+    if (Poly slack = variable + std::ranges::min(constants);
+        algebra.range(slack).high <= INT32_MAX && algebra.rangeAtAnySize(slack).low >= 0)
       continue;
     std::optional<size_t> odd;
     std::optional<Affine> fit =

@@ -30,13 +30,13 @@ using PlainSizes = std::map<uint64_t, int64_t>;
 
 class Algebra {
 public:
-  /// Sizes that enter signed arithmetic are at most this in magnitude, so that it can't wrap.
+  /// Signed arithmetic that can't wrap on sizes of this magnitude isn't meant to wrap at all.
   static constexpr int64_t sizeLimit = 1 << 24;
-  /// The limit on row and key numbers, which is proved.
+  /// The limit on row and key numbers, which is proved for such sizes.
   static constexpr int64_t positionLimit = 1 << 28;
   /// The limit on the grid's x axis, and on renamed ones. The others are smaller on every GPU.
   static constexpr int64_t gridLimit = 1 << 20;
-  /// The limit on the passes through a loop's body, which is proved for each loop.
+  /// The limit on the passes through a loop's body, likewise.
   static constexpr int64_t passLimit = 1 << 22;
   /// The limit on a parameter by which a block's position is shifted.
   static constexpr int64_t shiftLimit = 5;
@@ -60,6 +60,11 @@ public:
   /// The values that an atom or a polynomial can take, given the limits relied on so far.
   Range range(Expr atom) { return range(Poly::atom(atom)); }
   Range range(const Poly &poly);
+  /// The same without the limits that no guard can check: those on words in memory, and on the keys
+  /// and iterations that these lead to. It holds as long as no word of the original overflows.
+  Range rangeAtAnySize(const Poly &poly);
+  /// That the words in memory which `term` reads are within `sizeLimit`.
+  Expr readsUsualSizes(Expr term);
   /// Whether `poly` fits 32 signed bits. If that takes limits on its atoms, they are recorded.
   bool fitsWord(const Poly &poly);
 
@@ -125,8 +130,9 @@ private:
 
   std::unordered_map<Expr, Poly> forms, addresses;
   std::array<llvm::DenseMap<std::pair<Expr, Expr>, Expr>, 2> outcomes;
-  /// Of atoms, without limits and with them.
-  std::array<llvm::DenseMap<Expr, std::pair<Range, std::vector<Expr>>>, 2> ranges;
+  /// Of atoms: at usual sizes or any, and without limits or with them.
+  std::array<std::array<llvm::DenseMap<Expr, std::pair<Range, std::vector<Expr>>>, 2>, 2> ranges;
+  bool isAtAnySize = false;
   std::set<Expr, ById> limitedAtoms, multiples;
   /// The words that `index` took as they are, in the form that High holds them.
   std::set<Poly> indices;

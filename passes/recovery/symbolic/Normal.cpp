@@ -41,7 +41,7 @@ Expr Normalizer::inequality(Expr comparison) {
   int64_t bound = -llvm::divideFloorSigned(slack.constant(), common) - 1;
   if (!algebra.fitsWord(sum) || !llvm::isInt<32>(bound))
     return comparison;
-  Range values = algebra.range(sum);
+  Range values = algebra.rangeAtAnySize(sum);
   Expr holds = values.low > bound || values.high <= bound
                    ? terms.truth(values.low > bound)
                    : terms.less(terms.constant(bound), algebra.toTerm(sum));

@@ -2,6 +2,9 @@
 
 #include "passes/recovery/symbolic/Algebra.h"
 
+#include "passes/recovery/symbolic/Rewrite.h"
+#include "llvm/Support/SaveAndRestore.h"
+
 #include <algorithm>
 
 using namespace resass::recovery;
@@ -81,7 +84,7 @@ Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
 }
 
 Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
-  auto &known = ranges[limits != nullptr];
+  auto &known = ranges[isAtAnySize][limits != nullptr];
   auto found = known.find(atom);
   if (found == known.end()) {
     std::vector<Expr> own;
@@ -105,8 +108,12 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   if (atom->width == 64)
     return {INT64_MIN, INT64_MAX};
   auto operand = [&](unsigned i) {
-    Range values = range(congruent(atom->arg(i)), limits);
-    return values.within(INT32_MIN, INT32_MAX) ? values : wordRange;
+    const Poly &word = congruent(atom->arg(i));
+    Range values = range(word, limits);
+    llvm::SaveAndRestore usual(isAtAnySize, false);
+    if (!range(word, limits).within(INT32_MIN, INT32_MAX))
+      return wordRange;
+    return Range{std::max(values.low, wordRange.low), std::min(values.high, wordRange.high)};
   };
   switch (atom->op) {
   case Opcode::BlockId:
@@ -114,11 +121,12 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   case Opcode::GridDim:
     return {1, mostBlocks(atom->value)};
   case Opcode::Iteration:
-    return {0, iterationLimits[atom->value]};
+    return {0, isAtAnySize ? INT32_MAX : iterationLimits[atom->value]};
   case Opcode::Argument:
     // The others are data, whose bits can be anything.
     if (auto which = static_cast<Argument>(atom->value);
-        which >= Argument::Row && which < Argument::FirstInput)
+        which >= Argument::Row && which < Argument::FirstInput &&
+        !(isAtAnySize && which == Argument::Key))
       return {-positionLimit, positionLimit};
     return wordRange;
   case Opcode::Param:
@@ -126,7 +134,7 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
       return {0, size->second};
     [[fallthrough]];
   case Opcode::Load:
-    if (!limits)
+    if (!limits || (isAtAnySize && atom->is(Opcode::Load)))
       return wordRange;
     limits->push_back(atom);
     return {-sizeLimit, sizeLimit};
@@ -173,6 +181,24 @@ Range Algebra::range(const Poly &poly) {
   Range values = range(poly, &limits);
   bool recorded = std::ranges::all_of(limits, [&](Expr leaf) { return limitedAtoms.count(leaf); });
   return recorded ? values : range(poly, nullptr);
+}
+
+Range Algebra::rangeAtAnySize(const Poly &poly) {
+  // Normal forms are remembered, so they are found at the usual sizes first.
+  range(poly);
+  llvm::SaveAndRestore any(isAtAnySize, true);
+  return range(poly);
+}
+
+Expr Algebra::readsUsualSizes(Expr term) {
+  Expr all = terms.truth(true);
+  walk(term, [&](Expr part) {
+    if (limitedAtoms.count(part) && part->is(Opcode::Load))
+      all = terms.both(all, terms.both(terms.less(terms.constant(-sizeLimit - 1), part),
+                                       terms.less(part, terms.constant(sizeLimit + 1))));
+    return part->uses & UsesLoad && !part->is(Opcode::Load) ? Visit::Descend : Visit::Skip;
+  });
+  return all;
 }
 
 bool Algebra::fitsWord(const Poly &poly) {

@@ -33,7 +33,7 @@ public:
     solver.add(condition(term));
     // Last, because translating may have added limits.
     for (auto &[atom, variable] : unknowns) {
-      Range values = algebra.range(atom);
+      Range values = algebra.rangeAtAnySize(Poly::atom(atom));
       solver.add(variable >= number(static_cast<int64_t>(values.low)) &&
                  variable <= number(static_cast<int64_t>(values.high)));
     }

@@ -1,6 +1,6 @@
 // A bias such as ALiBi converts each key's number, or its distance from the row, to a float. Here
 // that arithmetic is done in floats, on one converted number for each thread and step. It takes
-// fewer and faster instructions, and gives the same while all numbers are below 2^24.
+// fewer and faster instructions, and gives the same while the results are below 2^23.
 
 #include "mlir/IR/Matchers.h"
 #include "passes/schedule/Integer.h"
@@ -58,7 +58,7 @@ public:
 
   Value asFloat(Value number) {
     if (isKeyNumber(number))
-      return keysAsFloats(tileBehind(number).getDefiningOp<tile::IotaOp>());
+      return keysAsFloats(number, -1);
     if (!variesInRow(number))
       return b.create<thread::IntToFloatOp>(thread::Rounding::Nearest, number, /*isSigned=*/true);
     Operation *op = number.getDefiningOp();
@@ -86,15 +86,24 @@ private:
       collect(op->getOperand(0), negated, fixed, varying);
       collect(op->getOperand(1), negated != isa<arith::SubIOp>(op), fixed, varying);
     } else {
-      Value real = negated ? b.create<arith::NegFOp>(asFloat(term)) : asFloat(term);
+      // A key may be too large for a float, and yet near its row.
+      constexpr int64_t exactBits = (1 << 23) - 1;
+      if (isKeyNumber(term))
+        collect(Integer(b, startOf(term)) & ~exactBits, negated, fixed, varying);
+      Value real = isKeyNumber(term) ? keysAsFloats(term, exactBits) : asFloat(term);
+      real = negated ? b.create<arith::NegFOp>(real) : real;
       varying = varying ? b.create<arith::AddFOp>(varying, real) : real;
     }
   }
 
-  Value keysAsFloats(tile::IotaOp keys) {
+  static Value startOf(Value key) { return tileBehind(key).getDefiningOp<tile::IotaOp>().getStart(); }
+
+  /// Counted from those `bits` of the step's first key.
+  Value keysAsFloats(Value key, int64_t bits) {
     ImplicitLocOpBuilder outer(b.getLoc(), map);
+    Value start = Integer(outer, startOf(key)) & bits;
     Value floats =
-        outer.create<tile::IotaOp>(keys.getType().clone(b.getF32Type()), keys.getStart());
+        outer.create<tile::IotaOp>(hopper::tileOf(tileBehind(key)).clone(b.getF32Type()), start);
     map.getInputsMutable().append(floats);
     return map.getBody()->addArgument(b.getF32Type(), b.getLoc());
   }

@@ -33,21 +33,20 @@ public:
       if (!trace.stores.empty())
         coverages.push_back(cover(trace));
     matchSoftmax(terms, llvm::to_vector(llvm::make_first_range(scores)), softmax);
-    softmax.initialMax = recurrence.softmax.initialMax;
+    softmax.initialMax = scaleScores(terms, recurrence.softmax.initialMax, softmax.lateScale);
     for (Operand operand : {Keys, Values})
       loadOf(operand).view.rows = chooser.findLimit(coverages, operand);
-    Interval window{};
-    std::tie(window, score) = chooser.choose(coverages);
-    program.first = window.first;
-    program.end = window.end;
+    ScoreChooser::Choice choice = chooser.choose(coverages);
+    program.first = choice.window.first;
+    program.end = choice.window.end;
+    program.parts = choice.parts;
+    score = scaleScores(terms, choice.score, softmax.lateScale);
     noteStepping(coverages, program);
 
     uint16_t uses = softmax.initialMax->uses | softmax.initialSum->uses;
-    for (Expr scale : softmax.scales)
-      uses |= scale->uses;
     frame.requireIndependent(uses, scores.front().first->maximum->terms.at(0, 0),
                              "not-online-softmax",
-                             "The softmax's scale or initial state differs from tile to tile.");
+                             "The softmax's initial state differs from tile to tile.");
     describe();
     describeConditions();
     return std::move(program);
@@ -297,7 +296,8 @@ private:
                    {narrowed, addFactor(program.step, Values, first.type), tile}, OutputProduct);
 
     for (Outputs::Output &one : outputs.all)
-      one.function = recurrence.ofPlainState(one.function);
+      one.function =
+ ofScaledMaximum(terms, recurrence.ofPlainState(one.function), softmax.lateScale);
     named = {
         {Argument::Max, max.result}, {Argument::Sum, sum.result}, {Argument::Output, out.result}};
     outputs.describe(program, formulas, Element::F32,
@@ -307,20 +307,19 @@ private:
   void describeConditions() {
     // A masked score is -inf, and must stay so when it is scaled.
     constexpr int64_t leastNormal = 0x00800000, greatestFinite = 0x7f7fffff;
-    for (Expr scale : softmax.scales)
-      if (std::string offset = std::to_string(scale->value); scale->is(Opcode::Param))
-        program.guards.push_back(
-            {"scale-" + offset,
-             "the fp32 parameter at offset " + offset + ", a scale, is positive and finite",
-             terms.inRange(scale, leastNormal, greatestFinite)});
-    if (!llvm::all_of(softmax.scales, [](Expr scale) { return scale->is(Opcode::Param); }))
-      program.assumed.push_back({"scale", "the scale of the exponents is positive and finite"});
+    for (Expr scale : softmax.scales) {
+      std::string offset = std::to_string(scale->value);
+      program.guards.push_back(
+          {"scale-" + offset,
+           "the fp32 parameter at offset " + offset + ", a scale, is positive and finite",
+           terms.inRange(scale, leastNormal, greatestFinite)});
+    }
     program.derived = {
         {"online-softmax", "the results don't depend on how the keys are blocked"},
         {"window", "on every path, a row sees each key of its window once and no other"}};
     program.assumed.push_back(
         {"finite-inputs",
-         "values are finite between the first and the last key that a sequence's rows see"});
+         "the values that the original multiplies are finite"});
     if (softmax.needsEarlyKey)
       program.assumed.push_back(
           {"early-key",

@@ -11,10 +11,11 @@ using namespace resass;
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
-std::pair<Interval, Expr> ScoreChooser::choose(ArrayRef<Coverage> coverages) {
+ScoreChooser::Choice ScoreChooser::choose(ArrayRef<Coverage> coverages) {
   try {
     Expr score = findScore(coverages);
-    return {find(coverages), score};
+    Interval window = find(coverages);
+    return {window, std::vector(leavesNoGap(window) ? 0 : 1, window), score};
   } catch (const Decline &whole) {
     try {
       return findInParts(coverages);
@@ -56,13 +57,14 @@ Expr ScoreChooser::findScore(ArrayRef<Coverage> coverages) {
 
 /// For loops that leave a gap or score differently. Each loop gets a window of its own, the score
 /// function chooses among them, and the window is their hull.
-std::pair<Interval, Expr> ScoreChooser::findInParts(ArrayRef<Coverage> coverages) {
+ScoreChooser::Choice ScoreChooser::findInParts(ArrayRef<Coverage> coverages) {
   std::set<uint32_t> loops;
   for (const Coverage &coverage : coverages)
     for (const Segment &segment : coverage.segments)
       loops.insert(segment.code);
-  Expr lowest = terms.constant(minusInfinity), far = terms.constant(Algebra::positionLimit);
+  Expr lowest = terms.constant(minusInfinity), far = terms.constant(INT32_MAX);
   Interval all = {far, terms.constant(0)};
+  std::vector<Interval> parts;
   Expr covered = terms.truth(false), visible = covered, score = nullptr;
   for (uint32_t code : loops) {
     std::vector<Coverage> own(coverages.begin(), coverages.end());
@@ -71,7 +73,7 @@ std::pair<Interval, Expr> ScoreChooser::findInParts(ArrayRef<Coverage> coverages
     llvm::stable_sort(own, [](const Coverage &a, const Coverage &b) {
       return a.segments.size() > b.segments.size();
     });
-    Interval part = find(own);
+    Interval part = parts.emplace_back(find(own));
     Expr here = inside(key, part), function = findScore(own);
     for (const Coverage &coverage : own)
       if (!solver.proves(coverage.given, terms.negation(terms.both(covered, here))))
@@ -87,7 +89,7 @@ std::pair<Interval, Expr> ScoreChooser::findInParts(ArrayRef<Coverage> coverages
       function = function->arg(function->arg(1) == lowest ? 2 : 1);
     score = score ? terms.select(here, function, score) : function;
   }
-  return {all, terms.select(visible, score, lowest)};
+  return {all, parts, terms.select(visible, score, lowest)};
 }
 
 /// The function that takes turns as the steps of an unrolled loop do, or null.

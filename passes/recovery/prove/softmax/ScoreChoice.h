@@ -9,12 +9,17 @@ class ScoreChooser : public WindowFinder {
 public:
   using WindowFinder::WindowFinder;
 
-  /// The window, and the one score function that is right for every step.
-  std::pair<Interval, Expr> choose(llvm::ArrayRef<Coverage> coverages);
+  struct Choice {
+    Interval window;
+    std::vector<Interval> parts;
+    /// The one score function that is right for every step.
+    Expr score;
+  };
+  Choice choose(llvm::ArrayRef<Coverage> coverages);
 
 private:
   Expr findScore(llvm::ArrayRef<Coverage> coverages);
-  std::pair<Interval, Expr> findInParts(llvm::ArrayRef<Coverage> coverages);
+  Choice findInParts(llvm::ArrayRef<Coverage> coverages);
   Expr cycleOfScores(const Coverage &coverage);
   bool isSameOnEachKey(const Segment &segment, Expr function);
   bool isSameWhen(Expr given, Expr a, Expr b);

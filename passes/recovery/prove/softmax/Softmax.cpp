@@ -115,17 +115,18 @@ static Expr flushingSubnormals(Terms &terms, Expr power) {
   return terms.make(Opcode::FApprox, 32, power->arg(0), power->value & ~subnormalBit);
 }
 
-/// Records the factors of `scale`, which must be positive.
-static void addScale(Expr scale, Softmax &softmax) {
+/// Records the parameters among the factors of `scale`. Returns whether that makes it positive.
+static bool addScale(Expr scale, Softmax &softmax) {
   if (scale->is(Opcode::FMul)) {
-    for (Expr factor : scale->args())
-      addScale(factor, softmax);
-  } else if (!scale->is(Opcode::Const)) {
-    softmax.scales.insert(scale);
-  } else if (auto value = std::bit_cast<float>(static_cast<uint32_t>(scale->value));
-             !std::isnormal(value) || value < 0) {
-    declineAt(scale, "not-online-softmax", "A scale of the scores is not positive.");
+    bool first = addScale(scale->arg(0), softmax);
+    return addScale(scale->arg(1), softmax) && first;
   }
+  if (scale->is(Opcode::Param))
+    softmax.scales.insert(scale);
+  if (auto value = std::bit_cast<float>(static_cast<uint32_t>(scale->value));
+      scale->is(Opcode::Const) && (!std::isnormal(value) || value < 0))
+    declineAt(scale, "not-online-softmax", "A scale of the scores is not positive.");
+  return scale->is(Opcode::Param) || scale->is(Opcode::Const);
 }
 
 static Expr addGuard(Terms &terms, Expr function) {
@@ -172,13 +173,43 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
     softmax.rescale = replace(terms, softmax.weight, terms.argument(Argument::Score),
                               terms.argument(Argument::OldMax));
   for (Expr factor : scale.begin()->first)
-    addScale(factor, softmax);
+    if (!addScale(factor, softmax)) {
+      for (Expr *function : {&softmax.weight, &softmax.rescale})
+        *function = replace(terms, *function, factor, terms.constant(floatOne));
+      softmax.lateScale =
+          softmax.lateScale ? terms.binary(Opcode::FMul, softmax.lateScale, factor) : factor;
+    }
   for (const Step *step : steps) {
     if (step->shift && readExponential(terms, step->shift, Argument::OldMax, false).scale != scale)
       declineAt(step->shift, "not-online-softmax", "The exponents don't all have one scale.");
     for (Expr factor : step->scales)
       addScale(factor, softmax);
   }
+}
+
+Expr recovery::scaleScores(Terms &terms, Expr scores, Expr lateScale) {
+  if (!lateScale || scores->isConst(minusInfinity))
+    return scores;
+  if (scores->is(Opcode::Select))
+    return terms.select(scores->arg(0), scaleScores(terms, scores->arg(1), lateScale),
+                        scaleScores(terms, scores->arg(2), lateScale));
+  terms.origin = lateScale->origin;
+  return terms.binary(Opcode::FMul, scores, lateScale);
+}
+
+Expr recovery::ofScaledMaximum(Terms &terms, Expr function, Expr lateScale) {
+  if (!lateScale)
+    return function;
+  terms.origin = lateScale->origin;
+  auto differs = [&](Expr value, uint32_t bits) {
+    return terms.make(Opcode::FCmp, 1, {value, terms.constant(bits)},
+                      unorderedNotEqual << variantShift);
+  };
+  Expr max = terms.argument(Argument::Max);
+  Expr inverse = terms.make(Opcode::FApprox, 32, lateScale, rcpVariant << variantShift | flushBit);
+  return replace(terms, function, max,
+                 terms.select(terms.both(differs(max, minusInfinity), differs(lateScale, 0)),
+                              terms.binary(Opcode::FMul, max, inverse), max));
 }
 
 bool recovery::standsForMaximum(Terms &terms, Expr term, Expr maximum) {

@@ -17,14 +17,23 @@ struct Softmax {
 
   /// As in Step. They give zero weights while a row has seen nothing.
   Expr weight = nullptr, rescale = nullptr;
-  /// Factors of scores and exponents that must be positive.
+  /// Parameters that scale the scores or exponents, and must be positive.
   std::set<Expr, ById> scales;
+  /// Null, or the exponents' other factors, whose sign no guard can see. They have left `weight` and
+  /// `rescale` for the scores, where any value will do.
+  Expr lateScale = nullptr;
   /// Whether the original gives NaN for a row whose first step is all masked.
   bool needsEarlyKey = false;
 };
 
 /// Checks that for `steps`, and completes `softmax`, whose start is set.
 void matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, Softmax &softmax);
+
+/// Scores times the late scale. Those that are hidden stay so.
+Expr scaleScores(Terms &terms, Expr scores, Expr lateScale);
+
+/// An output's `function`, for the maximum of such scores.
+Expr ofScaledMaximum(Terms &terms, Expr function, Expr lateScale);
 
 /// Whether `term` is `maximum`, with a finite number in place of -inf.
 bool standsForMaximum(Terms &terms, Expr term, Expr maximum);

@@ -297,7 +297,11 @@ Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
   for (auto [row, others] : llvm::enumerate(sum.start.elements)) {
     Expr scale = factor.empty() ? nullptr : factor[row];
     std::vector<Expr> parts;
-    for (Expr other : others->args())
+    // A first step may rescale by a constant zero.
+    auto counts = [](Expr other) {
+      return !isScaled(other) || !other->arg(0)->isConst(0) || !other->arg(1)->isConst(0);
+    };
+    for (Expr other : llvm::make_filter_range(others->args(), counts))
       if (isScaled(other) && llvm::is_contained(other->args().take_front(2), scale))
         parts.push_back(other->arg(other->arg(0) == scale));
       else if (other != blank[row] &&
