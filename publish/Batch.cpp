@@ -59,8 +59,8 @@ static std::string settingsHash(const ConvertOptions &options) {
   const lowering::CompileOptions &build = options.compilation;
   std::string settings =
       sha256(InputFile("/proc/self/exe").bytes()) + lowering::ptxasVersion(build.ptxas);
-  for (std::optional<int> value : {std::optional<int>(options.recovery.threads), build.tileRows,
-                                   build.tileKeys, build.stages, build.warpgroups})
+  settings += "," + (options.recovery.block ? options.recovery.block->spelling() : "");
+  for (std::optional<int> value : {build.tileRows, build.tileKeys, build.stages, build.warpgroups})
     settings += "," + (value ? std::to_string(*value) : "");
   for (const schedule::Schedule &entry : build.entries)
     settings += "," + entry.spelling();
@@ -73,8 +73,8 @@ static std::string settingsHash(const ConvertOptions &options) {
 static void convertItem(const Cubin &image, BatchItem item, ConvertOptions options,
                         const Outcomes &outcomes) {
   const Function &kernel = *std::ranges::find(image.functions, item.symbol, &Function::name);
-  if (!options.recovery.threads)
-    options.recovery.threads = item.threads;
+  if (!options.recovery.block)
+    options.recovery.block = item.block;
   try {
     Destination(outcomes.cubinPath(item)).write(convert(image, kernel, options));
     item.status = BatchItem::Status::Converted;
@@ -104,7 +104,6 @@ static void collectItem(BatchItem &item, const std::optional<Workers::Failure> &
 void publish::runBatch(const Library *library, std::vector<BatchItem> &items,
                        const BatchOptions &options) {
   lowering::checkOptions(options.conversion.compilation);
-  checkOptions(options.conversion.recovery);
   Outcomes outcomes(options.folder, settingsHash(options.conversion));
   ClaimedFolder claim(options.folder, "conversion");
   checkWritable(outcomes.indexPath());

@@ -15,7 +15,7 @@ struct BatchItem {
   std::string stem;
   /// For a recorded kernel: the file of its image, and the block size that it was launched with.
   std::shared_ptr<const Library> library;
-  std::optional<unsigned> threads;
+  std::optional<BlockShape> block;
 
   enum class Status : uint8_t { Pending, Converted, Declined, Failed };
   Status status = Status::Pending;

@@ -65,7 +65,7 @@ static std::optional<StoredOutcome> loadOutcome(const std::filesystem::path &fol
 }
 
 std::string Outcomes::settingsFor(const BatchItem &item) const {
-  return item.threads ? settings + "," + std::to_string(*item.threads) : settings;
+  return item.block ? settings + "," + item.block->spelling() : settings;
 }
 
 void Outcomes::read(BatchItem &item) const {

@@ -95,7 +95,7 @@ Json describeOptions(const ConvertOptions &options) {
   for (const schedule::Schedule &entry : compilation.entries)
     entries.push_back(entry.spelling());
   return {
-      {"threads", orNull(options.recovery.threads)},
+      {"threads", options.recovery.block ? Json(options.recovery.block->threads()) : Json()},
       {"tile_rows", orNull(compilation.tileRows)},
       {"tile_keys", orNull(compilation.tileKeys)},
       {"stages", orNull(compilation.stages)},

@@ -38,9 +38,10 @@ static RecordedImage openRecordedImage(const std::string &folder, const std::str
   return image;
 }
 
-static std::optional<unsigned> recordedThreads(const exec::RecordedKernel &kernel) {
+static std::optional<BlockShape> recordedBlock(const exec::RecordedKernel &kernel) {
   auto [x, y, z] = kernel.usualBlock();
-  return y == 1 && z == 1 && isBlockSize(x) ? std::optional(x) : std::nullopt;
+  BlockShape block{x, y};
+  return z == 1 && block.isWhole() ? std::optional(block) : std::nullopt;
 }
 
 std::vector<BatchItem> publish::planRecorded(const std::string &folder, const Query &query,
@@ -68,7 +69,7 @@ std::vector<BatchItem> publish::planRecorded(const std::string &folder, const Qu
     BatchItem &item = items.emplace_back(
         BatchItem{kernel.symbol, image.architecture, 1,
                   batchStem(image.architecture, kernel.imageSha256, kernel.symbol), image.library,
-                  recordedThreads(kernel)});
+                  recordedBlock(kernel)});
     if (!image.kernels.contains(kernel.symbol)) {
       item.library = nullptr;
       item.conclude(BatchItem::Status::Failed, "error",

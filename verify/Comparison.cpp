@@ -36,8 +36,11 @@ Comparison::Comparison(mlir::MLIRContext *context, const Request &request)
 
 Comparison::Reference Comparison::runOriginal(const cases::Case &launch, bool notesTouched) {
   Reference reference{memoryOf(launch)};
-  for (machine::GlobalMemory::Buffer &buffer : reference.memory.buffers)
+  for (machine::GlobalMemory::Buffer &buffer : reference.memory.buffers) {
     buffer.touched.resize(notesTouched ? buffer.bytes.size() : 0);
+    // The blocks of a kernel that converts don't wait for each other.
+    buffer.storers.resize(request.sidecar ? buffer.bytes.size() : 0);
+  }
   machine::Launch own = launchOf(launch, original.function);
   own.seed = request.seed;
   own.multiprocessors = wholeChip;
@@ -113,6 +116,9 @@ Comparison::Result Comparison::runConverted(const cases::Case &launch, const Ref
                                             const Standard &standard) {
   auto differsAt = [&](const Run &run, size_t buffer, uint64_t byte, const std::string &text) {
     uint64_t element = byte / cases::elementBytes(launch.buffers[buffer].type);
+    if (const std::vector<uint32_t> &storers = reference.memory.buffers[buffer].storers;
+        byte < storers.size() && storers[byte] == machine::GlobalMemory::severalBlocks)
+      return Finding{Verdict::Undecided, "several blocks of the original store one element, in any order\n" + text};
     return Finding{
         Verdict::Differs,
         run.label + "\n" + text +

@@ -80,7 +80,7 @@ private:
   tile::KernelOp program() {
     if (!recovered) {
       recovered = liftForRecovery(context, request.originalImage, request.original);
-      recoverTileProgram(*recovered, {.threads = block()[0]});
+      recoverTileProgram(*recovered, {BlockShape{block()[0], block()[1]}});
     }
     return *recovered->getOps<tile::KernelOp>().begin();
   }

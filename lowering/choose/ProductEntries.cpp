@@ -28,7 +28,7 @@ public:
       if (tile::Access access(load); access.has(tile::Axis::Key) && access.axes.size() == 2)
         (access.has(tile::Axis::Row) ? bytesPerRow : bytesPerColumn) +=
             access.view.getType().getElementBytes() *
-            llvm::divideCeil(keys, access.repeats(tile::Axis::Key));
+            llvm::divideCeil(keys, access.repeats(tile::Axis::Key) * access.repeats(tile::Axis::Row));
     });
   }
 
@@ -44,9 +44,8 @@ public:
       return {entryLike({.rows = *rows, .columns = 256})};
     plan = {entryLike({.rows = 64, .columns = 64, .blocks = 2}),
             entryLike({.rows = 64, .columns = 128, .blocks = 2})};
-    if (!hasFewRows)
-      plan.push_back(entryLike({.rows = 128, .columns = 128}));
-    plan.push_back(entryLike({.rows = hasFewRows ? 64 : 128, .columns = 256}));
+    for (int columns : {hasFewRows ? 192 : 128, 256})
+      plan.push_back(entryLike({.rows = hasFewRows ? 64 : 128, .columns = columns, .blocks = hasFewRows ? 2 : 1}));
     return plan;
   }
 
@@ -78,7 +77,7 @@ private:
     PlannedEntry entry;
     s.keys = keys;
     s.columns = std::min<int>(s.columns, int(llvm::bit_floor<uint64_t>(mostSums / products)));
-    for (; s.columns >= 32; s.columns /= 2) {
+    for (; s.columns >= 32; s.columns = int(llvm::bit_floor<unsigned>(s.columns - 1))) {
       int64_t fitting = (hopper::sharedBytesOfEach(s.blocks) - forBarriers) / stageBytes(s);
       s.stages = options.stages.value_or(std::clamp<int64_t>(fitting, 1, mostStages));
       entry.candidates.push_back({s, estimateCosts(s)});

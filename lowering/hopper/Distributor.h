@@ -92,6 +92,7 @@ private:
   Integer takesVectors(const tile::Access &access);
   mlir::Value loadIf(mlir::Value condition, mlir::Value address, mlir::Value otherwise);
   void storeIf(mlir::Value condition, mlir::Value address, mlir::ValueRange values);
+  void swapAcross(mlir::Value &first, mlir::Value &second, int bit);
   void transposeQuad(llvm::MutableArrayRef<mlir::Value> words);
   void lower(tile::ScalarLoadOp op);
   void lower(tile::LoadOp op);

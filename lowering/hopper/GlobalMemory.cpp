@@ -152,17 +152,19 @@ void Distributor::storeIf(Value condition, Value address, ValueRange values) {
   });
 }
 
+/// Of two lanes that differ in `bit`, the lower one's `second` changes places with the other's `first`.
+void Distributor::swapAcross(Value &first, Value &second, int bit) {
+  Value isLow = (Integer(b, lane) & bit).equals(0);
+  Value received = exchange(b.create<arith::SelectOp>(isLow, second, first), bit);
+  first = b.create<arith::SelectOp>(isLow, first, received);
+  second = b.create<arith::SelectOp>(isLow, received, second);
+}
+
 /// Swaps word `i` of the quad's lane `j` with word `j` of its lane `i`.
 void Distributor::transposeQuad(MutableArrayRef<Value> words) {
-  for (int bit : {1, 2}) {
-    Integer isLow = (Integer(b, lane) & bit).equals(0);
-    for (int low : {0, 3 - bit}) {
-      Integer lower(b, words[low]), upper(b, words[low + bit]);
-      Integer received(b, exchange(isLow.select(upper, lower), bit));
-      words[low] = isLow.select(lower, received);
-      words[low + bit] = isLow.select(received, upper);
-    }
-  }
+  for (int bit : {1, 2})
+    for (int low : {0, 3 - bit})
+      swapAcross(words[low], words[low + bit], bit);
 }
 
 void Distributor::lower(tile::ScalarLoadOp op) {
@@ -247,6 +249,10 @@ void Distributor::storeVectors(tile::StoreOp op) {
   }
   Corner ofRuns = cornerOf(access, threadRow(0), inQuad * hopper::quadColumns);
   Corner ofPairs = cornerOf(access, threadRow(0), threadColumn());
+  bool isWide = !access.view.getType().hasWidth();
+  std::optional<Corner> ofFours;
+  if (isWide && !isPacked(access.tile))
+    ofFours = cornerOf(access, threadRow(0), inQuad % 2 * hopper::quadColumns + inQuad / 2 * 4);
   auto storeRows = [&](int64_t half) {
     int64_t group = 0;
     for (; isPacked(access.tile) && !op.getAdds() && group + 4 <= groups; group += 4) {
@@ -256,14 +262,21 @@ void Distributor::storeVectors(tile::StoreOp op) {
       transposeQuad(words);
       store(ofRuns, half, group, words);
     }
+    for (; ofFours && group + 2 <= groups; group += 2) {
+      Registers words;
+      for (int64_t i : {group, group + 1})
+        llvm::append_range(words, ArrayRef(held).slice((2 * i + half) * 2, 2));
+      for (int i : {0, 1})
+        swapAcross(words[i], words[i + 2], 1);
+      store(*ofFours, half, group, words);
+    }
     size_t perPair = isPacked(access.tile) ? 1 : 2;
     for (; group < groups; ++group)
       store(ofPairs, half, group, ArrayRef(held).slice((2 * group + half) * perPair, perPair));
   };
   storeRows(0);
   // A few queries leave a warp nothing to rearrange in its second eight rows.
-  bool mayOmit = access.view.getType().hasWidth();
-  when(mayOmit ? anyLane(ofPairs.contains(rowDistance(), 0)) : Value(ofPairs.always),
+  when(isWide ? Value(ofPairs.always) : anyLane(ofPairs.contains(rowDistance(), 0)),
        [&] { storeRows(1); });
 }
 

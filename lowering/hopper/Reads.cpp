@@ -89,7 +89,8 @@ void Distributor::lower(hopper::ReadOp op) {
     return fenceCopies();
   }
   int64_t repeats = hopper::widthOf(type) / hopper::widthOf(held);
-  StageReader reader = readerAt(op.getStage(), Integer(b, warp) * 16 + Integer(b, lane) / 4,
+  int64_t rowRepeats = tile::sizeOf(type, tile::Axis::Row) / tile::sizeOf(held, tile::Axis::Row);
+  StageReader reader = readerAt(op.getStage(), (Integer(b, warp) * 16 + Integer(b, lane) / 4) / rowRepeats,
                                 threadColumn() / repeats);
   std::map<std::pair<int64_t, int64_t>, Value> loaded;
   Registers elements;
@@ -100,7 +101,7 @@ void Distributor::lower(hopper::ReadOp op) {
     Value &element = loaded[{place.half, column}];
     if (!element)
       element = b.create<LLVM::LoadOp>(type.getElementType(),
-                                       sharedPointer(reader.at(8 * place.half, column)),
+                                       sharedPointer(reader.at(8 * place.half / rowRepeats, column)),
                                        beginsPair ? 2 * bytes : bytes);
     elements.push_back(element);
   }

@@ -104,8 +104,15 @@ Formula RegionFinder::countAlong(const tile::Access &access, tile::Axis axis) {
     // Blocks that share out the keys leave the last one fewest.
     if (kernel.getColumnAxis())
       rows = rows.min(at(last, bounds.front()));
-    if (int64_t repeats = access.repeats(axis); repeats > 1)
+    int64_t repeats = access.repeats(axis);
+    if (auto loop = access.op->getParentOfType<tile::LoopOp>(); loop.getFixed()) {
+      Position lastStep = last;
+      lastStep.back() = rows - word(loop.getStep());
+      rows = (rows <= word(0)).select(word(0), at(lastStep, access.start(axis).get()) +
+                                                   word(llvm::divideCeil(loop.getStep(), repeats)));
+    } else if (repeats > 1) {
       rows = rows.apply(sidecar::Op::DivSI, word(repeats));
+    }
     if (kernel.getColumnAxis() && bounds.size() > 1)
       rows = rows.min(at(last, bounds.back()));
   } else if (axis == tile::Axis::Column) {

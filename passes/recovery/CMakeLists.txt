@@ -11,6 +11,7 @@ add_library(resass-symbolic STATIC
   execute/SharedMemory.cpp
   execute/Warp.cpp
   prove/Alignment.cpp
+  prove/FixedSteps.cpp
   prove/Formulas.cpp
   prove/Frame.cpp
   prove/Grid.cpp
@@ -42,6 +43,7 @@ add_library(resass-symbolic STATIC
   raise/Reductions.cpp
   raise/Spelling.cpp
   raise/Stores.cpp
+  raise/Wraps.cpp
   symbolic/Addresses.cpp
   symbolic/Algebra.cpp
   symbolic/Conjunction.cpp
@@ -65,6 +67,6 @@ target_precompile_headers(resass-symbolic PRIVATE
   <llvm/ADT/DenseSet.h> <llvm/ADT/SetVector.h> <llvm/ADT/SmallVectorExtras.h>)
 
 resass_mlir_library(resass-recovery
-  SOURCES Bypass.cpp Explain.cpp Recover.cpp Triage.cpp emit/Kernel.cpp emit/Scalars.cpp
-    execute/Program.cpp
+  SOURCES BlockShape.cpp Bypass.cpp Explain.cpp Recover.cpp Triage.cpp emit/Kernel.cpp
+    emit/Scalars.cpp execute/Program.cpp
   LINK resass-inline resass-meaning resass-symbolic resass-tile)

@@ -126,6 +126,9 @@ private:
       address.text += formatv(" + {0}*{1}", inner, view.getType().getElementBytes());
       bounds += view.getColumns() ? ", if " + inner + " < " + of(view.getColumns()).text : "";
     }
+    if (auto loop = access.op->getParentOfType<tile::LoopOp>();
+        loop && loop.getFixed() && access.has(tile::Axis::Key))
+      bounds += "; the step at key k begins at " + of(access.start(tile::Axis::Key).get()).text;
     memory += formatv("  {0}[{1}]: {2} at {3}{4}\n", tensor, index, elements, address.text, bounds);
   }
 
@@ -156,6 +159,7 @@ private:
                 end = of(window.back().getOperand(1)).text;
 
     Block &body = loop.getRegion().front();
+    name(body.getArgument(0), "k");
     DenseMap<Value, std::string> updates;
     std::string starts;
     for (auto [state, next, result, initial] :

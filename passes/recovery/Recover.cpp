@@ -4,6 +4,7 @@
 #include "dialects/support/Witness.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "passes/meaning/Inline.h"
 #include "passes/meaning/Meaning.h"
@@ -16,12 +17,8 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::recovery;
 
-bool resass::isBlockSize(unsigned threads) {
-  return threads && threads <= 1024 && threads % warpSize == 0;
-}
-
-static void recoverWith(func::FuncOp function, unsigned threads) {
-  if (!isBlockSize(threads))
+static void recoverWith(func::FuncOp function, BlockShape block) {
+  if (!block.isWhole())
     throw Decline("not-attention", "The block is not made of whole warps.");
   auto paramBytes = function->getAttrOfType<IntegerAttr>(meaning::paramBytesName);
   // An unsigned comparison may be meant to take a negative number for a large one. So a parameter
@@ -31,10 +28,10 @@ static void recoverWith(func::FuncOp function, unsigned threads) {
     Algebra algebra(terms, sizes);
     Solver solver(algebra);
     try {
-      Execution execution = explore(Program(function.getBody(), threads), algebra, solver);
+      Execution execution = explore(Program(function.getBody(), block), algebra, solver);
       TileProgram program = prove(algebra, solver, std::move(execution));
       OpBuilder builder(function);
-      return emitKernel(builder, algebra, program, threads, paramBytes ? paramBytes.getInt() : 0);
+      return emitKernel(builder, algebra, program, block, paramBytes ? paramBytes.getInt() : 0);
     } catch (const Decline &decline) {
       if (decline.cause == "block-size" || algebra.wantedSizes == sizes)
         throw;
@@ -43,23 +40,48 @@ static void recoverWith(func::FuncOp function, unsigned threads) {
   }
 }
 
-/// The block is the smallest that loads its tiles whole. A smaller one fails early and cheaply.
-static void recoverInferringThreads(func::FuncOp function) {
-  for (unsigned threads = warpSize;; threads *= 2) {
+/// Unless its size is `known`, the block is the smallest that loads its tiles whole. A smaller one
+/// fails early and cheaply.
+static void recoverInferringSize(func::FuncOp function, unsigned known,
+                                 function_ref<BlockShape(unsigned)> shapeOf) {
+  for (unsigned threads = known ? known : warpSize;; threads *= 2) {
     try {
-      return recoverWith(function, threads);
+      return recoverWith(function, shapeOf(threads));
     } catch (const Decline &decline) {
-      if (decline.cause != "block-size" || !isBlockSize(2 * threads))
+      if (known || decline.cause != "block-size" || !BlockShape{2 * threads}.isWhole())
         throw;
     }
   }
+}
+
+/// The block is one row of threads, or else rows of a usual width.
+static void recoverInferringBlock(func::FuncOp function) {
+  auto recorded = function->getAttrOfType<IntegerAttr>(meaning::threadsName);
+  unsigned known = recorded ? recorded.getInt() : 0;
+  SmallVector<unsigned> widths = {UINT_MAX};
+  if (!function.getOps<NVVM::ThreadIdYOp>().empty())
+    widths.append({32, 16, 64, 128});
+  std::optional<Decline> reason;
+  for (unsigned width : widths) {
+    if (known && width != UINT_MAX && (width >= known || known % width))
+      continue;
+    try {
+      return recoverInferringSize(function, known, [&](unsigned threads) {
+        return BlockShape{std::min(width, threads), std::max(threads / width, 1U)};
+      });
+    } catch (const Decline &decline) {
+      if (!reason || width == warpSize)
+        reason = decline;
+    }
+  }
+  throw Decline(*reason);
 }
 
 namespace {
 struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RecoverTiles)
 
-  explicit RecoverTiles(const RecoverOptions &options) { threads = options.threads.value_or(0); }
+  explicit RecoverTiles(const RecoverOptions &options) { threads = options.block ? options.block->spelling() : ""; }
   RecoverTiles(const RecoverTiles &other) : PassWrapper(other) {}
 
   StringRef getArgument() const override { return "recover-tiles"; }
@@ -69,20 +91,28 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
     registry.insert<arith::ArithDialect, thread::ThreadDialect, tile::TileDialect>();
   }
 
+  LogicalResult initialize(MLIRContext *context) override {
+    try {
+      block = recoveryFor(threads).block;
+    } catch (const InputError &error) {
+      return emitError(UnknownLoc::get(context), error.what());
+    }
+    return success();
+  }
+
   void runOnOperation() override {
     for (auto function : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>())) {
       if (!function.isPublic())
         continue;
-      auto recorded = function->getAttrOfType<IntegerAttr>(meaning::threadsName);
       try {
         triage(function);
         if (failed(meaning::inlineCalls(function)))
           return signalPassFailure();
         bypassSlowPaths(function.getBody());
-        if (threads || recorded)
-          recoverWith(function, threads ? threads : recorded.getInt());
+        if (block)
+          recoverWith(function, *block);
         else
-          recoverInferringThreads(function);
+          recoverInferringBlock(function);
       } catch (const Decline &decline) {
         (void)emitDecline(function, decline);
         return signalPassFailure();
@@ -94,7 +124,8 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
         rest.erase();
   }
 
-  Option<unsigned> threads{*this, "threads", llvm::cl::desc("The size of the original's block")};
+  Option<std::string> threads{*this, "threads", llvm::cl::desc("The size of the original's block")};
+  std::optional<BlockShape> block;
 };
 } // namespace
 
@@ -109,14 +140,8 @@ OwningOpRef<ModuleOp> resass::liftForRecovery(MLIRContext *context, const Cubin 
              : sass::liftFunction(context, cubin, kernel);
 }
 
-void resass::checkOptions(const RecoverOptions &options) {
-  if (options.threads && !isBlockSize(*options.threads))
-    throw InputError("the number of threads must be a multiple of 32, from 32 to 1024");
-}
-
 void resass::recoverTileProgram(ModuleOp module, const RecoverOptions &options,
                                 const StageCallback &onStage) {
-  checkOptions(options);
   auto run = [&](StringRef stage, std::unique_ptr<Pass> pass) {
     PassManager manager(module.getContext());
     manager.addPass(std::move(pass));

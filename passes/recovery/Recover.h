@@ -5,19 +5,19 @@
 #include "lifter/container/Cubin.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
+#include "passes/recovery/BlockShape.h"
 
 namespace resass {
 
 struct RecoverOptions {
   /// The size of the original's block, where the cubin doesn't record it and inference fails.
-  std::optional<unsigned> threads;
+  std::optional<BlockShape> block;
 };
 
-/// Whether a block of so many threads is made of whole warps, and can exist.
-bool isBlockSize(unsigned threads);
-
-/// Throws InputError for a block size that no kernel can have.
-void checkOptions(const RecoverOptions &options);
+/// For the text of `--threads`, which may be empty.
+inline RecoverOptions recoveryFor(const std::string &threads) {
+  return {threads.empty() ? std::nullopt : std::optional(BlockShape::parse(threads))};
+}
 
 /// Receives the IR after each stage, with the stage's name.
 using StageCallback = std::function<void(llvm::StringRef, mlir::ModuleOp)>;

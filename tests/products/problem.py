@@ -42,9 +42,11 @@ def allocate(tensor):
     return buffer, view
 
 
-def unpack(words):
+def unpack(words, alternating=False):
     """The 4-bit codes along the last axis, the first from the lowest bits."""
     shifts = torch.arange(0, 8 * words.element_size(), 4, device=words.device)
+    if alternating:
+        shifts = shifts.view(2, -1).T.flatten()
     return ((words.long()[..., None] >> shifts) & 15).flatten(-2)
 
 
@@ -100,12 +102,16 @@ class Problem:
 
     def _weights(self):
         views, bits, zeros = self.views, self.settings["BITS"], self.settings["ZEROS"]
-        weights = (unpack(views["b"].mT).mT if bits == 4 else views["b"]).double()
+        alternating = self.settings["ALTERNATING"]
+        if self.settings["kernel"] == "across":
+            weights = unpack(views["b"], alternating).double()
+        else:
+            weights = (unpack(views["b"].mT).mT if bits == 4 else views["b"]).double()
         group = self.settings["GROUP"] or self.launch.shape.k
         if zeros == "middle":
             weights -= 2 ** (bits - 1)
         elif zeros:
-            table = unpack(views["zeros"]) if zeros == "packed" else views["zeros"]
+            table = unpack(views["zeros"], alternating) if zeros == "packed" else views["zeros"]
             weights -= table.repeat_interleave(group, 1)
         if "scales" in views:
             weights *= views["scales"].repeat_interleave(group, 1)

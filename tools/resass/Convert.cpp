@@ -44,7 +44,7 @@ public:
                  "may then be a folder of resass-exec --record");
     options.option("-j,--jobs", jobs,
                    "With --all, kernels at a time; by default one for each core");
-    options.option("--threads", threads, "The original's block size, if not inferred");
+    options.option("--threads", threads, "The original's block, as 128 or 32x4, if not inferred");
     options.option("--tile-rows", tileRows, "Build one entry point, with this many rows a tile");
     options.option("--tile-keys", tileKeys, "Keys in each step of the loop");
     options.option("--stages", stages, "Key tiles in flight");
@@ -86,7 +86,7 @@ private:
   }
 
   publish::ConvertOptions convertOptions() const {
-    publish::ConvertOptions options{.recovery = {threads},
+    publish::ConvertOptions options{.recovery = recoveryFor(threads),
                                     .compilation = {.tileRows = tileRows,
                                                     .tileKeys = tileKeys,
                                                     .stages = stages,
@@ -121,7 +121,8 @@ private:
 
   Input input;
   std::string output, ptxas, dumpFolder, entries, tuningPath;
-  std::optional<unsigned> threads, tileRows, tileKeys, stages, warpgroups, jobs;
+  std::string threads;
+  std::optional<unsigned> tileRows, tileKeys, stages, warpgroups, jobs;
   bool all = false, strict = false;
 };
 } // namespace

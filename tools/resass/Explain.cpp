@@ -9,11 +9,12 @@ class Explain : public Command {
 public:
   void declare(Options &options) override {
     input.declare(options);
-    options.option("--threads", recovery.threads, "The original's block size, if not inferred");
+    options.option("--threads", threads, "The original's block, as 128 or 32x4, if not inferred");
     options.choice("--emit", form, {"text", "mlir"}, "Formulas, or the tile program");
   }
 
   int run() override {
+    RecoverOptions recovery = recoveryFor(threads);
     return input.withFunction([&](const Selection &selection) {
       mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
       auto module = liftForRecovery(&context, selection.cubin(), *selection.function);
@@ -31,8 +32,7 @@ public:
 
 private:
   Input input;
-  RecoverOptions recovery;
-  std::string form = "text";
+  std::string threads, form = "text";
 };
 } // namespace
 

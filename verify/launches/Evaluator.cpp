@@ -45,6 +45,11 @@ Evaluator::Evaluator(const Roles &roles) : roles(roles) {
     indices[lookup.getBody()->getArgument(0)] = 0;
     addOperands(lookup.getBody()->getTerminator());
   }
+  for (tile::LoopOp loop : window->getBlock()->getOps<tile::LoopOp>())
+    indices[loop.getBody()->getArgument(0)] = 0;
+  for (const View &view : roles.views)
+    if (view.start)
+      add(view.start);
   for (mlir::Operation &op : *window->getBlock()) {
     if (llvm::isa<tile::GridOp, tile::ViewOp, tile::GuardOp>(op))
       addOperands(&op);

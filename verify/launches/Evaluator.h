@@ -32,7 +32,7 @@ struct Pointee {
 
 class Evaluator {
 public:
-  /// A row of a block. Each lane evaluates one.
+  /// A row of a block, or the first key of a step. Each lane evaluates one.
   struct Point {
     tile::Position block;
     int32_t row;
@@ -44,7 +44,7 @@ public:
   /// Takes 1 to 32 points.
   void run(const Draft &draft, llvm::ArrayRef<Point> points);
   /// An operand of the grid, of a view, of a guard, or of the `yield` of the window or a lookup, or
-  /// the window's rows.
+  /// the window's rows, or a view's start.
   int64_t get(mlir::Value value, size_t lane) const;
   /// Adds two bits for each comparison, minimum and maximum: the ways that it went in the last run.
   void addBranches(llvm::BitVector &branches) const;

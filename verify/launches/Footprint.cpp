@@ -93,9 +93,14 @@ static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, con
     }
   }
   for (View view : roles.views)
-    if (view.op.getLookup())
-      for (Item &item : items)
+    for (Item &item : items) {
+      if (view.op.getLookup())
         followLookup(view.op, evaluator, draft, item, everyRow);
+      if (!view.start || item.endKey <= 0)
+        continue;
+      evaluator.run(draft, Point{item.block, int32_t(item.endKey - roles.step)});
+      item.reach[view.op] = evaluator.get(view.start, 0) + llvm::divideCeil(roles.step, view.repeats);
+    }
   evaluator.run(draft, starts);
   return items;
 }
@@ -113,7 +118,8 @@ usedAlong(View view, size_t dimension, const Evaluator &evaluator, const Item &i
                 : axis == tile::Axis::Column ? item.columns
                 : axis == tile::Axis::Feature
                     ? view.op.getType().getWidth()
-                    : llvm::divideCeilSigned(item.endKey * view.spread, view.repeats);
+                : view.start ? item.reach.lookup(view.op)
+                    : llvm::divideCeilSigned(item.endKey, view.repeats);
   if (mlir::Value bound = dimension ? view.op.getColumns() : view.op.getRows())
     end = std::min(end, evaluator.get(bound, lane));
   return {first, std::max(first, end)};

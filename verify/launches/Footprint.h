@@ -31,6 +31,8 @@ struct Item {
   std::vector<std::pair<int64_t, int64_t>> windows;
   /// For each view with a lookup, the first and the end of the rows that it finds.
   llvm::SmallDenseMap<mlir::Operation *, std::pair<int64_t, int64_t>> found;
+  /// For each view of a fixed loop, the end of what its steps read along the keys.
+  llvm::SmallDenseMap<mlir::Operation *, int64_t> reach;
   /// For each of the program's views.
   std::vector<Rows> views;
 };

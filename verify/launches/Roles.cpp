@@ -2,7 +2,6 @@
 
 #include "dialects/thread/Thread.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "support/Error.h"
 #include "verify/exact/Interpreter.h"
@@ -88,12 +87,8 @@ static std::vector<View> findViews(tile::KernelOp kernel) {
       view.axes = access.axes;
       view.repeats = access.repeats(tile::Axis::Key);
       auto loop = user->getParentOfType<tile::LoopOp>();
-      if (!loop || !loop.getFixed() || !access.has(tile::Axis::Key))
-        continue;
-      for (Value part : tile::sliceOf(access.start(tile::Axis::Key).get()))
-        if (auto pitch = part.getDefiningOp<arith::MulIOp>())
-          view.spread =
-              llvm::divideCeil(mlir::getConstantIntValue(pitch.getRhs()).value(), loop.getStep());
+      if (loop && loop.getFixed() && access.has(tile::Axis::Key))
+        view.start = access.start(tile::Axis::Key).get();
     }
     if (!op.use_empty())
       views.push_back(view);
@@ -145,6 +140,8 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
   for (const View &view : roles.views) {
     for (uint32_t offset : view.pointers)
       note(offset, 8, Kind::Tensor);
+    if (view.start)
+      extents.push_back(view.start);
     if (Value lookup = tile::ViewOp(view.op).getLookup())
       lookup.getDefiningOp()->walk(
           [&](mlir::Operation *op) { llvm::append_range(extents, op->getOperands()); });

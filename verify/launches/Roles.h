@@ -41,8 +41,10 @@ struct View {
   tile::StoreOp store;
   /// What its rows count, and then what lies along them, unless they are single elements.
   llvm::SmallVector<tile::Axis, 2> axes;
-  /// So many keys share an element. A loop that leaves gaps reaches over `spread` times its keys.
-  int64_t repeats = 1, spread = 1;
+  /// So many keys share an element.
+  int64_t repeats = 1;
+  /// In a fixed loop, where a step begins along the keys.
+  mlir::Value start;
   Use use = Use::Other;
   /// For each dimension, the parameters of kind Stride in its stride.
   std::vector<llvm::SmallVector<size_t, 2>> strideParameters;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <span>
 
 using namespace resass::machine;
 
@@ -44,13 +45,16 @@ const uint8_t *GlobalMemory::read(uint64_t address, uint64_t bytes) {
   return buffer ? buffer->bytes.data() + offset : nullptr;
 }
 
-uint8_t *GlobalMemory::write(uint64_t address, uint64_t bytes, uint32_t instruction) {
+uint8_t *GlobalMemory::write(uint64_t address, uint64_t bytes, uint32_t instruction, uint32_t storer) {
   uint64_t offset = 0;
   Buffer *buffer = find(address, bytes, offset);
   if (!buffer)
     return nullptr;
   buffer->writers.resize(buffer->bytes.size(), noInstruction);
   std::fill_n(buffer->writers.begin() + offset, bytes, instruction);
+  if (storer && !buffer->storers.empty())
+    for (uint32_t &earlier : std::span(buffer->storers).subspan(offset, bytes))
+      earlier = earlier && earlier != storer ? severalBlocks : storer;
   return buffer->bytes.data() + offset;
 }
 

@@ -10,6 +10,8 @@ namespace resass::machine {
 
 class GlobalMemory {
 public:
+  static constexpr uint32_t severalBlocks = UINT32_MAX;
+
   struct Buffer {
     std::string name;
     std::vector<uint8_t> bytes;
@@ -19,6 +21,9 @@ public:
     std::vector<bool> touched;
     /// For each byte, the instruction that wrote it last. Empty until the first write.
     std::vector<uint32_t> writers;
+    /// For each byte, the block that stored it, counted from 1, or `severalBlocks`. Atomics don't
+    /// count. Kept up only if the caller sizes it.
+    std::vector<uint32_t> storers;
   };
 
   /// Returns the new buffer's address.
@@ -29,7 +34,7 @@ public:
 
   /// Null unless all the bytes lie in one buffer.
   const uint8_t *read(uint64_t address, uint64_t bytes);
-  uint8_t *write(uint64_t address, uint64_t bytes, uint32_t instruction);
+  uint8_t *write(uint64_t address, uint64_t bytes, uint32_t instruction, uint32_t storer);
 
   /// Such as "byte 4096 of `q`, which has 4096".
   std::string describe(uint64_t address) const;

@@ -50,16 +50,16 @@ public:
     }
   }
 
-  void emitConditions(unsigned threads) {
+  void emitConditions(BlockShape block) {
     Value expected = scalars.emit(terms.truth(true));
     for (unsigned axis = 0; axis < 3; ++axis) {
       Value size = builder.create<tile::BlockDimOp>(nowhere(), axis);
       Value equal = builder.create<mlir::arith::CmpIOp>(nowhere(), mlir::arith::CmpIPredicate::eq,
-                                                        size, scalars.emit(axis ? 1 : threads, 32));
+                                                        size, scalars.emit(std::array{block.x, block.y, 1U}[axis], 32));
       expected = builder.createOrFold<mlir::arith::AndIOp>(nowhere(), equal, expected);
     }
     builder.create<tile::GuardOp>(nowhere(), "block-size",
-                                  llvm::formatv("the block is {0} x 1 x 1 threads", threads).str(),
+                                  llvm::formatv("the block is {0} x {1} x 1 threads", block.x, block.y).str(),
                                   expected);
     guard("grid-size", llvm::formatv("the grid's x axis is at most {0}", Algebra::gridLimit),
           terms.inRange(terms.leaf(Opcode::GridDim, 0), 0, Algebra::gridLimit));
@@ -189,16 +189,21 @@ private:
     return builder.createOrFold<Op>(nowhere(), value, scalars.emit(number, 32));
   }
 
-  Value startOf(Axis axis, unsigned repeats = 1) {
-    if (axis == Axis::Key)
-      return withConstant<mlir::arith::DivUIOp>(firstKey, repeats);
-    return axis == Axis::Row ? firstRow : axis == Axis::Column ? firstColumn : scalars.emit(0, 32);
+  Value startOf(Axis axis) {
+    return axis == Axis::Key      ? firstKey
+           : axis == Axis::Row    ? firstRow
+           : axis == Axis::Column ? firstColumn
+                                  : scalars.emit(0, 32);
   }
 
   std::pair<Value, Value> startsOf(const Reference &reference) {
-    Value start = startOf(reference.axes.front(), reference.repeats);
-    return {start,
-            reference.view.width ? Value() : startOf(reference.axes.back(), reference.repeats)};
+    auto along = [&](Axis axis) {
+      return axis == Axis::Key && reference.start
+                 ? stepStarts.at(reference.start)
+                 : withConstant<mlir::arith::DivUIOp>(startOf(axis), reference.repeatsAlong(axis));
+    };
+    return {along(reference.axes.front()),
+            reference.view.width ? Value() : along(reference.axes.back())};
   }
 
   Value load(const Node &node) {
@@ -206,11 +211,11 @@ private:
     Value source = views.contains(&node) ? views.at(&node) : view(reference, node.element);
     auto [start, column] = startsOf(reference);
     auto repeats = llvm::map_to_vector(reference.axes, [&](Axis axis) -> int64_t {
-      return axis == Axis::Key ? reference.repeats : 1;
+      return reference.repeatsAlong(axis);
     });
     return builder.create<tile::LoadOp>(
         at(node.witnesses), typeOf(node), source, start, column,
-        reference.repeats > 1 ? builder.getDenseI64ArrayAttr(repeats) : nullptr);
+        *llvm::max_element(repeats) > 1 ? builder.getDenseI64ArrayAttr(repeats) : nullptr);
   }
 
   Value map(const Node &node, llvm::SmallVector<Value> tiles) {
@@ -301,14 +306,15 @@ private:
     llvm::SmallVector<Value> initial = those(&TileProgram::Carry::initial);
     auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(),
                                              window, program.keys, initial, program.isDescending,
-                                             program.isAligned, program.pitch != 0);
+                                             program.isAligned, program.isFixed);
     llvm::SmallVector<Type> arguments = {builder.getI32Type()};
     llvm::append_range(arguments, loop.getResultTypes());
     mlir::Block *body = createBlock(loop, arguments);
     firstKey = body->getArgument(0);
-    if (program.pitch)
-      firstKey = withConstant<mlir::arith::MulIOp>(
-          withConstant<mlir::arith::DivUIOp>(firstKey, program.keys), program.pitch);
+    scalars.enter(body, Argument::Key);
+    for (const Node &node : program.step)
+      if (Expr start = node.reference.start)
+        stepStarts[start] = scalars.emit(start);
     for (auto [carry, current, result] :
          llvm::zip(program.carried, body->getArguments().drop_front(), loop.getResults())) {
       values[carry.current] = current;
@@ -337,13 +343,14 @@ private:
   /// The views of the loop's loads, which are made ahead of it.
   llvm::DenseMap<const Node *, Value> views;
   llvm::DenseMap<const Node *, Value> values;
+  llvm::DenseMap<Expr, Value> stepStarts;
   llvm::DenseMap<std::pair<Expr, Expr>, Value> lookups;
 };
 
 } // namespace
 
 void recovery::emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const TileProgram &program,
-                          unsigned threads, unsigned paramBytes) {
+                          BlockShape block, unsigned paramBytes) {
   Location nowhere = builder.getUnknownLoc();
   auto ofColumns = [&](unsigned TileProgram::Parallel::*member) {
     return program.columns ? builder.getI32IntegerAttr(int32_t(*program.columns.*member)) : nullptr;
@@ -357,6 +364,6 @@ void recovery::emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const Tile
   body.createBlock(&kernel->getRegion());
   KernelEmitter emitter(body, body.create<tile::FirstRowOp>(nowhere), algebra, program);
   emitter.emitProgram();
-  emitter.emitConditions(threads);
+  emitter.emitConditions(block);
   builder.insert(kernel.release());
 }

@@ -36,8 +36,11 @@ Expr Saturator::bound(Expr term) {
     return term;
   if (term->is(Opcode::SMin) || term->is(Opcode::SMax))
     return terms.binary(term->op, bound(term->arg(0)), bound(term->arg(1)));
+  // A choice that is the same for all rows is the original's own.
   if (term->is(Opcode::Select))
-    return terms.select(function(term->arg(0)), bound(term->arg(1)), bound(term->arg(2)));
+    return term->uses & UsesArgument
+               ? terms.select(function(term->arg(0)), bound(term->arg(1)), bound(term->arg(2)))
+               : term;
   const Poly &sum = algebra.congruent(term);
   return mayOverflow(sum) ? clamped(sum, INT32_MAX) : term;
 }

@@ -16,7 +16,7 @@ using mlir::Value;
 void ScalarEmitter::enter(mlir::Block *block, llvm::ArrayRef<Argument> arguments) {
   region.setInsertionPointToEnd(block);
   local.clear();
-  for (auto [argument, value] : llvm::zip_equal(arguments, block->getArguments()))
+  for (auto [argument, value] : llvm::zip_first(arguments, block->getArguments()))
     local[{terms.argument(argument, value.getType().getIntOrFloatBitWidth()), Type()}] = value;
 }
 

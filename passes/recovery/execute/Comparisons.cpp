@@ -148,7 +148,7 @@ Expr Comparisons::unsignedLess(Expr a, Expr b) {
   bool first = isNonNegative(a), second = isNonNegative(b);
   for (auto [word, isKnown] : {std::pair(a, first), {b, second}})
     if (word->is(Opcode::Param) && !isKnown)
-      algebra.wantedSizes.try_emplace(word->value, Algebra::sizeLimit);
+      algebra.wantedSizes.try_emplace(word->value, 0, Algebra::sizeLimit);
   if (!first && !second)
     return terms.make(Opcode::ULt, 1, {a, b});
   Expr less = terms.less(a, b), zero = terms.constant(0);
@@ -170,8 +170,8 @@ Expr Comparisons::narrow(Expr equal, Expr lower, Expr upper) {
     return nullptr;
   for (auto [low, high] : llvm::zip(lower->args(), upper->args()))
     if (low->is(Opcode::Param) && high->is(Opcode::Param) && high->value == low->value + 4) {
-      algebra.wantedSizes[low->value] = Algebra::sizeLimit;
-      algebra.wantedSizes[high->value] = 0;
+      algebra.wantedSizes.try_emplace(low->value, 0, Algebra::sizeLimit);
+      algebra.wantedSizes[high->value] = {};
     }
   if (!extends(upper->arg(0), lower->arg(0)) || !extends(upper->arg(1), lower->arg(1)))
     return nullptr;

@@ -103,6 +103,7 @@ void Machine::compute(const Statement &statement) {
         result = terms.constant(0);
       if (result->width == 32 && !(result->uses & ~UsesBlock))
         result = comparisons.withSignedShift(withoutShift(algebra, withQuotient(algebra, result)));
+      result = withPlainDivisor(algebra, result);
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;
@@ -160,11 +161,11 @@ void Machine::runThread(const Statement &statement, unsigned thread, Expr active
   case Action::Undefined:
     at(statement.result, thread) = terms.undefined(Undefined::Register, statement.width);
     return;
-  case Action::ThreadId:
-    at(statement.result, thread) = terms.constant(thread);
+  case Action::ThreadColumn:
+    at(statement.result, thread) = terms.constant(thread % statement.value);
     return;
-  case Action::LaneId:
-    at(statement.result, thread) = terms.constant(thread % warpSize);
+  case Action::ThreadRow:
+    at(statement.result, thread) = terms.constant(thread / statement.value);
     return;
   case Action::Require:
     state.required.try_emplace(

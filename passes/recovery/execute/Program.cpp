@@ -121,19 +121,20 @@ static void translateComparison(arith::CmpIPredicate predicate, Statement &state
     std::swap(statement.operands[0], statement.operands[1]);
 }
 
-/// Special registers. The block is one-dimensional and belongs to no cluster.
-static bool translateRegister(StringRef name, unsigned threads, Statement &statement) {
+/// Special registers. The block has no third axis and belongs to no cluster.
+static bool translateRegister(StringRef name, BlockShape shape, Statement &statement) {
   if (!name.consume_front("nvvm.read.ptx.sreg."))
     return false;
   auto [family, axisName] = name.rsplit('.');
   unsigned axis = axisName.empty() ? 0 : axisName.front() - 'x';
-  if (name == "tid.x" || name == "laneid") {
-    statement.action = name == "laneid" ? Action::LaneId : Action::ThreadId;
+  if (name == "tid.x" || name == "tid.y" || name == "laneid") {
+    statement.action = axis ? Action::ThreadRow : Action::ThreadColumn;
+    statement.value = name == "laneid" ? 32 : shape.x;
   } else if (family == "ctaid" || family == "nctaid") {
     statement.op = family == "ctaid" ? Opcode::BlockId : Opcode::GridDim;
     statement.value = axis;
   } else if (family == "ntid") {
-    statement.value = axis ? 1 : threads;
+    statement.value = std::array{shape.x, shape.y, 1U}[axis];
   } else if (family != "tid" && name != "cluster.ctarank") {
     return false;
   }
@@ -182,7 +183,7 @@ bool recovery::isPlainForm(Operation *op) {
       });
 }
 
-static void translate(Operation *op, unsigned threads, Statement &statement) {
+static void translate(Operation *op, BlockShape shape, Statement &statement) {
   if (!isPlainForm(op))
     declineOp(op);
   if (std::optional<Opcode> term = plainTerm(op)) {
@@ -212,6 +213,11 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
         statement.value = param.getOffset();
       })
       .Case([&](thread::StackOp) { statement.value = stackTop; })
+      .Case([&](thread::WindowOp window) {
+        if (window.getSpace() != thread::Space::Shared)
+          declineOp(op);
+        statement.value = sharedWindow;
+      })
       .Case<arith::BitcastOp, thread::CastOp>([&](auto) { act(Action::Move); })
       .Case([&](cf::AssertOp) { act(Action::Require); })
       .Case([&](thread::PermuteOp) { act(Action::Permute); })
@@ -232,7 +238,7 @@ static void translate(Operation *op, unsigned threads, Statement &statement) {
       .Case([&](NVVM::CpAsyncWaitGroupOp wait) { act(Action::Wait, wait.getN()); })
       .Case([&](NVVM::Barrier0Op) { act(Action::Barrier); })
       .Default([&](Operation *) {
-        if (!translateRegister(op->getName().getStringRef(), threads, statement))
+        if (!translateRegister(op->getName().getStringRef(), shape, statement))
           declineOp(op);
       });
 }
@@ -294,7 +300,7 @@ static void analyseControlFlow(ArrayRef<Block *> order, const DenseMap<Block *, 
       block.divergent = divergentRegion(blocks, number);
 }
 
-Program::Program(Region &body, unsigned threads) : threads(threads) {
+Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
   auto order = llvm::to_vector(llvm::ReversePostOrderTraversal<Block *>(&body.front()));
   DenseMap<Block *, unsigned> numbers;
   for (Block *block : order)
@@ -319,7 +325,7 @@ Program::Program(Region &body, unsigned threads) : threads(threads) {
       Statement &statement = block.statements.emplace_back(Statement{Action::Compute});
       statement.address = addressOf(&op);
       statement.operands = read(op.getOperands());
-      translate(&op, threads, statement);
+      translate(&op, shape, statement);
       statement.result = definitions.size();
       statement.resultCount = op.getNumResults();
       for (Value result : op.getResults()) {

@@ -2,6 +2,7 @@
 // post-order.
 #pragma once
 
+#include "passes/recovery/BlockShape.h"
 #include "passes/recovery/symbolic/Term.h"
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/SmallVector.h"
@@ -21,8 +22,8 @@ enum class Action : uint8_t {
   Permute,
   Move,
   Undefined,
-  ThreadId,
-  LaneId,
+  ThreadColumn, ///< The thread's number modulo the value.
+  ThreadRow,    ///< Its quotient by that.
   Require, ///< A condition that recovery must prove or guard.
   LoadGlobal,
   LoadShared,
@@ -85,8 +86,8 @@ struct BasicBlock {
 };
 
 struct Program {
-  /// Declines ops that have no symbolic meaning. The thread block has `threads` threads.
-  Program(mlir::Region &body, unsigned threads);
+  /// Declines ops that have no symbolic meaning.
+  Program(mlir::Region &body, BlockShape shape);
 
   unsigned threads;
   /// For each slot, the address of the instruction that defines it.
@@ -102,5 +103,7 @@ bool onlyOrdersThreads(mlir::Operation *op);
 
 /// Where the stack begins during symbolic execution. Any aligned address would do.
 constexpr uint32_t stackTop = 0x100000;
+/// Likewise the generic address of shared memory, which code adds only to subtract it again.
+constexpr uint64_t sharedWindow = uint64_t{1} << 40;
 
 } // namespace resass::recovery

@@ -7,7 +7,7 @@ void recovery::guardVectors(Algebra &algebra, TileProgram &program) {
   Terms &terms = algebra.terms;
   Expr all = terms.truth(true);
   auto require = [&](Expr size, const Reference &reference, int64_t repeats = 1) {
-    if (!size || !(size->uses & UsesDevice) || reference.view.width)
+    if (!size || !(size->uses & (UsesDevice | UsesArgument)) || reference.view.width)
       return;
     int64_t unit = std::max(8U, 16 / reference.view.bytes);
     all = terms.both(all, algebra.whenMultiple(size, unit * repeats));
@@ -22,8 +22,10 @@ void recovery::guardVectors(Algebra &algebra, TileProgram &program) {
       if (node.kind != Node::Kind::Load)
         continue;
       require(load.view.columns, load);
-      if (load.axes.back() == Axis::Key && !program.pitch)
-        require(program.end, load, load.repeats);
+      if (load.axes.back() == Axis::Key && program.isFixed)
+        require(load.start, load);
+      else if (load.axes.back() == Axis::Key)
+        require(program.end, load, load.repeatsAlong(Axis::Key));
     }
   for (const TileProgram::Store &store : program.stores)
     require(store.reference.view.columns, store.reference);

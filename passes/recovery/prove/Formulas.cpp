@@ -5,6 +5,18 @@
 using namespace resass;
 using namespace resass::recovery;
 
+/// A thread's two rows are so far apart, and its word of codes may hold no more.
+static constexpr unsigned mostPackedRows = 8;
+
+Area recovery::unpacked(Area area, int64_t repeats, Expr source) {
+  for (Affine &bound : area.inequalities)
+    if (bound.perRow == -1)
+      bound.rest = bound.rest * repeats + (repeats - 1);
+    else if (bound.perRow && repeats > 1)
+      declineAt(source, "irregular-condition", "A packed tensor has an odd bound.");
+  return area;
+}
+
 static Element integerOf(unsigned bits) {
   return bits == 8 ? Element::I8 : bits == 16 ? Element::I16 : Element::I32;
 }
@@ -39,14 +51,39 @@ static std::optional<Element> usedAs(Expr function, Expr input) {
   return isFloat ? floatOf(user, input->width) : integerOf(input->width);
 }
 
-/// A step that lies within a group of keys reads one row of a table of groups. Returns that row as
-/// a tile with keys, and its number.
-static std::optional<std::pair<Tile, Poly>> asRowOfGroups(Algebra &algebra, const Tile &vector,
-                                                          const Use &use) {
+/// A step that lies within a `group` of keys reads one row of a table of groups. This is that row as
+/// a tile with keys.
+static Tile asRowOfTable(Tile vector, const Poly &stride, unsigned group) {
+  vector.isTransposed = true;
+  vector.repeats[1] = group;
+  vector.placement.stride = stride;
+  vector.placement.width = std::exchange(vector.placement.rows, 1);
+  std::swap(vector.placement.rowSide, vector.placement.columnSide);
+  return vector;
+}
+
+/// A load along keys and its first line.
+using Located = std::optional<std::pair<Tile, Poly>>;
+
+static Located inFixedStep(const Tile &load, const Use &use) {
+  const Placement &placement = load.placement;
+  bool isVector = load.terms.width == 1;
+  std::optional<Poly> unit;
+  if (!isVector)
+    unit = load.isTransposed ? placement.stride : Poly(placement.bytes);
+  std::optional<FixedSteps::Place> place = use.steps->locate(placement, unit, use.isModel);
+  if (!isVector && !place)
+    declineAt(placement.source, "irregular-address", "One step reads a factor unlike the rest.");
+  if (!place || (isVector && placement.stride != placement.bytes))
+    return std::nullopt;
+  return std::pair(isVector ? asRowOfTable(load, place->unit, use.keys) : load, place->start);
+}
+
+static Located asRowOfGroups(Algebra &algebra, const Tile &vector, const Use &use) {
   constexpr unsigned largestGroup = 1024;
   Terms &terms = algebra.terms;
   const Placement &line = vector.placement;
-  std::optional<std::pair<Tile, Poly>> best;
+  Located best;
   for (unsigned group = use.keys; group <= largestGroup && line.stride == line.bytes; group *= 2) {
     auto groupOf = [&](const Poly &key) {
       return algebra.congruent(
@@ -61,13 +98,7 @@ static std::optional<std::pair<Tile, Poly>> asRowOfGroups(Algebra &algebra, cons
         stride += Poly(*rest, part.coefficient / leading.coefficient);
     if ((line.origin - number * stride).uses() & UsesIteration)
       continue;
-    best = {vector, number};
-    Tile &tile = best->first;
-    tile.isTransposed = true;
-    tile.repeats = {1, group};
-    tile.placement.stride = stride;
-    tile.placement.width = std::exchange(tile.placement.rows, 1);
-    std::swap(tile.placement.rowSide, tile.placement.columnSide);
+    best = {asRowOfTable(vector, stride, group), number};
     // Several sizes may fit one step. A stride is most likely counted in elements.
     if (!stride.isConstant() && stride.parts().front().coefficient == line.bytes)
       break;
@@ -94,8 +125,10 @@ Expr Formulas::ownExtent(Area area, Axis axis, const Use &use, const Placement &
 }
 
 Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string &what) {
-  std::optional<std::pair<Tile, Poly>> row;
-  if (use.keys && given.terms.width == 1 && given.placement.origin.uses() & UsesIteration)
+  Located row;
+  if (use.steps)
+    row = inFixedStep(given, use);
+  else if (use.keys && given.terms.width == 1 && given.placement.origin.uses() & UsesIteration)
     row = asRowOfGroups(frame.algebra, given, use);
   const Tile &load = row ? row->first : given;
   const Placement &placement = load.placement;
@@ -104,16 +137,15 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
     own.axes.push_back(use.roles[!load.isTransposed]);
   bool hasKeys = llvm::is_contained(own.axes, Axis::Key);
   for (auto [role, repeats] : llvm::zip(use.roles, load.repeats))
-    if (role == Axis::Key && hasKeys)
-      own.repeats = repeats;
+    if (hasKeys && (role == Axis::Key || (role == Axis::Row && repeats <= mostPackedRows)))
+      own.repeats[role != own.axes.front()] = repeats;
     else if (repeats > 1 && llvm::is_contained(own.axes, role))
       declineAt(placement.source, "irregular-address",
-                "Neighbours share an element of " + what +
-                    " along another axis than the summed one.");
-  std::optional<Poly> firstKey = row ? row->second : use.firstKey.over(own.repeats);
+                "Neighbours share an element of " + what + " where no code is packed.");
+  std::optional<Poly> firstKey = row ? row->second : use.firstKey.over(own.repeatsAlong(Axis::Key));
   if (!firstKey)
     declineAt(placement.source, "irregular-address", "A step begins within a packed element.");
-  own.view = frame.viewOf(placement, own.axes, *firstKey, what);
+  own.view = frame.viewOf(placement, own, *firstKey, what);
 
   for (auto [axis, side, size] :
        llvm::zip(own.axes, std::array{&placement.rowSide, &placement.columnSide},
@@ -122,6 +154,8 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
       continue;
     // The conditions on a whole step are those of its keys.
     Area area = hasKeys ? side->area.varying() : side->area;
+    int64_t repeats = own.repeatsAlong(axis);
+    area = unpacked(area, repeats, placement.source);
     Expr extent = extents[axis == Axis::Column];
     // A parameter may switch a whole tensor off, which then reads as zero.
     Expr isOn = terms.truth(true);
@@ -134,6 +168,8 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
     *size = covers(area, axis, use) ? extent : ownExtent(area, axis, use, placement, what);
     if (*size != extent && extent)
       *size = terms.binary(Opcode::SMin, *size, extent);
+    if (repeats > 1)
+      *size = countWithin(frame.algebra, frame.algebra.congruent(*size) - 1, repeats);
     if (axis == own.axes.front() && !isOn->isConst(1))
       *size = terms.select(isOn, *size, terms.constant(0));
   }
@@ -157,7 +193,7 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
   else
     same->witnesses.insert(own.witnesses.begin(), own.witnesses.end());
   if (hasKeys)
-    use.onKeyRead(load, name);
+    use.onKeyRead(load, name, *firstKey);
   return name;
 }
 

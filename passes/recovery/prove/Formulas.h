@@ -1,6 +1,7 @@
 // Maps as terms over named inputs, so that those of different steps and paths can be compared.
 #pragma once
 
+#include "passes/recovery/prove/FixedSteps.h"
 #include "passes/recovery/prove/Frame.h"
 #include "passes/recovery/raise/Raiser.h"
 
@@ -13,10 +14,13 @@ struct Use {
   Expr given;
   /// Names the inputs that are no loads, or declines.
   llvm::function_ref<Argument(const Tile &)> nameOf;
-  /// Told of each load along keys, and of its name.
-  llvm::function_ref<void(const Tile &, Argument)> onKeyRead;
+  /// Told of each load along keys, of its name, and of its first line along them.
+  llvm::function_ref<void(const Tile &, Argument, const Poly &)> onKeyRead;
   unsigned keys = 0;
   Poly firstKey;
+  /// Of a fixed loop, and whether this step is its model.
+  FixedSteps *steps = nullptr;
+  bool isModel = false;
 };
 
 class Formulas {
@@ -56,6 +60,9 @@ private:
 
 /// Names from here on are those of loads, and those before it are free for accumulators.
 constexpr size_t firstLoadName = 16;
+
+/// An area of lines, for the elements of which so many share each line.
+Area unpacked(Area area, int64_t repeats, Expr source);
 
 /// What a term's bits are most likely meant as.
 Element elementOf(Expr term, Element otherwise);

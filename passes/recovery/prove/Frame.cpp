@@ -179,10 +179,11 @@ void Frame::lookUp(View &view, const Placement &placement, Axis axis,
   view.isPresent = plain(absolute(placement.lookup->isPresent, {axis, axis}));
 }
 
-View Frame::viewOf(const Placement &placement, llvm::ArrayRef<Axis> axes, const Poly &firstKey,
+View Frame::viewOf(const Placement &placement, const Reference &like, const Poly &firstKey,
                    const std::string &what) const {
+  llvm::ArrayRef<Axis> axes = like.axes;
   auto startOf = [&](Axis axis) {
-    return isParallel(axis) ? (*this)[axis].first : axis == Axis::Key ? firstKey : Poly(0);
+    return isParallel(axis) ? (*this)[axis].first.over(like.repeatsAlong(axis)).value() : axis == Axis::Key ? firstKey : Poly(0);
   };
   View view{.stride = placement.stride, .width = placement.width, .bytes = placement.bytes};
   Poly firstRow = placement.lookup ? placement.lookup->first : startOf(axes.front());

@@ -32,9 +32,9 @@ public:
   /// `function`, which takes positions in a tile with these roles, over absolute ones.
   Expr absolute(Expr function, Roles roles, const Poly &firstKey = 0) const;
 
-  /// The view of which `placement` is a tile, with its axes in the order of memory. Its first key
+  /// The view of which `placement` is a tile, with the axes and repeats of `like`. Its first key
   /// is that row or column of the view. Declines if the view would depend on the tile.
-  View viewOf(const Placement &placement, llvm::ArrayRef<Axis> axes, const Poly &firstKey,
+  View viewOf(const Placement &placement, const Reference &like, const Poly &firstKey,
               const std::string &what) const;
 
   /// Whether a term with these `uses` is the same in all tiles that may be joined or split.

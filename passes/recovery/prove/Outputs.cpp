@@ -56,7 +56,7 @@ Outputs::Outputs(const Frame &frame, llvm::ArrayRef<Trace> traces)
   for (const StoredTile &tile : traces.front().stores) {
     Reference &own = all.emplace_back().reference;
     own.axes.assign(frame.roles.begin(), frame.roles.begin() + (tile.placement.width > 1 ? 2 : 1));
-    own.view = frame.viewOf(tile.placement, own.axes, 0, "an output");
+    own.view = frame.viewOf(tile.placement, own, 0, "an output");
     for (auto [dimension, axis] : llvm::enumerate(own.axes)) {
       if (!frame.isParallel(axis))
         continue;

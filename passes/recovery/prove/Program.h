@@ -33,8 +33,14 @@ struct Reference {
   View view;
   llvm::SmallVector<Axis, 2> axes;
   Witnesses witnesses;
-  /// So many neighbouring keys share an element.
-  unsigned repeats = 1;
+  /// Along each axis, so many neighbours share an element.
+  std::array<unsigned, 2> repeats{1, 1};
+  /// In a fixed loop, where a step begins along the keys. Argument::Key is its first in the loop.
+  Expr start = nullptr;
+
+  unsigned repeatsAlong(Axis axis) const {
+    return llvm::is_contained(axes, axis) ? repeats[axis != axes.front()] : 1;
+  }
 };
 
 struct Node {
@@ -97,9 +103,9 @@ struct TileProgram {
   Expr storedRows, first, end;
   std::vector<Interval> parts;
   Witnesses windowWitnesses;
-  /// As on a tile.loop. If the steps leave gaps, the loop is fixed and they are `pitch` apart.
-  unsigned keys, pitch = 0;
-  bool isDescending = false, isAligned = false;
+  /// As on a tile.loop.
+  unsigned keys;
+  bool isDescending = false, isAligned = false, isFixed = false;
 
   struct Condition {
     std::string id, text;

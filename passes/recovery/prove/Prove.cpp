@@ -54,11 +54,11 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   if (!isUsual->isConst(1))
     program.guards.push_back(
         {"no-slow-path", "no parameter sends the kernel down a path for unusual values", isUsual});
-  for (auto [offset, most] : algebra.plainSizes)
+  for (auto [offset, limits] : algebra.plainSizes)
     program.guards.push_back(
         {"size-" + std::to_string(offset),
          "the word at offset " + std::to_string(offset) + ", of a size, is " +
-             (most ? "from 0 to 2^24" : "zero"),
-         algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), 0, most)});
+             (limits.second ? "from " + std::to_string(limits.first) + " to 2^24" : "zero"),
+         algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.first, limits.second)});
   return program;
 }

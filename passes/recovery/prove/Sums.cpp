@@ -48,20 +48,27 @@ unsigned leadingSide(const Tile &product) {
 
 class SumProver {
 public:
-  SumProver(Raised &raised, const SumsByPath &sums, Roles roles, std::array<Expr, 2> blocks)
+  SumProver(Raised &raised, const SumsByPath &sums, Roles roles, std::array<Expr, 2> blocks, bool isFixed)
       : algebra(raised.algebra), terms(algebra.terms), raiser(raised.raiser), traces(raised.traces),
         sums(sums), frame(algebra, raised.solver, raised.grid,
                           traces.front().stores.front().placement, roles, blocks),
-        outputs(frame, traces), formulas(frame, raiser, outputs.extents), finder(frame) {}
+        outputs(frame, traces), formulas(frame, raiser, outputs.extents), finder(frame) {
+    program.isFixed = isFixed;
+    if (isFixed)
+      steps.emplace(algebra, sums.at(traces.front().path).histories.front());
+  }
 
   TileProgram prove() {
     accumulators.resize(sums.at(traces.front().path).results.size());
-    for (auto [number, accumulator] : llvm::enumerate(accumulators))
+    for (auto [number, accumulator] : llvm::enumerate(accumulators)) {
+      if (steps)
+        learnStarts(number, accumulator);
       for (const Trace &trace : traces)
         if (!trace.stores.empty())
           cover(trace, number, accumulator);
+    }
     checkOutputs();
-    findPitch();
+    program.keys = accumulators.front().coverages.front().segments.front().size;
     for (Accumulator &accumulator : accumulators)
       findWindow(accumulator);
     describe();
@@ -93,19 +100,46 @@ private:
     known = own;
   }
 
-  KeyRead keyReadOf(const Tile &load) {
+  KeyRead keyReadOf(const Tile &load, const Poly &start) {
     const Placement &placement = load.placement;
     Side keys = load.isTransposed ? placement.rowSide : placement.columnSide;
-    if (load.repeats[1] == 1)
-      tightenEdges(algebra, keys);
-    KeyRead read{keys.area, placement.zeroOutside, placement.source};
     int64_t repeats = load.repeats[1];
-    for (Affine &bound : read.area.inequalities)
-      if (bound.perRow == -1)
-        bound.rest = bound.rest * repeats + (repeats - 1);
-      else if (bound.perRow && repeats > 1)
-        declineAt(placement.source, "irregular-condition", "A packed tensor has an odd bound.");
+    if (repeats == 1)
+      tightenEdges(algebra, keys);
+    KeyRead read{unpacked(keys.area, repeats, placement.source), placement.zeroOutside,
+                 placement.source};
+    read.isOneLine = steps && load.terms.width == 1;
+    if (steps)
+      read.start = read.isOneLine ? start : start * repeats;
     return read;
+  }
+
+  Use useInStep(const Trace &trace, unsigned side, const Tile &product) {
+    Use use = useOn(trace, {frame.roles[side], Axis::Key}, Formulas::refuse);
+    use.keys = product.inputs.front()->terms.width;
+    use.steps = steps ? &*steps : nullptr;
+    return use;
+  }
+
+  /// Guesses where each load of a fixed loop begins, from the first step of its general iteration.
+  void learnStarts(size_t number, Accumulator &accumulator) {
+    const std::vector<History> &histories = sums.at(traces.front().path).histories;
+    size_t place = &steps->model() - histories.front().steps.data();
+    const Tile &product = *histories[number].steps[std::min(place, histories[number].steps.size() - 1)].product;
+    auto learn = [&](const Tile &load, Argument name, const Poly &start) {
+      // The copy engine gives zeros for what lies before a row.
+      if (!load.isTransposed && algebra.range(start).low < 0) {
+        algebra.wantSizesIn(algebra.toTerm(start));
+        declineAt(load.placement.source, "irregular-address", "A step may begin before its row.");
+      }
+      formulas.loadNamed(name)->start = steps->generalize(start);
+    };
+    for (unsigned side : {0, 1}) {
+      Use use = useInStep(traces.front(), side, product);
+      use.isModel = true;
+      use.onKeyRead = learn;
+      formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
+    }
   }
 
   void cover(const Trace &trace, size_t number, Accumulator &accumulator) {
@@ -124,18 +158,22 @@ private:
           *history.initial.front(), "The kernel's paths start from different sums.");
     for (const Visited &visited : history.steps) {
       const Tile &product = *visited.product;
-      Segment segment(frame, trace, visited, firstKeyOf(product, number));
-      auto onKeyRead = [&](const Tile &load, Argument name) {
+      Segment segment(frame, trace, visited, steps ? steps->firstKeyOf(history, visited) : firstKeyOf(product, number));
+      auto onKeyRead = [&](const Tile &load, Argument name, const Poly &start) {
+        if (Expr usual = formulas.loadNamed(name)->start;
+            steps && !(usual && frame.isIndependent(usual->uses) &&
+                       steps->gives(usual, segment.anyStart, start)))
+          declineAt(load.placement.source, "irregular-address",
+                    "One step reads a factor unlike the rest.");
         accumulator.reads.insert(static_cast<unsigned>(name));
         size_t place = llvm::find(accumulator.reads, unsigned(name)) - accumulator.reads.begin();
         segment.reads.resize(accumulator.reads.size());
-        segment.reads[place] = keyReadOf(load);
+        segment.reads[place] = keyReadOf(load, start);
       };
       for (unsigned side : {0, 1}) {
-        Use use = useOn(trace, {frame.roles[side], Axis::Key}, Formulas::refuse);
+        Use use = useInStep(trace, side, product);
         use.onKeyRead = onKeyRead;
         use.firstKey = segment.anyStart;
-        use.keys = segment.size;
         Expr factor =
             formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
         agree(accumulator.factors[side], factor, product,
@@ -172,18 +210,6 @@ private:
         });
   }
 
-  /// Blocks that share out the keys may take their steps in turn.
-  void findPitch() {
-    ArrayRef<Segment> segments = accumulators.front().coverages.front().segments;
-    const Segment &first = segments.front();
-    program.keys = first.size;
-    bool isAlone = first.iteration && (segments.size() == 1 || !segments[1].iteration);
-    Poly pitch = isAlone ? first.start.coefficient({first.iteration})
-                         : segments[segments.size() > 1].start - first.start;
-    if (pitch.isConstant() && pitch.constant() > first.size)
-      program.pitch = pitch.constant();
-  }
-
   /// Gives the loads the bounds that the window doesn't.
   void limitReads(const Accumulator &accumulator) {
     for (auto [place, name] : llvm::enumerate(accumulator.reads)) {
@@ -195,7 +221,8 @@ private:
                                "irregular-condition",
                                "A factor's bound differs from tile to tile.");
       Expr &size = load.axes.front() == Axis::Key ? load.view.rows : load.view.columns;
-      size = countWithin(algebra, algebra.congruent(limit) - 1, load.repeats);
+      size = countWithin(algebra, algebra.congruent(limit) - 1,
+ accumulator.coverages.front().segments.front().reads[place].isOneLine ? 1 : load.repeatsAlong(Axis::Key));
     }
   }
 
@@ -225,23 +252,10 @@ private:
     }
   }
 
-  /// Numbers the keys without the gaps between the steps.
-  void closeGaps(Accumulator &accumulator) {
-    for (Coverage &coverage : accumulator.coverages)
-      for (Segment &segment : coverage.segments) {
-        std::optional<Poly> step = segment.start.over(program.pitch);
-        if (!step || segment.size != program.keys)
-          declineAt(segment.source, "window-shape", "The loop's steps are not evenly apart.");
-        segment.start = *step * program.keys;
-      }
-  }
-
   void findWindow(Accumulator &accumulator) {
-    if (!program.pitch)
+    if (!steps)
       maskUnread(accumulator);
     limitReads(accumulator);
-    if (program.pitch)
-      closeGaps(accumulator);
     Interval window = finder.find(accumulator.coverages);
     Expr source = accumulator.coverages.front().segments.front().source;
     frame.requireIndependent(window.end->uses, source, "window-shape",
@@ -335,6 +349,7 @@ private:
   Outputs outputs;
   Formulas formulas;
   WindowFinder finder;
+  std::optional<FixedSteps> steps;
   std::vector<Accumulator> accumulators;
   TileProgram program{};
 };
@@ -395,11 +410,14 @@ TileProgram recovery::proveSums(Raised &raised) {
   llvm::SetVector<std::pair<Expr, Expr>> choices;
   choices.insert_range(std::array<std::pair<Expr, Expr>, 4>{
       {{rows, columns == rows ? nullptr : columns}, {nullptr, columns}, {rows, nullptr}, {}}});
-  for (auto choice : choices.getArrayRef().drop_back())
-    try {
-      return SumProver(raised, sums, roles, {choice.first, choice.second}).prove();
-    } catch (const Decline &) {
-      continue;
-    }
-  return SumProver(raised, sums, roles, {}).prove();
+  std::optional<Decline> reason;
+  for (auto [down, across] : choices)
+    for (bool isFixed : {false, true})
+      try {
+        return SumProver(raised, sums, roles, {down, across}, isFixed).prove();
+      } catch (const Decline &decline) {
+        if (!isFixed)
+          reason = decline;
+      }
+  throw Decline(*reason);
 }

@@ -41,6 +41,10 @@ Expr WindowFinder::findLimit(ArrayRef<Coverage> coverages, size_t read) {
       if (!limit && own.area.isWhole())
         return false;
       Expr wanted = limit ? terms.less(key, limit) : terms.truth(true);
+      if (limit && own.start) {
+        Affine below{own.isOneLine ? 0 : -1, 0, algebra.congruent(limit) - *own.start - 1};
+        wanted = visits(segment, {{below}}, 0, true);
+      }
       Expr agrees =
           terms.negation(terms.binary(Opcode::Xor, visits(segment, own.area, 0, true), wanted));
       if (limit && !own.zeroOutside->isConst(1))
@@ -51,9 +55,13 @@ Expr WindowFinder::findLimit(ArrayRef<Coverage> coverages, size_t read) {
   const Segment *unread = findException();
   if (!unread)
     return nullptr;
-  for (const Affine &inequality : unread->reads[read].area.inequalities) {
-    limit = algebra.toTerm(settled(*unread, inequality.rest) + unread->start + 1);
-    if (inequality.perRow == -1 && !(limit->uses & (UsesIteration | blockUses)) && !findException())
+  const KeyRead &own = unread->reads[read];
+  for (const Affine &inequality : own.area.inequalities) {
+    Poly end = own.start ? settled(*unread, inequality.rest + *own.start)
+                         : settled(*unread, inequality.rest) + unread->start;
+    limit = algebra.toTerm(end + 1);
+    if (inequality.perRow == (own.isOneLine ? 0 : -1) &&
+        !(limit->uses & (UsesIteration | blockUses)) && !findException())
       return limit;
   }
   declineAt(unread->reads[read].source, "irregular-condition",

@@ -10,6 +10,9 @@ namespace resass::recovery {
 struct KeyRead {
   Area area;
   Expr zeroOutside, source;
+  /// In a fixed loop, the step's first key in the load's own numbers, and whether it reads just one.
+  std::optional<Poly> start;
+  bool isOneLine = false;
 };
 
 /// The keys of one step, or of all repetitions of a step.

@@ -195,8 +195,11 @@ Expr Function::abstract(Expr element, ArrayRef<Input> inputs, std::vector<int64_
         terms.origin = part->origin;
         return terms.make(Opcode::FAdd, 32, {terms.argument(input.stands), addend}, part->value);
       }
-    if (part->is(Opcode::List) && part->width == 32)
-      return slotted(part->arg(0));
+    // Each code has a slot of its own, also where two lie at the same place in their words.
+    if (part->is(Opcode::LShr) && part->arg(1)->is(Opcode::List)) {
+      Expr word = rewrite(part->arg(0));
+      return terms.remake(part, {word, slotted(part->arg(1)->arg(0))});
+    }
     auto isIndex = [&] {
       return !(part->uses & (UsesData | UsesUndefined)) &&
              (!(part->uses & UsesLoad) || !walk(part, [&](Expr inner) {

@@ -2,6 +2,8 @@
 
 #include "passes/recovery/raise/Raiser.h"
 
+#include <cmath>
+#include <llvm/ADT/APFloat.h>
 #include <llvm/Support/SaveAndRestore.h>
 #include <memory>
 #include <unordered_map>
@@ -15,7 +17,9 @@ namespace {
 struct Bit {
   Expr source = nullptr;
   unsigned index = 0;
+  bool isInverted = false;
   bool operator==(const Bit &) const = default;
+  Bit operator~() const { return source ? Bit{source, index, !isInverted} : Bit{nullptr, !index}; }
 };
 using Bits = std::vector<Bit>;
 constexpr unsigned codeBits = 4;
@@ -35,7 +39,7 @@ public:
       return term;
     terms.origin = term->origin;
     if (term->op > Opcode::Pack || term->width > 32)
-      return nullptr;
+      return term->width == 16 ? offsetCode(term) : nullptr;
     // A word may hold several narrow numbers, of which only the lowest reaches this one.
     if (Expr sum = term->args().empty() ? term : term->arg(0);
         term->is(Opcode::Trunc) && term->width > 1 && sum->is(Opcode::Add) && sum->width == 32 &&
@@ -120,6 +124,48 @@ private:
     return bits.size() == 32 ? word : terms.make(Opcode::Trunc, bits.size(), word);
   }
 
+  /// A code in the fraction of a constant is a float, and a sum makes that the code less a number.
+  /// Higher in the fraction it takes a multiplication too. This spells all as the first, or is null.
+  Expr offsetCode(Expr term) {
+    if (!term->is(Opcode::FAdd) && !term->is(Opcode::FFma))
+      return nullptr;
+    bool isBrain = term->value & brainBit;
+    const llvm::fltSemantics &format = isBrain ? llvm::APFloat::BFloat() : llvm::APFloat::IEEEhalf();
+    auto real = [&](uint64_t bits) {
+      return llvm::APFloat(format, llvm::APInt(16, bits)).convertToDouble();
+    };
+    auto hasData = [](Expr arg) { return arg->uses & UsesLoad; };
+    const Expr *coded = llvm::find_if(term->args(), hasData);
+    llvm::SmallVector<double, 2> numbers(term->is(Opcode::FAdd), 1);
+    for (Expr arg : term->args())
+      if (Expr plain = arg->is(Opcode::FNeg) ? arg->arg(0) : arg; plain->is(Opcode::Const))
+        numbers.push_back(real(plain->value) * (plain == arg ? 1 : -1));
+    if (numbers.size() != 2 || coded >= term->args().begin() + 2 || term->value >> variantShift)
+      return nullptr;
+
+    Bits bits = bitsOf(*coded);
+    size_t low = llvm::find_if(bits, [](Bit bit) { return bit.source; }) - bits.begin();
+    unsigned fraction = llvm::APFloat::semanticsPrecision(format) - 1;
+    uint64_t around = 0;
+    for (auto [i, bit] : llvm::enumerate(bits)) {
+      if (bit.source && i >= low + codeBits)
+        return nullptr;
+      around |= uint64_t{bit == set} << i;
+    }
+    auto valueOf = [&](uint64_t code) { return real(around | code << low) * numbers[0] + numbers[1]; };
+    double unit = 1 << fraction, offset = valueOf(0);
+    if (low + codeBits > fraction || !isRun(ArrayRef(bits).slice(low, codeBits)) ||
+        valueOf(1) != offset + 1 || offset > 0 || offset < -unit || offset != std::floor(offset))
+      return nullptr;
+    uint64_t unitBits = isBrain ? 0x4300 : 0x6400;
+    Bits lowest(16, clear);
+    for (auto [i, bit] : llvm::enumerate(lowest))
+      bit = i < codeBits ? bits[low + i] : unitBits >> i & 1 ? set : clear;
+    Expr word = aroundCode(lowest);
+    Expr addend = terms.constant(0x8000 | (unitBits + uint64_t(-offset)), 16);
+    return word ? terms.make(Opcode::FAdd, 16, {word, addend}, term->value & brainBit) : nullptr;
+  }
+
   const Bits &bitsOf(Expr term) {
     if (auto found = known.find(term); found != known.end())
       return found->second;
@@ -161,13 +207,16 @@ private:
       return i + b->value < term->width ? bitsOf(a)[i + b->value]
              : term->is(Opcode::AShr)   ? bitsOf(a).back()
                                         : clear;
+    case Opcode::Xor: {
+      Bit x = bitsOf(a)[i], y = bitsOf(b)[i];
+      return y.source ? std::nullopt : std::optional(y == set ? ~x : x);
+    }
     case Opcode::And:
     case Opcode::Or: {
       Bit x = bitsOf(a)[i], y = bitsOf(b)[i], neutral = term->is(Opcode::And) ? set : clear;
-      return x == neutral                ? y
-             : y == neutral || !x.source ? x
-             : !y.source                 ? std::optional(y)
-                                         : std::nullopt;
+      if (x == ~neutral || y == ~neutral || x == ~y)
+        return ~neutral;
+      return x == neutral ? y : y == neutral ? std::optional(x) : std::nullopt;
     }
     default:
       return std::nullopt;

@@ -32,67 +32,6 @@ Expr Raiser::identityOf(Expr read) {
                     read->value + address.constant());
 }
 
-/// Many kernels keep the rows beyond their output in bounds by a remainder or a clamp, and not by a
-/// mask. For a row that is stored, that changes nothing. Returns whether there was one.
-bool Raiser::dropWraps(Access &access, const Side &stored, unsigned position) {
-  auto isBelow = [&](Expr index, const Poly &limit) {
-    Poly room = limit - algebra.congruent(index) - 1;
-    return llvm::any_of(stored.grouped, [&](const Affine &bound) {
-      Poly more = (room - bound.at(position / stored.group, 0)).asWord();
-      return more.isConstant() && more.constant() >= 0 && algebra.fitsWord(limit * 8);
-    });
-  };
-  auto decided = [&](Expr test) -> Expr {
-    if (!test->is(Opcode::SLt) || test->arg(0)->width != 32)
-      return nullptr;
-    if (isBelow(test->arg(0), algebra.congruent(test->arg(1))))
-      return terms.truth(true);
-    return isBelow(test->arg(1), algebra.congruent(test->arg(0)) + 1) ? terms.truth(false)
-                                                                      : nullptr;
-  };
-  auto unwrapped = [&](Expr atom) -> Expr {
-    if (atom->is(Opcode::SMin))
-      for (unsigned i : {0, 1})
-        if (isBelow(atom->arg(i), algebra.congruent(atom->arg(1 - i)) + 1))
-          return atom->arg(i);
-    if (!atom->is(Opcode::Select))
-      return nullptr;
-    auto [entry, isNew] = divisions.try_emplace(atom);
-    if (isNew)
-      entry->second = divisionOf(algebra, atom);
-    if (std::optional<Division> division = entry->second) {
-      if (!isBelow(division->dividend, algebra.congruent(division->divisor)))
-        return nullptr;
-      if (algebra.range(algebra.congruent(division->dividend)).low < 0)
-        algebra.assumeNoWrap();
-      return division->isRemainder ? division->dividend : terms.constant(0);
-    }
-    Expr outcome = decided(atom->arg(0));
-    return outcome ? atom->arg(outcome->value ? 1 : 2) : nullptr;
-  };
-  bool changes = false;
-  std::function<Poly(Expr)> withoutWraps = [&](Expr atom) {
-    if (atom->is(Opcode::High) && atom->conditions) {
-      Poly whole = algebra.congruent(atom->arg(0)).substitute(withoutWraps);
-      return algebra.congruent(terms.remake(atom, algebra.toTerm(whole, 64)));
-    }
-    // The halves of a wide index are selected apart, and the address has their condition.
-    if (Expr outcome = atom->width == 1 ? decided(atom) : nullptr) {
-      changes = true;
-      return Poly(static_cast<int64_t>(outcome->value));
-    }
-    Expr plain = atom->width == 32 && atom->count ? unwrapped(atom) : nullptr;
-    changes |= plain != nullptr;
-    if (plain)
-      access.enabled = replace(terms, access.enabled, atom, plain);
-    return plain ? algebra.congruent(plain) : Poly::atom(atom);
-  };
-  Poly address = algebra.address(access.address).substitute(withoutWraps);
-  if (changes)
-    access.address = algebra.toTerm(address, 64);
-  return changes;
-}
-
 /// How many neighbours along `axis` share their term, throughout the matrix.
 static unsigned repeatsAlong(const Matrix &elements, unsigned axis) {
   size_t step = axis ? 1 : elements.width;
@@ -145,17 +84,17 @@ const Tile &Raiser::raiseLoad(const Matrix &elements, const Demand &demand) {
   std::array sizes = {elements.rows() / tile.repeats[0], elements.width / tile.repeats[1]};
 
   std::vector<Access> reads;
-  std::array<bool, 2> wraps{};
+  std::array<bool, 2> wraps{demand.hasLostWraps && sizes[0] > 1};
   // The elements of a vector share their address, and so what becomes of it. The first of them
   // is stored whenever a later one is.
-  llvm::DenseMap<std::tuple<Expr, Expr, unsigned>, std::pair<Expr, Expr>> unwrapped;
+  llvm::DenseMap<std::tuple<Expr, Expr, unsigned>, std::pair<Expr, Expr>> plain;
   for (unsigned i = 0; i < sizes[0] * sizes[1]; ++i) {
     std::array place = {i / sizes[1] * tile.repeats[0], i % sizes[1] * tile.repeats[1]};
     Access &read = reads.emplace_back(readOf(terms, elements.at(place[0], place[1]), demand.what));
     for (unsigned axis : {0, 1}) {
       if (!demand.stored[axis] || demand.stored[axis]->grouped.empty() || sizes[axis] == 1)
         continue;
-      auto [entry, isNew] = unwrapped.try_emplace({read.address, read.enabled, axis});
+      auto [entry, isNew] = plain.try_emplace({read.address, read.enabled, axis});
       if (isNew) {
         wraps[axis] |= dropWraps(read, *demand.stored[axis], place[axis]);
         entry->second = {read.address, read.enabled};
@@ -194,9 +133,8 @@ const Tile &Raiser::raiseLoad(const Matrix &elements, const Demand &demand) {
       takesLookups ? placeThroughTables(algebra, reads, placeTable, placeRows) : placeRows(reads);
   tile.witnesses = tile.placement.witnesses;
   for (unsigned axis : {0, 1})
-    if (wraps[axis]) {
-      if (tile.repeats[axis] > 1)
-        declineAt(specimen, "irregular-address", "A packed tensor is read with a wrapped index.");
+    // Only sums of products take packed tensors, and they read none beyond the output.
+    if (wraps[axis] && tile.repeats[axis] == 1) {
       Side &side = axis == tile.isTransposed ? tile.placement.rowSide : tile.placement.columnSide;
       llvm::append_range(side.area.inequalities, demand.stored[axis]->area.varying().inequalities);
     }

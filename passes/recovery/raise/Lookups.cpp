@@ -7,8 +7,6 @@
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 
-#include <numeric>
-
 using namespace resass;
 using namespace resass::recovery;
 using llvm::ArrayRef;
@@ -23,22 +21,6 @@ static void splitConjunction(Terms &terms, Expr condition, llvm::SmallVectorImpl
       splitConjunction(terms, terms.negation(part), parts);
   else
     parts.push_back(condition);
-}
-
-/// The largest factor of all parts that the host knows.
-static Poly::Part commonFactor(const Poly &poly) {
-  Poly::Part factor{{}, 0};
-  for (const Poly::Part &part : poly.parts())
-    factor.coefficient = std::gcd(factor.coefficient, part.coefficient);
-  for (Expr atom : poly.parts().front().monomial) {
-    Monomial more = factor.monomial;
-    more.push_back(atom);
-    if (!(atom->uses & UsesDevice) && llvm::all_of(poly.parts(), [&](const Poly::Part &part) {
-          return part.monomial.over(more).has_value();
-        }))
-      factor.monomial = more;
-  }
-  return factor;
 }
 
 namespace {
@@ -188,7 +170,7 @@ private:
         distance += Poly(part.monomial, part.coefficient);
     if (distance.isConstant())
       reject(access.source);
-    Poly::Part factor = commonFactor(distance);
+    Poly::Part factor = hostFactorOf(distance);
     for (const Poly::Part &part : distance.parts())
       line += Poly(*part.monomial.over(factor.monomial), part.coefficient / factor.coefficient);
 

@@ -119,6 +119,22 @@ static std::optional<Matrix> perRow(const Matrix &terms) {
 const Tile &Raiser::raiseMap(const Matrix &elements, const Demand &demand) {
   if (!demand.readsTiles)
     return raiseSpelledMap(elements, demand);
+  try {
+    return raiseCodes(elements, demand);
+  } catch (const Decline &) {
+    // The rows of a factor that share a word may each have a mask or a wrap of their own.
+    if (!demand.deliverers || !demand.stored[0])
+      throw;
+    Matrix plain = whereStored(elements, *demand.stored[0]);
+    if (plain.elements == elements.elements)
+      throw;
+    Demand unbounded = demand;
+    unbounded.hasLostWraps = true;
+    return raiseCodes(plain, unbounded);
+  }
+}
+
+const Tile &Raiser::raiseCodes(const Matrix &elements, const Demand &demand) {
   auto spelled = [&](Rewriter &spell) {
     Matrix same = elements;
     for (Expr &element : same.elements)
@@ -138,7 +154,8 @@ const Tile &Raiser::raiseMap(const Matrix &elements, const Demand &demand) {
 
 const Tile &Raiser::raiseSpelledMap(const Matrix &elements, const Demand &demand) {
   Tile &tile = add(Tile::Kind::Map, elements);
-  Demand inner = {demand.stored, demand.readsTiles, demand.what};
+  Demand inner = demand;
+  inner.deliverers = nullptr;
   auto slots = sortLeaves(elements, demand.readsTiles);
   // Raising the products may show that a maximum is only a function of theirs.
   const Tile *product = nullptr;

@@ -247,6 +247,21 @@ Placement recovery::placeRepeated(Algebra &algebra, ArrayRef<Access> accesses, u
   return matrix;
 }
 
+Poly::Part recovery::hostFactorOf(const Poly &poly) {
+  Poly::Part factor{{}, 0};
+  for (const Poly::Part &part : poly.parts())
+    factor.coefficient = std::gcd(factor.coefficient, part.coefficient);
+  for (Expr atom : poly.parts().front().monomial) {
+    Monomial more = factor.monomial;
+    more.push_back(atom);
+    if (!(atom->uses & UsesDevice) && llvm::all_of(poly.parts(), [&](const Poly::Part &part) {
+          return part.monomial.over(more).has_value();
+        }))
+      factor.monomial = more;
+  }
+  return factor;
+}
+
 Poly recovery::rowNumber(const Placement &placement) {
   const Poly &stride = placement.stride;
   Monomial unit = stride.isConstant() ? Monomial() : stride.parts().front().monomial;

@@ -75,6 +75,9 @@ Placement place(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned widt
 Placement placeRepeated(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned repeats,
                         unsigned bytes, const std::string &what);
 
+/// The largest factor of all parts that the host knows.
+Poly::Part hostFactorOf(const Poly &poly);
+
 /// The part of a placement's origin that counts rows.
 Poly rowNumber(const Placement &placement);
 

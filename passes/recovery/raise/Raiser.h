@@ -22,6 +22,8 @@ struct Demand {
   const char *what = "a tile";
   /// For a factor, the instruction that delivered each element.
   const Matrix *deliverers = nullptr;
+  /// Whether the terms no longer keep the rows that aren't stored in bounds.
+  bool hasLostWraps = false;
 };
 
 class Raiser {
@@ -53,7 +55,13 @@ private:
   /// A term that all reads of one place under one condition share, whatever their instructions.
   Expr identityOf(Expr read);
   bool placeAsVector(Tile &tile, const char *what);
+
+  // Wraps.cpp
+  Expr unwrapped(Expr atom, const Side &stored, unsigned position);
+  /// Returns whether the access had one.
   bool dropWraps(Access &access, const Side &stored, unsigned position);
+  /// A factor without the wraps and masks that spare the rows that are stored.
+  Matrix whereStored(Matrix factor, const Side &stored);
 
   // Products.cpp
   const Tile &raiseProduct(const Matrix &elements, const Demand &demand);
@@ -63,6 +71,7 @@ private:
   // Maps.cpp
   struct Leaf;
   const Tile &raiseMap(const Matrix &elements, const Demand &demand);
+  const Tile &raiseCodes(const Matrix &elements, const Demand &demand);
   const Tile &raiseSpelledMap(const Matrix &elements, const Demand &demand);
   llvm::SmallVector<Leaf, 4> leavesOf(Expr element, bool readsTiles);
   std::map<std::pair<unsigned, unsigned>, Matrix> sortLeaves(const Matrix &elements,

@@ -19,14 +19,19 @@ struct Range {
   bool within(__int128 from, __int128 to) const { return from <= low && high <= to; }
 };
 
+/// A quotient that is computed through floats is a deep nest of selects, which stays an atom.
+inline bool picksQuotient(Expr term) {
+  return term->is(Opcode::Select) && (term->arg(1)->uses | term->arg(2)->uses) & UsesFloat;
+}
+
 /// `nvcuda::wmma` counts a stride in pairs of elements. That stays an atom.
 inline bool halvesParameter(Expr term) {
   return term->is(Opcode::LShr) && term->arg(0)->is(Opcode::Param) && term->arg(1)->isConst(1);
 }
 
-/// By offset, words among the parameters that hold unsigned or 64-bit sizes, and the most that a
-/// guard lets each be. That is 0 for an upper word.
-using PlainSizes = std::map<uint64_t, int64_t>;
+/// By offset, words among the parameters that hold unsigned or 64-bit sizes or divisors, and the
+/// least and the most that a guard lets each be. Both are 0 for an upper word.
+using PlainSizes = std::map<uint64_t, std::pair<int64_t, int64_t>>;
 
 class Algebra {
 public:
@@ -86,6 +91,9 @@ public:
     return *limitedAtoms.insert(terms.binary(Opcode::Shl, terms.constant(1), exponent)).first;
   }
 
+  /// Asks for the parameters that `term` adds or multiplies to be plain sizes.
+  void wantSizesIn(Expr term);
+
   void assumeNoWrap() { noWrap = true; }
 
   /// Parameters and loaded words whose magnitude is taken to be at most `sizeLimit`, Lists of two
@@ -96,7 +104,7 @@ public:
 
   Terms &terms;
   const PlainSizes plainSizes;
-  /// Those, and the ones that would have made another comparison a plain one.
+  /// Those, and the ones that would have made another comparison or division a plain one.
   PlainSizes wantedSizes;
 
 private:

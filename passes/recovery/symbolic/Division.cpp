@@ -189,3 +189,33 @@ std::optional<Division> resass::recovery::divisionOf(Algebra &algebra, Expr term
       return Division{estimate->dividend, estimate->divisor, isRemainder};
   return std::nullopt;
 }
+
+Expr resass::recovery::withPlainDivisor(Algebra &algebra, Expr term) {
+  // Divisions of the block's position alone belong to the grid, or wrap an index.
+  bool isWanted = term->uses == UsesFloat || term->uses & UsesIteration;
+  std::optional<Division> division =
+      (isWanted || !algebra.plainSizes.empty()) && !(term->uses & UsesLoad)
+          ? divisionOf(algebra, term)
+          : std::nullopt;
+  // The code ends with its case for a divisor of zero.
+  if (!division || !division->divisor->is(Opcode::Param) ||
+      term->arg(0) != algebra.terms.equal(division->divisor, algebra.terms.constant(0)))
+    return term;
+  if (isWanted) {
+    algebra.wantSizesIn(division->dividend);
+    algebra.wantedSizes[division->divisor->value] = {1, Algebra::sizeLimit};
+  }
+  auto divisor = algebra.plainSizes.find(division->divisor->value);
+  if (divisor == algebra.plainSizes.end() || !divisor->second.first)
+    return term;
+  // A step's position is an index, which doesn't wrap.
+  if (!algebra.range(algebra.congruent(division->dividend)).within(0, INT32_MAX))
+    algebra.assumeNoWrap();
+  Terms &terms = algebra.terms;
+  Expr quotient =
+      terms.binary(Opcode::SDiv, algebra.canonical(division->dividend), division->divisor);
+  return division->isRemainder
+             ? terms.binary(Opcode::Sub, division->dividend,
+                            terms.binary(Opcode::Mul, quotient, division->divisor))
+             : quotient;
+}

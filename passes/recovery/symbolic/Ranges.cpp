@@ -131,7 +131,7 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     return wordRange;
   case Opcode::Param:
     if (auto size = plainSizes.find(atom->value); size != plainSizes.end())
-      return {0, size->second};
+      return {size->second.first, size->second.second};
     [[fallthrough]];
   case Opcode::Load:
     if (!limits || (isAtAnySize && atom->is(Opcode::Load)))
@@ -144,8 +144,12 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   }
   case Opcode::SDiv: {
     Range dividend = operand(0);
-    if (!atom->arg(1)->is(Opcode::Const))
-      return dividend.low >= 0 && operand(1).low > 0 ? Range{0, dividend.high} : wordRange;
+    if (!atom->arg(1)->is(Opcode::Const)) {
+      // A quotient that is rounded up has its divisor in its dividend.
+      Range beyond = range(congruent(atom->arg(0)) - congruent(atom->arg(1)), limits);
+      __int128 most = std::min(dividend.high, std::max<__int128>(beyond.high, 0) + 1);
+      return dividend.low >= 0 && operand(1).low > 0 ? Range{0, most} : wordRange;
+    }
     return {dividend.low / atom->arg(1)->value, dividend.high / atom->arg(1)->value};
   }
   case Opcode::LShr:
@@ -165,8 +169,7 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     return a.low == INT32_MIN ? wordRange : Range{0, std::max(-a.low, a.high)};
   }
   case Opcode::Select: {
-    // A quotient computed through floats is a deep nest of selects, and says nothing here.
-    if (atom->uses & UsesFloat)
+    if (picksQuotient(atom))
       return wordRange;
     Range a = operand(1), b = operand(2);
     return {std::min(a.low, b.low), std::max(a.high, b.high)};
@@ -201,6 +204,14 @@ Expr Algebra::readsUsualSizes(Expr term) {
   return all;
 }
 
+void Algebra::wantSizesIn(Expr term) {
+  walk(term, [&](Expr part) {
+    if (part->is(Opcode::Param) && part->width == 32)
+      wantedSizes.try_emplace(part->value, 0, sizeLimit);
+    return part->is(Opcode::Select) || part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
+  });
+}
+
 bool Algebra::fitsWord(const Poly &poly) {
   if (range(poly, nullptr).within(INT32_MIN, INT32_MAX))
     return true;
@@ -230,7 +241,7 @@ Expr Algebra::whenMultiple(Expr size, int64_t unit) {
     else if (!host.empty())
       require(Poly(host, part.coefficient));
     else if (atom->is(Opcode::SMin) || atom->is(Opcode::SMax) ||
-             (atom->is(Opcode::Select) && !(atom->uses & UsesFloat)))
+             (atom->is(Opcode::Select) && !picksQuotient(atom)))
       for (Expr arm : atom->args().take_back(2))
         all = terms.both(all, whenMultiple(arm, unit));
     else

@@ -118,7 +118,7 @@ private:
 
   z3::expr atom(Expr term) {
     auto operand = [&](unsigned i) { return value(term->arg(i)); };
-    if (term->width == 32 && !(term->uses & UsesFloat)) {
+    if (term->width == 32 && !picksQuotient(term)) {
       if (term->is(Opcode::SMin))
         return z3::min(operand(0), operand(1));
       if (term->is(Opcode::SMax))

@@ -167,7 +167,10 @@ class Launch:
     def _add_codes(self, element, order):
         settings, n, k = self.settings, self.shape.n, self.shape.k
         word, bits, groups = settings["word"], settings["BITS"], k // (settings["GROUP"] or k)
-        self._matrix("b", word, (1, k * bits // int(word[1:]), n), order, {"kind": "bits"}, "bbkn")
+        packed = int(word[1:]) // bits
+        shape = (1, k, n // packed) if settings["kernel"] == "across" else (1, k // packed, n)
+        self._matrix("b", word, shape, order, {"kind": "bits"}, "bbkn")
+        self.numbers["group_size"] = settings["GROUP"]
         if self._has("scales"):
             self._matrix("scales", element, (1, groups, n), "r", near(self._unit()), "sbgn")
         if settings["ZEROS"] == "table":

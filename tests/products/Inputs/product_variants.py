@@ -15,13 +15,18 @@ DEFAULTS = {
     **{"type": "fp16", "layout": "rrr", "hints": "nk", "vector": 16, "whole": "", "aligned": True},
     **{"warps": 4, "stages": 3, "extras": [], "word": ""},
     **{"ORDER": "grouped", "BAND": 8, "BATCH": "", "SPLITS": 1, "ACT": "", "TOP": 1},
-    **{"BITS": 0, "GROUP": 0, "ZEROS": ""},
+    **{"BITS": 0, "GROUP": 0, "ZEROS": "", "GIVEN_GROUP": False, "ALTERNATING": False},
 }
 
 
 def variant(kernel, tile, extras="", **changes):
     sizes = dict(zip(("BM", "BN", "BK"), map(int, tile.split("x")), strict=True))
     return {"kernel": kernel, "extras": extras.split()} | sizes | changes
+
+
+def across(tile, **changes):
+    usual = {"word": "i32", "BITS": 4, "ZEROS": "packed", "whole": "k", "ORDER": "mn"}
+    return variant("across", tile, "scales zeros", **usual | changes)
 
 
 def cuda(kernel, tile, extras="", **changes):
@@ -88,6 +93,10 @@ QUANTIZED = {
                           word="u8", BITS=4, GROUP=32, ZEROS="middle", ORDER="rows"),
     "w4-words": variant("shifted", "128x128x32", "scales zeros", whole="k", stages=4, word="i32",
                         BITS=4, GROUP=128, ZEROS="packed"),
+    "w4-across": across("64x128x32", GROUP=128, stages=4),
+    "w4-alternating": across("128x64x64", type="bf16", GROUP=64, ALTERNATING=True),
+    "w4-given-group": across("64x64x32", GROUP=96, GIVEN_GROUP=True, ALTERNATING=True, stages=2),
+    "w4-split": across("32x128x32", out="fp32", GROUP=128, SPLITS=4),
 }
 CUDA = {
     "cuda-single": cuda("Buffered", "64x64x32", stages=1, SWIZZLED=False),

@@ -1,7 +1,7 @@
 """Triton products whose weights are unpacked and scaled from 8 or 4 bits.
 
 A weight is (code - zero) * scale. Scales and zeros have a row for each GROUP along K, or one in
-all. Codes are packed along K, the first in the lowest bits.
+all. Unless a kernel says otherwise, codes are packed along K, the first in the lowest bits.
 """
 
 import triton
@@ -106,3 +106,35 @@ def shifted(
         b += BK // PACK * stride_bk
     c += rows[:, None] * stride_cm + columns[None, :] * stride_cn
     tl.store(c, total, mask=(rows[:, None] < M) & (columns[None, :] < N))
+
+
+@triton.jit
+def across(
+    a, b, c, scales, zeros, M, N, K, group_size,
+    stride_am, stride_ak, stride_bk, stride_cm, stride_cn, stride_sg, stride_zg,
+    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SPLITS: tl.constexpr,
+    GROUP: tl.constexpr, GIVEN_GROUP: tl.constexpr, ALTERNATING: tl.constexpr,
+):  # fmt: skip
+    """Weights and zeros lie eight to a word along N, and blocks take the steps in turn.
+
+    Where the order is ALTERNATING, as in AWQ, even columns have the low half of the word.
+    """
+    row = (tl.program_id(0) * BM + tl.arange(0, BM))[:, None]
+    column = (tl.program_id(1) * BN + tl.arange(0, BN))[None, :]
+    word, place_in_word = column // 8, column % 8
+    shift = place_in_word // 2 * 4 + place_in_word % 2 * 16 if ALTERNATING else place_in_word * 4
+    total = tl.zeros([BM, BN], tl.float32)
+    for start in range(tl.program_id(2) * BK, K, SPLITS * BK):
+        depth = start + tl.arange(0, BK)
+        left = tl.load(a + row * stride_am + depth[None, :] * stride_ak, mask=row < M, other=0.0)
+        codes = tl.load(b + depth[:, None] * stride_bk + word, mask=column < N, other=0)
+        group = start // (group_size if GIVEN_GROUP else GROUP)
+        zero = tl.load(zeros + group * stride_zg + word, mask=column < N, other=0)
+        scale = tl.load(scales + group * stride_sg + column, mask=column < N, other=0.0)
+        right = ((codes >> shift & 15) - (zero >> shift & 15)).to(left.dtype) * scale
+        total = tl.dot(left, right, total)
+    c += row * stride_cm + column * stride_cn
+    if SPLITS > 1:
+        tl.atomic_add(c, total, mask=(row < M) & (column < N), sem="relaxed")
+    else:
+        tl.store(c, total, mask=(row < M) & (column < N))

@@ -106,7 +106,7 @@ private:
                     " are not read as they are, from one row.");
     Use use = useOn(trace, roles[operand], Formulas::refuse);
     use.firstKey = operand == Queries ? 0 : segment.anyStart;
-    use.onKeyRead = [](const Tile &, Argument) {};
+    use.onKeyRead = [](const Tile &, Argument, const Poly &) {};
     Expr own = formulas.of(factor, use, names[operand], witnesses[Preparing]);
     if (factors[operand] && own != factors[operand])
       declineAt(load.placement.source, "irregular-address",
