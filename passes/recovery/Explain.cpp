@@ -16,7 +16,7 @@ using llvm::formatv;
 namespace resass {
 namespace {
 
-enum Binding : uint8_t { Choice, Logic, Relation, Shift, Sum, Product, Atom };
+enum Binding : uint8_t { Choice, Logic, Both, Relation, Shift, Sum, Product, Atom };
 
 struct Formula {
   std::string text;
@@ -106,7 +106,7 @@ private:
     Formula address = of(view.getBase()), row{index, StringRef(index).contains('/') ? Sum : Atom};
     for (auto [coordinate, stride] : llvm::zip(view.getIndices(), view.getStrides()))
       address = infix(address, "+", infix(of(coordinate), "*", of(stride), Product), Sum);
-    std::string bounds = view.getRows() ? ", if " + index + " < " + of(view.getRows()).text : "";
+    std::string bounds = view.getRows() ? ", if " + index + " < " + of(view.getRows()).within(Shift) : "";
     if (tile::LookupOp lookup = access.lookup()) {
       name(lookup.getBody()->getArgument(0), index);
       row = of(lookup.getLine());
@@ -124,7 +124,7 @@ private:
       std::string inner = indexOf(access.axes.back());
       index += ", " + inner;
       address.text += formatv(" + {0}*{1}", inner, view.getType().getElementBytes());
-      bounds += view.getColumns() ? ", if " + inner + " < " + of(view.getColumns()).text : "";
+      bounds += view.getColumns() ? ", if " + inner + " < " + of(view.getColumns()).within(Shift) : "";
     }
     if (auto loop = access.op->getParentOfType<tile::LoopOp>();
         loop && loop.getFixed() && access.has(tile::Axis::Key))
@@ -291,7 +291,7 @@ private:
         .Case([&](arith::AndIOp both) {
           bool ofFloat = both.getLhs().getDefiningOp<arith::BitcastOp>();
           return ofFloat && x[1].text == std::to_string(INT32_MAX) ? call("abs", x[0])
-                                                                   : infix(x[0], "&", x[1], Logic);
+                                                                   : infix(x[0], "&", x[1], Both);
         })
         .Case([&](arith::OrIOp) { return infix(x[0], "|", x[1], Logic); })
         .Case([&](arith::XOrIOp exclusive) {

@@ -37,7 +37,10 @@ static bool isWorthStaging(tile::LoadOp load) {
   bool isScattered =
       access.has(tile::Axis::Row) && load->getParentOfType<hopper::KernelOp>().getPacked();
   bool isLate = access.has(tile::Axis::Column) && !access.has(tile::Axis::Key);
-  return !load->use_empty() && !isScattered && !isLate &&
+  // A row's groups lie next to each other, but a step's few begin within a vector.
+  constexpr int64_t mostPacked = 8;
+  bool isNarrow = access.axes.back() == tile::Axis::Key && access.repeats(tile::Axis::Key) > mostPacked;
+  return !load->use_empty() && !isScattered && !isLate && !isNarrow &&
          hopper::StageLayout::exists(storedTile(load));
 }
 

@@ -158,6 +158,19 @@ private:
     return true;
   }
 
+  /// An index that was written under a branch's own condition leaves nothing of the register's data.
+  void learn(State &state, Expr condition) {
+    state.conditions.push_back(condition);
+    Expr opposite = terms.negation(condition);
+    for (Expr &value : state.values) {
+      if (!value || !value->is(Opcode::Select) || !llvm::is_contained({condition, opposite}, value->arg(0)))
+        continue;
+      auto isData = [](Expr term) { return term->uses & (UsesData | UsesUndefined) || term->op >= Opcode::FAdd; };
+      if (Expr arm = value->arg(value->arg(0) == condition ? 1 : 2); llvm::any_of(value->args().drop_front(), isData) && !isData(arm))
+        value = arm;
+    }
+  }
+
   /// Takes one feasible edge, after exploring the other.
   void branch(State &state, Expr condition, Pass *pass) {
     Expr given = known(state), settled = settleLoops(terms, state.loops, condition);
@@ -170,9 +183,9 @@ private:
     if (++forks > maxForks)
       throw Decline("too-large", "The kernel has too many paths to follow.", state.lastBranch);
     State other = state;
-    other.conditions.push_back(condition);
+    learn(other, condition);
     machineFor(other).follow(0);
-    state.conditions.push_back(terms.negation(condition));
+    learn(state, terms.negation(condition));
     machineFor(state).follow(1);
     advance(std::move(other), pass, false);
   }

@@ -1,5 +1,6 @@
 #include "passes/recovery/execute/Induction.h"
 
+#include "passes/recovery/execute/HalfSums.h"
 #include "passes/recovery/symbolic/Flags.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/STLExtras.h"
@@ -84,6 +85,10 @@ Expr Hypothesis::upperHalfOfPointer(Expr before, Expr entry) {
 }
 
 Expr Hypothesis::extrapolateAnew(Expr before, Expr entry) {
+  if (before && isRoundedPair(entry))
+    return roundedPair(terms, [&](unsigned half) {
+      return symbol(unrounded(terms, before, half), unrounded(terms, entry, half));
+    });
   if (!before || (entry->uses & UsesDot))
     return symbol(before, entry);
   if (!prover && isStructural(entry) && sameOperation(before, entry) && entry->count) {
@@ -155,7 +160,7 @@ bool Hypothesis::leadsTo(Expr guess, Expr next) {
   bool holds = false;
   if (isIndex(guess)) {
     holds = !(next->uses & UsesData) && algebra.equal(toNext(guess), next);
-  } else if (guess->count && isStructural(guess) && sameOperation(guess, next)) {
+  } else if (guess->count && (isStructural(guess) || isRoundedSum(guess)) && sameOperation(guess, next)) {
     holds = llvm::all_of_zip(guess->args(), next->args(),
                              [&](Expr part, Expr following) { return leadsTo(part, following); });
   }

@@ -161,7 +161,8 @@ bool recovery::isPlainForm(Operation *op) {
         return allTypes(isNarrow) && !op->hasAttr("nan") &&
                variantOf(op, "clamp") != static_cast<int64_t>(thread::Clamp::Relu);
       })
-      .Case<thread::CompareOp, thread::IntToFloatOp, thread::CastOp, arith::NegFOp, math::AbsFOp>(
+      .Case([&](thread::IntToFloatOp convert) { return isNarrow(convert.getType()); })
+      .Case<thread::CompareOp, thread::CastOp, arith::NegFOp, math::AbsFOp>(
           [&](auto) { return allTypes(isNarrow); })
       .Case<thread::FloatToIntOp, thread::ApproxOp, thread::RoundOp>(
           [&](auto) { return allTypes(isWord); })
@@ -176,7 +177,7 @@ bool recovery::isPlainForm(Operation *op) {
       .Case([](thread::CopyAsyncOp copy) { return !copy.getPartial(); })
       .Case([](thread::MmaOp mma) {
         return elementNamed(mma.getElement()) && mma.getElement() == mma.getElementB() &&
-               mma.getAccumulator().getIntOrFloatBitWidth() == 32 && !mma.getMetadata();
+               !mma.getAccumulator().isF64() && !mma.getMetadata();
       })
       .Default([&](Operation *) {
         return allTypes([](Type type) { return type.isIntOrFloat() && !type.isF64(); });
@@ -228,7 +229,7 @@ static void translate(Operation *op, BlockShape shape, Statement &statement) {
       .Case([&](thread::CopyAsyncOp copy) { act(Action::CopyAsync, copy.getBytes()); })
       .Case([&](thread::LoadMatrixOp load) { act(Action::LoadMatrix, load.getTranspose()); })
       .Case([&](thread::MmaOp mma) {
-        act(Action::Mma, elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
+        act(mma.getAccumulator().isF16() ? Action::MmaInHalves : Action::Mma, elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
       })
       .Case([&](thread::TransposeOp) { act(Action::Transpose); })
       .Case([&](thread::ShuffleOp) { act(Action::Shuffle); })

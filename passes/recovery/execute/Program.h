@@ -40,6 +40,7 @@ enum class Action : uint8_t {
   Uniform,
   // From here on, the whole block must take part.
   Mma,
+  MmaInHalves, ///< Its sums are in fp16, two to a word.
   Commit,
   Wait,
   Barrier,

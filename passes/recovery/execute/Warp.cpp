@@ -2,6 +2,7 @@
 
 #include "passes/recovery/execute/Machine.h"
 
+#include "passes/recovery/execute/HalfSums.h"
 #include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
 
@@ -34,7 +35,8 @@ void Machine::loadMatrix(const Statement &statement, unsigned first) {
 
 void Machine::multiply(const Statement &statement, unsigned first) {
   // Each register of a factor holds a piece of 8 lines. Two results are in each piece of rows.
-  unsigned rowPieces = statement.resultCount / 2;
+  bool isPaired = statement.action == Action::MmaInHalves;
+  unsigned rowPieces = statement.resultCount / (isPaired ? 1 : 2);
   unsigned depth = (statement.operands.size() - statement.resultCount) / (rowPieces + 1);
   // The elements that a group holds of a line, in the order in which they are summed.
   auto line = [&](unsigned group, unsigned firstRegister, unsigned distance) {
@@ -53,13 +55,17 @@ void Machine::multiply(const Statement &statement, unsigned first) {
     columns[group] = line(group, rowPieces * depth, 1);
   }
   terms.origin = statement.address;
-  for (unsigned lane = 0; lane < warpSize; ++lane)
-    for (unsigned i = 0; i < statement.resultCount; ++i)
+  for (unsigned lane = 0; lane < warpSize; ++lane) {
+    auto sum = [&](unsigned i, Expr start) {
+      return terms.make(Opcode::Dot, 32, {rows[lane / quad + i / 2 * 8], columns[lane % quad * 2 + i % 2], start}, statement.value);
+    };
+    for (unsigned i = 0; i < statement.resultCount; ++i) {
+      Expr start = operand(statement, (rowPieces + 1) * depth + i, first + lane);
       at(statement.result + i, first + lane) =
-          terms.make(Opcode::Dot, 32,
-                     {rows[lane / quad + i / 2 * 8], columns[lane % quad * 2 + i % 2],
-                      operand(statement, (rowPieces + 1) * depth + i, first + lane)},
-                     statement.value);
+          isPaired ? roundedPair(terms, [&](unsigned half) { return sum(2 * i + half, unrounded(terms, start, half)); })
+                   : sum(i, start);
+    }
+  }
 }
 
 void Machine::runWarp(const Statement &statement, unsigned first, const Mask &active) {
@@ -89,7 +95,7 @@ void Machine::runWarp(const Statement &statement, unsigned first, const Mask &ac
   if (!llvm::all_equal(lanes))
     throw Decline("divergent-branch", "Only some lanes of a warp reach an operation of all.",
                   statement.address);
-  if (statement.action == Action::Mma)
+  if (statement.action == Action::Mma || statement.action == Action::MmaInHalves)
     return multiply(statement, first);
   if (statement.action == Action::LoadMatrix)
     return loadMatrix(statement, first);

@@ -5,9 +5,6 @@
 using namespace resass;
 using namespace resass::recovery;
 
-/// A thread's two rows are so far apart, and its word of codes may hold no more.
-static constexpr unsigned mostPackedRows = 8;
-
 Area recovery::unpacked(Area area, int64_t repeats, Expr source) {
   for (Affine &bound : area.inequalities)
     if (bound.perRow == -1)
@@ -15,6 +12,12 @@ Area recovery::unpacked(Area area, int64_t repeats, Expr source) {
     else if (bound.perRow && repeats > 1)
       declineAt(source, "irregular-condition", "A packed tensor has an odd bound.");
   return area;
+}
+
+bool recovery::mentions(Expr function, Argument name) {
+  return walk(function, [&](Expr part) {
+    return part->is(Opcode::Argument) && part->value == static_cast<uint64_t>(name) ? Visit::Stop : Visit::Descend;
+  });
 }
 
 static Element integerOf(unsigned bits) {
@@ -51,19 +54,22 @@ static std::optional<Element> usedAs(Expr function, Expr input) {
   return isFloat ? floatOf(user, input->width) : integerOf(input->width);
 }
 
-/// A step that lies within a `group` of keys reads one row of a table of groups. This is that row as
-/// a tile with keys.
-static Tile asRowOfTable(Tile vector, const Poly &stride, unsigned group) {
-  vector.isTransposed = true;
-  vector.repeats[1] = group;
-  vector.placement.stride = stride;
-  vector.placement.width = std::exchange(vector.placement.rows, 1);
-  std::swap(vector.placement.rowSide, vector.placement.columnSide);
-  return vector;
-}
-
 /// A load along keys and its first line.
 using Located = std::optional<std::pair<Tile, Poly>>;
+
+/// A step that lies within a `group` of keys reads one line of a table of groups, whose lines are
+/// `stride` apart. This is that line as a tile with keys, if the table is by rows or by columns.
+static Located asLineOfTable(Tile vector, const Poly &stride, unsigned group, const Poly &line) {
+  Placement &placement = vector.placement;
+  vector.repeats[1] = group;
+  if (placement.stride != placement.bytes)
+    return stride == placement.bytes ? Located({vector, line}) : std::nullopt;
+  vector.isTransposed = true;
+  placement.stride = stride;
+  placement.width = std::exchange(placement.rows, 1);
+  std::swap(placement.rowSide, placement.columnSide);
+  return std::pair(vector, line);
+}
 
 static Located inFixedStep(const Tile &load, const Use &use) {
   const Placement &placement = load.placement;
@@ -74,9 +80,9 @@ static Located inFixedStep(const Tile &load, const Use &use) {
   std::optional<FixedSteps::Place> place = use.steps->locate(placement, unit, use.isModel);
   if (!isVector && !place)
     declineAt(placement.source, "irregular-address", "One step reads a factor unlike the rest.");
-  if (!place || (isVector && placement.stride != placement.bytes))
+  if (!place)
     return std::nullopt;
-  return std::pair(isVector ? asRowOfTable(load, place->unit, use.keys) : load, place->start);
+  return isVector ? asLineOfTable(load, place->unit, use.keys, place->start) : std::pair(load, place->start);
 }
 
 static Located asRowOfGroups(Algebra &algebra, const Tile &vector, const Use &use) {
@@ -84,7 +90,7 @@ static Located asRowOfGroups(Algebra &algebra, const Tile &vector, const Use &us
   Terms &terms = algebra.terms;
   const Placement &line = vector.placement;
   Located best;
-  for (unsigned group = use.keys; group <= largestGroup && line.stride == line.bytes; group *= 2) {
+  for (unsigned group = use.keys; group <= largestGroup; group *= 2) {
     auto groupOf = [&](const Poly &key) {
       return algebra.congruent(
           terms.binary(Opcode::SDiv, algebra.toTerm(key), terms.constant(group)));
@@ -98,7 +104,8 @@ static Located asRowOfGroups(Algebra &algebra, const Tile &vector, const Use &us
         stride += Poly(*rest, part.coefficient / leading.coefficient);
     if ((line.origin - number * stride).uses() & UsesIteration)
       continue;
-    best = {asRowOfTable(vector, stride, group), number};
+    if (Located found = asLineOfTable(vector, stride, group, number))
+      best = found;
     // Several sizes may fit one step. A stride is most likely counted in elements.
     if (!stride.isConstant() && stride.parts().front().coefficient == line.bytes)
       break;
@@ -133,11 +140,11 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
   const Tile &load = row ? row->first : given;
   const Placement &placement = load.placement;
   Reference own{.axes = {use.roles[load.isTransposed]}, .witnesses = load.witnesses};
-  if (placement.width > 1)
+  if (placement.width > 1 || row)
     own.axes.push_back(use.roles[!load.isTransposed]);
   bool hasKeys = llvm::is_contained(own.axes, Axis::Key);
   for (auto [role, repeats] : llvm::zip(use.roles, load.repeats))
-    if (hasKeys && (role == Axis::Key || (role == Axis::Row && repeats <= mostPackedRows)))
+    if (hasKeys && (role == Axis::Key || (role == Axis::Row && repeats <= mostPacked)))
       own.repeats[role != own.axes.front()] = repeats;
     else if (repeats > 1 && llvm::is_contained(own.axes, role))
       declineAt(placement.source, "irregular-address",
@@ -161,9 +168,8 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
     Expr isOn = terms.truth(true);
     if (!covers(area, axis, use) && placement.zeroOutside->isConst(1))
       std::erase_if(area.others, [&](Expr condition) {
-        bool isSwitch = !(condition->uses & UsesDevice & ~UsesFloat);
-        isOn = isSwitch ? terms.both(isOn, condition) : isOn;
-        return isSwitch;
+        isOn = isSwitch(condition) ? terms.both(isOn, condition) : isOn;
+        return isSwitch(condition);
       });
     *size = covers(area, axis, use) ? extent : ownExtent(area, axis, use, placement, what);
     if (*size != extent && extent)

@@ -61,6 +61,12 @@ private:
 /// Names from here on are those of loads, and those before it are free for accumulators.
 constexpr size_t firstLoadName = 16;
 
+/// Whether a function has this input.
+bool mentions(Expr function, Argument name);
+
+/// Whether a condition is the same for all blocks of a launch.
+inline bool isSwitch(Expr condition) { return !(condition->uses & ~(UsesFloat | UsesLoad)); }
+
 /// An area of lines, for the elements of which so many share each line.
 Area unpacked(Area area, int64_t repeats, Expr source);
 

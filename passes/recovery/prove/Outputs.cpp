@@ -1,6 +1,8 @@
 #include "passes/recovery/prove/Outputs.h"
 
+#include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace resass;
 using namespace resass::recovery;
@@ -110,6 +112,48 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
                   tile ? tile->placement.source->origin : trace.path->lastBranch);
 }
 
+static std::set<Expr, ById> wordsReadBy(std::initializer_list<Expr> roots) {
+  std::set<Expr, ById> words;
+  for (Expr root : roots)
+    walk(root, [&](Expr part) {
+      if (part->is(Opcode::Load))
+        words.insert(part);
+      return part->uses & UsesLoad ? Visit::Descend : Visit::Skip;
+    });
+  return words;
+}
+
+/// The function that gives each path's, where parameters choose among them.
+Expr Outputs::merge(llvm::ArrayRef<Outcome> paths) {
+  const Outcome *odd = llvm::find_if(paths, [&](const Outcome &own) { return own.function != paths.front().function; });
+  if (odd == paths.end())
+    return paths.front().function;
+  for (Expr condition : llvm::reverse(paths.front().trace->path->conditions)) {
+    auto having = [&](Expr wanted) {
+      return llvm::filter_to_vector(paths, [&](const Outcome &own) { return llvm::is_contained(own.trace->path->conditions, wanted); });
+    };
+    auto with = having(condition), without = having(terms.negation(condition));
+    if (frame.roles[1] != Axis::Feature && isSwitch(condition) && !without.empty() && with.size() + without.size() == paths.size()) {
+      switches.insert_range(std::array{condition, terms.negation(condition)});
+      Expr chosen = merge(with), other = merge(without);
+      // Both sides are computed, so neither may read a word that only it is known to have.
+      if (wordsReadBy({condition, chosen}) == wordsReadBy({condition, other}))
+        return terms.select(condition, chosen, other);
+      break;
+    }
+  }
+  declineAt(odd->tile->placement.source, "irregular-element",
+            "This stores another function of a row than the kernel's other paths do.");
+}
+
+Expr Outputs::switchesOf(const Trace &trace) const {
+  Expr holding = terms.truth(true);
+  for (Expr condition : trace.path->conditions)
+    if (trace.computes() ? switches.contains(condition) : isSwitch(condition))
+      holding = terms.both(holding, condition);
+  return holding;
+}
+
 void Outputs::check(
     llvm::function_ref<Expr(const Trace &, const StoredTile &, Witnesses &)> functionOf,
     llvm::function_ref<Expr(Expr)> whenEmpty) {
@@ -119,21 +163,32 @@ void Outputs::check(
       if (!std::ranges::count(main.stores, tile.pointer, &StoredTile::pointer))
         declineAt(tile.placement.source, "unexplained-store", "Only some blocks make this store.");
   for (auto [model, output] : llvm::zip(main.stores, all)) {
-    Expr usual = output.function = functionOf(main, model, output.witnesses);
+    std::vector<Outcome> computing, idle;
     for (const Trace &trace : traces) {
       auto found = std::ranges::find(trace.stores, model.pointer, &StoredTile::pointer);
       const StoredTile *tile = found == trace.stores.end() ? nullptr : &*found;
       checkPlace(trace, tile, model, output);
-      if (!tile || &trace == &main)
-        continue;
-      Expr own = functionOf(trace, *tile, output.witnesses);
-      if (trace.computes() && own != usual)
-        declineAt(tile->placement.source, "irregular-element",
-                  "This stores another function of a row than the kernel's other paths do.");
-      if (!trace.computes() && own != whenEmpty(usual))
-        output.function = terms.select(trace.condition, own, output.function);
+      if (tile)
+        (trace.computes() ? computing : idle)
+            .push_back(outcomes.emplace_back(&trace, tile, functionOf(trace, *tile, output.witnesses)));
+    }
+    Expr usual = output.function = merge(computing);
+    for (const Outcome &own : idle) {
+      Expr expected = usual;
+      for (Expr condition : own.trace->path->conditions)
+        expected = switches.contains(condition) ? assuming(terms, expected, condition) : expected;
+      if (own.function != whenEmpty(expected))
+        output.function = terms.select(own.trace->condition, own.function, output.function);
     }
   }
+}
+
+Expr Outputs::whenRead(Argument name) const {
+  Expr any = terms.truth(false);
+  for (const Outcome &outcome : outcomes)
+    if (mentions(outcome.function, name))
+      any = terms.either(any, switchesOf(*outcome.trace));
+  return any;
 }
 
 void Outputs::describe(TileProgram &program, Formulas &formulas, Element accumulated,

@@ -1,4 +1,5 @@
-// Every path stores the same function to the same views, and exactly to their rows and columns.
+// Every path stores to the same views, and exactly to their rows and columns. Only the launch may
+// choose among their functions.
 #pragma once
 
 #include "passes/recovery/prove/Formulas.h"
@@ -19,6 +20,9 @@ public:
   void check(llvm::function_ref<Expr(const Trace &, const StoredTile &, Witnesses &)> functionOf,
              llvm::function_ref<Expr(Expr)> whenEmpty);
 
+  /// When the original reads the load of this name for its outputs.
+  Expr whenRead(Argument name) const;
+
   /// Adds the maps and stores after the loop.
   void describe(TileProgram &program, Formulas &formulas, Element accumulated,
                 llvm::function_ref<const Node *(Argument)> nodeOf) const;
@@ -31,8 +35,18 @@ public:
   std::vector<Output> all;
   /// The most rows and columns that any has.
   std::array<Expr, 2> extents{};
+  /// The conditions that choose among the functions, and their negations.
+  llvm::DenseSet<Expr> switches;
 
 private:
+  struct Outcome {
+    const Trace *trace;
+    const StoredTile *tile;
+    Expr function;
+  };
+
+  Expr merge(llvm::ArrayRef<Outcome> paths);
+  Expr switchesOf(const Trace &trace) const;
   Expr guessExtent(const Placement &placement, unsigned dimension) const;
   void checkPlace(const Trace &trace, const StoredTile *tile, const StoredTile &model,
                   Output &output) const;
@@ -41,6 +55,7 @@ private:
   Algebra &algebra;
   Terms &terms;
   llvm::ArrayRef<Trace> traces;
+  std::vector<Outcome> outcomes;
 };
 
 } // namespace resass::recovery

@@ -28,6 +28,10 @@ struct View {
   uint16_t uses() const;
 };
 
+/// A word of codes holds no more, and a thread's two rows are so far apart. More keys than this that
+/// share an element are a group.
+constexpr unsigned mostPacked = 8;
+
 /// A tile of a view. Its axes are in the view's order.
 struct Reference {
   View view;

@@ -208,6 +208,19 @@ private:
             function = replace(terms, function, terms.input(number, 32), accumulator.initial);
           return function;
         });
+    // What only one side of a parameter's branch reads may not exist for the other.
+    for (size_t number = firstLoadName; formulas.loadNamed(inputNumbered(number)); ++number) {
+      Argument name = inputNumbered(number);
+      auto isInLoop = [&](const Accumulator &sum) {
+        return mentions(sum.initial, name) || mentions(sum.factors[0], name) || mentions(sum.factors[1], name);
+      };
+      if (Expr isOn = outputs.whenRead(name); !isTautology(isOn) && llvm::none_of(accumulators, isInLoop)) {
+        View &view = formulas.loadNamed(name)->view;
+        if (view.uses() & UsesLoad)
+          declineAt(isOn, "irregular-address", "Only one side of a branch looks up a tensor's place.");
+        view.rows = terms.select(isOn, view.rows, terms.constant(0));
+      }
+    }
   }
 
   /// Gives the loads the bounds that the window doesn't.
@@ -256,7 +269,7 @@ private:
     if (!steps)
       maskUnread(accumulator);
     limitReads(accumulator);
-    Interval window = finder.find(accumulator.coverages);
+    Interval window = finder.find(accumulator.coverages, outputs.switches);
     Expr source = accumulator.coverages.front().segments.front().source;
     frame.requireIndependent(window.end->uses, source, "window-shape",
                              "The keys that are summed differ from tile to tile.");

@@ -25,11 +25,23 @@ WindowFinder::WindowFinder(const Frame &frame)
     : algebra(frame.algebra), terms(frame.terms), solver(frame.solver),
       key(terms.argument(Argument::Key)), rows(frame[Axis::Row]), blockUses(rows.first.uses()) {}
 
-Interval WindowFinder::find(ArrayRef<Coverage> coverages) {
+[[noreturn]] static void declineWindow(const Coverage &coverage) {
+  uint32_t address = coverage.trace->path->lastBranch;
+  for (const Segment &segment : coverage.segments)
+    address = segment.masking.value_or(address);
+  throw Decline("window-shape", "The keys that a row sees are not one interval, each seen once.",
+                address);
+}
+
+Interval WindowFinder::find(ArrayRef<Coverage> coverages, const llvm::DenseSet<Expr> &leaveAlone) {
   Interval window = guess(coverages.front());
   for (const Coverage &coverage : coverages)
     if (!describes(window, coverage))
-      window = extend(window, coverage);
+      window = extend(window, coverage, leaveAlone);
+  // Without all its conditions, one path's change reaches others.
+  for (const Coverage &coverage : coverages)
+    if (!leaveAlone.empty() && !describes(window, coverage))
+      declineWindow(coverage);
   return window;
 }
 
@@ -194,12 +206,12 @@ bool WindowFinder::leavesNoGap(Interval window) {
 }
 
 /// `window`, changed only where the path of `coverage` is taken.
-Interval WindowFinder::extend(Interval window, const Coverage &coverage) {
+Interval WindowFinder::extend(Interval window, const Coverage &coverage, const llvm::DenseSet<Expr> &ignored) {
   Interval own = guess(coverage);
   Expr taken = terms.truth(true);
   for (Expr condition : coverage.trace->path->conditions) {
     condition = coverage.trace->path->settle(terms, condition);
-    if (!solver.proves(terms.both(coverage.rowIsStored, taken), condition))
+    if (!ignored.contains(condition) && !solver.proves(terms.both(coverage.rowIsStored, taken), condition))
       taken = terms.both(taken, condition);
   }
   Expr first = terms.select(taken, own.first, window.first);
@@ -207,11 +219,7 @@ Interval WindowFinder::extend(Interval window, const Coverage &coverage) {
   for (Interval candidate : {Interval{first, window.end}, {window.first, end}, {first, end}})
     if (describes(candidate, coverage))
       return candidate;
-  uint32_t address = coverage.trace->path->lastBranch;
-  for (const Segment &segment : coverage.segments)
-    address = segment.masking.value_or(address);
-  throw Decline("window-shape", "The keys that a row sees are not one interval, each seen once.",
-                address);
+  declineWindow(coverage);
 }
 
 const Segment *WindowFinder::findSegment(ArrayRef<Coverage> coverages,

@@ -54,7 +54,8 @@ public:
 
   /// On every path, each key in the interval is visited once and unmasked, and no other is. The
   /// first coverage is that of the longest path.
-  Interval find(llvm::ArrayRef<Coverage> coverages);
+  /// The conditions that `leaveAlone` the keys only choose what is stored.
+  Interval find(llvm::ArrayRef<Coverage> coverages, const llvm::DenseSet<Expr> &leaveAlone = {});
 
   /// Null if one of the segments' reads has every key that a row sees. Otherwise the number from
   /// which on it gives zeros.
@@ -84,7 +85,7 @@ private:
   Expr guessEnd(const Coverage &coverage, bool lower);
   Interval guess(const Coverage &coverage);
   bool describes(Interval window, const Coverage &coverage);
-  Interval extend(Interval window, const Coverage &coverage);
+  Interval extend(Interval window, const Coverage &coverage, const llvm::DenseSet<Expr> &ignored);
 
   const Frame::Parallel &rows;
   uint16_t blockUses;

@@ -174,6 +174,10 @@ Expr resass::recovery::simplify(Terms &terms, Opcode op, unsigned width, ArrayRe
     return simplifyPack(terms, a, b);
   case Opcode::Load:
     return b->isConst(0) ? terms.constant(0, width) : nullptr;
+  case Opcode::IToF:
+    if (a->width == 64 && terms.half(a, 1)->isConst(0))
+      return terms.make(op, width, terms.half(a, 0), value & ~signedBit);
+    return nullptr;
   case Opcode::FNeg:
     return a->is(Opcode::FNeg) ? a->arg(0) : nullptr;
   default:

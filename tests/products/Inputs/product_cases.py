@@ -33,7 +33,7 @@ def describe_output(settings):
     if settings["out"] == "int32":
         return {"role": "output"}
     # Each part of K is rounded by itself, and so is each sum of them.
-    error = TOLERANCES[settings["out"]] * settings["SPLITS"]
+    error = TOLERANCES[settings["out"]] * (8 if settings["sums"] == "fp16" else settings["SPLITS"])
     return {"role": "output", "tolerance": {"absolute": error, "relative": error}}
 
 

@@ -171,13 +171,14 @@ class Launch:
         shape = (1, k, n // packed) if settings["kernel"] == "across" else (1, k // packed, n)
         self._matrix("b", word, shape, order, {"kind": "bits"}, "bbkn")
         self.numbers["group_size"] = settings["GROUP"]
+        order = settings["tables"]
         if self._has("scales"):
-            self._matrix("scales", element, (1, groups, n), "r", near(self._unit()), "sbgn")
+            self._matrix("scales", element, (1, groups, n), order, near(self._unit()), "sbgn")
         if settings["ZEROS"] == "table":
             middle = near(2 ** (bits - 1))
-            self._matrix("zeros", element, (1, groups, n), "r", middle, "zbgn")
+            self._matrix("zeros", element, (1, groups, n), order, middle, "zbgn")
         elif settings["ZEROS"] == "packed":
-            self._matrix("zeros", "i32", (1, groups, n // 8), "r", {"kind": "bits"}, "zbgn")
+            self._matrix("zeros", "i32", (1, groups, n // 8), order, {"kind": "bits"}, "zbgn")
 
     def _unit(self):
         """What brings a product with integers near 1."""
@@ -204,6 +205,7 @@ class Launch:
             self._vector("column_scale", "f32", n, near(self._unit() if unscaled else 1))
         if self._has("bias"):
             self._vector("bias", element, n, normal())
+        self.numbers["rectifies"] = 2 * (settings["ACT"] == "relu")
         factors = {"alpha": 0.75, "beta": -0.5}
         self.numbers |= {name: value for name, value in factors.items() if self._has(name)}
 

@@ -3,7 +3,9 @@
 Settings in capitals are the kernel's compile-time constants. The others are:
 
 type, out  The elements of A and B, and of C.
+sums       The elements of the sums, unless they are integers.
 layout     For A, B and C: r for row-major, c for column-major.
+tables     The same for the scales and zeros of groups.
 hints      The sizes that are known to be multiples of `vector`.
 whole      The sizes that must be multiples of the tile's.
 aligned    Whether the compiler knows that strides are multiples of 16.
@@ -13,7 +15,7 @@ word       What holds the codes of quantized weights, of BITS bits each.
 
 DEFAULTS = {
     **{"type": "fp16", "layout": "rrr", "hints": "nk", "vector": 16, "whole": "", "aligned": True},
-    **{"warps": 4, "stages": 3, "extras": [], "word": ""},
+    **{"warps": 4, "stages": 3, "extras": [], "word": "", "sums": "fp32", "tables": "r"},
     **{"ORDER": "grouped", "BAND": 8, "BATCH": "", "SPLITS": 1, "ACT": "", "TOP": 1},
     **{"BITS": 0, "GROUP": 0, "ZEROS": "", "GIVEN_GROUP": False, "ALTERNATING": False},
 }
@@ -59,6 +61,7 @@ DENSE = {
                           INTERLEAVED=False),
     "split-interleaved": variant("split", "32x128x32", layout="rcr", stages=4, ORDER="rotated",
                                  SPLITS=2, INTERLEAVED=True),
+    "half-sums": variant("wrapped", "128x128x32", stages=4, sums="fp16"),
     "int8": variant("wrapped", "128x128x64", type="int8", out="int32", layout="rcr", stages=4),
     "int8-rows": variant("masked", "64x64x64", type="int8", out="int32", ORDER="mn"),
     "int8-scaled": variant("wrapped", "128x128x128", "row_scale column_scale bias", type="int8",
@@ -69,6 +72,7 @@ FUSED = {
     "gelu-residual": variant("masked", "128x128x64", "bias residual", type="bf16", layout="rcr",
                              warps=8, ORDER="nm", ACT="gelu"),
     "alpha-beta": variant("masked", "128x64x32", "alpha beta", out="fp32", ORDER="mn"),
+    "switched": variant("switched", "128x64x32", "bias beta", whole="k", ORDER="mn", ACT="relu"),
     "scaled-silu": variant("masked", "64x256x32", "row_scale column_scale", layout="rcr", warps=8,
                            stages=4, ORDER="mn", ACT="silu"),
     "swiglu": variant("gated", "128x64x32", "up", type="bf16", layout="rcr", stages=4, ACT="silu"),
@@ -93,6 +97,8 @@ QUANTIZED = {
                           word="u8", BITS=4, GROUP=32, ZEROS="middle", ORDER="rows"),
     "w4-words": variant("shifted", "128x128x32", "scales zeros", whole="k", stages=4, word="i32",
                         BITS=4, GROUP=128, ZEROS="packed"),
+    "w4-tables-turned": variant("shifted", "64x128x64", "scales zeros", layout="rcr", whole="k",
+                                word="i32", BITS=4, GROUP=128, ZEROS="packed", tables="c"),
     "w4-across": across("64x128x32", GROUP=128, stages=4),
     "w4-alternating": across("128x64x64", type="bf16", GROUP=64, ALTERNATING=True),
     "w4-given-group": across("64x64x32", GROUP=96, GIVEN_GROUP=True, ALTERNATING=True, stages=2),

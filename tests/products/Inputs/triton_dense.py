@@ -64,6 +64,34 @@ def masked(
 
 
 @triton.jit
+def switched(
+    a, b, c, bias, beta, rectifies, M, N, K,
+    stride_am, stride_ak, stride_bk, stride_bn, stride_cm, stride_cn,
+    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
+):  # fmt: skip
+    """Its parameters choose the epilogue at launch, and its indices have 64 bits."""
+    row = (tl.program_id(0) * BM + tl.arange(0, BM).to(tl.int64))[:, None]
+    column = (tl.program_id(1) * BN + tl.arange(0, BN).to(tl.int64))[None, :]
+    depth = tl.arange(0, BK)
+    a += row * stride_am + depth[None, :] * stride_ak
+    b += depth[:, None] * stride_bk + column * stride_bn
+    total = tl.zeros([BM, BN], tl.float32)
+    for _ in range(K // BK):
+        total = tl.dot(tl.load(a, row < M, 0), tl.load(b, column < N, 0), total)
+        a += BK * stride_ak
+        b += BK * stride_bk
+    inside = (row < M) & (column < N)
+    c += row * stride_cm + column * stride_cn
+    if bias:
+        total += tl.load(bias + column, column < N).to(tl.float32)
+    if beta != 0:
+        total += beta * tl.load(c, inside).to(tl.float32)
+    if rectifies:
+        total = tl.maximum(total, 0.0)
+    tl.store(c, total, inside)
+
+
+@triton.jit
 def whole(
     a, b, c, M, N, K, stride_am, stride_ak, stride_bk, stride_bn, stride_cm, stride_cn,
     BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, ORDER: tl.constexpr, BAND: tl.constexpr,

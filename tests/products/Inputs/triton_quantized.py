@@ -74,7 +74,8 @@ def nibbles(
 @triton.jit
 def shifted(
     a, b, c, scales, zeros, M, N, K,
-    stride_am, stride_ak, stride_bk, stride_bn, stride_cm, stride_cn, stride_sg, stride_zg,
+    stride_am, stride_ak, stride_bk, stride_bn, stride_cm, stride_cn,
+    stride_sg, stride_sn, stride_zg, stride_zn,
     BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, ORDER: tl.constexpr, BAND: tl.constexpr,
     GROUP: tl.constexpr, ZEROS: tl.constexpr,
 ):  # fmt: skip
@@ -95,9 +96,9 @@ def shifted(
         codes = (tl.load(b) >> shifts) & 15
         # A step may span several groups.
         group = (step * BK + depth[:, None]) // GROUP if GROUP < BK else step // (GROUP // BK)
-        scale = tl.load(scales + group * stride_sg + read)
+        scale = tl.load(scales + group * stride_sg + read * stride_sn)
         if ZEROS == "packed":
-            zero = (tl.load(zeros + group * stride_zg + read // 8) >> (read % 8 * 4)) & 15
+            zero = (tl.load(zeros + group * stride_zg + read // 8 * stride_zn) >> (read % 8 * 4)) & 15
             right = (codes - zero).to(left.dtype) * scale
         else:
             right = ((codes.to(tl.float32) - 8) * scale).to(left.dtype)
