@@ -111,7 +111,7 @@ std::array<uint32_t, 3> guardedBlock(tile::KernelOp kernel) {
 } // namespace
 
 sidecar::Arguments describeArguments(tile::KernelOp kernel) {
-  if (kernel.getColumnAxis() || tile::gridOf(kernel))
+  if (!tile::hasSoftmax(kernel) || tile::gridOf(kernel))
     giveUpOnArguments("only attention with an axis of the grid for its rows is described");
   launches::Roles roles(kernel);
   sidecar::Arguments arguments{.paramBytes = kernel.getParamBytes(),

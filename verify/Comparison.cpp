@@ -118,7 +118,8 @@ Comparison::Result Comparison::runConverted(const cases::Case &launch, const Ref
     uint64_t element = byte / cases::elementBytes(launch.buffers[buffer].type);
     if (const std::vector<uint32_t> &storers = reference.memory.buffers[buffer].storers;
         byte < storers.size() && storers[byte] == machine::GlobalMemory::severalBlocks)
-      return Finding{Verdict::Undecided, "several blocks of the original store one element, in any order\n" + text};
+      return Finding{Verdict::Undecided,
+                     "several blocks of the original store one element, in any order\n" + text};
     return Finding{
         Verdict::Differs,
         run.label + "\n" + text +

@@ -39,7 +39,8 @@ hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks) {
   rows = shared ? copiedRows : tile.getDimSize(0);
   elementBytes = tile.getElementTypeBitWidth() / 8;
   // A warpgroup's rows are whole panels, unless they are packed.
-  rowBytes = std::gcd(elementBytes * (shared == 1 ? std::gcd(columns, warpgroupRows) : columns), 128);
+  rowBytes =
+      std::gcd(elementBytes * (shared == 1 ? std::gcd(columns, warpgroupRows) : columns), 128);
   panels = columns / panelColumns();
   alignment = 128;
 }

@@ -341,11 +341,12 @@ def Hopper_OverRowsOp : Hopper_Op<"over_rows", [Pure, SingleBlock]> {
 }
 
 def Hopper_MaskOp : Hopper_Op<"mask", [Pure, AllTypesMatch<["input", "result"]>]> {
-  let summary = "Sets to -inf each row's keys outside [first, end); the tile's keys begin at `start`";
-  let arguments = (ins Hopper_Tile:$input, I32:$start, Hopper_Tile:$end, Optional<Hopper_Tile>:$first);
+  let summary = "Sets each row's keys outside [first, end) to -inf, or to `zero`; the tile's keys begin at `start`";
+  let arguments = (ins Hopper_Tile:$input, I32:$start, Hopper_Tile:$end, Optional<Hopper_Tile>:$first,
+                       UnitAttr:$zero);
   let results = (outs Hopper_Tile:$result);
   let assemblyFormat = [{
-    $input `[` $start `]` (`from` $first^ `:` type($first))? `to` $end `:` type($end)
+    (`zero` $zero^)? $input `[` $start `]` (`from` $first^ `:` type($first))? `to` $end `:` type($end)
     attr-dict `,` type($result)
   }];
   let hasVerifier = 1;

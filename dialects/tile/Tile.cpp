@@ -128,6 +128,13 @@ Value tile::gridSize(OpBuilder &builder, KernelOp kernel, unsigned axis) {
   return builder.create<GridDimOp>(kernel.getLoc(), axis);
 }
 
+bool tile::hasSoftmax(KernelOp kernel) {
+  auto findMaximum = [](ReduceOp op) {
+    return op.getKind() == Reduction::Max ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return kernel.walk(findMaximum).wasInterrupted();
+}
+
 SmallVector<unsigned, 4> tile::planeAxes(KernelOp kernel) {
   SmallVector<unsigned, 4> axes;
   for (unsigned axis = 0; axis < (gridOf(kernel) ? gridOf(kernel)->getNumOperands() : 3); ++axis)

@@ -51,6 +51,9 @@ GridOp gridOf(KernelOp kernel);
 /// The number of blocks along an axis of the kernel's grid. It is valid after the `tile.grid`.
 mlir::Value gridSize(mlir::OpBuilder &builder, KernelOp kernel, unsigned axis);
 
+/// Whether the kernel carries a maximum, as an online softmax does.
+bool hasSoftmax(KernelOp kernel);
+
 /// The grid's axes besides those of rows and columns, in rising order.
 llvm::SmallVector<unsigned, 4> planeAxes(KernelOp kernel);
 

@@ -257,10 +257,10 @@ def Tile_WindowOp : Tile_Op<"window", [Pure, SingleBlock]> {
 }
 
 def Tile_MaskOp : Tile_Op<"mask", [Pure, AllTypesMatch<["input", "result"]>]> {
-  let summary = "Sets to -inf the elements outside the window; the tile's keys begin at `start`";
-  let arguments = (ins Tile_Tile:$input, Tile_Window:$window, I32:$start);
+  let summary = "Sets the elements outside the window to -inf, or to `zero`; the tile's keys begin at `start`";
+  let arguments = (ins Tile_Tile:$input, Tile_Window:$window, I32:$start, UnitAttr:$zero);
   let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$input `,` $window `[` $start `]` attr-dict `:` type($result)";
+  let assemblyFormat = "(`zero` $zero^)? $input `,` $window `[` $start `]` attr-dict `:` type($result)";
   let hasVerifier = 1;
 }
 

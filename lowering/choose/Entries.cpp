@@ -49,16 +49,20 @@ private:
 };
 
 void Planner::chooseModels() {
-  models = (options.tuning ? Tuning(*options.tuning) : Tuning::shipped())
-               .entriesFor(footprint.headSize(), isUneven(kernel));
+  // The tuned entries were measured on a softmax.
+  bool hasSoftmax = tile::hasSoftmax(kernel);
+  if (Tuning tuning = options.tuning ? Tuning(*options.tuning) : Tuning::shipped(); hasSoftmax)
+    models = tuning.entriesFor(footprint.headSize(), isUneven(kernel));
   if (rows) {
     std::erase_if(models, [&](const Candidate &model) { return model.schedule.rows != rows; });
     models.resize(std::min<size_t>(models.size(), 1));
   }
   if (models.empty())
     for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
-      Schedule usual{
-          .rows = tileRows, .rescaling = schedule::Rescaling::Lazy, .narrow = tileRows > usualRows};
+      Schedule usual{.rows = tileRows,
+                     .rescaling =
+                         hasSoftmax ? schedule::Rescaling::Lazy : schedule::Rescaling::Skip,
+                     .narrow = tileRows > usualRows};
       models.push_back({usual, footprint.estimateCosts(usual)});
     }
   llvm::stable_sort(models, [](const Candidate &a, const Candidate &b) {
@@ -68,7 +72,7 @@ void Planner::chooseModels() {
   auto lead =
       llvm::find_if(models, [](const Candidate &m) { return m.schedule.rows >= usualRows; });
   arithmetic = (lead == models.end() ? models.back() : *lead).schedule;
-  if (!strict && !rows && !options.tileKeys && !options.stages &&
+  if (hasSoftmax && !strict && !rows && !options.tileKeys && !options.stages &&
       scores.preferEager(models.back(), footprint.headSize()))
     arithmetic = models.back().schedule;
   arithmetic.counted |= scores.convertsKeys;

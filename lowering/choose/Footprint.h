@@ -10,9 +10,16 @@ namespace resass::lowering {
 struct Footprint {
   explicit Footprint(tile::KernelOp kernel) {
     kernel.walk([&](tile::LoadOp load) {
-      if (load.getType().getRank() == 2)
-        (tile::axesOf(load.getType()).front() == tile::Axis::Row ? bytesPerRow : bytesPerKey) +=
-            2 * load.getType().getDimSize(1);
+      tile::Access access(load);
+      int64_t bytes = access.view.getType().getElementBytes();
+      if (access.has(tile::Axis::Feature) && access.axes.size() == 2)
+        (access.has(tile::Axis::Row) ? bytesPerRow : bytesPerKey) +=
+            bytes * tile::sizeOf(access.tile, tile::Axis::Feature);
+      else if (access.has(tile::Axis::Key) && access.has(tile::Axis::Row))
+        bytesPerScore += bytes;
+    });
+    kernel.walk([&](tile::ContractOp product) {
+      ++(tile::dimensionOf(product.getType(), tile::Axis::Key) ? scores : sums);
     });
     kernel.walk([&](tile::LoopOp loop) {
       for (mlir::Value carried : loop.getResults())
@@ -32,8 +39,8 @@ struct Footprint {
   bool fitsRegisters(const schedule::Schedule &s) const {
     constexpr int64_t forScalars = 28, besideAnother = 200;
     constexpr std::array<int64_t, 4> available = {255, 232, 160, 112};
-    return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) + s.keys / 2 +
-               (s.overlaps() ? s.keys / 4 : 0) + forScalars <=
+    return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) + scores * s.keys / 2 +
+               bytesPerScore * s.keys / 8 + (s.overlaps() ? sums * s.keys / 4 : 0) + forScalars <=
            (s.blocks > 1 ? besideAnother : available[s.rows / hopper::warpgroupRows - 1]);
   }
 
@@ -50,7 +57,9 @@ struct Footprint {
     return {2000, share * (8 + headSize() / 16), share * s.keys * (headSize() + 32) / 2400};
   }
 
-  int64_t bytesPerRow = 0, bytesPerKey = 0, carriedRegisters = 0;
+  int64_t bytesPerRow = 0, bytesPerKey = 0, bytesPerScore = 0, carriedRegisters = 0;
+  /// The products of a step that give scores, and the others.
+  int64_t scores = 0, sums = 0;
 };
 
 } // namespace resass::lowering

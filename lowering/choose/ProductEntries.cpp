@@ -28,7 +28,8 @@ public:
       if (tile::Access access(load); access.has(tile::Axis::Key) && access.axes.size() == 2)
         (access.has(tile::Axis::Row) ? bytesPerRow : bytesPerColumn) +=
             access.view.getType().getElementBytes() *
-            llvm::divideCeil(keys, access.repeats(tile::Axis::Key) * access.repeats(tile::Axis::Row));
+            llvm::divideCeil(keys,
+                             access.repeats(tile::Axis::Key) * access.repeats(tile::Axis::Row));
     });
   }
 
@@ -45,7 +46,8 @@ public:
     plan = {entryLike({.rows = 64, .columns = 64, .blocks = 2}),
             entryLike({.rows = 64, .columns = 128, .blocks = 2})};
     for (int columns : {hasFewRows ? 192 : 128, 256})
-      plan.push_back(entryLike({.rows = hasFewRows ? 64 : 128, .columns = columns, .blocks = hasFewRows ? 2 : 1}));
+      plan.push_back(entryLike(
+          {.rows = hasFewRows ? 64 : 128, .columns = columns, .blocks = hasFewRows ? 2 : 1}));
     return plan;
   }
 

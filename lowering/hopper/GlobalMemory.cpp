@@ -85,6 +85,10 @@ Integer Distributor::takesVectors(const tile::Access &access) {
   for (Value stride : view.getStrides())
     bits = bits | integerOf(stride);
   Integer isAligned = (bits.truncate() & 15).equals(0);
+  if (access.axes.back() == tile::Axis::Key)
+    isAligned =
+        isAligned &
+        (integerOf(access.start(tile::Axis::Key).get()) & (hopper::quadColumns - 1)).equals(0);
   if (!view.getColumns())
     return isAligned;
   Integer columns = integerOf(view.getColumns());
@@ -152,7 +156,8 @@ void Distributor::storeIf(Value condition, Value address, ValueRange values) {
   });
 }
 
-/// Of two lanes that differ in `bit`, the lower one's `second` changes places with the other's `first`.
+/// Of two lanes that differ in `bit`, the lower one's `second` changes places with the other's
+/// `first`.
 void Distributor::swapAcross(Value &first, Value &second, int bit) {
   Value isLow = (Integer(b, lane) & bit).equals(0);
   Value received = exchange(b.create<arith::SelectOp>(isLow, second, first), bit);

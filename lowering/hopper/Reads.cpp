@@ -90,8 +90,9 @@ void Distributor::lower(hopper::ReadOp op) {
   }
   int64_t repeats = hopper::widthOf(type) / hopper::widthOf(held);
   int64_t rowRepeats = tile::sizeOf(type, tile::Axis::Row) / tile::sizeOf(held, tile::Axis::Row);
-  StageReader reader = readerAt(op.getStage(), (Integer(b, warp) * 16 + Integer(b, lane) / 4) / rowRepeats,
-                                threadColumn() / repeats);
+  StageReader reader =
+      readerAt(op.getStage(), (Integer(b, warp) * 16 + Integer(b, lane) / 4) / rowRepeats,
+               threadColumn() / repeats);
   std::map<std::pair<int64_t, int64_t>, Value> loaded;
   Registers elements;
   for (ElementPlace place : placesOf(type)) {
@@ -100,9 +101,9 @@ void Distributor::lower(hopper::ReadOp op) {
     bool beginsPair = !reader.isTransposed && repeats == 1 && column % 2 == 0;
     Value &element = loaded[{place.half, column}];
     if (!element)
-      element = b.create<LLVM::LoadOp>(type.getElementType(),
-                                       sharedPointer(reader.at(8 * place.half / rowRepeats, column)),
-                                       beginsPair ? 2 * bytes : bytes);
+      element = b.create<LLVM::LoadOp>(
+          type.getElementType(), sharedPointer(reader.at(8 * place.half / rowRepeats, column)),
+          beginsPair ? 2 * bytes : bytes);
     elements.push_back(element);
   }
   fenceCopies();

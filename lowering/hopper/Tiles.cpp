@@ -159,11 +159,20 @@ void Distributor::lower(hopper::SliceOp op) {
   bound[op] = Registers(ArrayRef(whole).slice(first, registerTypes(op.getType()).size()));
 }
 
+/// Beside a softmax's largest weight, subnormal ones are lost anyway.
+static bool takesMaxima(hopper::KernelOp kernel) {
+  bool found = false;
+  kernel.walk([&](tile::ReduceOp op) { found |= op.getKind() == tile::Reduction::Max; });
+  kernel.walk([&](hopper::FoldOp op) { found |= op.getMaxima(); });
+  return found;
+}
+
 void Distributor::lower(tile::ReduceOp op) {
+  bool ftz = takesMaxima(kernel);
   auto combine = [&](Value x, Value y) -> Value {
     if (op.getKind() == tile::Reduction::Max)
       return b.create<thread::MaxOp>(x, y, /*ftz=*/true);
-    return b.create<thread::AddOp>(x, y, /*ftz=*/true);
+    return b.create<thread::AddOp>(x, y, ftz);
   };
   // Four independent chains hide the latency of one.
   Registers elements = elementsOf(op.getInput());
@@ -193,7 +202,8 @@ void Distributor::lower(hopper::FoldOp op) {
     return parts;
   };
   if (!op.getMaxima()) {
-    bound[op] = fold([&](Value x, Value y) { return b.create<thread::AddOp>(x, y, /*ftz=*/true); });
+    bool ftz = takesMaxima(kernel);
+    bound[op] = fold([&](Value x, Value y) { return b.create<thread::AddOp>(x, y, ftz); });
     return;
   }
   // The maximum of floats of which one isn't negative is that of their bits. One instruction takes
@@ -241,7 +251,7 @@ void Distributor::lower(hopper::MaskOp op) {
                                [&](Value key) { return start.max(key) - firstKey; });
   };
   auto ends = relative(op.getEnd()), firsts = relative(op.getFirst());
-  Value hidden = b.create<arith::ConstantOp>(b.getF32FloatAttr(-INFINITY));
+  Value hidden = b.create<arith::ConstantOp>(b.getF32FloatAttr(op.getZero() ? 0 : -INFINITY));
   Registers elements = registersOf(op.getInput());
   for (auto [index, element] : llvm::enumerate(elements)) {
     Integer seen = ends[rowHalf(index)] > columnOffset(index);

@@ -108,8 +108,9 @@ Formula RegionFinder::countAlong(const tile::Access &access, tile::Axis axis) {
     if (auto loop = access.op->getParentOfType<tile::LoopOp>(); loop.getFixed()) {
       Position lastStep = last;
       lastStep.back() = rows - word(loop.getStep());
-      rows = (rows <= word(0)).select(word(0), at(lastStep, access.start(axis).get()) +
-                                                   word(llvm::divideCeil(loop.getStep(), repeats)));
+      rows = (rows <= word(0))
+                 .select(word(0), at(lastStep, access.start(axis).get()) +
+                                      word(llvm::divideCeil(loop.getStep(), repeats)));
     } else if (repeats > 1) {
       rows = rows.apply(sidecar::Op::DivSI, word(repeats));
     }

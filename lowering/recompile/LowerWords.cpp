@@ -171,10 +171,12 @@ std::optional<KernelLowering::Values> KernelLowering::lowerWords(Operation *op) 
   }
   // LLVM would mask the bits, where ptxas can mark the next instruction's operand.
   Value negated = negatedBy(op);
-  if ((negated || llvm::isa<math::AbsFOp>(op)) && llvm::isa<VectorType>(op->getResult(0).getType())) {
+  if ((negated || llvm::isa<math::AbsFOp>(op)) &&
+      llvm::isa<VectorType>(op->getResult(0).getType())) {
     Type type = op->getResult(0).getType();
-    Value bits = pureAssembly((negated ? "neg" : "abs") + lowering::ptxType(type) + " $0, $1;", getI32Type(),
-                              {create<LLVM::BitcastOp>(getI32Type(), negated ? negated : op->getOperand(0))});
+    Value bits = pureAssembly(
+        (negated ? "neg" : "abs") + lowering::ptxType(type) + " $0, $1;", getI32Type(),
+        {create<LLVM::BitcastOp>(getI32Type(), negated ? negated : op->getOperand(0))});
     return Values{create<LLVM::BitcastOp>(type, bits)};
   }
   if (!isLogic(op) || !op->getResult(0).getType().isInteger(32))

@@ -24,7 +24,7 @@ static Value carryIn(Context &c, bool extended, StringRef slot, unsigned width =
 
 /// A sum of three words and its two carries, in the ops from which ptxas makes a chain again.
 static std::tuple<Value, Value, Value> addInChain(Context &c, ArrayRef<Addend> addends, Value first,
-                                       Value second) {
+                                                  Value second) {
   // Only the number of carries counts.
   if (auto once = first.getDefiningOp<arith::OrIOp>())
     if (auto twice = second.getDefiningOp<arith::AndIOp>();
@@ -53,7 +53,8 @@ static void addThree(Context &c) {
   int64_t negations = llvm::count_if(addends, [](const Addend &it) { return it.negate; });
   Value sum = extended && !carries ? continueSum(c, addends) : Value(), first, second;
   if (!sum && extended && !negations && c.translation.wholeValues)
-    std::tie(sum, first, second) = addInChain(c, addends, c.predicate("pp", false), c.predicate("pq", false));
+    std::tie(sum, first, second) =
+        addInChain(c, addends, c.predicate("pp", false), c.predicate("pq", false));
   if (!sum) {
     sum = c.add(c.add(c.integer("a"), c.integer("b")), c.integer("c"));
     if (extended)
@@ -108,7 +109,9 @@ static void multiplyAdd(Context &c) {
     if (Value upper = extended ? continueSum(c, {{product}, c.addend("c")}) : Value())
       return c.write("d", upper);
     if (extended && c.translation.wholeValues)
-      return c.write("d", c.create<thread::AddCarryOp>(product, c.integer("c"), c.predicate("pp", false)).getSum());
+      return c.write(
+          "d",
+          c.create<thread::AddCarryOp>(product, c.integer("c"), c.predicate("pp", false)).getSum());
     Value sum = c.add(product, c.integer("c"));
     return c.write("d", extended ? c.add(sum, carryIn(c, true, "pp")) : sum);
   }
@@ -116,8 +119,8 @@ static void multiplyAdd(Context &c) {
   Value addend = c.integer("c", 64);
   Value product = c.create<arith::MulIOp>(factor("a"), factor("b"));
   if (c.translation.wholeValues && (extended || c.isUsed("pu")) && !c.operand("c").negate) {
-    auto chained = c.create<thread::AddCarryOp>(product, addend,
-                                                extended ? c.predicate("pp", false) : c.constant(0, 1));
+    auto chained = c.create<thread::AddCarryOp>(
+        product, addend, extended ? c.predicate("pp", false) : c.constant(0, 1));
     c.write("pu", chained.getCarry());
     return c.write("d", wide ? chained.getSum() : c.upperWord(chained.getSum()));
   }

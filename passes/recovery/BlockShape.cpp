@@ -10,8 +10,9 @@ BlockShape BlockShape::parse(const std::string &text) {
   BlockShape shape{};
   if (!llvm::to_integer(across, shape.x, 10) ||
       (across != text && !llvm::to_integer(down, shape.y, 10)) || !shape.isWhole())
-    throw InputError("the number of threads must be a multiple of 32, from 32 to 1024, and is given "
-                     "as in 128 or 32x4");
+    throw InputError(
+        "the number of threads must be a multiple of 32, from 32 to 1024, and is given "
+        "as in 128 or 32x4");
   return shape;
 }
 

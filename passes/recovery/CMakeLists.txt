@@ -10,6 +10,7 @@ add_library(resass-symbolic STATIC
   execute/Memory.cpp
   execute/SharedMemory.cpp
   execute/Warp.cpp
+  prove/Accumulators.cpp
   prove/Alignment.cpp
   prove/FixedSteps.cpp
   prove/Formulas.cpp
@@ -20,18 +21,22 @@ add_library(resass-symbolic STATIC
   prove/Prove.cpp
   prove/Sums.cpp
   prove/Window.cpp
+  prove/scores/Reals.cpp
+  prove/scores/ScoreChoice.cpp
+  prove/scores/ScoreLoop.cpp
+  prove/scores/Scores.cpp
+  prove/scores/Stepping.cpp
+  prove/scores/WeightedSums.cpp
   prove/softmax/Attention.cpp
   prove/softmax/Powers.cpp
   prove/softmax/Recurrence.cpp
-  prove/softmax/ScoreChoice.cpp
-  prove/softmax/Scores.cpp
   prove/softmax/Softmax.cpp
   prove/softmax/Step.cpp
-  prove/softmax/Stepping.cpp
   prove/softmax/WeightMask.cpp
   raise/Agreement.cpp
   raise/Fields.cpp
   raise/Guess.cpp
+  raise/Hidden.cpp
   raise/Integers.cpp
   raise/Loads.cpp
   raise/Lookups.cpp

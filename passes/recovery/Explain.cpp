@@ -106,7 +106,8 @@ private:
     Formula address = of(view.getBase()), row{index, StringRef(index).contains('/') ? Sum : Atom};
     for (auto [coordinate, stride] : llvm::zip(view.getIndices(), view.getStrides()))
       address = infix(address, "+", infix(of(coordinate), "*", of(stride), Product), Sum);
-    std::string bounds = view.getRows() ? ", if " + index + " < " + of(view.getRows()).within(Shift) : "";
+    std::string bounds =
+        view.getRows() ? ", if " + index + " < " + of(view.getRows()).within(Shift) : "";
     if (tile::LookupOp lookup = access.lookup()) {
       name(lookup.getBody()->getArgument(0), index);
       row = of(lookup.getLine());
@@ -124,7 +125,8 @@ private:
       std::string inner = indexOf(access.axes.back());
       index += ", " + inner;
       address.text += formatv(" + {0}*{1}", inner, view.getType().getElementBytes());
-      bounds += view.getColumns() ? ", if " + inner + " < " + of(view.getColumns()).within(Shift) : "";
+      bounds +=
+          view.getColumns() ? ", if " + inner + " < " + of(view.getColumns()).within(Shift) : "";
     }
     if (auto loop = access.op->getParentOfType<tile::LoopOp>();
         loop && loop.getFixed() && access.has(tile::Axis::Key))
@@ -185,8 +187,8 @@ private:
         describeRead(load);
       else if (updates.count(value))
         define(value, updates[value], of(value).text);
-      else if (llvm::isa<tile::MaskOp>(op))
-        define(value, "S", of(value).text);
+      else if (auto mask = dyn_cast<tile::MaskOp>(op))
+        define(value, freshName(mask.getZero() ? "P" : "S"), of(value).text);
       else if (tile::isTile(value.getType()) && !value.hasOneUse())
         define(value, freshName(tile::axesOf(value.getType()).size() == 1 ? "a" : "P"),
                of(value).text);
@@ -256,7 +258,8 @@ private:
                   ? nameOf(tile::axesOf(op->getResult(0).getType()).back()).str()
                   : "key"};
     if (auto mask = dyn_cast<tile::MaskOp>(op))
-      return {of(mask.getInput()).text + ", or -inf for a key that the row doesn't see"};
+      return {of(mask.getInput()).text + (mask.getZero() ? ", or 0" : ", or -inf") +
+              " for a key that the row doesn't see"};
     SmallVector<Formula> x = llvm::map_to_vector(op->getOperands(), [&](Value v) { return of(v); });
     return llvm::TypeSwitch<Operation *, Formula>(op)
         .Case([](arith::ConstantOp number) { return constant(number); })

@@ -81,7 +81,9 @@ namespace {
 struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RecoverTiles)
 
-  explicit RecoverTiles(const RecoverOptions &options) { threads = options.block ? options.block->spelling() : ""; }
+  explicit RecoverTiles(const RecoverOptions &options) {
+    threads = options.block ? options.block->spelling() : "";
+  }
   RecoverTiles(const RecoverTiles &other) : PassWrapper(other) {}
 
   StringRef getArgument() const override { return "recover-tiles"; }

@@ -91,13 +91,16 @@ static Operation *findDropout(Region &body) {
   return next(mixed, isProduct).empty() ? nullptr : mixed.front();
 }
 
-/// A copy whose source comes from a word that a loop has just read.
-static Operation *findPagedCopy(Region &body) {
+static DenseSet<Block *> blocksInLoops(Region &body) {
   DenseSet<Block *> repeated;
   for (auto component = llvm::scc_begin(&body.front()); !component.isAtEnd(); ++component)
     if (component.hasCycle())
       repeated.insert_range(*component);
-  auto isRepeated = [&](Operation *op) { return repeated.contains(op->getBlock()); };
+  return repeated;
+}
+
+/// A copy whose source comes from a word that a loop has just read.
+static Operation *findPagedCopy(Region &body, OpTest isRepeated) {
   OpSet lookups = opsWhere(body, [&](Operation *op) { return readsGlobal(op) && isRepeated(op); });
   return firstOf(readersOf(lookups.getArrayRef(), isProduct), [&](Operation *op) {
     return llvm::isa<thread::CopyAsyncOp>(op) && isRepeated(op);
@@ -128,20 +131,19 @@ void recovery::triage(func::FuncOp function) {
   }
   OpSet ofProducts = readersOf(products.getArrayRef(), isProduct);
   Operation *exponential = firstOf(ofProducts, isExponential);
-  // An activation comes after all products.
-  auto follows = [&](Operation *product) {
-    return exponential->getBlock()->isReachable(product->getBlock()) ||
-           (product->getBlock() == exponential->getBlock() &&
-            exponential->isBeforeInBlock(product));
+  DenseSet<Block *> repeated = blocksInLoops(body);
+  auto isRepeated = [&](Operation *op) { return repeated.contains(op->getBlock()); };
+  auto addsInLoop = [&](Operation *op) {
+    return llvm::isa<thread::AtomicOp>(op) && isRepeated(op);
   };
-  if (exponential && !firstOf(ofProducts, llvm::IsaPred<thread::MaxOp>) &&
-      llvm::any_of(products, follows))
+  if (exponential && isRepeated(exponential) &&
+      !firstOf(ofProducts, llvm::IsaPred<thread::MaxOp>) && firstOf(ofProducts, addsInLoop))
     declineKind(exponential, "backward-pass",
-                "The kernel exponentiates scores without finding their maximum, as a backward "
-                "pass does with saved row statistics.");
+                "The kernel exponentiates scores without finding their maximum, and each step adds "
+                "to memory, as a backward pass does that makes all three gradients.");
   if (Operation *mixing = findDropout(body))
     declineKind(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
-  if (Operation *copy = exponential ? findPagedCopy(body) : nullptr) {
+  if (Operation *copy = exponential ? findPagedCopy(body, isRepeated) : nullptr) {
     auto readsGridSize = llvm::IsaPred<NVVM::GridDimXOp, NVVM::GridDimYOp, NVVM::GridDimZOp>;
     if (readersOf(opsWhere(body, readsGridSize).getArrayRef(), isProduct).contains(copy))
       declineKind(

@@ -263,8 +263,8 @@ void LoopBounder::maskPartialSteps(tile::MaskOp mask, const KeyRange &range) {
   b.setInsertionPointToStart(branch.thenBlock());
   Value end = boundOfEachRow(WindowEnd, firstRead ? Value(step + loop.getStep()) : Value());
   Value first = firstVaries ? boundOfEachRow(WindowFirst) : Value();
-  Value masked =
-      hopper::MaskOp::create(b, mask.getLoc(), mask.getInput(), mask.getStart(), end, first);
+  Value masked = hopper::MaskOp::create(b, mask.getLoc(), mask.getInput(), mask.getStart(), end,
+                                        first, mask.getZero());
   b.create<scf::YieldOp>(masked);
   b.setInsertionPointToStart(branch.elseBlock());
   b.create<scf::YieldOp>(mask.getInput());

@@ -32,15 +32,18 @@ static RankedTensorType storedTile(tile::LoadOp load) {
 }
 
 /// Other loads, and all stores, go straight between registers and global memory.
-static bool isWorthStaging(tile::LoadOp load) {
+static bool isWorthStaging(tile::LoadOp load, bool hasColumns) {
   tile::Access access(load);
   bool isScattered =
       access.has(tile::Axis::Row) && load->getParentOfType<hopper::KernelOp>().getPacked();
   bool isLate = access.has(tile::Axis::Column) && !access.has(tile::Axis::Key);
   // A row's groups lie next to each other, but a step's few begin within a vector.
   constexpr int64_t mostPacked = 8;
-  bool isNarrow = access.axes.back() == tile::Axis::Key && access.repeats(tile::Axis::Key) > mostPacked;
-  return !load->use_empty() && !isScattered && !isLate && !isNarrow &&
+  bool isNarrow =
+      access.axes.back() == tile::Axis::Key && access.repeats(tile::Axis::Key) > mostPacked;
+  // A row's scores may end anywhere.
+  bool isOfScores = access.has(tile::Axis::Row) && access.has(tile::Axis::Key) && !hasColumns;
+  return !load->use_empty() && !isOfScores && !isScattered && !isLate && !isNarrow &&
          hopper::StageLayout::exists(storedTile(load));
 }
 
@@ -124,9 +127,12 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     });
     auto topOf = [&](Operation *op) { return kernel.getBody()->findAncestorOpInBlock(*op); };
 
+    bool hasColumns = llvm::any_of(contracts, [](tile::ContractOp product) {
+      return tile::dimensionOf(product.getType(), tile::Axis::Column);
+    });
     IRMapping staged;
     for (auto [index, load] : llvm::enumerate(loads)) {
-      if (!isWorthStaging(load))
+      if (!isWorthStaging(load, hasColumns))
         continue;
       FailureOr<Value> stage = stageLoad(load, topOf(load), "input" + std::to_string(index));
       if (failed(stage))

@@ -1,8 +1,8 @@
 """Checks a folder of converted matrix products on a Hopper GPU: check.py FOLDER.
 
-Each NAME.cubin has the NAME.about.json and NAME.sm_90 that Inputs/product_set.py wrote for its
-original. PYTHONPATH needs python, tests/family and tests/products. The exit code is 1 if a launch
-is wrong or refused, or a time misses its floor.
+Each NAME.cubin has the NAME.about.json and NAME.sm_90 that Inputs/product_set.py or
+Inputs/weighted_set.py wrote for its original. PYTHONPATH needs python, tests/family and
+tests/products. The exit code is 1 if a launch is wrong or refused, or a time misses its floor.
 """
 
 import argparse
@@ -17,13 +17,16 @@ import results
 import timing
 import torch
 from judge import Original
+from problem import Product
 from resass import runtime
+from weighted import Weighted
 
 
 def load(folder, name):
     about = json.loads((folder / f"{name}.about.json").read_text())
     original = Original(folder / about["original"], about["symbol"])
-    return about, runtime.Kernel(folder / f"{name}.cubin"), original
+    kind = Weighted if "WEIGHT" in about["settings"] else Product
+    return kind, about, runtime.Kernel(folder / f"{name}.cubin"), original
 
 
 def check(options, name):

@@ -1,11 +1,15 @@
 """A launch of a product with its tensors on the GPU, and its result in float64."""
 
+import math
+
 import torch
-from Inputs.product_launch import EXPERTS, Launch, round_up
+from Inputs.product_launch import EXPERTS, Launch, Shape, round_up
 from torch.nn import functional
 
 DEVICE = "cuda"
 GUARD_LINES = 260
+LARGE = [(2048, 4096, 4096), (8192, 4096, 4096)]
+AWKWARD = [(16, 4096, 4096), (128, 128, 8192), (4096, 4096, 64), (333, 1000, 520)]
 TYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32}
 TYPES |= {"i8": torch.int8, "u8": torch.uint8, "i32": torch.int32}
 ACTIVATIONS = {
@@ -50,8 +54,38 @@ def unpack(words, alternating=False):
     return ((words.long()[..., None] >> shifts) & 15).flatten(-2)
 
 
-class Problem:
+class Runnable:
     """`arguments` are those of `Original.launch`. It writes to `output`, a part of `buffer`."""
+
+    def run(self, launch):
+        """Copies of `buffer` and `output` after the launch, which leaves them as they were."""
+        before = self.buffer.clone()
+        launch(*self.arguments)
+        after = self.buffer.clone(), self.output.clone()
+        self.buffer.copy_(before)
+        return after
+
+
+class Product(Runnable):
+    @staticmethod
+    def checked(chooser):
+        """Each is rounded up to what the kernel allows."""
+        size = chooser.randint
+        yield Shape(1, 8, 8)
+        yield Shape(size(2, 70), size(9, 70), size(9, 70), batch=3, padding=1)
+        yield Shape(256, 512, 640, batch=2)
+        yield Shape(size(257, 700), size(257, 700), size(577, 1200), batch=3)
+        yield Shape(size(1100, 2400), size(257, 700), size(65, 600), batch=2, padding=size(1, 5))
+        yield Shape(size(1, 130), size(65, 300), size(4000, 5000), padding=2)
+        # More than four tiles of 128 x 256 for each of 132 multiprocessors.
+        yield Shape(size(4100, 4400), size(4100, 4400), size(130, 330))
+
+    @staticmethod
+    def timed(settings):
+        """Each with the title of its floor."""
+        large = "large, fused" if settings["extras"] or settings["ACT"] else "large, plain"
+        for title, shapes in ((large, LARGE), ("awkward", AWKWARD)):
+            yield from ((title, Shape(*sizes, batch=2)) for sizes in shapes)
 
     def __init__(self, about, shape):
         self.settings, self.launch = about["settings"], Launch(about["settings"], shape)
@@ -61,17 +95,10 @@ class Problem:
         addresses = {name: view.data_ptr() for name, view in self.views.items()}
         parameters = self.launch.parameters(about["arguments"], addresses)
         self.arguments = self.launch.grid, self.launch.threads, about["shared"], parameters
+        self.operations = 2 * math.prod(self.launch.shape[:4])
 
     def __str__(self):
         return str(self.launch.shape)
-
-    def run(self, launch):
-        """Copies of `buffer` and `output` after the launch, which leaves them as they were."""
-        before = self.buffer.clone()
-        launch(*self.arguments)
-        after = self.buffer.clone(), self.output.clone()
-        self.buffer.copy_(before)
-        return after
 
     def exact(self):
         views, numbers = self.views, self.launch.numbers

@@ -3,23 +3,8 @@
 from dataclasses import dataclass, field
 
 import torch
-from Inputs.product_launch import Shape
 from judge import ELEMENTS, Verdict, bits, largest, launcher
-from problem import Problem
 from resass import runtime
-
-
-def draw_shapes(chooser):
-    """Each is rounded up to what the kernel allows."""
-    size = chooser.randint
-    yield Shape(1, 8, 8)
-    yield Shape(size(2, 70), size(9, 70), size(9, 70), batch=3, padding=1)
-    yield Shape(256, 512, 640, batch=2)
-    yield Shape(size(257, 700), size(257, 700), size(577, 1200), batch=3)
-    yield Shape(size(1100, 2400), size(257, 700), size(65, 600), batch=2, padding=size(1, 5))
-    yield Shape(size(1, 130), size(65, 300), size(4000, 5000), padding=2)
-    # More than four tiles of 128 x 256 for each of 132 multiprocessors.
-    yield Shape(size(4100, 4400), size(4100, 4400), size(130, 330))
 
 
 @dataclass
@@ -74,12 +59,12 @@ def check_problem(report, problem, kernel, original):
         standard.apply(report, case, buffer, output)
         first = first or (name, bits(buffer))
         # Atomic additions come in any order.
-        if problem.settings["SPLITS"] == 1 and not torch.equal(bits(buffer), first[1]):
+        if problem.settings.get("SPLITS", 1) == 1 and not torch.equal(bits(buffer), first[1]):
             report.faults.append(f"{case}: the bits differ from those of {first[0]}")
 
 
-def check_conversion(about, kernel, original, chooser):
+def check_conversion(kind, about, kernel, original, chooser):
     report = Report()
-    for shape in draw_shapes(chooser):
-        check_problem(report, Problem(about, shape), kernel, original)
+    for shape in kind.checked(chooser):
+        check_problem(report, kind(about, shape), kernel, original)
     return report

@@ -1,19 +1,17 @@
 """Times conversions against their originals, and `baseline` against cuBLAS too."""
 
 import functools
-import math
 import statistics
 
 import torch
 from Inputs.product_launch import Shape
-from problem import DEVICE, Problem
+from problem import DEVICE
 from resass import runtime
 from resass.study import timer
 
 PEERS = [(2048,) * 3, (4096,) * 3, (8192,) * 3, (8192, 14336, 4096), (512, 4096, 14336)]
-LARGE = [(2048, 4096, 4096), (8192, 4096, 4096)]
-AWKWARD = [(16, 4096, 4096), (128, 128, 8192), (4096, 4096, 64), (333, 1000, 520)]
 FLOORS = {"against cuBLAS": 0.9, "large, plain": 0.95, "large, fused": 1.3, "awkward": 0.95}
+FLOORS["large, weighted"] = 1.3
 ROUNDS = range(5)
 # The timer sizes a sample by its operations. These bounds give it 2 to 18 launches.
 FEWEST_OPERATIONS, MOST_OPERATIONS = 1.5e10, 1.2e11
@@ -51,10 +49,10 @@ def bind(problem, kernel, original, each_entry):
     return launches
 
 
-def time_shape(name, loaded, sizes, each_entry, cublas=False):
+def time_shape(name, loaded, shape, each_entry, cublas=False):
     """Prints a line. Returns the speed-up over cuBLAS or the original, or None after a refusal."""
-    about, kernel, original = loaded
-    problem = Problem(about, Shape(*sizes, batch=2))
+    kind, about, kernel, original = loaded
+    problem = kind(about, shape)
     print(f"{name:20}{problem!s:22}", end="")
     try:
         launches = bind(problem, kernel, original, each_entry)
@@ -65,7 +63,7 @@ def time_shape(name, loaded, sizes, each_entry, cublas=False):
         a, b, c = (problem.views[each][0] for each in "abc")
         launches["cuBLAS"] = functools.partial(torch.matmul, a, b, out=c)
         launches["cuBLAS"]()  # This allocates its workspace.
-    times = measure(launches, 2 * math.prod(problem.launch.shape[:4]))
+    times = measure(launches, problem.operations)
     theirs, ours = times.pop("original"), times.pop("converted")
     line = f"{theirs:9.1f}{ours:10.1f}{theirs / ours:9.2f}"
     if cublas:
@@ -97,8 +95,7 @@ def check(names, load, each_entry):
             loaded = load(name)
             time = functools.partial(time_shape, name, loaded, each_entry=each_entry)
             if name == "baseline":
-                results["against cuBLAS"] += [time(sizes, cublas=True) for sizes in PEERS]
-            fused = loaded[0]["settings"]["extras"] or loaded[0]["settings"]["ACT"]
-            results["large, fused" if fused else "large, plain"] += map(time, LARGE)
-            results["awkward"] += map(time, AWKWARD)
+                results["against cuBLAS"] += [time(Shape(*sizes), cublas=True) for sizes in PEERS]
+            for title, shape in loaded[0].timed(loaded[1]["settings"]):
+                results[title].append(time(shape))
     return all([summarize(title, ratios) for title, ratios in results.items() if ratios])

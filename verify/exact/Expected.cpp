@@ -44,8 +44,8 @@ Judge::Judge(tile::KernelOp kernel, const cases::Case &itsCase, const machine::L
   Results inputs = cases::initialContents(itsCase);
   // For the rows that are added to, where they are among all.
   llvm::DenseMap<uint64_t, size_t> added;
-  auto add = [&](Row row) {
-    double largest = kernel.getColumnAxis() ? 0 : row.largestScore();
+  auto add = [&, hasScores = tile::hasSoftmax(kernel)](Row row) {
+    double largest = hasScores ? row.largestScore() : 0;
     for (Row::Stored &stored : row.stored) {
       auto [buffer, offset] = machine::GlobalMemory::placeOf(stored.address);
       if (buffer >= original.size() || offset >= original[buffer].size() ||

@@ -137,7 +137,7 @@ void Interpreter::runOp(Operation *op) {
         auto [first, end] = windowOf(op.getWindow());
         Tile &masked = tileOf(op) = tileOf(op.getInput());
         for (int64_t key = integer(op.getStart()); uint64_t &each : masked) {
-          each = key >= first && key < end ? each : laneOf(-INFINITY);
+          each = key >= first && key < end ? each : laneOf(op.getZero() ? 0 : -INFINITY);
           ++key;
         }
       })

@@ -99,7 +99,8 @@ static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, con
       if (!view.start || item.endKey <= 0)
         continue;
       evaluator.run(draft, Point{item.block, int32_t(item.endKey - roles.step)});
-      item.reach[view.op] = evaluator.get(view.start, 0) + llvm::divideCeil(roles.step, view.repeats);
+      item.reach[view.op] =
+          evaluator.get(view.start, 0) + llvm::divideCeil(roles.step, view.repeats);
     }
   evaluator.run(draft, starts);
   return items;
@@ -114,12 +115,11 @@ usedAlong(View view, size_t dimension, const Evaluator &evaluator, const Item &i
     return item.found.at(view.op);
   tile::Axis axis = view.axes[dimension];
   int64_t first = axis == tile::Axis::Key ? item.firstKey / view.repeats : 0;
-  int64_t end = axis == tile::Axis::Row      ? item.launchedRows
-                : axis == tile::Axis::Column ? item.columns
-                : axis == tile::Axis::Feature
-                    ? view.op.getType().getWidth()
-                : view.start ? item.reach.lookup(view.op)
-                    : llvm::divideCeilSigned(item.endKey, view.repeats);
+  int64_t end = axis == tile::Axis::Row       ? item.launchedRows
+                : axis == tile::Axis::Column  ? item.columns
+                : axis == tile::Axis::Feature ? view.op.getType().getWidth()
+                : view.start                  ? item.reach.lookup(view.op)
+                                              : llvm::divideCeilSigned(item.endKey, view.repeats);
   if (mlir::Value bound = dimension ? view.op.getColumns() : view.op.getRows())
     end = std::min(end, evaluator.get(bound, lane));
   return {first, std::max(first, end)};

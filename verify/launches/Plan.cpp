@@ -73,9 +73,10 @@ Planner::Outcome Planner::make(size_t index, unsigned attempt, bool isMild) {
   PlannedCase planned = isMild ? soften(plannedCases()[index], roles.step) : plannedCases()[index];
   uint64_t own = seed * plannedCases().size() + index;
   // The patterns and masks are for a softmax.
-  bool hasScores = !tile::KernelOp(roles.kernel).getColumnAxis();
+  bool hasScores = tile::hasSoftmax(roles.kernel);
   if (!hasScores && planned.isAboutData())
     return {.applies = false};
+  planned.shape.isRounded = !hasScores && attempt % 2;
   Found found = planned.isAboutData() ? findLongRows(attempt)
                                       : search.find(planned.shape, own * attempts + attempt);
   if (!found)
@@ -92,6 +93,8 @@ Planner::Outcome Planner::make(size_t index, unsigned attempt, bool isMild) {
   Outcome outcome{MadeCase(roles, draft, std::move(footprint), own)};
   if (hasScores)
     applyPattern(roles, draft, planned.pattern, *outcome.made);
+  else // With no maximum to subtract, large scores would overflow.
+    outcome.made->rewrite(View::Use::Queries, [](int64_t, int64_t, double old) { return old / 8; });
   outcome.made->launch.name = planned.name;
   return outcome;
 }

@@ -49,8 +49,10 @@ public:
 
 private:
   int64_t length() {
-    if (!tile::KernelOp(roles.kernel).getColumnAxis())
-      return std::array<int64_t, 3>{shape.rows, shape.keys, few()}[below(3)];
+    if (!tile::KernelOp(roles.kernel).getColumnAxis()) {
+      int64_t size = std::array<int64_t, 3>{shape.rows, shape.keys, few()}[below(3)];
+      return shape.isRounded ? llvm::alignTo(size, 128) : size;
+    }
     // A size may have to be a stride too, or whole tiles.
     std::array<int64_t, 5> sizes = {shape.rows, shape.keys, shape.columns(), tilesDown(),
                                     tilesAcross()};

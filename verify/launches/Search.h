@@ -12,6 +12,8 @@ struct Shape {
   uint32_t inner, outer;
   /// The last row should see all the keys, and not only a window of them.
   bool inOneRow = false;
+  /// Sizes are whole tiles, as the kernel's compiler may have been promised.
+  bool isRounded = false;
 
   /// For a program that has any. They differ from the rows, and are as often a multiple of 16.
   uint32_t columns() const { return rows % 2 ? keys % 256 + 23 : rows + 16; }

@@ -112,7 +112,8 @@ uint8_t *Executor::writeGlobal(uint64_t address, uint64_t bytes) {
   requirePreviousGrid();
   outcome.lastWrite = outcome.steps;
   auto [x, y, z] = warp->block->index;
-  uint32_t storer = llvm::isa<thread::StoreOp>(step->op) ? 1 + x + launch.grid[0] * (y + launch.grid[1] * z) : 0;
+  uint32_t storer =
+      llvm::isa<thread::StoreOp>(step->op) ? 1 + x + launch.grid[0] * (y + launch.grid[1] * z) : 0;
   if (uint8_t *data = global.write(address, bytes, step->instruction, storer))
     return data;
   fail(Fault::Kind::OutOfBounds,

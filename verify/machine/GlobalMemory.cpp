@@ -45,7 +45,8 @@ const uint8_t *GlobalMemory::read(uint64_t address, uint64_t bytes) {
   return buffer ? buffer->bytes.data() + offset : nullptr;
 }
 
-uint8_t *GlobalMemory::write(uint64_t address, uint64_t bytes, uint32_t instruction, uint32_t storer) {
+uint8_t *GlobalMemory::write(uint64_t address, uint64_t bytes, uint32_t instruction,
+                             uint32_t storer) {
   uint64_t offset = 0;
   Buffer *buffer = find(address, bytes, offset);
   if (!buffer)

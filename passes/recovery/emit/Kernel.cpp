@@ -25,8 +25,8 @@ public:
   KernelEmitter(mlir::OpBuilder &builder, tile::FirstRowOp firstRow, Algebra &algebra,
                 const TileProgram &program)
       : builder(builder), algebra(algebra), terms(algebra.terms), program(program),
-        saturate(algebra, program),
-        scalars(algebra, mlir::OpBuilder(firstRow), program.grid), firstRow(firstRow) {}
+        saturate(algebra, program), scalars(algebra, mlir::OpBuilder(firstRow), program.grid),
+        firstRow(firstRow) {}
 
   void emitProgram() {
     if (!program.grid.empty()) {
@@ -54,13 +54,14 @@ public:
     Value expected = scalars.emit(terms.truth(true));
     for (unsigned axis = 0; axis < 3; ++axis) {
       Value size = builder.create<tile::BlockDimOp>(nowhere(), axis);
-      Value equal = builder.create<mlir::arith::CmpIOp>(nowhere(), mlir::arith::CmpIPredicate::eq,
-                                                        size, scalars.emit(std::array{block.x, block.y, 1U}[axis], 32));
+      Value equal = builder.create<mlir::arith::CmpIOp>(
+          nowhere(), mlir::arith::CmpIPredicate::eq, size,
+          scalars.emit(std::array{block.x, block.y, 1U}[axis], 32));
       expected = builder.createOrFold<mlir::arith::AndIOp>(nowhere(), equal, expected);
     }
-    builder.create<tile::GuardOp>(nowhere(), "block-size",
-                                  llvm::formatv("the block is {0} x {1} x 1 threads", block.x, block.y).str(),
-                                  expected);
+    builder.create<tile::GuardOp>(
+        nowhere(), "block-size",
+        llvm::formatv("the block is {0} x {1} x 1 threads", block.x, block.y).str(), expected);
     guard("grid-size", llvm::formatv("the grid's x axis is at most {0}", Algebra::gridLimit),
           terms.inRange(terms.leaf(Opcode::GridDim, 0), 0, Algebra::gridLimit));
     for (const TileProgram::Condition &condition : program.guards)
@@ -178,8 +179,9 @@ private:
     scalars.enter(createBlock(op, builder.getI32Type()),
                   reference.axes.front() == Axis::Row ? Argument::Row : Argument::Column);
     llvm::SaveAndRestore reads(scalars.readsElements, true);
-    llvm::SmallVector<Value> results = {scalars.emit(byPosition(view.line)),
-                                        scalars.emit(byPosition(saturate.function(view.isPresent)))};
+    llvm::SmallVector<Value> results = {
+        scalars.emit(byPosition(view.line)),
+        scalars.emit(byPosition(saturate.function(view.isPresent)))};
     builder.create<tile::YieldOp>(nowhere(), results);
     return known = op;
   }
@@ -210,9 +212,8 @@ private:
     const Reference &reference = node.reference;
     Value source = views.contains(&node) ? views.at(&node) : view(reference, node.element);
     auto [start, column] = startsOf(reference);
-    auto repeats = llvm::map_to_vector(reference.axes, [&](Axis axis) -> int64_t {
-      return reference.repeatsAlong(axis);
-    });
+    auto repeats = llvm::map_to_vector(
+        reference.axes, [&](Axis axis) -> int64_t { return reference.repeatsAlong(axis); });
     return builder.create<tile::LoadOp>(
         at(node.witnesses), typeOf(node), source, start, column,
         *llvm::max_element(repeats) > 1 ? builder.getDenseI64ArrayAttr(repeats) : nullptr);
@@ -266,7 +267,8 @@ private:
           at(node.witnesses), node.isMaximum ? tile::Reduction::Max : tile::Reduction::Add, x[0],
           x[1]);
     case Node::Kind::Mask:
-      return builder.create<tile::MaskOp>(at(node.witnesses), x[0], window, firstKey);
+      return builder.create<tile::MaskOp>(at(node.witnesses), x[0], window, firstKey,
+                                          node.masksWithZero);
     default:
       return map(node, {x.begin(), x.end()});
     }

@@ -199,14 +199,16 @@ Value ScalarEmitter::buildInteger(Expr term) {
 
 Value ScalarEmitter::buildSubnormalPower(Expr term) {
   Expr x = term->arg(0);
-  auto power = [&](Expr exponent) {
-    return terms.make(Opcode::FApprox, 32, exponent, term->value & ~subnormalBit);
+  Expr isNormal = terms.make(Opcode::FCmp, 1, {x, terms.constant(leastExponent)},
+                             unorderedAtLeast << variantShift);
+  // A choice among factors isn't folded back into `term`.
+  auto unlessNormal = [&](Expr value, Expr factor) {
+    return terms.binary(Opcode::FMul, value,
+                        terms.select(isNormal, terms.constant(floatOne), factor));
   };
-  Expr root = power(terms.binary(Opcode::FMul, x, terms.constant(floatHalf)));
-  Value isNormal = valueOf(terms.make(Opcode::FCmp, 1, {x, terms.constant(leastExponent)},
-                                      unorderedAtLeast << variantShift));
-  Value direct = valueOf(power(x)), square = valueOf(terms.binary(Opcode::FMul, root, root));
-  return create<mlir::arith::SelectOp>(term, isNormal, direct, square);
+  Expr root = terms.make(Opcode::FApprox, 32, unlessNormal(x, terms.constant(floatHalf)),
+                         term->value & ~subnormalBit);
+  return valueOf(unlessNormal(root, root));
 }
 
 Value ScalarEmitter::buildFloat(Expr term) {

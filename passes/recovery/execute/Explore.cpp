@@ -158,15 +158,20 @@ private:
     return true;
   }
 
-  /// An index that was written under a branch's own condition leaves nothing of the register's data.
+  /// An index that was written under a branch's own condition leaves nothing of the register's
+  /// data.
   void learn(State &state, Expr condition) {
     state.conditions.push_back(condition);
     Expr opposite = terms.negation(condition);
     for (Expr &value : state.values) {
-      if (!value || !value->is(Opcode::Select) || !llvm::is_contained({condition, opposite}, value->arg(0)))
+      if (!value || !value->is(Opcode::Select) ||
+          !llvm::is_contained({condition, opposite}, value->arg(0)))
         continue;
-      auto isData = [](Expr term) { return term->uses & (UsesData | UsesUndefined) || term->op >= Opcode::FAdd; };
-      if (Expr arm = value->arg(value->arg(0) == condition ? 1 : 2); llvm::any_of(value->args().drop_front(), isData) && !isData(arm))
+      auto isData = [](Expr term) {
+        return term->uses & (UsesData | UsesUndefined) || term->op >= Opcode::FAdd;
+      };
+      if (Expr arm = value->arg(value->arg(0) == condition ? 1 : 2);
+          llvm::any_of(value->args().drop_front(), isData) && !isData(arm))
         value = arm;
     }
   }

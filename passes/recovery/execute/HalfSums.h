@@ -1,5 +1,5 @@
-// A tensor core may keep its sums in fp16, two to a word. They are followed as sums in fp32 that are
-// rounded only where something else reads them, which is the more accurate.
+// A tensor core may keep its sums in fp16, two to a word. They are followed as sums in fp32 that
+// are rounded only where something else reads them, which is the more accurate.
 #pragma once
 
 #include "passes/recovery/symbolic/Term.h"

@@ -160,7 +160,8 @@ bool Hypothesis::leadsTo(Expr guess, Expr next) {
   bool holds = false;
   if (isIndex(guess)) {
     holds = !(next->uses & UsesData) && algebra.equal(toNext(guess), next);
-  } else if (guess->count && (isStructural(guess) || isRoundedSum(guess)) && sameOperation(guess, next)) {
+  } else if (guess->count && (isStructural(guess) || isRoundedSum(guess)) &&
+             sameOperation(guess, next)) {
     holds = llvm::all_of_zip(guess->args(), next->args(),
                              [&](Expr part, Expr following) { return leadsTo(part, following); });
   }

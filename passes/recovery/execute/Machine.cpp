@@ -98,7 +98,8 @@ void Machine::compute(const Statement &statement) {
                             args[1], args[2])
                    : terms.make(statement.op, statement.width, args, statement.value);
       if (result->is(Opcode::IToF) && result->arg(0)->width == 64)
-        throw Decline("unsupported-instruction", "This makes a float of a number that needs 64 bits.", statement.address);
+        throw Decline("unsupported-instruction",
+                      "This makes a float of a number that needs 64 bits.", statement.address);
       result = maxima.representative(result);
       if (result->is(Opcode::Param) && result->width == 32 && !algebra.plainSizes.empty() &&
           algebra.range(result).high == 0)

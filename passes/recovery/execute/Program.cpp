@@ -229,7 +229,8 @@ static void translate(Operation *op, BlockShape shape, Statement &statement) {
       .Case([&](thread::CopyAsyncOp copy) { act(Action::CopyAsync, copy.getBytes()); })
       .Case([&](thread::LoadMatrixOp load) { act(Action::LoadMatrix, load.getTranspose()); })
       .Case([&](thread::MmaOp mma) {
-        act(mma.getAccumulator().isF16() ? Action::MmaInHalves : Action::Mma, elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
+        act(mma.getAccumulator().isF16() ? Action::MmaInHalves : Action::Mma,
+            elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
       })
       .Case([&](thread::TransposeOp) { act(Action::Transpose); })
       .Case([&](thread::ShuffleOp) { act(Action::Shuffle); })

@@ -24,7 +24,7 @@ enum class Action : uint8_t {
   Undefined,
   ThreadColumn, ///< The thread's number modulo the value.
   ThreadRow,    ///< Its quotient by that.
-  Require, ///< A condition that recovery must prove or guard.
+  Require,      ///< A condition that recovery must prove or guard.
   LoadGlobal,
   LoadShared,
   LoadLocal,

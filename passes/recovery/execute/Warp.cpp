@@ -57,12 +57,17 @@ void Machine::multiply(const Statement &statement, unsigned first) {
   terms.origin = statement.address;
   for (unsigned lane = 0; lane < warpSize; ++lane) {
     auto sum = [&](unsigned i, Expr start) {
-      return terms.make(Opcode::Dot, 32, {rows[lane / quad + i / 2 * 8], columns[lane % quad * 2 + i % 2], start}, statement.value);
+      return terms.make(Opcode::Dot, 32,
+                        {rows[lane / quad + i / 2 * 8], columns[lane % quad * 2 + i % 2], start},
+                        statement.value);
     };
     for (unsigned i = 0; i < statement.resultCount; ++i) {
       Expr start = operand(statement, (rowPieces + 1) * depth + i, first + lane);
       at(statement.result + i, first + lane) =
-          isPaired ? roundedPair(terms, [&](unsigned half) { return sum(2 * i + half, unrounded(terms, start, half)); })
+          isPaired ? roundedPair(terms,
+                                 [&](unsigned half) {
+                                   return sum(2 * i + half, unrounded(terms, start, half));
+                                 })
                    : sum(i, start);
     }
   }

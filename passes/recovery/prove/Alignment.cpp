@@ -19,7 +19,8 @@ void recovery::guardVectors(Algebra &algebra, TileProgram &program) {
   for (const std::deque<Node> *nodes : {&program.before, &program.step, &program.after})
     for (const Node &node : *nodes) {
       const Reference &load = node.reference;
-      if (node.kind != Node::Kind::Load || (load.axes.back() == Axis::Key && load.repeatsAlong(Axis::Key) > mostPacked))
+      if (node.kind != Node::Kind::Load ||
+          (load.axes.back() == Axis::Key && load.repeatsAlong(Axis::Key) > mostPacked))
         continue;
       require(load.view.columns, load);
       if (load.axes.back() == Axis::Key && program.isFixed)

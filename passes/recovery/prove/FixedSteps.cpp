@@ -44,8 +44,9 @@ std::optional<FixedSteps::Place> FixedSteps::locate(const Placement &load, std::
       return std::nullopt;
     // A stride that is no constant is most likely counted in elements.
     if (Poly::Part factor = hostFactorOf(moving); !unit)
-      unit = factor.monomial.empty() ? factor.coefficient / std::gcd(factor.coefficient / load.bytes, period)
-                                     : Poly(factor.monomial, load.bytes);
+      unit = factor.monomial.empty()
+                 ? factor.coefficient / std::gcd(factor.coefficient / load.bytes, period)
+                 : Poly(factor.monomial, load.bytes);
     tensors.push_back({*unit, load.origin - moving});
   }
   std::optional<Place> nearest;
@@ -64,10 +65,13 @@ static Poly withWholeShift(Algebra &algebra, const Poly &line, Expr iteration) {
   int64_t outside = line.coefficient({iteration});
   for (const Poly::Part &part : line.parts())
     if (Expr high = part.monomial.front(); part.monomial.size() == 1 && high->is(Opcode::High) &&
-                                           high->uses & UsesIteration && outside % part.coefficient == 0) {
-      Poly inside = algebra.congruent(high->arg(0)) + Poly({iteration}, outside / part.coefficient << 32);
+                                           high->uses & UsesIteration &&
+                                           outside % part.coefficient == 0) {
+      Poly inside =
+          algebra.congruent(high->arg(0)) + Poly({iteration}, outside / part.coefficient << 32);
       Expr whole = algebra.terms.remake(high, algebra.toTerm(inside, 64));
-      return line - Poly({iteration}, outside) + (Poly::atom(whole) - Poly::atom(high)) * part.coefficient;
+      return line - Poly({iteration}, outside) +
+             (Poly::atom(whole) - Poly::atom(high)) * part.coefficient;
     }
   return line;
 }
@@ -76,16 +80,19 @@ static Poly withWholeShift(Algebra &algebra, const Poly &line, Expr iteration) {
 Expr FixedSteps::generalize(const Poly &start) const {
   Expr iteration = general->repeatedBy->iteration;
   Poly step = algebra.congruent(terms.binary(Opcode::AShr, terms.argument(Argument::Key),
-                                             terms.constant(llvm::Log2_64(keys)))) - before;
+                                             terms.constant(llvm::Log2_64(keys)))) -
+              before;
   Rewriter rewrite(terms, [&](Expr term) -> Expr {
     if (!(term->uses & UsesIteration))
       return term;
     if (term->width < 32 || term->op >= Opcode::FAdd ||
         (term != iteration && algebra.congruent(term) == Poly::atom(term)))
       return nullptr;
-    Poly whole = withWholeShift(algebra, algebra.congruent(term), iteration), sum = whole.constant();
+    Poly whole = withWholeShift(algebra, algebra.congruent(term), iteration),
+         sum = whole.constant();
     for (const Poly::Part &part : whole.parts()) {
-      int64_t shared = llvm::is_contained(part.monomial, iteration) ? std::gcd(part.coefficient, period) : 1;
+      int64_t shared =
+          llvm::is_contained(part.monomial, iteration) ? std::gcd(part.coefficient, period) : 1;
       sum += Poly(part.monomial, part.coefficient / shared).substitute([&](Expr atom) {
         if (atom->is(Opcode::High))
           return algebra.congruent(terms.remake(atom, rewrite(atom->arg(0))));

@@ -16,7 +16,9 @@ Area recovery::unpacked(Area area, int64_t repeats, Expr source) {
 
 bool recovery::mentions(Expr function, Argument name) {
   return walk(function, [&](Expr part) {
-    return part->is(Opcode::Argument) && part->value == static_cast<uint64_t>(name) ? Visit::Stop : Visit::Descend;
+    return part->is(Opcode::Argument) && part->value == static_cast<uint64_t>(name)
+               ? Visit::Stop
+               : Visit::Descend;
   });
 }
 
@@ -82,7 +84,8 @@ static Located inFixedStep(const Tile &load, const Use &use) {
     declineAt(placement.source, "irregular-address", "One step reads a factor unlike the rest.");
   if (!place)
     return std::nullopt;
-  return isVector ? asLineOfTable(load, place->unit, use.keys, place->start) : std::pair(load, place->start);
+  return isVector ? asLineOfTable(load, place->unit, use.keys, place->start)
+                  : std::pair(load, place->start);
 }
 
 static Located asRowOfGroups(Algebra &algebra, const Tile &vector, const Use &use) {
@@ -153,6 +156,17 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
   if (!firstKey)
     declineAt(placement.source, "irregular-address", "A step begins within a packed element.");
   own.view = frame.viewOf(placement, own, *firstKey, what);
+  own.features = own.view.width;
+  if (own.axes.front() == Axis::Feature) {
+    Area area = hasKeys ? placement.rowSide.area.varying() : placement.rowSide.area;
+    if (placement.rows % 16 ||
+        !frame.solver.proves(use.given, area.contains(frame.algebra, placement.rows - 1, 0)) ||
+        !frame.solver.proves(use.given, area.contains(frame.algebra, 0, 0)))
+      declineAt(placement.source, "irregular-condition",
+                "The features of " + what + " are neither whole nor next to each other.");
+    own.features = placement.rows;
+    own.view.rows = terms.constant(placement.rows);
+  }
 
   for (auto [axis, side, size] :
        llvm::zip(own.axes, std::array{&placement.rowSide, &placement.columnSide},
@@ -250,7 +264,7 @@ const Node *Formulas::addMap(std::deque<Node> &nodes, Node map,
       node = &nodes.emplace_back(Node{.kind = Node::Kind::Load,
                                       .axes = load->axes,
                                       .element = usedAs(map.function, input).value_or(map.element),
-                                      .features = load->view.width,
+                                      .features = load->features,
                                       .witnesses = load->witnesses,
                                       .reference = *load});
     map.inputs.push_back(node);

@@ -183,7 +183,9 @@ View Frame::viewOf(const Placement &placement, const Reference &like, const Poly
                    const std::string &what) const {
   llvm::ArrayRef<Axis> axes = like.axes;
   auto startOf = [&](Axis axis) {
-    return isParallel(axis) ? (*this)[axis].first.over(like.repeatsAlong(axis)).value() : axis == Axis::Key ? firstKey : Poly(0);
+    return isParallel(axis)    ? (*this)[axis].first.over(like.repeatsAlong(axis)).value()
+           : axis == Axis::Key ? firstKey
+                               : Poly(0);
   };
   View view{.stride = placement.stride, .width = placement.width, .bytes = placement.bytes};
   Poly firstRow = placement.lookup ? placement.lookup->first : startOf(axes.front());

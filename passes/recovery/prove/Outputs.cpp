@@ -125,15 +125,19 @@ static std::set<Expr, ById> wordsReadBy(std::initializer_list<Expr> roots) {
 
 /// The function that gives each path's, where parameters choose among them.
 Expr Outputs::merge(llvm::ArrayRef<Outcome> paths) {
-  const Outcome *odd = llvm::find_if(paths, [&](const Outcome &own) { return own.function != paths.front().function; });
+  const Outcome *odd = llvm::find_if(
+      paths, [&](const Outcome &own) { return own.function != paths.front().function; });
   if (odd == paths.end())
     return paths.front().function;
   for (Expr condition : llvm::reverse(paths.front().trace->path->conditions)) {
     auto having = [&](Expr wanted) {
-      return llvm::filter_to_vector(paths, [&](const Outcome &own) { return llvm::is_contained(own.trace->path->conditions, wanted); });
+      return llvm::filter_to_vector(paths, [&](const Outcome &own) {
+        return llvm::is_contained(own.trace->path->conditions, wanted);
+      });
     };
     auto with = having(condition), without = having(terms.negation(condition));
-    if (frame.roles[1] != Axis::Feature && isSwitch(condition) && !without.empty() && with.size() + without.size() == paths.size()) {
+    if (frame.roles[1] != Axis::Feature && isSwitch(condition) && !without.empty() &&
+        with.size() + without.size() == paths.size()) {
       switches.insert_range(std::array{condition, terms.negation(condition)});
       Expr chosen = merge(with), other = merge(without);
       // Both sides are computed, so neither may read a word that only it is known to have.
@@ -170,7 +174,8 @@ void Outputs::check(
       checkPlace(trace, tile, model, output);
       if (tile)
         (trace.computes() ? computing : idle)
-            .push_back(outcomes.emplace_back(&trace, tile, functionOf(trace, *tile, output.witnesses)));
+            .push_back(
+                outcomes.emplace_back(&trace, tile, functionOf(trace, *tile, output.witnesses)));
     }
     Expr usual = output.function = merge(computing);
     for (const Outcome &own : idle) {

@@ -32,6 +32,7 @@ public:
     Expr function = nullptr;
     Witnesses witnesses;
   };
+  const Frame &frame;
   std::vector<Output> all;
   /// The most rows and columns that any has.
   std::array<Expr, 2> extents{};
@@ -51,7 +52,6 @@ private:
   void checkPlace(const Trace &trace, const StoredTile *tile, const StoredTile &model,
                   Output &output) const;
 
-  const Frame &frame;
   Algebra &algebra;
   Terms &terms;
   llvm::ArrayRef<Trace> traces;

@@ -28,8 +28,8 @@ struct View {
   uint16_t uses() const;
 };
 
-/// A word of codes holds no more, and a thread's two rows are so far apart. More keys than this that
-/// share an element are a group.
+/// A word of codes holds no more, and a thread's two rows are so far apart. More keys than this
+/// that share an element are a group.
 constexpr unsigned mostPacked = 8;
 
 /// A tile of a view. Its axes are in the view's order.
@@ -37,6 +37,8 @@ struct Reference {
   View view;
   llvm::SmallVector<Axis, 2> axes;
   Witnesses witnesses;
+  /// The size of a feature axis.
+  unsigned features = 0;
   /// Along each axis, so many neighbours share an element.
   std::array<unsigned, 2> repeats{1, 1};
   /// In a fixed loop, where a step begins along the keys. Argument::Key is its first in the loop.
@@ -65,13 +67,14 @@ struct Node {
   /// Whether that may read memory at addresses that depend on the element.
   bool readsElements = false;
 
-  bool isMaximum = false;
+  bool isMaximum = false, masksWithZero = false;
   Reference reference;
 };
 
 /// Keys, over Argument::Row.
 struct Interval {
   Expr first, end;
+  bool operator==(const Interval &) const = default;
 };
 
 struct GridAxis {

@@ -7,18 +7,36 @@
 using namespace resass;
 using namespace resass::recovery;
 
-/// Whether a product takes the results of another.
-static bool chainsProducts(const Path &path) {
+/// Whether one element of a factor depends on a whole row of products, or on earlier steps.
+static bool mixesKeys(Expr word) {
+  constexpr unsigned mostOfTwoKeys = 12;
+  unsigned products = 0;
+  return walk(word, [&](Expr part) {
+    if (part->is(Opcode::Carried) || (part->is(Opcode::Dot) && ++products > mostOfTwoKeys))
+      return Visit::Stop;
+    return part->uses & UsesData && !part->is(Opcode::Dot) ? Visit::Descend : Visit::Skip;
+  });
+}
+
+static Factors factorsOf(const Execution &execution) {
   llvm::DenseSet<Expr> seen;
+  Factors kind = Factors::Read;
   auto chains = [&](Expr part) {
     if (!seen.insert(part).second)
       return Visit::Skip;
     if (!part->is(Opcode::Dot))
       return part->uses & UsesDot ? Visit::Descend : Visit::Skip;
-    return (part->arg(0)->uses | part->arg(1)->uses) & UsesDot ? Visit::Stop : Visit::Skip;
+    for (Expr line : part->args().drop_back())
+      if (line->uses & UsesDot)
+        kind = llvm::any_of(line->args(), mixesKeys) ? Factors::Softmax
+                                                     : std::max(kind, Factors::Weights);
+    return kind == Factors::Softmax ? Visit::Stop : Visit::Skip;
   };
-  return llvm::any_of(path.stores,
-                      [&](const GlobalStore &store) { return walk(store.value, chains); });
+  for (const Path &path : execution.paths)
+    for (const GlobalStore &store : path.stores)
+      if (walk(store.value, chains))
+        return Factors::Softmax;
+  return kind;
 }
 
 /// The condition on the launch under which no block takes a slow path that was left out.
@@ -44,13 +62,16 @@ static Expr avoidsSlowPaths(Algebra &algebra, Solver &solver, const Execution &e
 }
 
 TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution) {
-  bool isChained = llvm::any_of(execution.paths, chainsProducts);
+  Factors factors = factorsOf(execution);
+  bool isChained = factors != Factors::Read;
   Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
                   .value_or(Grid(algebra.terms));
   Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
-  Raiser raiser(algebra, execution, /*takesLookups=*/!isChained);
+  Raiser raiser(algebra, execution, factors);
   Raised raised{algebra, solver, raiser, grid, traceStores(algebra, execution, !isChained)};
-  TileProgram program = isChained ? proveSoftmax(raised) : proveSums(raised);
+  TileProgram program = factors == Factors::Softmax ? proveSoftmax(raised)
+                        : isChained                 ? proveWeightedSums(raised)
+                                                    : proveSums(raised);
   if (!isUsual->isConst(1))
     program.guards.push_back(
         {"no-slow-path", "no parameter sends the kernel down a path for unusual values", isUsual});
@@ -59,6 +80,7 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
         {"size-" + std::to_string(offset),
          "the word at offset " + std::to_string(offset) + ", of a size, is " +
              (limits.second ? "from " + std::to_string(limits.first) + " to 2^24" : "zero"),
-         algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.first, limits.second)});
+         algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.first,
+                               limits.second)});
   return program;
 }

@@ -19,6 +19,9 @@ struct Raised {
 /// Each accumulator is only added to. Sums.cpp
 TileProgram proveSums(Raised &raised);
 
+/// So too, but a factor is a function of other products. scores/WeightedSums.cpp
+TileProgram proveWeightedSums(Raised &raised);
+
 /// An accumulator, a maximum and a sum make an online softmax. softmax/Attention.cpp
 TileProgram proveSoftmax(Raised &raised);
 

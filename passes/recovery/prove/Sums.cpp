@@ -1,9 +1,8 @@
 // A sum of products can be cut into any steps: each key adds its term once, and nothing else
 // changes the accumulator. Where a factor reads as zero, the key doesn't count.
 
+#include "passes/recovery/prove/Accumulators.h"
 #include "passes/recovery/prove/Alignment.h"
-#include "passes/recovery/prove/Outputs.h"
-#include "passes/recovery/prove/Prove.h"
 #include "passes/recovery/prove/Window.h"
 #include "support/Error.h"
 #include "llvm/ADT/SetVector.h"
@@ -13,14 +12,6 @@ using namespace resass::recovery;
 using llvm::ArrayRef;
 
 namespace {
-
-/// The accumulators that one path stores, and the steps behind each.
-struct PathSums {
-  llvm::SetVector<const Tile *> results;
-  std::vector<History> histories;
-};
-
-using SumsByPath = std::map<const Path *, PathSums>;
 
 struct Accumulator {
   Element type;
@@ -48,7 +39,8 @@ unsigned leadingSide(const Tile &product) {
 
 class SumProver {
 public:
-  SumProver(Raised &raised, const SumsByPath &sums, Roles roles, std::array<Expr, 2> blocks, bool isFixed)
+  SumProver(Raised &raised, const SumsByPath &sums, Roles roles, std::array<Expr, 2> blocks,
+            bool isFixed)
       : algebra(raised.algebra), terms(algebra.terms), raiser(raised.raiser), traces(raised.traces),
         sums(sums), frame(algebra, raised.solver, raised.grid,
                           traces.front().stores.front().placement, roles, blocks),
@@ -94,12 +86,6 @@ private:
     return rowNumber({.origin = own.placement.origin - origin, .stride = unit});
   }
 
-  static void agree(Expr &known, Expr own, const Tile &tile, const char *sentence) {
-    if (known && known != own)
-      declineAt(tile.terms.at(0, 0), "irregular-element", sentence);
-    known = own;
-  }
-
   KeyRead keyReadOf(const Tile &load, const Poly &start) {
     const Placement &placement = load.placement;
     Side keys = load.isTransposed ? placement.rowSide : placement.columnSide;
@@ -125,7 +111,8 @@ private:
   void learnStarts(size_t number, Accumulator &accumulator) {
     const std::vector<History> &histories = sums.at(traces.front().path).histories;
     size_t place = &steps->model() - histories.front().steps.data();
-    const Tile &product = *histories[number].steps[std::min(place, histories[number].steps.size() - 1)].product;
+    const Tile &product =
+        *histories[number].steps[std::min(place, histories[number].steps.size() - 1)].product;
     auto learn = [&](const Tile &load, Argument name, const Poly &start) {
       // The copy engine gives zeros for what lies before a row.
       if (!load.isTransposed && algebra.range(start).low < 0) {
@@ -145,20 +132,15 @@ private:
   void cover(const Trace &trace, size_t number, Accumulator &accumulator) {
     Coverage &coverage = accumulator.coverages.emplace_back(
         &trace, outputs.isStored(), terms.both(trace.condition, outputs.isStored()));
-    const PathSums &own = sums.at(trace.path);
-    if (own.histories.empty())
+    const History *history = historyOf(sums, trace, number, accumulators.size());
+    if (!history)
       return;
-    if (own.histories.size() != accumulators.size())
-      throw Decline("irregular-element", "The kernel's paths store different products.",
-                    trace.path->lastBranch);
-    const History &history = own.histories[number];
-    agree(accumulator.initial,
-          formulas.of(*history.initial.front(), useOn(trace, frame.roles, Formulas::refuse),
-                      "the sums' start", accumulator.mapWitnesses[2]),
-          *history.initial.front(), "The kernel's paths start from different sums.");
-    for (const Visited &visited : history.steps) {
+    readStart(formulas, useOn(trace, frame.roles, Formulas::refuse), *history, accumulator.initial,
+              accumulator.mapWitnesses[2]);
+    for (const Visited &visited : history->steps) {
       const Tile &product = *visited.product;
-      Segment segment(frame, trace, visited, steps ? steps->firstKeyOf(history, visited) : firstKeyOf(product, number));
+      Segment segment(frame, trace, visited,
+                      steps ? steps->firstKeyOf(*history, visited) : firstKeyOf(product, number));
       auto onKeyRead = [&](const Tile &load, Argument name, const Poly &start) {
         if (Expr usual = formulas.loadNamed(name)->start;
             steps && !(usual && frame.isIndependent(usual->uses) &&
@@ -176,8 +158,9 @@ private:
         use.firstKey = segment.anyStart;
         Expr factor =
             formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
-        agree(accumulator.factors[side], factor, product,
-              "One step reads a factor unlike the rest.");
+        if (Expr known = std::exchange(accumulator.factors[side], factor); known && known != factor)
+          declineAt(segment.source, "irregular-element",
+                    "One step reads a factor unlike the rest.");
         frame.requireIndependent(factor->uses & UsesIteration, segment.source, "irregular-element",
                                  "A factor changes from step to step in more than its keys.");
       }
@@ -193,31 +176,21 @@ private:
   }
 
   void checkOutputs() {
-    outputs.check(
-        [&](const Trace &trace, const StoredTile &tile, Witnesses &witnesses) {
-          const auto &results = sums.at(trace.path).results;
-          auto nameOf = [&](const Tile &sum) {
-            return inputNumbered(llvm::find(results, &sum) - results.begin());
-          };
-          const Tile &stored = raiser.raise(tile.values, trace.demandOf(tile));
-          return trace.path->settle(terms, formulas.of(stored, useOn(trace, frame.roles, nameOf),
-                                                       "an output", witnesses));
-        },
-        [&](Expr function) {
-          for (auto [number, accumulator] : llvm::enumerate(accumulators))
-            function = replace(terms, function, terms.input(number, 32), accumulator.initial);
-          return function;
-        });
+    checkSums(outputs, formulas, raiser, sums,
+              llvm::map_to_vector(accumulators, std::mem_fn(&Accumulator::initial)));
     // What only one side of a parameter's branch reads may not exist for the other.
     for (size_t number = firstLoadName; formulas.loadNamed(inputNumbered(number)); ++number) {
       Argument name = inputNumbered(number);
       auto isInLoop = [&](const Accumulator &sum) {
-        return mentions(sum.initial, name) || mentions(sum.factors[0], name) || mentions(sum.factors[1], name);
+        return mentions(sum.initial, name) || mentions(sum.factors[0], name) ||
+               mentions(sum.factors[1], name);
       };
-      if (Expr isOn = outputs.whenRead(name); !isTautology(isOn) && llvm::none_of(accumulators, isInLoop)) {
+      if (Expr isOn = outputs.whenRead(name);
+          !isTautology(isOn) && llvm::none_of(accumulators, isInLoop)) {
         View &view = formulas.loadNamed(name)->view;
         if (view.uses() & UsesLoad)
-          declineAt(isOn, "irregular-address", "Only one side of a branch looks up a tensor's place.");
+          declineAt(isOn, "irregular-address",
+                    "Only one side of a branch looks up a tensor's place.");
         view.rows = terms.select(isOn, view.rows, terms.constant(0));
       }
     }
@@ -235,7 +208,9 @@ private:
                                "A factor's bound differs from tile to tile.");
       Expr &size = load.axes.front() == Axis::Key ? load.view.rows : load.view.columns;
       size = countWithin(algebra, algebra.congruent(limit) - 1,
- accumulator.coverages.front().segments.front().reads[place].isOneLine ? 1 : load.repeatsAlong(Axis::Key));
+                         accumulator.coverages.front().segments.front().reads[place].isOneLine
+                             ? 1
+                             : load.repeatsAlong(Axis::Key));
     }
   }
 
@@ -367,28 +342,6 @@ private:
   TileProgram program{};
 };
 
-PathSums findSums(Raiser &raiser, const Trace &trace) {
-  PathSums sums;
-  for (const StoredTile &tile : trace.stores) {
-    const Tile *stored = &raiser.raise(tile.values, trace.demandOf(tile));
-    for (const Tile *input :
-         stored->is(Tile::Kind::Map) ? ArrayRef(stored->inputs) : ArrayRef(stored))
-      if (!input->is(Tile::Kind::Load))
-        sums.results.insert(input);
-  }
-  for (const Tile *result : sums.results) {
-    History &history = sums.histories.emplace_back(
-        traceBack(raiser, trace, {result}, [&](const Handover &after) -> Handover {
-          return {&raiser.raise(after.front()->start, trace.demandOf(trace.stores.front()))};
-        }));
-    if (history.steps.empty() || sums.histories.size() > firstLoadName ||
-        llvm::is_contained(result->terms.elements, nullptr))
-      declineAt(*llvm::find_if(result->terms.elements, std::identity()), "irregular-element",
-                "An output is no function of whole products.");
-  }
-  return sums;
-}
-
 /// The tensor cores take their second factor from shared memory: as it is, and in 8 bits only with
 /// its keys in a row. So a factor that isn't like that must be the first.
 Roles chooseRoles(const Tile &product) {
@@ -407,13 +360,11 @@ TileProgram recovery::proveSums(Raised &raised) {
     for (StoredTile &tile : trace.stores)
       for (Side *side : {&tile.placement.rowSide, &tile.placement.columnSide})
         tightenEdges(raised.algebra, *side);
-  SumsByPath sums;
-  for (const Trace &trace : raised.traces)
-    sums[trace.path] = findSums(raised.raiser, trace);
-  std::ranges::stable_sort(raised.traces, std::greater(), [&](const Trace &trace) {
-    const std::vector<History> &histories = sums.at(trace.path).histories;
-    return histories.empty() ? 0 : histories.front().steps.size();
-  });
+  SumsByPath sums = findSums(raised);
+  for (const PathSums &own : llvm::make_second_range(sums))
+    if (!own.totals.empty())
+      declineAt(own.totals.front()->terms.at(0, 0), "irregular-element",
+                "An output is no function of whole products.");
   const Trace &main = raised.traces.front();
   Roles roles = chooseRoles(*sums.at(main.path).histories.front().steps.front().product);
 

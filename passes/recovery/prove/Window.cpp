@@ -206,12 +206,14 @@ bool WindowFinder::leavesNoGap(Interval window) {
 }
 
 /// `window`, changed only where the path of `coverage` is taken.
-Interval WindowFinder::extend(Interval window, const Coverage &coverage, const llvm::DenseSet<Expr> &ignored) {
+Interval WindowFinder::extend(Interval window, const Coverage &coverage,
+                              const llvm::DenseSet<Expr> &ignored) {
   Interval own = guess(coverage);
   Expr taken = terms.truth(true);
   for (Expr condition : coverage.trace->path->conditions) {
     condition = coverage.trace->path->settle(terms, condition);
-    if (!ignored.contains(condition) && !solver.proves(terms.both(coverage.rowIsStored, taken), condition))
+    if (!ignored.contains(condition) &&
+        !solver.proves(terms.both(coverage.rowIsStored, taken), condition))
       taken = terms.both(taken, condition);
   }
   Expr first = terms.select(taken, own.first, window.first);

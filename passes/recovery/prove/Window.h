@@ -10,7 +10,8 @@ namespace resass::recovery {
 struct KeyRead {
   Area area;
   Expr zeroOutside, source;
-  /// In a fixed loop, the step's first key in the load's own numbers, and whether it reads just one.
+  /// In a fixed loop, the step's first key in the load's own numbers, and whether it reads just
+  /// one.
   std::optional<Poly> start;
   bool isOneLine = false;
 };

@@ -125,12 +125,14 @@ private:
   }
 
   /// A code in the fraction of a constant is a float, and a sum makes that the code less a number.
-  /// Higher in the fraction it takes a multiplication too. This spells all as the first, or is null.
+  /// Higher in the fraction it takes a multiplication too. This spells all as the first, or is
+  /// null.
   Expr offsetCode(Expr term) {
     if (!term->is(Opcode::FAdd) && !term->is(Opcode::FFma))
       return nullptr;
     bool isBrain = term->value & brainBit;
-    const llvm::fltSemantics &format = isBrain ? llvm::APFloat::BFloat() : llvm::APFloat::IEEEhalf();
+    const llvm::fltSemantics &format =
+        isBrain ? llvm::APFloat::BFloat() : llvm::APFloat::IEEEhalf();
     auto real = [&](uint64_t bits) {
       return llvm::APFloat(format, llvm::APInt(16, bits)).convertToDouble();
     };
@@ -152,7 +154,9 @@ private:
         return nullptr;
       around |= uint64_t{bit == set} << i;
     }
-    auto valueOf = [&](uint64_t code) { return real(around | code << low) * numbers[0] + numbers[1]; };
+    auto valueOf = [&](uint64_t code) {
+      return real(around | code << low) * numbers[0] + numbers[1];
+    };
     double unit = 1 << fraction, offset = valueOf(0);
     if (low + codeBits > fraction || !isRun(ArrayRef(bits).slice(low, codeBits)) ||
         valueOf(1) != offset + 1 || offset > 0 || offset < -unit || offset != std::floor(offset))

@@ -54,6 +54,16 @@ std::vector<std::vector<Expr>> Raiser::readsBehind(llvm::ArrayRef<Expr> line, Re
   return reads;
 }
 
+/// The first load that gives a value, and doesn't only choose among some.
+static Expr firstRead(Expr term) {
+  if (!(term->uses & UsesLoad) || term->is(Opcode::Load))
+    return term->uses & UsesLoad ? term : nullptr;
+  for (Expr operand : term->args().drop_front(term->is(Opcode::Select)))
+    if (Expr read = firstRead(operand))
+      return read;
+  return nullptr;
+}
+
 /// An order among leaves of one kind that is the same at every place of a tile: by what they read.
 bool Raiser::precedes(Expr a, Expr b) {
   if (a->is(Opcode::Carried)) {
@@ -68,7 +78,7 @@ bool Raiser::precedes(Expr a, Expr b) {
   } else if (!isRead(a)) {
     return a->id < b->id;
   }
-  Expr first = findFirst(a, Opcode::Load), second = findFirst(b, Opcode::Load);
+  Expr first = firstRead(a), second = firstRead(b);
   if (!first || !second)
     return !first && second;
   auto placeOf = [&](Expr load) {
@@ -95,20 +105,25 @@ std::map<std::pair<unsigned, unsigned>, Matrix> Raiser::sortLeaves(const Matrix 
     }
   }
   // What only a few elements have is no input, but makes them odd. Masks hide up to about half.
+  auto hidden = llvm::count_if(elements.elements, [](Expr e) { return e && e->isConst(0); });
   std::erase_if(slots, [&](const auto &slot) {
     return slot.first.second > 0 &&
-           2 * llvm::count(slot.second.elements, nullptr) > std::ssize(elements.elements);
+           2 * llvm::count(slot.second.elements, nullptr) - hidden > std::ssize(elements.elements);
   });
   return slots;
 }
 
 /// A tile with one term for each row, if most elements of every row have that.
-static std::optional<Matrix> perRow(const Matrix &terms) {
+static std::optional<Matrix> perRow(const Matrix &terms, bool mayHideRows = false) {
   Matrix rows{{}, 1};
   for (unsigned row = 0; row < terms.rows(); ++row) {
     auto present = llvm::filter_to_vector(terms.row(row), std::identity());
-    if (present.empty())
+    if (present.empty() && !mayHideRows)
       return std::nullopt;
+    if (present.empty()) {
+      rows.elements.emplace_back();
+      continue;
+    }
     Expr usual = rows.elements.emplace_back(present[mostCommon<Expr, ById>(present)]);
     if (2 * llvm::count(present, usual) <= std::ssize(present))
       return std::nullopt;
@@ -156,6 +171,7 @@ const Tile &Raiser::raiseSpelledMap(const Matrix &elements, const Demand &demand
   Tile &tile = add(Tile::Kind::Map, elements);
   Demand inner = demand;
   inner.deliverers = nullptr;
+  bool isWeight = kind == Factors::Weights && demand.deliverers;
   auto slots = sortLeaves(elements, demand.readsTiles);
   // Raising the products may show that a maximum is only a function of theirs.
   const Tile *product = nullptr;
@@ -164,7 +180,7 @@ const Tile &Raiser::raiseSpelledMap(const Matrix &elements, const Demand &demand
     if (key.first == Leaf::Product) {
       const Tile &own = raise(slot, inner);
       for (auto [i, dot] : llvm::enumerate(own.terms.elements))
-        if (dot && !demand.readsTiles)
+        if (dot && (!demand.readsTiles || isWeight))
           products.try_emplace(dot, &own, i);
       product = product ? product : &own;
     }
@@ -185,7 +201,9 @@ const Tile &Raiser::raiseSpelledMap(const Matrix &elements, const Demand &demand
       else if (term && key.first == Leaf::Read)
         term = firstReads.try_emplace(identityOf(term), term).first->second;
     bool reduces = key.first == Leaf::Maximum || key.first == Leaf::Sum;
-    std::optional<Matrix> vector = key.first == Leaf::Product ? std::nullopt : perRow(alike);
+    std::optional<Matrix> vector = key.first == Leaf::Product
+                                       ? std::nullopt
+                                       : perRow(alike, isWeight && key.first == Leaf::Read);
     if (!vector && key.first == Leaf::Read)
       if (std::optional<Matrix> columns = perRow(alike.transposed()))
         vector = columns->transposed();
@@ -205,7 +223,8 @@ const Tile &Raiser::raiseSpelledMap(const Matrix &elements, const Demand &demand
         tile.inputs.back() = known[{terms.make(Opcode::List, 0, vector->elements), 1}] = &made;
       }
     } else {
-      tile.inputs.push_back(&raise(vector ? *vector : slot, inner));
+      tile.inputs.push_back(&(vector && isWeight ? raiseUsedRows(*vector, inner)
+                                                 : raise(vector ? *vector : slot, inner)));
     }
     tile.uses.push_back(std::move(slot));
   }

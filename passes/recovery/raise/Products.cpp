@@ -3,6 +3,7 @@
 // A chain of tensor-core instructions may run through several steps of a loop. Its last piece that
 // reads one regular stretch of memory is the product, and the rest is what that starts from.
 
+#include "passes/recovery/raise/Hidden.h"
 #include "passes/recovery/raise/Raiser.h"
 #include "support/Error.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -97,17 +98,36 @@ std::optional<std::vector<unsigned>> Raiser::orderOf(Expr line, bool mustBeEven)
   return std::nullopt;
 }
 
+/// The operations that lead from products to a weight.
+static llvm::SmallVector<Opcode> recipeOf(Expr weight) {
+  llvm::SmallVector<Opcode> recipe;
+  walk(weight, [&](Expr part) {
+    if (!(part->uses & UsesDot) || part->is(Opcode::Dot))
+      return Visit::Skip;
+    recipe.push_back(part->op);
+    return Visit::Descend;
+  });
+  llvm::sort(recipe);
+  return recipe;
+}
+
 /// One damaged line must not cut the chain, so that the rule can name it. Two elements are asked.
 unsigned Raiser::linksOfLastPiece(const Matrix &elements) {
   auto dots = llvm::filter_to_vector(elements.elements,
                                      [](Expr term) { return term && term->is(Opcode::Dot); });
   unsigned all = unchain(terms, dots.front(), UINT_MAX).factors[0]->count;
-  // Only factors from memory run on through several steps.
-  if ((dots.front()->arg(0)->uses | dots.front()->arg(1)->uses) & UsesDot)
+  // A softmax rescales between its steps.
+  if (kind == Factors::Softmax &&
+      (dots.front()->arg(0)->uses | dots.front()->arg(1)->uses) & UsesDot)
     return all;
   auto isRegular = [&](Expr dot, unsigned links) {
-    return llvm::all_of(unchain(terms, dot, links).factors, [&](Expr factor) {
+    Witnesses passed;
+    return llvm::all_of(unchain(terms, dot, links, &passed).factors, [&](Expr factor) {
       std::vector<Expr> line = elementsOf(terms, factor, dot->variant<Element>()).first;
+      // A step passes each instruction once, and may have a mask where the one before it has none.
+      if (factor->uses & UsesDot)
+        return passed.size() == links &&
+               recipeOf(line.front()) == recipeOf(line[line.size() - line.size() / links]);
       if (llvm::any_of(line, isRead))
         return orderOf(terms.make(Opcode::List, 0, line), /*mustBeEven=*/true).has_value();
       auto isEven = [&](ArrayRef<Expr> reads) {
@@ -174,14 +194,22 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
   }
   chains[1] = chains[1].transposed();
 
-  std::array<Matrix, 2> factors, lines;
+  Matrix none{{},
+              unsigned(elementsOf(terms, unchain(terms, specimen, links).factors[0],
+                                  specimen->variant<Element>())
+                           .first.size())};
+  std::array<Matrix, 2> factors = {none, none}, lines = factors;
   for (unsigned side : {0, 1}) {
     Matrix dots = side ? elements.transposed() : elements;
     for (unsigned row = 0; row < dots.rows(); ++row) {
+      if (!side && kind == Factors::Weights && llvm::none_of(dots.row(row), std::identity())) {
+        for (Matrix *matrix : {&factors[side], &lines[side]})
+          matrix->elements.resize(matrix->elements.size() + matrix->width);
+        continue;
+      }
       Expr factor = commonFactor(chains[side].row(row), dots.row(row), specimen);
       auto [own, itsLines] = elementsOf(terms, factor, specimen->variant<Element>());
-      factors[side].width = lines[side].width = own.size();
-      if (own.size() * row != factors[side].elements.size())
+      if (own.size() != factors[side].width)
         declineAt(factor, "irregular-product", "The sums of a product differ in length.");
       llvm::append_range(factors[side].elements, own);
       llvm::append_range(lines[side].elements, itsLines);
@@ -193,7 +221,9 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
   for (bool mustBeEven : {true, false})
     for (const Matrix &factor : llvm::reverse(factors))
       for (unsigned row : {0U, factor.rows() - 1})
-        order = order ? order : orderOf(terms.make(Opcode::List, 0, factor.row(row)), mustBeEven);
+        order = order || !factor.at(row, 0)
+                    ? order
+                    : orderOf(terms.make(Opcode::List, 0, factor.row(row)), mustBeEven);
   if (!order) {
     auto odd = std::ranges::find_if_not(factors[1].elements, isRead);
     Expr unwritten = nullptr;
@@ -214,14 +244,19 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
          ++column)
       for (unsigned row = 0; !llvm::is_contained(*order, column) && row < factors[side].rows();
            ++row)
-        if (Expr element = factors[side].at(row, column); !element->isConst(0))
+        if (Expr element = factors[side].at(row, column); element && !element->isConst(0))
           declineAt(element, "irregular-element", "Only some rows of a factor are padded.");
     Matrix factor = factors[side].withColumns(*order), itsLines = lines[side].withColumns(*order);
-    bool isComputed = factor.elements.front()->uses & UsesDot;
-    tile.inputs.push_back(&raise(factor, {{demand.stored[side], nullptr},
-                                          !isComputed,
-                                          side ? "a second factor" : "a first factor",
-                                          &itsLines}));
+    auto takesProduct = [](Expr element) { return element && element->uses & UsesDot; };
+    bool isComputed = kind == Factors::Weights ? llvm::any_of(factor.elements, takesProduct)
+                                               : takesProduct(factor.elements.front());
+    for (Expr &weight : factor.elements)
+      if (isComputed && kind == Factors::Weights && weight && isAlways(weight, 0))
+        weight = terms.constant(0, weight->width);
+    tile.inputs.push_back(&raiseUsedRows(factor, {{demand.stored[side], nullptr},
+                                                  !isComputed || kind == Factors::Weights,
+                                                  side ? "a second factor" : "a first factor",
+                                                  &itsLines}));
   }
   return tile;
 }

@@ -26,10 +26,13 @@ struct Demand {
   bool hasLostWraps = false;
 };
 
+/// What the last products' factors are: functions of memory, of a key's own scores, or of a row's.
+enum class Factors : uint8_t { Read, Weights, Softmax };
+
 class Raiser {
 public:
-  Raiser(Algebra &algebra, const Execution &execution, bool takesLookups)
-      : algebra(algebra), terms(algebra.terms), execution(execution), takesLookups(takesLookups) {}
+  Raiser(Algebra &algebra, const Execution &execution, Factors kind)
+      : algebra(algebra), terms(algebra.terms), execution(execution), kind(kind) {}
 
   /// Equal terms give the same tile, so paths share their first steps. Raiser.cpp
   const Tile &raise(const Matrix &elements, const Demand &demand = {});
@@ -63,6 +66,11 @@ private:
   /// A factor without the wraps and masks that spare the rows that are stored.
   Matrix whereStored(Matrix factor, const Side &stored);
 
+  // Hidden.cpp
+  /// As `raise`, but the first or last rows may be null.
+  const Tile &raiseUsedRows(const Matrix &elements, const Demand &demand);
+  const Tile &withAllRows(const Tile &part, unsigned first, unsigned rows);
+
   // Products.cpp
   const Tile &raiseProduct(const Matrix &elements, const Demand &demand);
   std::optional<std::vector<unsigned>> orderOf(Expr line, bool mustBeEven);
@@ -91,7 +99,7 @@ private:
   const Execution &execution;
   Rewriter inBytes = spellingFields(terms, 8, std::bind_front(&Raiser::isReduction, this)),
            inWords = spellingFields(terms, 32, std::bind_front(&Raiser::isReduction, this));
-  bool takesLookups;
+  Factors kind;
   std::deque<Tile> tiles;
   /// By the List of their terms, and their width.
   llvm::DenseMap<std::pair<Expr, unsigned>, const Tile *> known;

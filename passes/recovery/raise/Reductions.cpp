@@ -48,8 +48,9 @@ bool Raiser::isReduction(Expr term) {
   if (reductions.contains(term))
     return true;
   // An addend from elsewhere, such as an attention sink, belongs to the map that takes the sum.
-  if (term->is(Opcode::FAdd) && llvm::any_of(term->args(), [](Expr addend) {
-        return addendsOf(addend).empty() && !isScaled(addend) && !addend->is(Opcode::FOddSum);
+  if (term->is(Opcode::FAdd) && llvm::any_of(term->args(), [&](Expr addend) {
+        return !(kind == Factors::Weights && addend->is(Opcode::Carried)) &&
+               addendsOf(addend).empty() && !isScaled(addend) && !addend->is(Opcode::FOddSum);
       }))
     return false;
   if (term->is(Opcode::FFma) && term->arg(2)->is(Opcode::FMul))

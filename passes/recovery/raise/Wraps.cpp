@@ -77,9 +77,11 @@ Matrix Raiser::whereStored(Matrix factor, const Side &stored) {
         [&](Expr part) {
           // A code's place in its word no longer depends on the tile.
           bool isPosition = part->width == 32 && !(part->uses & ~UsesBlock);
-          return isPosition && algebra.congruent(part).isConstant() ? algebra.canonical(part) : part;
+          return isPosition && algebra.congruent(part).isConstant() ? algebra.canonical(part)
+                                                                    : part;
         });
-    for (Expr &element : llvm::MutableArrayRef(factor.elements).slice(size_t{row} * factor.width, factor.width))
+    for (Expr &element :
+         llvm::MutableArrayRef(factor.elements).slice(size_t{row} * factor.width, factor.width))
       element = rewrite(element);
   }
   return factor;

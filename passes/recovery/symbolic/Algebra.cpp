@@ -320,7 +320,8 @@ Poly Algebra::expand(Expr term) {
   case Opcode::SDiv:
     // A position among steps or tiles has one spelling, whether it was divided or shifted.
     if ((a->uses == UsesIteration ||
-         (!(a->uses & ~(UsesBlock | UsesIteration)) && congruent(a).withoutConstant().over(2))) && b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value) &&
+         (!(a->uses & ~(UsesBlock | UsesIteration)) && congruent(a).withoutConstant().over(2))) &&
+        b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value) &&
         range(congruent(a), nullptr).within(0, INT32_MAX))
       return upperWord(congruent(a) * (wordModulus / b->signedValue()));
     // Steps that are whole multiples of the divisor come out of a quotient.

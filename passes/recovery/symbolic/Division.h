@@ -17,8 +17,8 @@ struct Division {
 /// What `term` is, if it divides by a variable: through a reciprocal, and two corrections.
 std::optional<Division> divisionOf(Algebra &algebra, Expr term);
 
-/// If `term` divides sizes or a step's position by a parameter, the plain quotient or remainder. That
-/// takes plain sizes, which are asked for where they lack.
+/// If `term` divides sizes or a step's position by a parameter, the plain quotient or remainder.
+/// That takes plain sizes, which are asked for where they lack.
 Expr withPlainDivisor(Algebra &algebra, Expr term);
 /// If `term` multiplies by a constant's reciprocal, the division that it equals.
 Expr withQuotient(Algebra &algebra, Expr term);

@@ -124,9 +124,9 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     return {0, isAtAnySize ? INT32_MAX : iterationLimits[atom->value]};
   case Opcode::Argument:
     // The others are data, whose bits can be anything.
-    if (auto which = static_cast<Argument>(atom->value);
-        which >= Argument::Row && which < Argument::FirstInput &&
-        !(isAtAnySize && which == Argument::Key))
+    if (auto which = static_cast<Argument>(atom->value); which >= Argument::Row &&
+                                                         which < Argument::FirstInput &&
+                                                         !(isAtAnySize && which == Argument::Key))
       return {-positionLimit, positionLimit};
     return wordRange;
   case Opcode::Param:

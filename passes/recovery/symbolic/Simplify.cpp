@@ -162,6 +162,11 @@ Expr resass::recovery::simplify(Terms &terms, Opcode op, unsigned width, ArrayRe
   case Opcode::SMax:
     return a == b ? a : nullptr;
   case Opcode::SLt:
+    // Two signs are tested at once.
+    if (a->is(Opcode::Const) && a->signedValue() == -1 && b->is(Opcode::Or) &&
+        !b->arg(1)->is(Opcode::Const))
+      return terms.both(terms.less(a, b->arg(0)), terms.less(a, b->arg(1)));
+    [[fallthrough]];
   case Opcode::ULt:
     return a == b ? terms.truth(false) : nullptr;
   case Opcode::Eq:

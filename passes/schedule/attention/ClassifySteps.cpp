@@ -2,7 +2,7 @@
 // This divides a loop's steps into at most 32 equal runs, and bounds those conditions over each
 // run, one run per lane:
 //
-//   a run in which every score is -inf      is skipped
+//   a run in which every key is hidden      is skipped
 //   a run in which no constant is selected  uses the function without its selects
 
 #include "mlir/IR/Matchers.h"
@@ -52,7 +52,8 @@ namespace {
 
 class StepClassifier {
 public:
-  StepClassifier(scf::ForOp loop, tile::MapOp map) : loop(loop), map(map), b(map.getLoc(), loop) {}
+  StepClassifier(scf::ForOp loop, tile::MapOp map, double hidden)
+      : loop(loop), map(map), hidden(hidden), b(map.getLoc(), loop) {}
 
   /// Whether the map has masks.
   bool findMasks();
@@ -70,6 +71,8 @@ private:
 
   scf::ForOp loop;
   tile::MapOp map;
+  /// The score of a key that doesn't count.
+  double hidden;
   ImplicitLocOpBuilder b;
   SmallVector<arith::SelectOp> masks;
 };
@@ -108,13 +111,13 @@ bool StepClassifier::findMasks() {
   return !masks.empty();
 }
 
-/// The mask that makes the map's result -inf, if any.
+/// The mask that hides keys, if any.
 arith::SelectOp StepClassifier::hidingMask() {
   auto select = map.getBody()->back().getOperand(0).getDefiningOp<arith::SelectOp>();
   if (!llvm::is_contained(masks, select))
     return {};
   Value filler = *unmaskedOutcome(select) ? select.getFalseValue() : select.getTrueValue();
-  return constantFloat(filler) == -INFINITY ? select : arith::SelectOp();
+  return constantFloat(filler) == hidden ? select : arith::SelectOp();
 }
 
 /// A bit for each run of `span` keys that passes `test`.
@@ -202,18 +205,21 @@ void StepClassifier::classify() {
 
 struct ClassifyStepsPass : schedule::impl::ClassifyStepsBase<ClassifyStepsPass> {
   void runOnOperation() override {
-    SmallVector<tile::MapOp> maps;
-    getOperation().walk([&](hopper::MaskOp mask) {
-      auto map = mask.getInput().getDefiningOp<tile::MapOp>();
-      // Every reader of the scores must be behind the window's mask.
-      auto isInBranch = [&](Operation *user) { return user->getParentOp() == mask->getParentOp(); };
-      if (map && isa<scf::IfOp>(mask->getParentOp()) && llvm::all_of(map->getUsers(), isInBranch))
-        maps.push_back(map);
-    });
-    auto loop = maps.size() == 1 ? dyn_cast<scf::ForOp>(maps.front()->getParentOp()) : nullptr;
+    SmallVector<hopper::MaskOp> masks;
+    getOperation().walk([&](hopper::MaskOp mask) { masks.push_back(mask); });
+    if (masks.size() != 1)
+      return;
+    hopper::MaskOp mask = masks.front();
+    auto map = mask.getInput().getDefiningOp<tile::MapOp>();
+    // Every reader of the scores must be behind the window's mask.
+    auto isInBranch = [&](Operation *user) { return user->getParentOp() == mask->getParentOp(); };
+    if (!map || !isa<scf::IfOp>(mask->getParentOp()) || !llvm::all_of(map->getUsers(), isInBranch))
+      return;
+    auto loop = dyn_cast<scf::ForOp>(map->getParentOp());
     if (!loop || !hopper::NonemptyMark::of(loop))
       return;
-    if (StepClassifier classifier(loop, maps.front()); classifier.findMasks())
+    if (StepClassifier classifier(loop, map, mask.getZero() ? 0 : -INFINITY);
+        classifier.findMasks())
       classifier.classify();
   }
 };

@@ -96,7 +96,9 @@ private:
     }
   }
 
-  static Value startOf(Value key) { return tileBehind(key).getDefiningOp<tile::IotaOp>().getStart(); }
+  static Value startOf(Value key) {
+    return tileBehind(key).getDefiningOp<tile::IotaOp>().getStart();
+  }
 
   /// Counted from those `bits` of the step's first key.
   Value keysAsFloats(Value key, int64_t bits) {

@@ -49,7 +49,7 @@ std::optional<HeadGroups> HeadGroups::find(tile::KernelOp kernel) {
     if (!keys && tile::axesOf(load.getType()).front() == tile::Axis::Key)
       keys = load.getView().getDefiningOp<tile::ViewOp>();
   });
-  if (!keys || kernel.getColumnAxis())
+  if (!keys || !tile::hasSoftmax(kernel))
     return std::nullopt;
   for (unsigned axis : tile::planeAxes(kernel)) {
     auto indices = llvm::filter_to_vector(keys.getIndices(),

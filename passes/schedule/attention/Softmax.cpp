@@ -24,7 +24,7 @@ Type schedule::weightType(tile::KernelOp kernel) {
 bool schedule::showsWeightErrors(tile::KernelOp kernel) {
   auto bits = [](Type type) { return cast<FloatType>(type).getFPMantissaWidth(); };
   Type weights = weightType(kernel);
-  return !kernel.getColumnAxis() && weights &&
+  return tile::hasSoftmax(kernel) && weights &&
          llvm::any_of(kernel.getOps<tile::StoreOp>(), [&](tile::StoreOp store) {
            RankedTensorType stored = store.getValue().getType();
            return stored.getRank() == 2 && isa<FloatType>(stored.getElementType()) &&

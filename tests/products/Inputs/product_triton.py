@@ -18,7 +18,9 @@ POINTEES = {"f16": "fp16", "f32": "fp32"}
 def specialize(kernel, settings):
     """The signature, the constants and the hints, from the arguments of a sample launch."""
     launch = Launch(settings, Shape(500, 500, 500, batch=2))
-    known = settings | {"SUM": tl.int32 if settings["type"] == "int8" else tl.dtype(settings["sums"])}
+    known = settings | {
+        "SUM": tl.int32 if settings["type"] == "int8" else tl.dtype(settings["sums"])
+    }
     signature, constants, hints = {}, {}, {}
     for index, name in enumerate(kernel.arg_names):
         number = launch.numbers.get(name)

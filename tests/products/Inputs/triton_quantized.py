@@ -98,7 +98,9 @@ def shifted(
         group = (step * BK + depth[:, None]) // GROUP if GROUP < BK else step // (GROUP // BK)
         scale = tl.load(scales + group * stride_sg + read * stride_sn)
         if ZEROS == "packed":
-            zero = (tl.load(zeros + group * stride_zg + read // 8 * stride_zn) >> (read % 8 * 4)) & 15
+            zero = (
+                tl.load(zeros + group * stride_zg + read // 8 * stride_zn) >> (read % 8 * 4)
+            ) & 15
             right = (codes - zero).to(left.dtype) * scale
         else:
             right = ((codes.to(tl.float32) - 8) * scale).to(left.dtype)

@@ -117,7 +117,7 @@ def negative_strides():
     return compare(Problem(*last, torch.zeros_like(q), Sizes(3, 4, 4, 300, 300)))
 
 
-def device_sizes_beyond_the_limit():
+def huge_device_sizes():
     """200 queries at the end of more than 2^25 keys, which begin at an offset above 2^24."""
     q, keys = random(1, 200, 1), random(1, 2**23 + 1024, 1)
     # Rows that overlap keep the tensor small.
@@ -196,4 +196,4 @@ def contexts_come_and_go():
 CHECKS = [in_place, over_keys, negative_strides, captures, package, address_query_cost]
 # A fault in one of these would spoil those after it.
 CHECKS += [graphs_under_resass_exec, memory_of_other_kinds, contexts_come_and_go, freed_keys]
-sys.exit(bool(run_checks([*CHECKS, device_sizes_beyond_the_limit])))
+sys.exit(bool(run_checks([*CHECKS, huge_device_sizes])))

@@ -44,14 +44,20 @@ def cached(q, k, v, out, logsum, sizes, scales):
 
 def save(name, kind, code, values):
     header = f"{{'descr': '<{kind}', 'fortran_order': False, 'shape': ({len(values)},)}}\n"
-    body = struct.pack(f"<H{len(header)}s{len(values)}{code}", len(header), header.encode(), *values)
+    body = struct.pack(
+        f"<H{len(header)}s{len(values)}{code}", len(header), header.encode(), *values
+    )
     Path(f"cases/{name}.npy").write_bytes(b"\x93NUMPY\x01\x00" + body)
     return {"file": f"{name}.npy"}
 
 
 def write_case(name, shared, ahead, scale, gap):
     def normal(rows, seed):
-        return {"type": "f16", "shape": rows * D.value, "generate": {"kind": "normal", "seed": seed}}
+        return {
+            "type": "f16",
+            "shape": rows * D.value,
+            "generate": {"kind": "normal", "seed": seed},
+        }
 
     values = [math.sin(i * i) for i in range((CACHED + KEYS.value) * D.value)]
     hole = slice(ANCHORS.value * D.value, RECENT * D.value)

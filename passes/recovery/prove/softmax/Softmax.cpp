@@ -1,5 +1,6 @@
 #include "passes/recovery/prove/softmax/Softmax.h"
 
+#include "passes/recovery/prove/scores/Reals.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 
 #include <bit>
@@ -7,52 +8,6 @@
 
 using namespace resass;
 using namespace resass::recovery;
-
-namespace {
-/// A float term as if nothing were rounded.
-using RealPoly = std::map<Monomial, double>;
-
-constexpr size_t maxRealParts = 64;
-} // namespace
-
-static RealPoly realSum(RealPoly a, const RealPoly &b) {
-  for (const auto &[monomial, coefficient] : b)
-    a[monomial] += coefficient;
-  std::erase_if(a, [](const auto &part) { return part.second == 0; });
-  return a;
-}
-
-static RealPoly realProduct(const RealPoly &a, const RealPoly &b) {
-  RealPoly product;
-  for (const auto &[x, xCoefficient] : a)
-    for (const auto &[y, yCoefficient] : b) {
-      Monomial both;
-      std::ranges::merge(x, y, std::back_inserter(both), ById());
-      product = realSum(std::move(product), {{both, xCoefficient * yCoefficient}});
-    }
-  return product;
-}
-
-static RealPoly realValue(Expr term) {
-  if (term->is(Opcode::Const))
-    return realSum({}, {{{}, std::bit_cast<float>(static_cast<uint32_t>(term->value))}});
-  RealPoly value;
-  if (!(term->uses & UsesArgument))
-    return {{{term}, 1}};
-  if (term->is(Opcode::FNeg))
-    value = realProduct(realValue(term->arg(0)), {{{}, -1}});
-  else if (term->is(Opcode::FAdd))
-    value = realSum(realValue(term->arg(0)), realValue(term->arg(1)));
-  else if (term->is(Opcode::FMul) || term->is(Opcode::FFma))
-    value = realProduct(realValue(term->arg(0)), realValue(term->arg(1)));
-  else
-    return {{{term}, 1}};
-  if (term->is(Opcode::FFma))
-    value = realSum(std::move(value), realValue(term->arg(2)));
-  return value.size() > maxRealParts ? RealPoly{{{term}, 1}} : value;
-}
-
-bool recovery::isSameReal(Expr a, Expr b) { return a == b || realValue(a) == realValue(b); }
 
 /// `function` when its comparisons with -inf see -inf for just these of its arguments.
 static Expr decideTests(Terms &terms, Expr function, Expr x, bool xIsInfinite, bool maxIsInfinite) {
@@ -115,20 +70,6 @@ static Expr flushingSubnormals(Terms &terms, Expr power) {
   return terms.make(Opcode::FApprox, 32, power->arg(0), power->value & ~subnormalBit);
 }
 
-/// Records the parameters among the factors of `scale`. Returns whether that makes it positive.
-static bool addScale(Expr scale, Softmax &softmax) {
-  if (scale->is(Opcode::FMul)) {
-    bool first = addScale(scale->arg(0), softmax);
-    return addScale(scale->arg(1), softmax) && first;
-  }
-  if (scale->is(Opcode::Param))
-    softmax.scales.insert(scale);
-  if (auto value = std::bit_cast<float>(static_cast<uint32_t>(scale->value));
-      scale->is(Opcode::Const) && (!std::isnormal(value) || value < 0))
-    declineAt(scale, "not-online-softmax", "A scale of the scores is not positive.");
-  return scale->is(Opcode::Param) || scale->is(Opcode::Const);
-}
-
 static Expr addGuard(Terms &terms, Expr function) {
   Expr max = terms.argument(Argument::Max);
   terms.origin = function->origin;
@@ -173,7 +114,7 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
     softmax.rescale = replace(terms, softmax.weight, terms.argument(Argument::Score),
                               terms.argument(Argument::OldMax));
   for (Expr factor : scale.begin()->first)
-    if (!addScale(factor, softmax)) {
+    if (!collectScales(factor, softmax.scales)) {
       for (Expr *function : {&softmax.weight, &softmax.rescale})
         *function = replace(terms, *function, factor, terms.constant(floatOne));
       softmax.lateScale =
@@ -183,7 +124,7 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
     if (step->shift && readExponential(terms, step->shift, Argument::OldMax, false).scale != scale)
       declineAt(step->shift, "not-online-softmax", "The exponents don't all have one scale.");
     for (Expr factor : step->scales)
-      addScale(factor, softmax);
+      collectScales(factor, softmax.scales);
   }
 }
 

@@ -19,8 +19,8 @@ struct Softmax {
   Expr weight = nullptr, rescale = nullptr;
   /// Parameters that scale the scores or exponents, and must be positive.
   std::set<Expr, ById> scales;
-  /// Null, or the exponents' other factors, whose sign no guard can see. They have left `weight` and
-  /// `rescale` for the scores, where any value will do.
+  /// Null, or the exponents' other factors, whose sign no guard can see. They have left `weight`
+  /// and `rescale` for the scores, where any value will do.
   Expr lateScale = nullptr;
   /// Whether the original gives NaN for a row whose first step is all masked.
   bool needsEarlyKey = false;
@@ -37,8 +37,5 @@ Expr ofScaledMaximum(Terms &terms, Expr function, Expr lateScale);
 
 /// Whether `term` is `maximum`, with a finite number in place of -inf.
 bool standsForMaximum(Terms &terms, Expr term, Expr maximum);
-
-/// Whether two functions differ at most in which multiplications are fused, or in adding zero.
-bool isSameReal(Expr a, Expr b);
 
 } // namespace resass::recovery

@@ -1,24 +1,13 @@
 #include "passes/recovery/prove/softmax/Step.h"
 
+#include "passes/recovery/prove/scores/ScoreLoop.h"
 #include "passes/recovery/prove/softmax/Powers.h"
-#include "passes/recovery/prove/softmax/Scores.h"
 #include "passes/recovery/prove/softmax/WeightMask.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 
 using namespace resass;
 using namespace resass::recovery;
 using llvm::ArrayRef;
-
-const Tile &recovery::firstLoad(const Tile &factor) {
-  auto isMatrix = [](const Tile *tile) {
-    return tile->is(Tile::Kind::Load) && tile->placement.width > 1;
-  };
-  const auto *found = llvm::find_if(factor.inputs, isMatrix);
-  if (!isMatrix(&factor) && (!factor.is(Tile::Kind::Map) || found == factor.inputs.end()))
-    declineAt(factor.terms.at(0, 0), "irregular-element",
-              "An element of a factor is not read from global memory.");
-  return *(isMatrix(&factor) ? &factor : *found);
-}
 
 namespace {
 
@@ -37,8 +26,14 @@ public:
     Matrix scores = readMaximum(product);
     WeightMask mask(terms, step.weights, scores);
     step.floor = mask.finiteValue();
-    matchScores(algebra, solver, product.terms, respell(scores, mask, product.terms, product.start),
-                step);
+    Matrix plain = scores;
+    for (Expr &score : plain.elements)
+      score = mask.withInfinity(score);
+    addStartsLate(terms, plain, product.terms, product.start);
+    matchScores(algebra, solver, cornerOf(product), ScoreInput{&product.terms, Argument::Product},
+                plain, minusInfinity, step);
+    step.witnesses[ScoreFunction] = step.scoreWitnesses;
+    step.witnesses[Masking] = step.maskWitnesses;
     if (step.divisor && !step.factor.empty())
       takeSumsFromFactors();
     readFunctions(scores, mask);
@@ -155,16 +150,9 @@ private:
 
   void readFactors(const Tile &product) {
     step.witnesses[ScoreProduct] = product.witnesses;
-    for (auto [dot, start] : llvm::zip(product.terms.elements, product.start.elements))
-      if (dot && (start->uses & (UsesData | UsesUndefined) || dot->variant<Element>() != step.type))
-        declineAt(dot, "irregular-product", "A score starts from tensor data.");
+    checkScoreProduct(product, step.type);
     step.queries = product.inputs[0];
     step.keys = product.inputs[1];
-    for (const Tile *factor : product.inputs)
-      for (const Tile *load : factor->inputs.empty() ? ArrayRef(factor) : ArrayRef(factor->inputs))
-        if (!load->placement.padsWithZeros)
-          declineAt(load->placement.source, "irregular-condition",
-                    "Features that are not read enter the scores without being cleared.");
   }
 
   /// Gives the scores. Besides them, a maximum takes only the last one.
@@ -191,21 +179,6 @@ private:
         if (!dot && weight != blank)
           declineAt(weight, "irregular-element", "A weight doesn't depend on a score of its own.");
       }
-    }
-    return scores;
-  }
-
-  /// The scores with -inf for hidden keys, and with what a product starts from added after it.
-  Matrix respell(Matrix scores, const WeightMask &mask, const Matrix &products,
-                 const Matrix &starts) {
-    bool adds = llvm::any_of(starts.elements, [](Expr e) { return e && !e->isConst(0); });
-    for (auto [score, product, start] :
-         llvm::zip(scores.elements, products.elements, starts.elements)) {
-      score = mask.withInfinity(score);
-      if (!adds || !product)
-        continue;
-      terms.origin = product->origin;
-      score = replace(terms, score, product, terms.binary(Opcode::FAdd, product, start));
     }
     return scores;
   }

@@ -7,6 +7,7 @@
 // accumulators may be kept divided by the sum: O' = (a l / l') O + narrow(P / l') V.
 #pragma once
 
+#include "passes/recovery/prove/scores/Scores.h"
 #include "passes/recovery/raise/Raiser.h"
 
 namespace resass::recovery {
@@ -14,7 +15,7 @@ namespace resass::recovery {
 enum Role : uint8_t {
   Preparing,
   ScoreProduct,
-  Scoring,
+  ScoreFunction,
   Masking,
   Maximum,
   Weighting,
@@ -26,7 +27,8 @@ enum Role : uint8_t {
   RoleCount
 };
 
-struct Step {
+/// Its score function is over Argument::Product.
+struct Step : Scoring {
   /// Declines unless `output` is the product in which a step ends.
   Step(Algebra &algebra, Solver &solver, Raiser &raiser, const Tile &output);
 
@@ -39,18 +41,10 @@ struct Step {
   /// A number that the maximum takes besides the scores and the last maximum, or null.
   Expr least = nullptr;
   Element type;
-  /// Over Argument::Product, and over Row and Key relative to the tile. It holds the part of the
-  /// mask that is not a set of bounds.
-  Expr score = nullptr;
-  Area mask;
-  /// Whether `score` has conditions or other integer code, and whether any score can be -inf.
-  bool hasPattern = false, hides = false;
   /// Whether the weights of hidden keys are set to zero rather than computed.
   bool zeroesHidden = false;
   /// If so, a finite score that those keys may have in the maximum. `score` has -inf in its place.
   Expr floor = nullptr;
-  /// Factors that must be positive, because maxima or -inf are multiplied by them.
-  std::set<Expr, ById> scales;
   /// Over Argument::Score and Max, and over OldMax and Max. No rescale in the first step.
   Expr weight = nullptr, rescale = nullptr;
   /// Like the rescale, if the weights have a shift. Their function then calls its start Max.
@@ -71,8 +65,5 @@ struct Step {
 inline Expr wholeSum(Expr sum) {
   return sum->is(Opcode::List) && sum->count == 1 ? sum->arg(0) : sum;
 }
-
-/// The first load that a factor is made of.
-const Tile &firstLoad(const Tile &factor);
 
 } // namespace resass::recovery

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "passes/recovery/prove/Window.h"
+#include "passes/recovery/prove/scores/Scores.h"
 
 namespace resass::recovery {
 
 class ScoreChooser : public WindowFinder {
 public:
-  using WindowFinder::WindowFinder;
+  /// A key that doesn't count has the score `hidden`.
+  ScoreChooser(const Frame &frame, uint32_t hidden) : WindowFinder(frame), hidden(hidden) {}
 
   struct Choice {
     Interval window;
@@ -24,6 +26,8 @@ private:
   bool isSameOnEachKey(const Segment &segment, Expr function);
   bool isSameWhen(Expr given, Expr a, Expr b);
   Expr decide(Expr given, Expr function);
+
+  uint32_t hidden;
 };
 
 } // namespace resass::recovery

@@ -1,4 +1,4 @@
-#include "passes/recovery/prove/softmax/Stepping.h"
+#include "passes/recovery/prove/scores/Stepping.h"
 
 #include "dialects/tile/Axis.h"
 

@@ -1,42 +1,52 @@
-#include "passes/recovery/prove/softmax/Scores.h"
+#include "passes/recovery/prove/scores/Scores.h"
 
-#include "passes/recovery/raise/Pattern.h"
+#include "passes/recovery/raise/Hidden.h"
+#include "passes/recovery/raise/Raiser.h"
 #include "passes/recovery/raise/Spelling.h"
 #include "passes/recovery/symbolic/Normal.h"
 #include "support/Error.h"
 
+#include <bit>
+#include <cmath>
+
 using namespace resass;
 using namespace resass::recovery;
+using llvm::ArrayRef;
 
 namespace {
 
-/// `visible ? value : -inf`
+/// `visible ? value : hidden`
 struct Masked {
   Expr visible, value;
 };
 
 class ScoreMatcher {
 public:
-  ScoreMatcher(Algebra &algebra, Solver &solver, Step &step)
+  ScoreMatcher(Algebra &algebra, Solver &solver, const Corner &corner, ArrayRef<ScoreInput> inputs,
+               Scoring &step)
       : algebra(algebra), terms(algebra.terms), solver(solver), step(step),
-        always(terms.truth(true)), corner{rowNumber(firstLoad(*step.queries).placement),
-                                          rowNumber(firstLoad(*step.keys).placement)} {}
+        always(terms.truth(true)), corner(corner), inputs(inputs) {}
 
-  void match(const Matrix &products, const Matrix &scores) {
+  void match(const Matrix &scores, uint32_t hidden) {
     Function function(algebra, "the scores");
-    size_t specimen = llvm::find_if(products.elements, std::identity()) - products.elements.begin();
-    std::vector<Expr> sources;
+    ArrayRef<Expr> products = inputs.front().uses->elements;
+    size_t specimen = llvm::find_if(products, std::identity()) - products.begin();
+    for (const ScoreInput &input : inputs.drop_front())
+      opaque.insert_range(llvm::make_filter_range(input.uses->elements, std::identity()));
+    std::vector<size_t> sources;
     Matrix visible{{}, scores.width}, values{{}, scores.width};
-    for (auto [product, score] : llvm::zip(products.elements, scores.elements)) {
-      Masked parts = separate(score);
+    for (auto [place, score] : llvm::enumerate(scores.elements)) {
+      Masked parts = separate(score, hidden);
       visible.elements.push_back(parts.visible);
-      // Any value will do behind a constant -inf.
-      sources.push_back(product ? product : products.elements[specimen]);
-      values.elements.push_back(product ? parts.value : separate(scores.elements[specimen]).value);
-      function.add(values.elements.back(), {{sources.back(), Argument::Product}});
+      // Any value will do for a key that is always hidden.
+      size_t source =
+          sources.emplace_back(products[place] || !parts.visible->isConst(0) ? place : specimen);
+      values.elements.push_back(source == place ? parts.value
+                                                : separate(scores.elements[source], hidden).value);
+      function.add(values.elements.back(), inputsAt(source));
       step.hides |= parts.visible != always;
     }
-    step.witnesses[Scoring] = function.witnesses;
+    step.scoreWitnesses = function.witnesses;
     // The direct fits are cheap, and when all fails they name the odd element best.
     try {
       step.score = function.finish(scores.width);
@@ -55,19 +65,27 @@ public:
       if (!condition)
         throw;
       terms.origin = condition->origin;
-      step.score = terms.select(takeBounds(condition), step.score, terms.constant(minusInfinity));
+      step.score = terms.select(takeBounds(condition), step.score,
+                                terms.constant(hidden, step.score->width));
       step.hasPattern = true;
     }
   }
 
 private:
+  llvm::SmallVector<Function::Input, 4> inputsAt(size_t place) const {
+    return llvm::map_to_vector<4>(inputs, [&](const ScoreInput &input) {
+      return Function::Input{input.uses->elements[place], input.name};
+    });
+  }
+
   /// Sets the step's score function, for elements that the compiler has spelled in several ways.
-  bool fitRespelled(Matrix &values, llvm::ArrayRef<Expr> products) {
+  bool fitRespelled(Matrix &values, ArrayRef<size_t> sources) {
     Rewriter unfuse = unfusing(terms), findQuotients = findingQuotients(algebra);
     Function function(algebra, "the scores");
     bool wasFused = false;
-    for (auto [value, product] : llvm::zip(values.elements, products)) {
-      value = replace(terms, value, product, terms.argument(Argument::Product));
+    for (auto [value, source] : llvm::zip(values.elements, sources)) {
+      for (auto [input, name] : inputsAt(source))
+        value = input ? replace(terms, value, input, terms.argument(name, input->width)) : value;
       value = findQuotients(value->uses & (UsesData | UsesUndefined) ? prune(terms, value) : value);
       wasFused |= unfuse(value) != value;
       value = unfuse(value);
@@ -97,12 +115,12 @@ private:
     return rewrite(function);
   }
 
-  Masked separateSelect(Expr select) {
+  Masked separateSelect(Expr select, uint32_t hidden) {
     Expr condition = select->arg(0);
-    Masked a = separate(select->arg(1)), b = separate(select->arg(2));
+    Masked a = separate(select->arg(1), hidden), b = separate(select->arg(2), hidden);
     if (a.visible == always && b.visible == always)
       return {always, select};
-    step.witnesses[Masking].insert({select->origin, condition->origin});
+    step.maskWitnesses.insert({select->origin, condition->origin});
     terms.origin = condition->origin;
     Expr visible = terms.select(condition, a.visible, b.visible);
     if (a.visible->isConst(0) || b.visible->isConst(0))
@@ -110,31 +128,29 @@ private:
     return {visible, terms.remake(select, {condition, a.value, b.value})};
   }
 
-  /// -inf may be selected, added, or scaled by a positive number.
-  Masked separate(Expr score) {
-    if (score->isConst(minusInfinity))
-      return {terms.truth(false), terms.constant(0)};
-    if (score->is(Opcode::Select) && !(score->arg(0)->uses & UsesData))
-      return separateSelect(score);
-    if (!score->is(Opcode::FAdd) && !score->is(Opcode::FMul) && !score->is(Opcode::FFma))
+  Masked separate(Expr score, uint32_t hidden) {
+    if (score->isConst(hidden))
+      return {terms.truth(false), terms.constant(0, score->width)};
+    if (opaque.contains(score) || score->is(Opcode::Dot) || score->args().empty())
       return {always, score};
-    if (auto known = separated.find(score); known != separated.end())
+    if (score->is(Opcode::Select) && !(score->arg(0)->uses & UsesData))
+      return separateSelect(score, hidden);
+    if (auto known = separated.find({score, hidden}); known != separated.end())
       return known->second;
     Expr visible = always;
     llvm::SmallVector<Expr, 3> args(score->args());
     for (auto [i, arg] : llvm::enumerate(args)) {
-      bool isFactor = !score->is(Opcode::FAdd) && i < 2;
-      if (isFactor && (!(arg->uses & UsesData) || args[1 - i]->uses & (UsesData | UsesIteration)))
-        continue;
-      Masked part = separate(arg);
+      std::optional<uint32_t> own = hidingOperand(score, i, hidden);
+      Masked part = own ? separate(arg, *own) : Masked{always, arg};
       if (part.visible == always)
         continue;
-      if (isFactor)
+      if (hidden && isScaled(score) && i < 2)
         step.scales.insert(args[1 - i]);
       visible = terms.both(visible, part.visible);
       arg = part.value;
     }
-    return separated[score] = {visible, terms.remake(score, args)};
+    return separated[{score, hidden}] = {visible,
+                                         visible == always ? score : terms.remake(score, args)};
   }
 
   /// Moves to the step's mask the bounds on the key that `condition` implies, and gives the rest.
@@ -164,15 +180,45 @@ private:
   Algebra &algebra;
   Terms &terms;
   Solver &solver;
-  Step &step;
+  Scoring &step;
   Expr always;
-  Corner corner;
-  llvm::DenseMap<Expr, Masked> separated;
+  const Corner &corner;
+  ArrayRef<ScoreInput> inputs;
+  /// A read may be zero or -inf where it isn't made. That is no mask.
+  llvm::DenseSet<Expr> opaque;
+  llvm::DenseMap<std::pair<Expr, uint32_t>, Masked> separated;
 };
 
 } // namespace
 
-void recovery::matchScores(Algebra &algebra, Solver &solver, const Matrix &products,
-                           const Matrix &scores, Step &step) {
-  ScoreMatcher(algebra, solver, step).match(products, scores);
+void recovery::matchScores(Algebra &algebra, Solver &solver, const Corner &corner,
+                           ArrayRef<ScoreInput> inputs, const Matrix &scores, uint32_t hidden,
+                           Scoring &found) {
+  ScoreMatcher(algebra, solver, corner, inputs, found).match(scores, hidden);
+}
+
+void recovery::addStartsLate(Terms &terms, Matrix &scores, const Matrix &products,
+                             const Matrix &starts) {
+  if (llvm::none_of(starts.elements, [](Expr start) { return start && !start->isConst(0); }))
+    return;
+  for (auto [score, product, start] :
+       llvm::zip(scores.elements, products.elements, starts.elements)) {
+    if (!product)
+      continue;
+    terms.origin = product->origin;
+    score = replace(terms, score, product, terms.binary(Opcode::FAdd, product, start));
+  }
+}
+
+bool recovery::collectScales(Expr scale, std::set<Expr, ById> &scales) {
+  if (scale->is(Opcode::FMul)) {
+    bool first = collectScales(scale->arg(0), scales);
+    return collectScales(scale->arg(1), scales) && first;
+  }
+  if (scale->is(Opcode::Param))
+    scales.insert(scale);
+  if (auto value = std::bit_cast<float>(static_cast<uint32_t>(scale->value));
+      scale->is(Opcode::Const) && (!std::isnormal(value) || value < 0))
+    declineAt(scale, "not-online-softmax", "A scale of the scores is not positive.");
+  return scale->is(Opcode::Param) || scale->is(Opcode::Const);
 }

@@ -1,6 +1,6 @@
-#include "passes/recovery/prove/softmax/ScoreChoice.h"
+#include "passes/recovery/prove/scores/ScoreChoice.h"
 
-#include "passes/recovery/prove/softmax/Softmax.h"
+#include "passes/recovery/prove/scores/Reals.h"
 #include "passes/recovery/raise/Spelling.h"
 #include "passes/recovery/symbolic/Normal.h"
 #include "support/Error.h"
@@ -62,7 +62,8 @@ ScoreChooser::Choice ScoreChooser::findInParts(ArrayRef<Coverage> coverages) {
   for (const Coverage &coverage : coverages)
     for (const Segment &segment : coverage.segments)
       loops.insert(segment.code);
-  Expr lowest = terms.constant(minusInfinity), far = terms.constant(INT32_MAX);
+  Expr lowest = terms.constant(hidden, coverages.front().segments.front().score->width);
+  Expr far = terms.constant(INT32_MAX);
   Interval all = {far, terms.constant(0)};
   std::vector<Interval> parts;
   Expr covered = terms.truth(false), visible = covered, score = nullptr;

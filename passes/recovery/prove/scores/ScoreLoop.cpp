@@ -1,0 +1,209 @@
+#include "passes/recovery/prove/scores/ScoreLoop.h"
+
+#include "passes/recovery/symbolic/Normal.h"
+
+using namespace resass;
+using namespace resass::recovery;
+using llvm::ArrayRef;
+
+const Tile &recovery::firstLoad(const Tile &factor) {
+  auto isMatrix = [](const Tile *tile) {
+    return tile->is(Tile::Kind::Load) && tile->placement.width > 1;
+  };
+  const auto *found = llvm::find_if(factor.inputs, isMatrix);
+  if (!isMatrix(&factor) && (!factor.is(Tile::Kind::Map) || found == factor.inputs.end()))
+    declineAt(factor.terms.at(0, 0), "irregular-element",
+              "An element of a factor is not read from global memory.");
+  return *(isMatrix(&factor) ? &factor : *found);
+}
+
+/// The number of a factor's first row, which in memory may be a column.
+static Poly firstLineOf(const Tile &factor) {
+  const Tile &load = firstLoad(factor);
+  const Placement &placement = load.placement;
+  return rowNumber({.origin = placement.origin,
+                    .stride = load.isTransposed ? Poly(placement.bytes) : placement.stride});
+}
+
+Corner recovery::cornerOf(const Tile &product) {
+  return {firstLineOf(*product.inputs[0]), firstLineOf(*product.inputs[1])};
+}
+
+void recovery::checkScoreProduct(const Tile &product, Element type) {
+  for (auto [dot, start] : llvm::zip(product.terms.elements, product.start.elements))
+    if (dot && (start->uses & (UsesData | UsesUndefined) || dot->variant<Element>() != type))
+      declineAt(dot, "irregular-product", "A score starts from tensor data.");
+  for (const Tile *factor : product.inputs)
+    for (const Tile *load : factor->inputs.empty() ? ArrayRef(factor) : ArrayRef(factor->inputs))
+      if (!load->placement.padsWithZeros)
+        declineAt(load->placement.source, "irregular-condition",
+                  "Features that are not read enter the scores without being cleared.");
+}
+
+ScoreLoop::ScoreLoop(Raised &raised, uint32_t hidden)
+    : algebra(raised.algebra), terms(algebra.terms), solver(raised.solver), raiser(raised.raiser),
+      traces(raised.traces),
+      frame(algebra, solver, raised.grid, traces.front().stores.front().placement,
+            {Axis::Row, Axis::Feature},
+            {raised.grid.axisOfRows(traces.front().stores.front().placement), nullptr}),
+      outputs(frame, traces), formulas(frame, raiser, outputs.extents), chooser(frame, hidden) {}
+
+Use ScoreLoop::useOn(const Trace &trace, Roles roles,
+                     llvm::function_ref<Argument(const Tile &)> nameOf) {
+  return {roles, terms.both(trace.condition, outputs.isStored()), nameOf};
+}
+
+/// Where keys count from is a free choice: rows that the view skips, such as padding, are told from
+/// positions by not being whole tiles.
+Poly ScoreLoop::firstKeyOf(const Tile &keys) {
+  const Placement &placement = firstLoad(keys).placement;
+  Poly number = firstLineOf(keys);
+  auto choosesPlane = [](Expr atom) { return atom->is(Opcode::BlockId) || atom->uses & UsesFloat; };
+  Expr pointer = pointerOf(placement.origin);
+  auto [offset, isNew] = keyOffsets.try_emplace(pointer ? pointer : terms.constant(0));
+  for (const Poly::Part &part : number.parts())
+    if (isNew && !(part.monomial.uses() & (frame[Axis::Row].first.uses() | UsesIteration)) &&
+        (part.coefficient % keys.terms.rows() || llvm::any_of(part.monomial, choosesPlane)))
+      offset->second += Poly(part.monomial, part.coefficient);
+  return number - offset->second;
+}
+
+Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &factor,
+                           const Segment &segment, Expr known, Witnesses &witnesses) {
+  static constexpr std::array names = {"the keys", "the values", "the queries"};
+  static constexpr std::array<Roles, 3> roles = {
+      {{Axis::Key, Axis::Feature}, {Axis::Feature, Axis::Key}, {Axis::Row, Axis::Feature}}};
+  const Tile &load = firstLoad(factor);
+  if (operand == Queries ? load.isTransposed : &load != &factor)
+    declineAt(load.placement.source, "irregular-element",
+              std::string("The features of ") + names[operand] +
+                  " are not read as they are, from one row.");
+  Use use = useOn(trace, roles[operand], Formulas::refuse);
+  use.firstKey = operand == Queries ? 0 : segment.anyStart;
+  use.onKeyRead = [](const Tile &, Argument, const Poly &) {};
+  Expr own = formulas.of(factor, use, names[operand], witnesses);
+  if (known && own != known)
+    declineAt(load.placement.source, "irregular-address",
+              std::string("One step reads ") + names[operand] +
+                  " from another tensor or position than the rest.");
+  frame.requireIndependent(own->uses, own, "irregular-element",
+                           "What is done to the queries depends on the tile or the step.");
+  if (operand == Values && (load.isTransposed ? loadOf(own).view.columns : nullptr) !=
+                               outputs.all.front().reference.view.columns)
+    declineAt(load.placement.source, "irregular-condition",
+              "Other features of the values are read than are stored.");
+  return own;
+}
+
+KeyRead ScoreLoop::keyReadOf(const Tile &load, unsigned keyDimension) {
+  const Placement &placement = load.placement;
+  return {
+      (load.isTransposed == (keyDimension == 1) ? placement.rowSide : placement.columnSide).area,
+      placement.zeroOutside, placement.source};
+}
+
+void ScoreLoop::limitKeys(Reference &load, Expr limit) {
+  (load.axes.front() == Axis::Key ? load.view.rows : load.view.columns) = limit;
+  if (load.axes.front() != Axis::Feature)
+    return;
+  // The copy engine cuts a row only between vectors.
+  Expr isWhole = terms.truth(program.parts.empty());
+  for (Expr edge : {program.first, program.end, limit})
+    isWhole = edge ? terms.both(isWhole, algebra.whenMultiple(edge, 8)) : isWhole;
+  if (isWhole->isConst(0))
+    throw Decline(
+        "irregular-condition",
+        "A tensor has its keys next to each other, and a row's keys may end within 16 bytes.",
+        *load.witnesses.begin());
+  areVectorsWhole = terms.both(areVectorsWhole, isWhole);
+}
+
+/// The first matrix that it reads.
+Reference &ScoreLoop::loadOf(Expr factor) {
+  Reference *load = nullptr;
+  walk(factor, [&](Expr part) {
+    load = part->is(Opcode::Argument) ? formulas.loadNamed(static_cast<Argument>(part->value))
+                                      : nullptr;
+    return load && load->axes.size() == 2 ? Visit::Stop : Visit::Descend;
+  });
+  return *load;
+}
+
+Expr ScoreLoop::placed(const Scoring &scoring, const Segment &segment) {
+  Expr own = frame.absolute(scoring.score, {Axis::Row, Axis::Key}, segment.anyStart);
+  return scoring.hasPattern ? Normalizer(algebra)(own) : own;
+}
+
+Expr ScoreLoop::scoreOf(Expr own, const Segment &segment, Expr given) {
+  if (!(own->uses & UsesIteration))
+    return own;
+  if (segment.iteration)
+    given = terms.both(given, terms.less(segment.iteration, segment.count));
+  own = Normalizer(algebra)(Rewriter(terms, [&](Expr part) -> Expr {
+    if (!(part->uses & UsesIteration))
+      return part;
+    return part->width == 1 ? solver.decide(given, segment.settle(part)) : nullptr;
+  })(own));
+  own = withKeyForIteration(own, segment);
+  if (own->uses & UsesIteration)
+    declineAt(own, "irregular-element", "One step computes its scores unlike the rest.");
+  return own;
+}
+
+/// What a step computes once for all its keys depends on the iteration, which a key tells too.
+Expr ScoreLoop::withKeyForIteration(Expr function, const Segment &segment) {
+  Expr iteration = findFirst(function, Opcode::Iteration);
+  int64_t stride = iteration ? segment.anyStart.coefficient({iteration}) : 0;
+  if (stride < segment.size)
+    return function;
+  Poly first = segment.anyStart - Poly({iteration}, stride);
+  Expr passed = algebra.toTerm(Poly::atom(terms.argument(Argument::Key)) - first);
+  return replace(terms, function, iteration,
+                 terms.binary(Opcode::SDiv, passed, terms.constant(stride)));
+}
+
+const Node *ScoreLoop::addFactor(std::deque<Node> &nodes, Expr factor, Element type,
+                                 const Witnesses &witnesses) {
+  const Reference &load = loadOf(factor);
+  return formulas.addMap(nodes,
+                         {Node::Kind::Map, load.axes, type, load.features, {}, witnesses, factor},
+                         [](Argument) -> const Node * { return nullptr; });
+}
+
+Expr ScoreLoop::readingWithinWindow(Expr function) {
+  Expr row = terms.argument(Argument::Row), key = terms.argument(Argument::Key);
+  uint16_t varying = UsesArgument | frame[Axis::Row].first.uses();
+  Rewriter rewrite(terms, [&](Expr part) -> Expr {
+    if (!(part->uses & UsesLoad))
+      return part;
+    if (!part->is(Opcode::Load) || !(part->uses & varying))
+      return nullptr;
+    Expr seen =
+        terms.both(terms.negation(terms.less(key, program.first)),
+                   terms.both(terms.less(key, program.end), terms.less(row, outputs.extents[0])));
+    return terms.remake(part, {rewrite(part->arg(0)), terms.both(seen, rewrite(part->arg(1)))});
+  });
+  return rewrite(function);
+}
+
+void ScoreLoop::describeConditions(const std::set<Expr, ById> &scales,
+                                   TileProgram::Condition proved) {
+  // A masked score is -inf, and must stay so when it is scaled.
+  constexpr int64_t leastNormal = 0x00800000, greatestFinite = 0x7f7fffff;
+  for (Expr scale : scales) {
+    std::string offset = std::to_string(scale->value);
+    program.guards.push_back(
+        {"scale-" + offset,
+         "the fp32 parameter at offset " + offset + ", a scale, is positive and finite",
+         terms.inRange(scale, leastNormal, greatestFinite)});
+  }
+  if (!areVectorsWhole->isConst(1))
+    program.guards.push_back({"whole-vectors",
+                              "the keys that lie next to each other end after whole vectors",
+                              areVectorsWhole});
+  program.derived = {
+      std::move(proved),
+      {"window", "on every path, a row sees each key of its window once and no other"}};
+  program.assumed.push_back(
+      {"finite-inputs", "the values that the original multiplies are finite"});
+}
