@@ -63,7 +63,7 @@ struct StageLayout {
 };
 
 inline bool isListOfWords(mlir::RankedTensorType type) {
-  return type.getRank() == 1 && type.getElementType().isInteger(32);
+  return type.getRank() == 1 && type.getElementTypeBitWidth() == 32;
 }
 
 /// The words that a scalar takes in such a list.

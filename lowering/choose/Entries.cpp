@@ -31,6 +31,7 @@ public:
   std::vector<Plan> run();
 
 private:
+  Schedule withoutSoftmax(Schedule s) const;
   void chooseModels();
   Candidates candidatesLike(Candidate model, int keys, bool evenIfUnfit) const;
   Candidates packedCandidates(const Candidate &smallest, int keys) const;
@@ -48,6 +49,20 @@ private:
   std::vector<Plan> plans;
 };
 
+/// Such steps have little to do once, so short ones are as fast as any.
+Schedule Planner::withoutSoftmax(Schedule s) const {
+  s.keys = 64;
+  s.stages = 3;
+  s.rescaling = schedule::Rescaling::Skip;
+  if (footprint.scores > 1)
+    s.overlap = schedule::Overlap::Serial;
+  Schedule shared = s;
+  shared.blocks = shared.stages = 2;
+  shared.rowStages = 1;
+  s.blocks = s.rows == hopper::warpgroupRows && footprint.fits(shared) ? 2 : 1;
+  return s;
+}
+
 void Planner::chooseModels() {
   // The tuned entries were measured on a softmax.
   bool hasSoftmax = tile::hasSoftmax(kernel);
@@ -59,10 +74,10 @@ void Planner::chooseModels() {
   }
   if (models.empty())
     for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
-      Schedule usual{.rows = tileRows,
-                     .rescaling =
-                         hasSoftmax ? schedule::Rescaling::Lazy : schedule::Rescaling::Skip,
-                     .narrow = tileRows > usualRows};
+      Schedule usual{
+          .rows = tileRows, .rescaling = schedule::Rescaling::Lazy, .narrow = tileRows > usualRows};
+      if (!hasSoftmax)
+        usual = withoutSoftmax(usual);
       models.push_back({usual, footprint.estimateCosts(usual)});
     }
   llvm::stable_sort(models, [](const Candidate &a, const Candidate &b) {

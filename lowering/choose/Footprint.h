@@ -17,6 +17,8 @@ struct Footprint {
             bytes * tile::sizeOf(access.tile, tile::Axis::Feature);
       else if (access.has(tile::Axis::Key) && access.has(tile::Axis::Row))
         bytesPerScore += bytes;
+      else if (access.has(tile::Axis::Key))
+        bytesPerKey += bytes;
     });
     kernel.walk([&](tile::ContractOp product) {
       ++(tile::dimensionOf(product.getType(), tile::Axis::Key) ? scores : sums);
@@ -30,8 +32,8 @@ struct Footprint {
 
   bool fitsShared(const schedule::Schedule &s) const {
     constexpr int64_t forBarriers = 512;
-    return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) + s.stages * s.keys * bytesPerKey +
-               forBarriers <=
+    return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) +
+               s.stages * s.keys * (bytesPerKey + s.rows * bytesPerScore) + forBarriers <=
            hopper::sharedBytesOfEach(s.blocks);
   }
 
@@ -53,7 +55,8 @@ struct Footprint {
   Costs estimateCosts(const schedule::Schedule &s) const {
     // More warpgroups hide more of each other's latency.
     constexpr std::array<int64_t, 4> shares = {100, 143, 185, 260};
-    int64_t share = shares[s.rows / hopper::warpgroupRows - 1];
+    int64_t share =
+        shares[std::min<size_t>(s.blocks * s.rows / hopper::warpgroupRows, shares.size()) - 1];
     return {2000, share * (8 + headSize() / 16), share * s.keys * (headSize() + 32) / 2400};
   }
 

@@ -45,9 +45,9 @@ public:
       return {entryLike({.rows = *rows, .columns = 256})};
     plan = {entryLike({.rows = 64, .columns = 64, .blocks = 2}),
             entryLike({.rows = 64, .columns = 128, .blocks = 2})};
-    for (int columns : {hasFewRows ? 192 : 128, 256})
-      plan.push_back(entryLike(
-          {.rows = hasFewRows ? 64 : 128, .columns = columns, .blocks = hasFewRows ? 2 : 1}));
+    if (!hasFewRows)
+      plan.push_back(entryLike({.rows = 128, .columns = 128}));
+    plan.push_back(entryLike({.rows = hasFewRows ? 64 : 128, .columns = 256}));
     return plan;
   }
 
@@ -79,7 +79,7 @@ private:
     PlannedEntry entry;
     s.keys = keys;
     s.columns = std::min<int>(s.columns, int(llvm::bit_floor<uint64_t>(mostSums / products)));
-    for (; s.columns >= 32; s.columns = int(llvm::bit_floor<unsigned>(s.columns - 1))) {
+    for (; s.columns >= 32; s.columns /= 2) {
       int64_t fitting = (hopper::sharedBytesOfEach(s.blocks) - forBarriers) / stageBytes(s);
       s.stages = options.stages.value_or(std::clamp<int64_t>(fitting, 1, mostStages));
       entry.candidates.push_back({s, estimateCosts(s)});

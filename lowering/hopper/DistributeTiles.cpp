@@ -24,7 +24,7 @@ Registers Distributor::registersOf(Value value) {
   // Constants are made where they are used, as those outside the roles have no place of their own.
   if (auto number = value.getDefiningOp<arith::ConstantOp>())
     return {b.clone(*number)->getResult(0)};
-  return bound.at(value);
+  return inRuns.contains(value) ? fromRuns(bound.at(value)) : bound.at(value);
 }
 
 Registers Distributor::registersOf(ValueRange values) {

@@ -95,6 +95,8 @@ private:
   void swapAcross(mlir::Value &first, mlir::Value &second, int bit);
   void transposeQuad(llvm::MutableArrayRef<mlir::Value> words);
   void lower(tile::ScalarLoadOp op);
+  Registers loadRuns(tile::LoadOp op);
+  Registers fromRuns(Registers words);
   void lower(tile::LoadOp op);
   void storeVectors(tile::StoreOp op);
   void storeElements(tile::StoreOp op);
@@ -133,6 +135,7 @@ private:
   StageReader readerAt(mlir::Value stage, Integer row, Integer column);
   Registers readMatrices(mlir::Value stage);
   Registers readBytes(mlir::Value stage);
+  Registers readWords(mlir::Value stage);
   void lower(hopper::ReadOp op);
 
   // Bulk copies into a ring's stages: Copies.cpp
@@ -152,6 +155,8 @@ private:
   bool gathers();
   Integer gatheredRow();
   void copyPieces(hopper::GatherOp op, Integer stage, mlir::Value columns);
+  void copyMatrix(hopper::GatherOp op, Integer stage);
+  void copyWords(hopper::GatherOp op, Integer stage);
   void lower(hopper::LocateOp op);
   void lower(hopper::GatherOp op);
 
@@ -179,6 +184,8 @@ private:
   int64_t warpgroups;
   bool declined = false;
   llvm::DenseMap<mlir::Value, Registers> bound;
+  /// Tiles that are still as `loadRuns` gave them.
+  llvm::DenseSet<mlir::Value> inRuns;
   /// For each ring, a variable that counts the tiles that this thread has filled or taken.
   llvm::DenseMap<mlir::Operation *, mlir::Value> cursors;
   /// The thread's place in the block, and the address of dynamic shared memory.

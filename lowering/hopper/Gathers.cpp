@@ -1,4 +1,5 @@
-// Rows that are found through a table, and their copies into a ring's stages.
+// What the copy engine can't bring into a ring's stages: rows that are found through a table or end
+// anywhere, and vectors.
 //
 // Four neighbouring lanes copy the pieces of one row, so that they read whole sectors. Two warps
 // thus take 16 rows at a time, and each thread keeps its address for every such round.
@@ -16,6 +17,8 @@ static constexpr int64_t rowLanes = gatherLanes / hopper::gatheredRows;
 static constexpr int64_t pieceBytes = 16;
 
 Distributor::Line Distributor::lookUp(tile::ViewOp view, Integer row) {
+  if (!view.getLookup())
+    return {row.signExtend(), row < integerOf(view.getRows())};
   Block *body = view.getLookup().getDefiningOp<tile::LookupOp>().getBody();
   Registers absent = {Integer::constant(b, 0, 64), Integer::constant(b, 0, 1)};
   auto branch = b.create<scf::IfOp>(ValueRange(absent).getTypes(), row < integerOf(view.getRows()),
@@ -42,6 +45,10 @@ Integer Distributor::gatheredRow() {
 
 void Distributor::lower(hopper::LocateOp op) {
   auto view = op.getView().getDefiningOp<tile::ViewOp>();
+  if (!view.getType().isMatrix()) {
+    bound[op.getResult(0)] = {originOf(view)};
+    return;
+  }
   for (auto [round, result] : llvm::enumerate(op.getAddresses())) {
     Integer row = gatheredRow() + round * hopper::gatheredRows;
     Line line = lookUp(view, row + integerOf(op.getStart()));
@@ -79,17 +86,41 @@ void Distributor::copyPieces(hopper::GatherOp op, Integer stage, Value columns) 
   }
 }
 
+/// A vector of words, which may begin anywhere.
+void Distributor::copyWords(hopper::GatherOp op, Integer stage) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  int64_t words = ring.getType().getTile().getDimSize(0);
+  for (int64_t done = 0; done < words; done += gatherLanes) {
+    Integer own = Integer(b, warp) % 2 * hopper::warpThreads + lane + done;
+    Integer word = own + integerOf(op.getColumn());
+    when(own < words, [&] {
+      Assembly{.text = "cp.async.ca.shared.global [$0], [$1], 4, $2;",
+               .inputs = {own * 4 + stageAddress(ring, stage),
+                          word.signExtend() * 4 + integerOf(op.getAddresses().front()),
+                          word >= integerOf(op.getColumns())}}
+          .emit(b);
+    });
+  }
+}
+
+void Distributor::copyMatrix(hopper::GatherOp op, Integer stage) {
+  // A copy of a part of a piece takes many times the instructions.
+  Integer end = integerOf(op.getColumn()) + op.getRing().getType().getTile().getDimSize(1);
+  Value columns = op.getColumns() ? integerOf(op.getColumns()) : end;
+  when(end > columns, [&] { copyPieces(op, stage, columns); });
+  when((end > columns) ^ 1, [&] { copyPieces(op, stage, Value()); });
+}
+
 void Distributor::lower(hopper::GatherOp op) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
   when(Integer(b, warp) % warpgroupWarps >= warpgroupWarps - gatherLanes / hopper::warpThreads,
        [&] {
          Slot slot = waitUntilEmpty(ring);
          joinLanes();
-         // A copy of a part of a piece takes many times the instructions.
-         Integer end = integerOf(op.getColumn()) + ring.getType().getTile().getDimSize(1);
-         Value columns = op.getColumns() ? integerOf(op.getColumns()) : end;
-         when(end > columns, [&] { copyPieces(op, slot.stage, columns); });
-         when((end > columns) ^ 1, [&] { copyPieces(op, slot.stage, Value()); });
+         if (hopper::isListOfWords(ring.getType().getTile()))
+           copyWords(op, slot.stage);
+         else
+           copyMatrix(op, slot.stage);
          Assembly{.text = "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];",
                   .inputs = {barrierAddress(ring, slot.stage, Copied)}}
              .emit(b);

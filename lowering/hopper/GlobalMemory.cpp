@@ -7,6 +7,8 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
+static constexpr int64_t runColumns = 4 * hopper::quadColumns;
+
 /// One element of an access, from which a thread's others are at constant distances.
 struct Distributor::Corner {
   /// Along the tile's rows, and along its other axis.
@@ -85,10 +87,6 @@ Integer Distributor::takesVectors(const tile::Access &access) {
   for (Value stride : view.getStrides())
     bits = bits | integerOf(stride);
   Integer isAligned = (bits.truncate() & 15).equals(0);
-  if (access.axes.back() == tile::Axis::Key)
-    isAligned =
-        isAligned &
-        (integerOf(access.start(tile::Axis::Key).get()) & (hopper::quadColumns - 1)).equals(0);
   if (!view.getColumns())
     return isAligned;
   Integer columns = integerOf(view.getColumns());
@@ -177,37 +175,71 @@ void Distributor::lower(tile::ScalarLoadOp op) {
   bound[op] = {loadIf(operands[0], operands[1], operands[2])};
 }
 
-void Distributor::lower(tile::LoadOp op) {
+/// Each lane of a quad reads 8 of 32 adjacent elements of 16 bits, in each of its two rows.
+Registers Distributor::loadRuns(tile::LoadOp op) {
   tile::Access access(op);
-  Corner corner = cornerOf(access, threadRow(0), threadColumn());
-  SmallVector<ElementPlace> places = placesOf(op.getType());
-  auto load = [&](ElementPlace place, Type type) {
-    int64_t row = place.half * rowDistance();
-    return loadPredicated(b, corner.contains(row, place.offset), corner.address(row, place.offset),
-                          type);
+  Corner corner = cornerOf(access, threadRow(0), Integer(b, lane) % 4 * hopper::quadColumns);
+  auto loadWhole = [&](int64_t row, int64_t column) {
+    return Assembly{.text = "mov.b32 $0, 0;\nmov.b32 $1, 0;\nmov.b32 $2, 0;\nmov.b32 $3, 0;\n"
+                            "@$4 ld.global.v4.b32 {$0, $1, $2, $3}, [$5];",
+                    .inputs = {corner.contains(row, column), corner.address(row, column)},
+                    .results = SmallVector<Type>(4, b.getI32Type())}
+        .emit(b);
   };
-  auto loadElements = [&] {
-    bindElements(op, llvm::map_to_vector(places, [&](ElementPlace place) {
-                   return load(place, op.getType().getElementType());
-                 }));
-    return registersOf(op.getResult());
+  auto loadApart = [&](int64_t row, int64_t column) {
+    auto half = [&](int64_t at) {
+      Value bits =
+          loadPredicated(b, corner.contains(row, at), corner.address(row, at), b.getI16Type());
+      return Integer(b, bits).zeroExtend(32);
+    };
+    Registers words;
+    for (int64_t at = column; at < column + hopper::quadColumns; at += 2) {
+      Integer low = half(at);
+      words.push_back(low | (half(at + 1) << 16));
+    }
+    return words;
   };
-  if (!isPacked(op.getType()) || access.view.getType().hasWidth() || op.getRepeats() ||
-      access.axes.front() != tile::Axis::Row) {
-    loadElements();
-    return;
-  }
   auto branch = b.create<scf::IfOp>(registerTypes(op.getType()), takesVectors(access),
                                     /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(branch.thenBlock());
-  Registers pairs;
-  for (size_t i = 0; i < places.size(); i += 2)
-    pairs.push_back(load(places[i], b.getI32Type()));
-  b.create<scf::YieldOp>(pairs);
-  b.setInsertionPointToStart(branch.elseBlock());
-  b.create<scf::YieldOp>(loadElements());
-  bound[op] = llvm::to_vector_of<Value>(branch.getResults());
+  for (Block *side : {branch.thenBlock(), branch.elseBlock()}) {
+    b.setInsertionPointToStart(side);
+    Registers words;
+    for (int64_t column = 0; column < hopper::widthOf(access.tile); column += runColumns)
+      for (int64_t row : {int64_t{0}, rowDistance()})
+        llvm::append_range(words, side == branch.thenBlock() ? Registers(loadWhole(row, column))
+                                                             : loadApart(row, column));
+    b.create<scf::YieldOp>(words);
+  }
+  return llvm::to_vector_of<Value>(branch.getResults());
+}
+
+/// This waits for the loads, so it is left to their user.
+Registers Distributor::fromRuns(Registers words) {
+  Registers pairs(words.size());
+  for (size_t first = 0; first < words.size(); first += 4) {
+    transposeQuad(MutableArrayRef(words).slice(first, 4));
+    for (size_t group = 0; group < 4; ++group)
+      pairs[first / 8 * 8 + 2 * group + first / 4 % 2] = words[first + group];
+  }
+  return pairs;
+}
+
+void Distributor::lower(tile::LoadOp op) {
+  tile::Access access(op);
+  if (isPacked(access.tile) && !access.view.getType().hasWidth() && !op.getRepeats() &&
+      access.axes.front() == tile::Axis::Row && hopper::widthOf(access.tile) % runColumns == 0) {
+    bound[op] = loadRuns(op);
+    inRuns.insert(op);
+    return;
+  }
+  Corner corner = cornerOf(access, threadRow(0), threadColumn());
+  bindElements(op, llvm::map_to_vector(placesOf(access.tile), [&](ElementPlace place) {
+                 int64_t row = place.half * rowDistance();
+                 return loadPredicated(b, corner.contains(row, place.offset),
+                                       corner.address(row, place.offset),
+                                       access.tile.getElementType());
+               }));
 }
 
 void Distributor::storeElements(tile::StoreOp op) {

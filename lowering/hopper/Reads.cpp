@@ -82,7 +82,18 @@ Registers Distributor::readBytes(Value stage) {
   return words;
 }
 
+Registers Distributor::readWords(Value stage) {
+  RankedTensorType type = hopper::tileOf(stage);
+  Integer first = stageAddress(ringOf(stage), integerOf(stage)) + threadColumn() * 4;
+  return llvm::map_to_vector(placesOf(type), [&](ElementPlace place) -> Value {
+    return b.create<LLVM::LoadOp>(type.getElementType(), sharedPointer(first + 4 * place.offset),
+                                  place.offset % 2 ? 4 : 8);
+  });
+}
+
 void Distributor::lower(hopper::ReadOp op) {
+  if (hopper::isListOfWords(op.getType()))
+    return bindElements(op, readWords(op.getStage()));
   RankedTensorType held = hopper::tileOf(op.getStage()), type = op.getType();
   if (held == type && isPacked(type) && hopper::widthOf(type) % hopper::productDepth == 0) {
     bound[op] = readMatrices(op.getStage());

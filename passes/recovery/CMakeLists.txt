@@ -19,6 +19,7 @@ add_library(resass-symbolic STATIC
   prove/History.cpp
   prove/Outputs.cpp
   prove/Prove.cpp
+  prove/RangeGuards.cpp
   prove/Sums.cpp
   prove/Window.cpp
   prove/scores/Reals.cpp

@@ -31,8 +31,13 @@ static RankedTensorType storedTile(tile::LoadOp load) {
   return load.getType().clone(shape);
 }
 
+static bool isVectorOfKeys(tile::LoadOp load) {
+  return hopper::isListOfWords(load.getType()) && tile::Access(load).has(tile::Axis::Key) &&
+         !load.getRepeats() && !tile::Access(load).lookup();
+}
+
 /// Other loads, and all stores, go straight between registers and global memory.
-static bool isWorthStaging(tile::LoadOp load, bool hasColumns) {
+static bool isWorthStaging(tile::LoadOp load) {
   tile::Access access(load);
   bool isScattered =
       access.has(tile::Axis::Row) && load->getParentOfType<hopper::KernelOp>().getPacked();
@@ -41,15 +46,19 @@ static bool isWorthStaging(tile::LoadOp load, bool hasColumns) {
   constexpr int64_t mostPacked = 8;
   bool isNarrow =
       access.axes.back() == tile::Axis::Key && access.repeats(tile::Axis::Key) > mostPacked;
-  // A row's scores may end anywhere.
-  bool isOfScores = access.has(tile::Axis::Row) && access.has(tile::Axis::Key) && !hasColumns;
-  return !load->use_empty() && !isOfScores && !isScattered && !isLate && !isNarrow &&
-         hopper::StageLayout::exists(storedTile(load));
+  return !load->use_empty() && !isScattered && !isLate && !isNarrow &&
+         (hopper::StageLayout::exists(storedTile(load)) || isVectorOfKeys(load));
 }
 
 /// Rows that lie anywhere are copied by threads. Those of all steps are found once.
 static void startGather(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring) {
   tile::ViewOp view = tile::Access(load).view;
+  if (isVectorOfKeys(load)) {
+    auto found = b.create<hopper::LocateOp>(b.getI64Type(), view, Integer::constant(b, 0),
+                                            hopper::gatheredRows);
+    b.create<hopper::GatherOp>(ring, found.getResults(), load.getStart(), view.getRows());
+    return;
+  }
   int64_t rows = storedTile(load).getDimSize(0);
   SmallVector<Type> types(rows / hopper::gatheredRows, b.getI64Type());
   auto found = b.create<hopper::LocateOp>(types, view, load.getStart(), rows);
@@ -65,7 +74,8 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
   using Base::Base;
 
   /// Returns the stage, or the tile in registers, that takes the place of `load`.
-  FailureOr<Value> stageLoad(tile::LoadOp load, Operation *top, const std::string &name) {
+  FailureOr<Value> stageLoad(tile::LoadOp load, Operation *top, const std::string &name,
+                             bool hasColumns) {
     auto view = load.getView().getDefiningOp<tile::ViewOp>();
     if (!view.getRows())
       return emitDecline(view.getLoc(), "view-shape", "a factor's rows have no bound");
@@ -75,11 +85,14 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     // The blocks of a cluster write to each other's stages.
     bool isAlone = load->getParentOfType<hopper::KernelOp>().getCluster() == 1;
     Value map, pieces;
-    if (!view.getLookup()) {
+    // A step's scores may end within a vector.
+    bool isOfScores = isVectorOfKeys(load) || (!hasColumns && !tile::dimensionOf(tile, tile::Axis::Feature));
+    if (!view.getLookup() && !isOfScores) {
       map = createTensorMap(b, view, tile, name);
       pieces = isAlone ? mapOfPieces(b, map) : Value();
     } else if (isAlone && tile.getDimSize(0) % hopper::gatheredRows == 0) {
-      guardAlignment(b, view, name);
+      if (view.getType().isMatrix())
+        guardAlignment(b, view, name);
     } else {
       return emitDecline(view.getLoc(), "tile-shape",
                          "rows are gathered by single blocks, in multiples of 16");
@@ -132,9 +145,10 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     });
     IRMapping staged;
     for (auto [index, load] : llvm::enumerate(loads)) {
-      if (!isWorthStaging(load, hasColumns))
+      if (!isWorthStaging(load))
         continue;
-      FailureOr<Value> stage = stageLoad(load, topOf(load), "input" + std::to_string(index));
+      FailureOr<Value> stage =
+          stageLoad(load, topOf(load), "input" + std::to_string(index), hasColumns);
       if (failed(stage))
         return failure();
       staged.map(load.getResult(), *stage);

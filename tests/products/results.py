@@ -28,6 +28,7 @@ class Standard:
             self.rounding = runtime.row_rounding(element, largest(rows), output.shape[-1])
             # Weights are rounded to the operands' type, whatever the output's is.
             coarsest = "bf16" if self.settings["type"] == "bf16" else element
+            coarsest = "bf16" if self.settings.get("sums") == "fp16" else coarsest
             self.plausible = rows.norm().item() * runtime.plausible_error(coarsest)
 
     def distance(self, output):

@@ -1,5 +1,6 @@
 #include "passes/recovery/prove/Outputs.h"
 
+#include "passes/recovery/prove/RangeGuards.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -205,7 +206,7 @@ void Outputs::describe(TileProgram &program, Formulas &formulas, Element accumul
              .element = tile.addition.value_or(elementOf(output.function, accumulated)),
              .features = output.reference.view.width,
              .witnesses = output.witnesses,
-             .function = output.function};
+             .function = withoutIdleGuards(terms, output.function, false)};
     if (bitsOf(map.element) != 8 * output.reference.view.bytes)
       declineAt(tile.placement.source, "unexplained-store", "An output's elements are too wide.");
     program.stores.push_back(

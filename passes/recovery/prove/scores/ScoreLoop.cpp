@@ -104,17 +104,22 @@ KeyRead ScoreLoop::keyReadOf(const Tile &load, unsigned keyDimension) {
 
 void ScoreLoop::limitKeys(Reference &load, Expr limit) {
   (load.axes.front() == Axis::Key ? load.view.rows : load.view.columns) = limit;
-  if (load.axes.front() != Axis::Feature)
+  if (load.axes.size() == 1 || load.axes.back() != Axis::Key)
     return;
-  // The copy engine cuts a row only between vectors.
-  Expr isWhole = terms.truth(program.parts.empty());
-  for (Expr edge : {program.first, program.end, limit})
-    isWhole = edge ? terms.both(isWhole, algebra.whenMultiple(edge, 8)) : isWhole;
+  // A copy begins between two vectors of a row, and the copy engine also ends there.
+  bool isFactor = load.axes.front() == Axis::Feature;
+  bool isRealigned =
+      program.isAligned && program.first->uses & (UsesArgument | frame[Axis::Row].first.uses());
+  Expr isWhole = terms.truth(!isFactor || program.parts.empty());
+  for (Expr edge : {isRealigned && !isFactor ? nullptr : program.first,
+                    isFactor ? program.end : nullptr, isFactor ? limit : nullptr})
+    if (edge)
+      isWhole = terms.both(isWhole, algebra.whenMultiple(edge, std::max(8U, 16 / load.view.bytes)));
   if (isWhole->isConst(0))
-    throw Decline(
-        "irregular-condition",
-        "A tensor has its keys next to each other, and a row's keys may end within 16 bytes.",
-        *load.witnesses.begin());
+    throw Decline("irregular-condition",
+                  "A tensor has its keys next to each other, and a row's keys may begin or end "
+                  "within 16 bytes.",
+                  *load.witnesses.begin());
   areVectorsWhole = terms.both(areVectorsWhole, isWhole);
 }
 

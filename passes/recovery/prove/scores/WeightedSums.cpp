@@ -6,6 +6,7 @@
 // so is attention without a softmax.
 
 #include "passes/recovery/prove/Accumulators.h"
+#include "passes/recovery/prove/RangeGuards.h"
 #include "passes/recovery/prove/scores/ScoreLoop.h"
 #include "passes/recovery/prove/scores/Stepping.h"
 #include "support/Error.h"
@@ -228,25 +229,6 @@ private:
                : terms.make(Opcode::FWiden, 32, weight, half());
   }
 
-  /// A power of two below 2^-126 is lost in fp16, and so it is beside a 1.
-  Expr flushed(Expr part, bool isLost) {
-    if (!(part->uses & UsesArgument) || part->width != 32 || part->is(Opcode::Load))
-      return part;
-    bool addsOne =
-        part->is(Opcode::FAdd) && llvm::is_contained(part->args(), terms.constant(floatOne));
-    bool passes = isLost && (part->is(Opcode::FMul) || part->is(Opcode::Select));
-    auto [known, isNew] = flushedTerms.try_emplace({part, isLost}, part);
-    if (isNew && part->count && part->uses & UsesFloat) {
-      auto operands =
-          llvm::map_to_vector(part->args(), [&](Expr x) { return flushed(x, addsOne || passes); });
-      terms.origin = part->origin;
-      known->second = terms.make(part->op, 32, operands,
-                                 part->is(Opcode::FApprox) && isLost ? part->value & ~subnormalBit
-                                                                     : part->value);
-    }
-    return known->second;
-  }
-
   uint64_t half() const { return static_cast<uint64_t>(type) << variantShift; }
 
   /// Gives each accumulator's first factor. A weight that is part of another is computed once.
@@ -268,8 +250,8 @@ private:
     }
     auto functions = llvm::map_to_vector(accumulators, [&](const Accumulator &own) {
       return readingWithinWindow(
-          flushed(unrounded(own.weight),
-                  type == Element::F16 && sums.at(traces.front().path).totals.empty()));
+          withoutIdleGuards(terms, unrounded(own.weight),
+                            type == Element::F16 && sums.at(traces.front().path).totals.empty()));
     });
     auto order = llvm::to_vector(llvm::seq(functions.size()));
     llvm::stable_sort(order,
@@ -359,7 +341,6 @@ private:
   std::map<const Tile *, Weights> steps;
   /// By the name of a load along keys, the key from which on it gives zeros, or null.
   std::map<unsigned, Expr> limits;
-  std::map<std::pair<Expr, bool>, Expr> flushedTerms;
   std::set<Expr, ById> scales;
   Element type = Element::F16;
   Witnesses preparing;
