@@ -151,7 +151,8 @@ LogicalResult ProductOp::verify() {
 LogicalResult ReadOp::verify() {
   RankedTensorType held = tileOf(getStage());
   auto repeats = [](int64_t stored, int64_t read) { return read % stored == 0; };
-  if (tile::axesOf(held) != tile::axesOf(getType()) || !(tile::dimensionOf(held, Axis::Row) || isListOfWords(held)) ||
+  if (tile::axesOf(held) != tile::axesOf(getType()) ||
+      !(tile::dimensionOf(held, Axis::Row) || isListOfWords(held)) ||
       held.getElementType() != getType().getElementType() ||
       !llvm::all_of_zip(held.getShape(), getType().getShape(), repeats))
     return emitOpError("expects a tile of rows, each of whose elements it gives equally often");

@@ -73,6 +73,6 @@ target_precompile_headers(resass-symbolic PRIVATE
   <llvm/ADT/DenseSet.h> <llvm/ADT/SetVector.h> <llvm/ADT/SmallVectorExtras.h>)
 
 resass_mlir_library(resass-recovery
-  SOURCES BlockShape.cpp Bypass.cpp Explain.cpp Recover.cpp Triage.cpp emit/Kernel.cpp
-    emit/Scalars.cpp execute/Program.cpp
+  SOURCES BlockShape.cpp Bypass.cpp Recover.cpp Triage.cpp emit/Kernel.cpp emit/Scalars.cpp
+    execute/Program.cpp explain/Explain.cpp explain/Sketch.cpp explain/Speller.cpp
   LINK resass-inline resass-meaning resass-symbolic resass-tile)

@@ -11,13 +11,13 @@
 #include "passes/recovery/Bypass.h"
 #include "passes/recovery/Triage.h"
 #include "passes/recovery/emit/Kernel.h"
-#include "passes/recovery/prove/Prove.h"
+#include "passes/recovery/explain/Sketch.h"
 
 using namespace mlir;
 using namespace resass;
 using namespace resass::recovery;
 
-static void recoverWith(func::FuncOp function, BlockShape block) {
+static void recoverWith(func::FuncOp function, BlockShape block, std::string *text) {
   if (!block.isWhole())
     throw Decline("not-attention", "The block is not made of whole warps.");
   auto paramBytes = function->getAttrOfType<IntegerAttr>(meaning::paramBytesName);
@@ -29,7 +29,10 @@ static void recoverWith(func::FuncOp function, BlockShape block) {
     Solver solver(algebra);
     try {
       Execution execution = explore(Program(function.getBody(), block), algebra, solver);
-      TileProgram program = prove(algebra, solver, std::move(execution));
+      TileProgram program = prove(algebra, solver, std::move(execution), [&](Raised &raised) {
+        if (text)
+          *text = sketch(function.getContext(), raised);
+      });
       OpBuilder builder(function);
       return emitKernel(builder, algebra, program, block, paramBytes ? paramBytes.getInt() : 0);
     } catch (const Decline &decline) {
@@ -42,11 +45,10 @@ static void recoverWith(func::FuncOp function, BlockShape block) {
 
 /// Unless its size is `known`, the block is the smallest that loads its tiles whole. A smaller one
 /// fails early and cheaply.
-static void recoverInferringSize(func::FuncOp function, unsigned known,
-                                 function_ref<BlockShape(unsigned)> shapeOf) {
+static void recoverInferringSize(unsigned known, function_ref<void(unsigned)> recover) {
   for (unsigned threads = known ? known : warpSize;; threads *= 2) {
     try {
-      return recoverWith(function, shapeOf(threads));
+      return recover(threads);
     } catch (const Decline &decline) {
       if (known || decline.cause != "block-size" || !BlockShape{2 * threads}.isWhole())
         throw;
@@ -55,7 +57,7 @@ static void recoverInferringSize(func::FuncOp function, unsigned known,
 }
 
 /// The block is one row of threads, or else rows of a usual width.
-static void recoverInferringBlock(func::FuncOp function) {
+static void recoverInferringBlock(func::FuncOp function, std::string *text) {
   auto recorded = function->getAttrOfType<IntegerAttr>(meaning::threadsName);
   unsigned known = recorded ? recorded.getInt() : 0;
   SmallVector<unsigned> widths = {UINT_MAX};
@@ -66,8 +68,8 @@ static void recoverInferringBlock(func::FuncOp function) {
     if (known && width != UINT_MAX && (width >= known || known % width))
       continue;
     try {
-      return recoverInferringSize(function, known, [&](unsigned threads) {
-        return BlockShape{std::min(width, threads), std::max(threads / width, 1U)};
+      return recoverInferringSize(known, [&](unsigned threads) {
+        recoverWith(function, {std::min(width, threads), std::max(threads / width, 1U)}, text);
       });
     } catch (const Decline &decline) {
       if (!reason || width == warpSize)
@@ -81,10 +83,10 @@ namespace {
 struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RecoverTiles)
 
-  explicit RecoverTiles(const RecoverOptions &options) {
+  explicit RecoverTiles(const RecoverOptions &options) : text(options.sketch) {
     threads = options.block ? options.block->spelling() : "";
   }
-  RecoverTiles(const RecoverTiles &other) : PassWrapper(other) {}
+  RecoverTiles(const RecoverTiles &other) : PassWrapper(other), text(other.text) {}
 
   StringRef getArgument() const override { return "recover-tiles"; }
   StringRef getDescription() const override { return "Recover a tile program from per-thread IR"; }
@@ -112,9 +114,9 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
           return signalPassFailure();
         bypassSlowPaths(function.getBody());
         if (block)
-          recoverWith(function, *block);
+          recoverWith(function, *block, text);
         else
-          recoverInferringBlock(function);
+          recoverInferringBlock(function, text);
       } catch (const Decline &decline) {
         (void)emitDecline(function, decline);
         return signalPassFailure();
@@ -128,6 +130,7 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
 
   Option<std::string> threads{*this, "threads", llvm::cl::desc("The size of the original's block")};
   std::optional<BlockShape> block;
+  std::string *text;
 };
 } // namespace
 

@@ -12,6 +12,8 @@ namespace resass {
 struct RecoverOptions {
   /// The size of the original's block, where the cubin doesn't record it and inference fails.
   std::optional<BlockShape> block;
+  /// If it is set and no proof holds, this gets what the rules have raised, as text.
+  std::string *sketch = nullptr;
 };
 
 /// For the text of `--threads`, which may be empty.

@@ -86,7 +86,8 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     bool isAlone = load->getParentOfType<hopper::KernelOp>().getCluster() == 1;
     Value map, pieces;
     // A step's scores may end within a vector.
-    bool isOfScores = isVectorOfKeys(load) || (!hasColumns && !tile::dimensionOf(tile, tile::Axis::Feature));
+    bool isOfScores =
+        isVectorOfKeys(load) || (!hasColumns && !tile::dimensionOf(tile, tile::Axis::Feature));
     if (!view.getLookup() && !isOfScores) {
       map = createTensorMap(b, view, tile, name);
       pieces = isAlone ? mapOfPieces(b, map) : Value();

@@ -18,8 +18,15 @@ public:
     return input.withFunction([&](const Selection &selection) {
       mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
       auto module = liftForRecovery(&context, selection.cubin(), *selection.function);
-      recoverTileProgram(*module, recovery);
       std::string text;
+      recovery.sketch = form == "text" ? &text : nullptr;
+      try {
+        recoverTileProgram(*module, recovery);
+      } catch (const Decline &) {
+        std::fwrite(text.data(), 1, text.size(), stdout);
+        throw;
+      }
+      text.clear();
       llvm::raw_string_ostream out(text);
       if (form == "mlir")
         module->print(out, mlir::OpPrintingFlags().enableDebugInfo());

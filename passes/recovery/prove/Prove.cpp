@@ -61,7 +61,8 @@ static Expr avoidsSlowPaths(Algebra &algebra, Solver &solver, const Execution &e
                          std::bind_front(&Terms::both, &terms));
 }
 
-TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution) {
+TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution,
+                            llvm::function_ref<void(Raised &)> onUnproved) {
   Factors factors = factorsOf(execution);
   bool isChained = factors != Factors::Read;
   Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
@@ -69,9 +70,15 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
   Raiser raiser(algebra, execution, factors);
   Raised raised{algebra, solver, raiser, grid, traceStores(algebra, execution, !isChained)};
-  TileProgram program = factors == Factors::Softmax ? proveSoftmax(raised)
-                        : isChained                 ? proveWeightedSums(raised)
-                                                    : proveSums(raised);
+  TileProgram program{};
+  try {
+    program = factors == Factors::Softmax ? proveSoftmax(raised)
+              : isChained                 ? proveWeightedSums(raised)
+                                          : proveSums(raised);
+  } catch (const Decline &) {
+    onUnproved(raised);
+    throw;
+  }
   if (!isUsual->isConst(1))
     program.guards.push_back(
         {"no-slow-path", "no parameter sends the kernel down a path for unusual values", isUsual});

@@ -25,7 +25,9 @@ TileProgram proveWeightedSums(Raised &raised);
 /// An accumulator, a maximum and a sum make an online softmax. softmax/Attention.cpp
 TileProgram proveSoftmax(Raised &raised);
 
-/// Raises what the paths store, and applies the proof that fits. Throws Decline.
-TileProgram prove(Algebra &algebra, Solver &solver, Execution execution);
+/// Raises what the paths store, and applies the proof that fits. Throws Decline, after a call of
+/// `onUnproved` if it was the proof that failed.
+TileProgram prove(Algebra &algebra, Solver &solver, Execution execution,
+                  llvm::function_ref<void(Raised &)> onUnproved);
 
 } // namespace resass::recovery

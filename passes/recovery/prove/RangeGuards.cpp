@@ -89,7 +89,8 @@ private:
     if (fate == Fate::Exponent && term->is(Opcode::FAdd) && term->arg(1)->isConst(0))
       return drop(term->arg(0), fate);
     if (fate == Fate::Exponent && term->is(Opcode::FFma) && term->arg(2)->isConst(0))
-      return drop(terms.make(Opcode::FMul, term->width, term->args().drop_back(), term->value), fate);
+      return drop(terms.make(Opcode::FMul, term->width, term->args().drop_back(), term->value),
+                  fate);
     if (fate == Fate::LostIfTiny && term->is(Opcode::FMul) && term->arg(1)->isConst(floatOne))
       return drop(term->arg(0), fate);
     auto operands = llvm::map_to_vector(llvm::enumerate(term->args()), [&](auto operand) {

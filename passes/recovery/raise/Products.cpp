@@ -47,8 +47,11 @@ static std::pair<std::vector<Expr>, std::vector<Expr>> elementsOf(Terms &terms, 
     for (Expr word : line->args())
       for (unsigned shift = 0; shift < word->width; shift += bitsOf(type)) {
         terms.origin = line->origin;
-        elements.push_back(terms.make(Opcode::Trunc, bitsOf(type),
-                                      terms.binary(Opcode::LShr, word, terms.constant(shift))));
+        elements.push_back(
+            2 * bitsOf(type) == word->width
+                ? terms.half(word, shift != 0)
+                : terms.make(Opcode::Trunc, bitsOf(type),
+                             terms.binary(Opcode::LShr, word, terms.constant(shift))));
         lines.push_back(line);
       }
   return {elements, lines};

@@ -181,12 +181,12 @@ Poly Algebra::resolve(Expr term, unsigned depth) {
 }
 
 const Poly &Algebra::address(Expr term) {
-  if (auto known = addresses.find(term); known != addresses.end())
-    return known->second;
+  if (const Poly *known = addresses.find(term))
+    return *known;
   llvm::SaveAndRestore keep(terms.origin, term->origin);
   bool hasOffset = term->is(Opcode::Add) && term->arg(1)->is(Opcode::Const);
   Poly whole = hasOffset ? address(term->arg(0)) + term->arg(1)->signedValue() : resolve(term, 0);
-  return addresses.emplace(term, std::move(whole)).first->second;
+  return addresses.insert(term, std::move(whole));
 }
 
 bool Algebra::equal(Expr a, Expr b, unsigned depth) {

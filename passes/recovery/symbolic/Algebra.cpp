@@ -43,11 +43,11 @@ static Expr biasedOperand(Expr term, uint64_t bits) {
 }
 
 const Poly &Algebra::congruent(Expr term) {
-  if (auto known = forms.find(term); known != forms.end())
-    return known->second;
+  if (const Poly *known = forms.find(term))
+    return *known;
   llvm::SaveAndRestore keep(terms.origin, term->origin);
   Poly poly = expand(term);
-  return forms.emplace(term, term->width == 64 ? std::move(poly) : poly.asWord()).first->second;
+  return forms.insert(term, term->width == 64 ? std::move(poly) : poly.asWord());
 }
 
 /// `poly` without the constant's bits below those that its atoms reach. No carry comes from them.
@@ -69,7 +69,7 @@ Poly Algebra::upperWord(const Poly &poly) {
     return carried + static_cast<int64_t>(values.low >> 32);
   low = withoutLowBits(low);
   Expr whole = toTerm(low, 64);
-  forms.emplace(whole, low);
+  forms.insert(whole, low);
   return carried + Poly::atom(terms.make(Opcode::High, 32, whole));
 }
 

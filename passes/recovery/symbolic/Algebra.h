@@ -136,7 +136,7 @@ private:
   Poly resolve(Expr term, unsigned depth);
   bool equal(Expr a, Expr b, unsigned depth);
 
-  std::unordered_map<Expr, Poly> forms, addresses;
+  TermTable<Poly> forms, addresses;
   std::array<llvm::DenseMap<std::pair<Expr, Expr>, Expr>, 2> outcomes;
   /// Of atoms: at usual sizes or any, and without limits or with them.
   std::array<std::array<llvm::DenseMap<Expr, std::pair<Range, std::vector<Expr>>>, 2>, 2> ranges;

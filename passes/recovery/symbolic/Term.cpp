@@ -54,20 +54,39 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 29;
 }
 
+Expr Terms::at(uint32_t number) const {
+  return reinterpret_cast<Expr>(&slabs[number / slabWords][number % slabWords]);
+}
+
+/// The table is too large for a cache. Most terms have few users, so those are found through their
+/// newest argument, which has just been touched.
 Expr Terms::intern(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
+  auto matches = [&](Expr term) {
+    return term->op == op && term->width == width && term->value == value && term->args() == args;
+  };
+  if (!args.empty())
+    for (uint32_t &user : (*std::ranges::max_element(args, ById()))->users) {
+      if (!user)
+        return at(user = create(op, width, args, value));
+      if (matches(at(user)))
+        return at(user);
+    }
   uint64_t hash = mix(mix(static_cast<uint64_t>(op) << 8 | width, 0), value);
   for (Expr arg : args)
     hash = mix(hash, reinterpret_cast<uintptr_t>(arg));
   hash &= UINT32_MAX;
-  auto wordAt = [&](uint32_t number) { return &slabs[number / slabWords][number % slabWords]; };
-  size_t mask = buckets - 1, at = hash & mask;
-  for (; table[at]; at = (at + 1) & mask) {
-    if (table[at] >> 32 != hash)
-      continue;
-    auto *term = reinterpret_cast<Expr>(wordAt(table[at]));
-    if (term->op == op && term->width == width && term->value == value && term->args() == args)
-      return term;
-  }
+  size_t mask = buckets - 1, place = hash & mask;
+  for (; table[place]; place = (place + 1) & mask)
+    if (table[place] >> 32 == hash && matches(at(table[place])))
+      return at(table[place]);
+  uint32_t number = create(op, width, args, value);
+  table[place] = hash << 32 | number;
+  if (++filled > buckets / 3 * 2)
+    grow();
+  return at(number);
+}
+
+uint32_t Terms::create(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
   size_t words = sizeof(Term) / sizeof(uint64_t) + args.size();
   if (size == maxTerms || words > slabWords || wordsUsed > INT32_MAX)
     throw Decline("too-large", "The kernel does more work in one pass than recovery can follow.",
@@ -84,15 +103,11 @@ Expr Terms::intern(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t valu
     wordsUsed = slabs.size() * slabWords;
     slabs.push_back(allocate(slabWords));
   }
-  auto *term =
-      new (wordAt(wordsUsed)) Term{op,     static_cast<uint8_t>(width),        uses,  size++,
-                                   origin, static_cast<uint32_t>(args.size()), value, conditions};
+  auto *term = new (&slabs.back()[wordsUsed % slabWords])
+      Term{op,     static_cast<uint8_t>(width),        uses,  size++,
+           origin, static_cast<uint32_t>(args.size()), value, conditions};
   llvm::copy(args, reinterpret_cast<Expr *>(term + 1));
-  table[at] = hash << 32 | wordsUsed;
-  wordsUsed += words;
-  if (size > buckets / 3 * 2)
-    grow();
-  return term;
+  return std::exchange(wordsUsed, wordsUsed + words);
 }
 
 void Terms::grow() {
@@ -102,10 +117,10 @@ void Terms::grow() {
   for (uint64_t bucket : ArrayRef(table.get(), buckets)) {
     if (!bucket)
       continue;
-    size_t at = bucket >> 32 & mask;
-    while (larger[at])
-      at = (at + 1) & mask;
-    larger[at] = bucket;
+    size_t place = bucket >> 32 & mask;
+    while (larger[place])
+      place = (place + 1) & mask;
+    larger[place] = bucket;
   }
   table = std::move(larger);
   buckets = count;
@@ -140,6 +155,8 @@ Expr Terms::make(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t value)
 }
 
 Expr Terms::half(Expr whole, unsigned which) {
+  if (whole->is(Opcode::Pack))
+    return whole->arg(which);
   unsigned width = whole->width / 2;
   return make(Opcode::Trunc, width,
               binary(Opcode::LShr, whole, constant(which * width, whole->width)));

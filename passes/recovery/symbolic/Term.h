@@ -7,6 +7,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <array>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -141,6 +142,8 @@ struct Term {
   uint64_t value;
   /// A Bloom filter of the conditions within the term, so that searches for one can stop early.
   uint64_t conditions;
+  /// Where the first terms lie that have this as their newest argument. See `Terms::intern`.
+  mutable std::array<uint32_t, 2> users{};
 
   llvm::ArrayRef<Expr> args() const { return {reinterpret_cast<const Expr *>(this + 1), count}; }
   Expr arg(unsigned i) const { return args()[i]; }
@@ -160,6 +163,27 @@ struct ById {
 constexpr uint32_t minusInfinity = 0xff800000, floatHalf = 0x3f000000, floatOne = 0x3f800000;
 /// -126, below which a power of two is subnormal.
 constexpr uint32_t leastExponent = 0xc2fc0000;
+
+/// Something for each of some terms. Those that were made together have theirs together.
+template <typename Value>
+class TermTable {
+public:
+  const Value *find(Expr term) const {
+    return term->id < places.size() && places[term->id] ? &values[places[term->id] - 1] : nullptr;
+  }
+  /// Keeps an earlier value. References stay valid.
+  const Value &insert(Expr term, Value value) {
+    if (const Value *known = find(term))
+      return *known;
+    places.resize(std::max<size_t>(places.size(), term->id + 1));
+    places[term->id] = values.size() + 1;
+    return values.emplace_back(std::move(value));
+  }
+
+private:
+  std::vector<uint32_t> places;
+  std::deque<Value> values;
+};
 
 /// Owns terms, and simplifies each as it is made.
 class Terms {
@@ -206,6 +230,9 @@ public:
 
 private:
   Expr intern(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+  Expr at(uint32_t number) const;
+  /// Returns where it lies.
+  uint32_t create(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
   void grow();
 
   /// Terms are reached at random, so their memory comes in huge pages where the system has them.
@@ -220,7 +247,7 @@ private:
   uint32_t wordsUsed = 0;
   /// Each bucket is zero, or a term's hash above its number.
   Pages table;
-  size_t buckets;
+  size_t buckets, filled = 0;
   uint32_t size = 0;
 };
 
