@@ -181,9 +181,11 @@ Expr Comparisons::narrow(Expr equal, Expr lower, Expr upper) {
 }
 
 Expr Comparisons::withSignedShift(Expr term) {
-  bool shiftsSize = term->is(Opcode::LShr) && term->arg(1)->is(Opcode::Const) &&
-                    term->arg(0)->is(Opcode::Add) && term->arg(0)->arg(0)->is(Opcode::Param) &&
-                    term->arg(0)->arg(1)->is(Opcode::Const) && term->arg(1)->value < 16;
+  if (!term->is(Opcode::LShr) || !term->arg(1)->is(Opcode::Const) || halvesParameter(term))
+    return term;
+  Expr size = term->arg(0);
+  size = size->is(Opcode::Add) && size->arg(1)->is(Opcode::Const) ? size->arg(0) : size;
+  bool shiftsSize = size->is(Opcode::Param) && term->arg(1)->value < 16;
   return shiftsSize && isNonNegative(term->arg(0)) ? terms.make(Opcode::AShr, 32, term->args())
                                                    : term;
 }
