@@ -20,7 +20,10 @@ public:
       factorBytes = product.getRhs().getType().getElementTypeBitWidth() / 8;
     });
     keys = options.tileKeys.value_or(stepBytes / factorBytes);
-    kernel.walk([&](tile::LoopOp loop) { keys = loop.getFixed() ? int(loop.getStep()) : keys; });
+    kernel.walk([&](tile::LoopOp loop) {
+      keys = loop.getFixed() ? int(loop.getStep()) : keys;
+      sums = loop.getNumResults();
+    });
     if (tile::GridOp grid = tile::gridOf(kernel))
       hasFewRows = matchPattern(grid.getSizes()[kernel.getRowAxis()], m_One()) &&
                    kernel.getBlockRows() <= hopper::warpgroupRows;
@@ -65,7 +68,7 @@ private:
     int64_t bytes = s.rows * bytesPerRow + s.columns * bytesPerColumn / s.blocksOfTile();
     int64_t copying = s.blocks * bytes / cachedBytesPerNanosecond;
     // The slower of the two doesn't hide all of the other.
-    return {s.paired ? 3000 : 2500, 300 + 10 * s.columns * products,
+    return {s.paired ? 3000 : 2500, 300 + 10 * s.columns * sums,
             std::max(multiplying, copying) + std::min(multiplying, copying) / 8};
   }
 
@@ -78,7 +81,7 @@ private:
     constexpr int64_t forBarriers = 2048, mostStages = 8;
     PlannedEntry entry;
     s.keys = keys;
-    s.columns = std::min<int>(s.columns, int(llvm::bit_floor<uint64_t>(mostSums / products)));
+    s.columns = std::min<int>(s.columns, int(llvm::bit_floor<uint64_t>(mostSums / sums)));
     for (; s.columns >= 32; s.columns /= 2) {
       int64_t fitting = (hopper::sharedBytesOfEach(s.blocks) - forBarriers) / stageBytes(s);
       s.stages = options.stages.value_or(std::clamp<int64_t>(fitting, 1, mostStages));
@@ -89,7 +92,7 @@ private:
 
   const CompileOptions &options;
   int keys = 0, factorBytes = 2;
-  int64_t products = 0;
+  int64_t products = 0, sums = 1;
   /// As where each tile has an expert of its own.
   bool hasFewRows = false;
   /// In one step.

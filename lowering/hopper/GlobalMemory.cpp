@@ -288,7 +288,7 @@ void Distributor::storeVectors(tile::StoreOp op) {
   Corner ofPairs = cornerOf(access, threadRow(0), threadColumn());
   bool isWide = !access.view.getType().hasWidth();
   std::optional<Corner> ofFours;
-  if (isWide && !isPacked(access.tile))
+  if (isWide && access.tile.getElementTypeBitWidth() == 32)
     ofFours = cornerOf(access, threadRow(0), inQuad % 2 * hopper::quadColumns + inQuad / 2 * 4);
   auto storeRows = [&](int64_t half) {
     int64_t group = 0;

@@ -70,7 +70,10 @@ static void queue(scf::ForOp loop) {
     auto settled = b.create<hopper::SettleOp>(sum);
     sum.replaceAllUsesExcept(settled, settled);
   }
-  releaseIfBelow(loop.getUpperBound(), 0);
+  // ptxas serializes the products if their sums are read in the basic block of the wait. This zero
+  // keeps a branch between them where the loop is known to run.
+  Value zero = b.create<hopper::FromLaneOp>(b.create<hopper::LaneOp>(), Integer::constant(b, 0));
+  releaseIfBelow(Integer(b, loop.getUpperBound()) + zero, 0);
 }
 
 namespace {

@@ -1,5 +1,7 @@
 #include "verify/launches/Search.h"
 
+#include "mlir/IR/Matchers.h"
+
 #include <bit>
 #include <cmath>
 #include <random>
@@ -39,15 +41,26 @@ public:
   }
 
   uint32_t tilesDown() const {
-    return llvm::divideCeil(shape.rows, tile::KernelOp(roles.kernel).getBlockRows());
+    tile::KernelOp kernel = roles.kernel;
+    return tilesAlong(kernel.getRowAxis(), shape.rows, kernel.getBlockRows());
   }
 
   uint32_t tilesAcross() const {
-    std::optional<uint32_t> size = tile::KernelOp(roles.kernel).getBlockColumns();
-    return size ? llvm::divideCeil(shape.columns(), *size) : 1;
+    tile::KernelOp kernel = roles.kernel;
+    std::optional<uint32_t> axis = kernel.getColumnAxis();
+    return axis ? tilesAlong(*axis, shape.columns(), *kernel.getBlockColumns()) : 1;
   }
 
 private:
+  /// A kernel that was compiled for one size takes no other.
+  uint32_t tilesAlong(unsigned axis, uint32_t size, uint32_t tileSize) const {
+    tile::GridOp grid = tile::gridOf(roles.kernel);
+    llvm::APInt fixed;
+    return grid && mlir::matchPattern(grid.getSizes()[axis], mlir::m_ConstantInt(&fixed))
+               ? fixed.getZExtValue()
+               : llvm::divideCeil(size, tileSize);
+  }
+
   int64_t length() {
     if (!tile::KernelOp(roles.kernel).getColumnAxis()) {
       int64_t size = std::array<int64_t, 3>{shape.rows, shape.keys, few()}[below(3)];
@@ -209,12 +222,11 @@ std::optional<std::pair<Draft, Footprint>> Search::find(const Shape &shape, uint
       dice.redrawGrid(draft);
     uint64_t layoutSeed = dice.below(UINT32_MAX);
     double best = rate(shape, draft, layoutSeed, -INFINITY);
-    for (unsigned change = 0; change < changes && !searched.empty(); ++change) {
+    for (unsigned change = 0; change < changes && (drawsGrid || !searched.empty()); ++change) {
       Draft changed = draft;
       // Some changes help only together.
-      do
+      for (bool goesOn = !searched.empty(); goesOn; goesOn = dice.below(2))
         dice.redraw(changed, searched[dice.below(searched.size())]);
-      while (dice.below(2));
       if (drawsGrid && dice.below(3) == 0)
         dice.redrawGrid(changed);
       if (double rating = rate(shape, changed, layoutSeed, best); rating >= best) {

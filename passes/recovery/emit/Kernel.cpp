@@ -26,7 +26,9 @@ public:
                 const TileProgram &program)
       : builder(builder), algebra(algebra), terms(algebra.terms), program(program),
         saturate(algebra, program), scalars(algebra, mlir::OpBuilder(firstRow), program.grid),
-        firstRow(firstRow) {}
+        firstRow(firstRow) {
+    scalars.blocksAlongX = program.blocksAlongX;
+  }
 
   void emitProgram() {
     if (!program.grid.empty()) {

@@ -101,6 +101,10 @@ Value ScalarEmitter::build(Expr term) {
         std::ranges::find(grid, terms.leaf(Opcode::BlockId, term->value), &GridAxis::block);
     if (term->is(Opcode::BlockId))
       return create<tile::BlockIdOp>(term, grid.empty() ? term->value : axis - grid.begin());
+    if (term->value == launchedAxis)
+      return create<tile::GridDimOp>(term, 0);
+    if (term->value == 0 && blocksAlongX)
+      return as(blocksAlongX);
     return term->value < 3 ? create<tile::GridDimOp>(term, term->value) : as(axis->size);
   }
   case Opcode::High:

@@ -25,6 +25,8 @@ public:
 
   /// Whether memory may be read at addresses that depend on an Argument.
   bool readsElements = false;
+  /// As in the program.
+  Expr blocksAlongX = nullptr;
 
 private:
   mlir::Value convert(Expr term, mlir::Type type);

@@ -3,6 +3,7 @@
 
 #include "passes/recovery/execute/Explore.h"
 
+#include "passes/recovery/execute/TileLoop.h"
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
@@ -89,6 +90,8 @@ public:
     State initial;
     initial.values.resize(program.definitions.size() * program.threads);
     advance(std::move(initial), nullptr, false);
+    if (program.tileLoop)
+      turns.finish(execution);
     return std::move(execution);
   }
 
@@ -139,9 +142,21 @@ private:
       if (++blocksRun > maxBlocks)
         throw Decline("too-large", "A loop with a fixed count runs too often to be followed.",
                       block.address);
-      if (Expr condition = machineFor(state).step())
+      if (program.tileLoop && state.block == program.tileLoop->header)
+        turns.enter(state);
+      bool endsTurn = program.tileLoop && state.block == program.tileLoop->last;
+      if (Expr condition = machineFor(state).step(); condition && endsTurn)
+        endTurn(state, condition, *program.tileLoop);
+      else if (condition)
         branch(state, condition, pass);
     }
+  }
+
+  void endTurn(State &state, Expr condition, Program::TileLoop loop) {
+    for (machineFor(state).follow(loop.onward); state.block != loop.header;)
+      machineFor(state).step();
+    turns.checkNext(state, loop.onward ? terms.negation(condition) : condition);
+    state.block.reset();
   }
 
   bool endsPass(State &state, Pass &pass) {
@@ -428,6 +443,7 @@ private:
   Solver &solver;
   Execution execution;
   Maxima maxima;
+  TileTurns turns{program, algebra};
   /// By what is known on a path.
   std::map<Expr, Comparisons, ById> comparisons;
   unsigned forks = 0, blocksRun = 0;

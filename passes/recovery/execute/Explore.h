@@ -26,6 +26,12 @@ struct Execution {
   std::vector<Path> paths;
   /// Indexed by the value of a Carried term.
   std::vector<CarriedValue> carried;
+  /// If the blocks loop over tiles: their number, which stands for the grid's x axis, and the
+  /// condition on the launch under which each is taken once.
+  struct Tiles {
+    Expr count, guard;
+  };
+  std::optional<Tiles> tiles;
 
   /// Replaces every term by what `change` makes of it. Reads and products keep the order of their
   /// ids, which tells the earlier from the later.

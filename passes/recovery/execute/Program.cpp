@@ -10,6 +10,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "passes/recovery/execute/TileLoop.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -164,8 +165,10 @@ bool recovery::isPlainForm(Operation *op) {
       .Case([&](thread::IntToFloatOp convert) { return isNarrow(convert.getType()); })
       .Case<thread::CompareOp, thread::CastOp, arith::NegFOp, math::AbsFOp>(
           [&](auto) { return allTypes(isNarrow); })
-      .Case<thread::FloatToIntOp, thread::ApproxOp, thread::RoundOp>(
-          [&](auto) { return allTypes(isWord); })
+      .Case([&](thread::FloatToIntOp convert) {
+        return convert.getOperand().getType().isF32() && isNarrow(convert.getType());
+      })
+      .Case<thread::ApproxOp, thread::RoundOp>([&](auto) { return allTypes(isWord); })
       .Case([](thread::AtomicOp atomic) {
         return atomic.getUpdate() == thread::Update::Add && elementNamed(atomic.getElement()) &&
                atomic.getSpace() == thread::Space::Global;
@@ -347,4 +350,5 @@ Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
                                                           .getForwardedOperands())});
   }
   analyseControlFlow(order, numbers, blocks);
+  findTileLoop(*this);
 }

@@ -94,6 +94,11 @@ struct Program {
   /// For each slot, the address of the instruction that defines it.
   std::vector<uint32_t> definitions;
   std::vector<BasicBlock> blocks;
+  /// A loop over tiles doesn't count as one. This edge of its `last` block leads to the next turn.
+  struct TileLoop {
+    unsigned header, last, onward;
+  };
+  std::optional<TileLoop> tileLoop;
 };
 
 /// Whether a term or an action says all that the op's types and attributes do.

@@ -104,11 +104,8 @@ private:
   Expr functionOf(const Tile &map, llvm::ArrayRef<Argument> arguments) {
     try {
       Witnesses witnesses;
-      return raised.raiser.functionOf(map, arguments, "a tile", witnesses);
+      return raised.raiser.functionOf(map, arguments, "a tile", witnesses, Corner{});
     } catch (const Decline &) {
-      if (Expr pattern =
-              map.inputs.empty() ? fitPattern(algebra, raised.solver, {}, map.terms) : nullptr)
-        return pattern;
       if (map.inputs.empty())
         throw;
     }

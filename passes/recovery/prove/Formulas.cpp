@@ -226,7 +226,10 @@ Expr Formulas::of(const Tile &tile, const Use &use, const std::string &what, Wit
   auto names = llvm::map_to_vector(tile.inputs, nameOf);
   auto &[knownNames, function] = functions[&tile];
   if (!function || knownNames != names) {
-    function = raiser.functionOf(tile, names, what, witnesses);
+    std::optional<Corner> corner;
+    if (llvm::all_of(use.roles, [&](Axis axis) { return frame.isParallel(axis); }))
+      corner = {frame[use.roles[0]].first, frame[use.roles[1]].first};
+    function = raiser.functionOf(tile, names, what, witnesses, corner);
     knownNames.assign(names.begin(), names.end());
   }
   return frame.absolute(function, use.roles, use.firstKey);

@@ -89,7 +89,9 @@ public:
           Expr plain = plainCondition(term);
           return plain == term ? nullptr : plainer(plain);
         },
-        plainCondition);
+        [&](Expr term) {
+          return term->width == 32 ? withQuotient(algebra, term) : plainCondition(term);
+        });
     // The steps see only indices, so that no data is copied more than once.
     Rewriter all(terms, [&](Expr term) -> Expr {
       return term->uses & (UsesData | UsesLoad) && term->count ? nullptr : plainer(renamed(term));

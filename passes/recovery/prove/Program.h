@@ -85,6 +85,8 @@ struct GridAxis {
 struct TileProgram {
   /// Empty if the grid is the original's.
   std::vector<GridAxis> grid;
+  /// What stands for the size of the original's x axis, unless that is itself.
+  Expr blocksAlongX = nullptr;
   /// Terms may use the position on these axes. It stands for a row or column over the size.
   struct Parallel {
     unsigned axis, size;

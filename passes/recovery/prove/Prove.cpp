@@ -67,8 +67,11 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   bool isChained = factors != Factors::Read;
   Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
                   .value_or(Grid(algebra.terms));
+  if (execution.tiles)
+    grid.condition = algebra.terms.both(grid.condition ? grid.condition : algebra.terms.truth(true),
+                                        execution.tiles->guard);
   Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
-  Raiser raiser(algebra, execution, factors);
+  Raiser raiser(algebra, solver, execution, factors);
   Raised raised{algebra, solver, raiser, grid, traceStores(algebra, execution, !isChained)};
   TileProgram program{};
   try {
@@ -79,6 +82,7 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
     onUnproved(raised);
     throw;
   }
+  program.blocksAlongX = execution.tiles ? execution.tiles->count : nullptr;
   if (!isUsual->isConst(1))
     program.guards.push_back(
         {"no-slow-path", "no parameter sends the kernel down a path for unusual values", isUsual});

@@ -40,18 +40,19 @@ unsigned leadingSide(const Tile &product) {
 class SumProver {
 public:
   SumProver(Raised &raised, const SumsByPath &sums, Roles roles, std::array<Expr, 2> blocks,
-            bool isFixed)
+            bool isFixed, size_t addends)
       : algebra(raised.algebra), terms(algebra.terms), raiser(raised.raiser), traces(raised.traces),
         sums(sums), frame(algebra, raised.solver, raised.grid,
                           traces.front().stores.front().placement, roles, blocks),
-        outputs(frame, traces), formulas(frame, raiser, outputs.extents), finder(frame) {
+        outputs(frame, traces), formulas(frame, raiser, outputs.extents), finder(frame),
+        addends(addends) {
     program.isFixed = isFixed;
     if (isFixed)
       steps.emplace(algebra, sums.at(traces.front().path).histories.front());
   }
 
   TileProgram prove() {
-    accumulators.resize(sums.at(traces.front().path).results.size());
+    accumulators.resize(sums.at(traces.front().path).histories.size());
     for (auto [number, accumulator] : llvm::enumerate(accumulators)) {
       if (steps)
         learnStarts(number, accumulator);
@@ -176,8 +177,10 @@ private:
   }
 
   void checkOutputs() {
-    checkSums(outputs, formulas, raiser, sums,
-              llvm::map_to_vector(accumulators, std::mem_fn(&Accumulator::initial)));
+    llvm::SmallVector<Expr> initial;
+    for (size_t i = 0; i < accumulators.size(); i += addends)
+      initial.push_back(accumulators[i].initial);
+    checkSums(outputs, formulas, raiser, sums, initial);
     // What only one side of a parameter's branch reads may not exist for the other.
     for (size_t number = firstLoadName; formulas.loadNamed(inputNumbered(number)); ++number) {
       Argument name = inputNumbered(number);
@@ -258,7 +261,8 @@ private:
 
   /// A sum that may be clamped depends on its order. One of few bytes never is.
   void guardSaturation() {
-    constexpr int64_t limit = 1 << 17, longestStep = 1024;
+    constexpr int64_t longestStep = 1024;
+    int64_t limit = (1 << 17) / int64_t(addends);
     Expr isShort = nullptr;
     for (const Accumulator &own : accumulators) {
       if (!own.saturating)
@@ -298,15 +302,17 @@ private:
   void describe() {
     frame.describe(program);
     Element accumulated = accumulators.front().type == Element::I8 ? Element::I32 : Element::F32;
-    for (const Accumulator &accumulator : accumulators) {
+    for (auto [number, accumulator] : llvm::enumerate(accumulators)) {
       Node sum{Node::Kind::Carried,
                {Axis::Row, Axis::Column},
                accumulator.type == Element::I8 ? Element::I32 : Element::F32};
-      TileProgram::Carry &carry = program.carried.emplace_back();
-      carry.initial = addMap(program.before, accumulator.initial, sum.axes, sum.element,
-                             accumulator.mapWitnesses[2]);
-      carry.current = &program.step.emplace_back(sum);
-      carry.result = &program.after.emplace_back(sum);
+      if (number % addends == 0) {
+        const Node *initial = addMap(program.before, accumulator.initial, sum.axes, sum.element,
+                                     accumulator.mapWitnesses[2]);
+        const Node *current = &program.step.emplace_back(sum);
+        program.carried.push_back({initial, current, current, &program.after.emplace_back(sum)});
+      }
+      TileProgram::Carry &carry = program.carried.back();
       sum.kind = Node::Kind::Product;
       sum.witnesses = accumulator.witnesses;
       for (Axis role : {Axis::Row, Axis::Column}) {
@@ -314,7 +320,7 @@ private:
         sum.inputs.push_back(addMap(program.step, accumulator.factors[side], {role, Axis::Key},
                                     accumulator.type, accumulator.mapWitnesses[side]));
       }
-      sum.inputs.push_back(carry.current);
+      sum.inputs.push_back(carry.next);
       carry.next = &program.step.emplace_back(sum);
     }
     outputs.describe(program, formulas, accumulated, [&](Argument name) {
@@ -338,9 +344,24 @@ private:
   Formulas formulas;
   WindowFinder finder;
   std::optional<FixedSteps> steps;
+  /// The products that a step adds to each sum. Each has an Accumulator of its own.
+  size_t addends;
   std::vector<Accumulator> accumulators;
   TileProgram program{};
 };
+
+/// With each history dealt out to so many in turn. Nothing unless they get equal shares.
+std::optional<SumsByPath> dealtOut(SumsByPath sums, size_t addends) {
+  for (PathSums &own : llvm::make_second_range(sums))
+    for (const History &whole : std::exchange(own.histories, {})) {
+      if (whole.steps.size() % addends)
+        return std::nullopt;
+      own.histories.resize(own.histories.size() + addends, {{}, whole.initial});
+      for (auto [number, step] : llvm::enumerate(whole.steps))
+        own.histories[own.histories.size() - addends + number % addends].steps.push_back(step);
+    }
+  return sums;
+}
 
 /// The tensor cores take their second factor from shared memory: as it is, and in 8 bits only with
 /// its keys in a row. So a factor that isn't like that must be the first.
@@ -376,11 +397,13 @@ TileProgram recovery::proveSums(Raised &raised) {
       {{rows, columns == rows ? nullptr : columns}, {nullptr, columns}, {rows, nullptr}, {}}});
   std::optional<Decline> reason;
   for (auto [down, across] : choices)
-    for (bool isFixed : {false, true})
+    for (auto [isFixed, addends] :
+         {std::pair(false, 1), {true, 1}, {false, 2}, {false, 3}, {false, 4}})
       try {
-        return SumProver(raised, sums, roles, {down, across}, isFixed).prove();
+        if (std::optional<SumsByPath> parts = dealtOut(sums, addends))
+          return SumProver(raised, *parts, roles, {down, across}, isFixed, addends).prove();
       } catch (const Decline &decline) {
-        if (!isFixed)
+        if (!isFixed && addends == 1)
           reason = decline;
       }
   throw Decline(*reason);

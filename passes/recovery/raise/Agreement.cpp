@@ -22,6 +22,9 @@ void recovery::declineAt(Expr term, const std::string &cause, const std::string 
   case Undefined::RacingShared:
     throw Decline("shared-race", "An output depends on shared memory that is still being written.",
                   term->origin);
+  case Undefined::EarlierTile:
+    throw Decline("loop-shape", "A block's tile depends on the one that it made before.",
+                  term->origin);
   case Undefined::Register:
     break;
   }

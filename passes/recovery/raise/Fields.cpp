@@ -22,7 +22,6 @@ struct Bit {
   Bit operator~() const { return source ? Bit{source, index, !isInverted} : Bit{nullptr, !index}; }
 };
 using Bits = std::vector<Bit>;
-constexpr unsigned codeBits = 4;
 constexpr Bit clear{nullptr, 0}, set{nullptr, 1};
 
 class FieldSpeller {
@@ -50,7 +49,9 @@ public:
       return terms.remake(term, terms.binary(Opcode::Add, low(sum->arg(0)), low(sum->arg(1))));
     }
     Expr wide = term->width == 32 ? widened(term) : nullptr;
-    return wide ? wide : aroundCode(bitsOf(term));
+    for (unsigned codeBits : {4, 2})
+      wide = wide ? wide : aroundCode(bitsOf(term), codeBits);
+    return wide;
   }
 
 private:
@@ -87,7 +88,7 @@ private:
     return terms.make(Opcode::Load, 32, byte->args(), byte->value & ~uint64_t{3});
   }
 
-  Expr codeAt(Bit first) {
+  Expr codeAt(Bit first, unsigned codeBits) {
     Expr byte = partOf({first.source, first.index & ~7U}, 8);
     auto arms = armsOf(byte);
     if (!isRead(byte) ||
@@ -104,14 +105,15 @@ private:
   }
 
   /// A code among constant bits, or below copies of its sign.
-  Expr aroundCode(ArrayRef<Bit> bits) {
+  Expr aroundCode(ArrayRef<Bit> bits, unsigned codeBits) {
     auto isVariable = [](Bit bit) { return bit.source != nullptr; };
     size_t low = llvm::find_if(bits, isVariable) - bits.begin(), high = low + codeBits;
     if (high > bits.size() || !isRun(bits.slice(low, codeBits)))
       return nullptr;
     bool isSigned = high < bits.size() && llvm::all_equal(bits.drop_front(high - 1));
-    Expr word =
-        isSigned || llvm::none_of(bits.drop_front(high), isVariable) ? codeAt(bits[low]) : nullptr;
+    Expr word = isSigned || llvm::none_of(bits.drop_front(high), isVariable)
+                    ? codeAt(bits[low], codeBits)
+                    : nullptr;
     if (!word)
       return nullptr;
     if (Expr sign = terms.constant(1 << (codeBits - 1)); isSigned)
@@ -148,6 +150,7 @@ private:
     Bits bits = bitsOf(*coded);
     size_t low = llvm::find_if(bits, [](Bit bit) { return bit.source; }) - bits.begin();
     unsigned fraction = llvm::APFloat::semanticsPrecision(format) - 1;
+    unsigned codeBits = llvm::count_if(bits, [](Bit bit) { return bit.source; }) > 2 ? 4 : 2;
     uint64_t around = 0;
     for (auto [i, bit] : llvm::enumerate(bits)) {
       if (bit.source && i >= low + codeBits)
@@ -165,7 +168,7 @@ private:
     Bits lowest(16, clear);
     for (auto [i, bit] : llvm::enumerate(lowest))
       bit = i < codeBits ? bits[low + i] : unitBits >> i & 1 ? set : clear;
-    Expr word = aroundCode(lowest);
+    Expr word = aroundCode(lowest, codeBits);
     Expr addend = terms.constant(0x8000 | (unitBits + uint64_t(-offset)), 16);
     return word ? terms.make(Opcode::FAdd, 16, {word, addend}, term->value & brainBit) : nullptr;
   }

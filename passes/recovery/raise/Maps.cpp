@@ -232,7 +232,7 @@ const Tile &Raiser::raiseSpelledMap(const Matrix &elements, const Demand &demand
 }
 
 Expr Raiser::functionOf(const Tile &map, llvm::ArrayRef<Argument> names, const std::string &what,
-                        Witnesses &witnesses) {
+                        Witnesses &witnesses, std::optional<Corner> corner) {
   Function function(algebra, what);
   for (auto [i, element] : llvm::enumerate(map.terms.elements)) {
     llvm::SmallVector<Function::Input, 4> inputs;
@@ -247,6 +247,14 @@ Expr Raiser::functionOf(const Tile &map, llvm::ArrayRef<Argument> names, const s
     // A compiler may fuse a multiplication into an addition in some elements only.
     if (std::optional<Expr> unfused = function.finishUnfused(map.terms.width))
       return fused(terms, *unfused);
+    // Or the function has conditions on the element's place.
+    Matrix named = map.terms;
+    for (auto [i, element] : llvm::enumerate(named.elements))
+      for (auto [uses, name] : llvm::zip_equal(map.uses, names))
+        if (Expr input = uses.elements[i])
+          element = replace(terms, element, input, terms.argument(name, input->width));
+    if (Expr pattern = corner ? fitPattern(algebra, solver, *corner, named) : nullptr)
+      return pattern;
     throw;
   }
 }

@@ -4,6 +4,7 @@
 
 #include "passes/recovery/execute/Explore.h"
 #include "passes/recovery/raise/Fields.h"
+#include "passes/recovery/raise/Pattern.h"
 #include "passes/recovery/raise/Tile.h"
 #include "passes/recovery/symbolic/Division.h"
 #include "llvm/ADT/DenseSet.h"
@@ -31,8 +32,8 @@ enum class Factors : uint8_t { Read, Weights, Softmax };
 
 class Raiser {
 public:
-  Raiser(Algebra &algebra, const Execution &execution, Factors kind)
-      : algebra(algebra), terms(algebra.terms), execution(execution), kind(kind) {}
+  Raiser(Algebra &algebra, Solver &solver, const Execution &execution, Factors kind)
+      : algebra(algebra), terms(algebra.terms), solver(solver), execution(execution), kind(kind) {}
 
   /// Equal terms give the same tile, so paths share their first steps. Raiser.cpp
   const Tile &raise(const Matrix &elements, const Demand &demand = {});
@@ -41,9 +42,10 @@ public:
   const Tile &entryOf(const Tile &carried, const Demand &demand = {});
   const Tile &nextOf(const Tile &carried, const Demand &demand = {});
 
-  /// The one function that a map applies, over these names for its inputs. Maps.cpp
+  /// The one function that a map applies, over these names for its inputs. With the tile's
+  /// `corner`, it may be any function of the place too. Maps.cpp
   Expr functionOf(const Tile &map, llvm::ArrayRef<Argument> names, const std::string &what,
-                  Witnesses &witnesses);
+                  Witnesses &witnesses, std::optional<Corner> corner = {});
 
   /// Terms that add up to a row's sum, as one term that `raise` takes. Reductions.cpp
   Expr sumOfParts(std::vector<Expr> parts);
@@ -96,6 +98,7 @@ private:
 
   Algebra &algebra;
   Terms &terms;
+  Solver &solver;
   const Execution &execution;
   Rewriter inBytes = spellingFields(terms, 8, std::bind_front(&Raiser::isReduction, this)),
            inWords = spellingFields(terms, 32, std::bind_front(&Raiser::isReduction, this));

@@ -26,6 +26,9 @@ Expr Raiser::unwrapped(Expr atom, const Side &stored, unsigned position) {
     for (unsigned i : {0, 1})
       if (isBelow(atom->arg(i), algebra.congruent(atom->arg(1 - i)) + 1))
         return atom->arg(i);
+  if (atom->is(Opcode::SDiv) && algebra.range(algebra.congruent(atom->arg(0))).low >= 0 &&
+      isBelow(atom->arg(0), algebra.congruent(atom->arg(1))))
+    return terms.constant(0);
   if (atom->width != 32 || !atom->is(Opcode::Select))
     return nullptr;
   auto [entry, isNew] = divisions.try_emplace(atom);

@@ -318,6 +318,9 @@ Poly Algebra::expand(Expr term) {
   case Opcode::Select:
     return expandSelect(term);
   case Opcode::SDiv:
+    if (b->is(Opcode::Const) && a->uses & UsesBlock &&
+        range(congruent(a), nullptr).within(0, b->signedValue() - 1))
+      return 0;
     // A position among steps or tiles has one spelling, whether it was divided or shifted.
     if ((a->uses == UsesIteration ||
          (!(a->uses & ~(UsesBlock | UsesIteration)) && congruent(a).withoutConstant().over(2))) &&

@@ -116,22 +116,42 @@ static Expr quotientOf(Algebra &algebra, Expr term) {
   return nullptr;
 }
 
-/// A multiple of a quotient loses its upper bits, so the compiler may shift without the sign.
-static Expr multipleOfQuotient(Algebra &algebra, Expr term) {
+/// A multiple of a quotient loses its upper bits, so the compiler may shift without the sign. So
+/// many bits of `term` are `lost` already, and the quotient lies at most `depth` operations down.
+static Expr multipleOfQuotient(Algebra &algebra, Expr term, uint64_t lost = 0, unsigned depth = 4) {
   Terms &terms = algebra.terms;
-  if ((!term->is(Opcode::Mul) && !term->is(Opcode::Shl)) || !term->arg(0)->is(Opcode::Add) ||
-      !term->arg(1)->is(Opcode::Const))
+  if (!depth--)
     return nullptr;
-  uint64_t factor = term->arg(1)->value;
-  uint64_t lost = term->is(Opcode::Shl) ? factor : std::countr_zero(factor);
-  for (unsigned i : {0, 1})
-    if (Expr shift = term->arg(0)->arg(i);
-        shift->is(Opcode::LShr) && shift->arg(1)->is(Opcode::Const) && shift->arg(1)->value <= lost)
+  if ((term->is(Opcode::Mul) || term->is(Opcode::Shl)) && term->arg(1)->is(Opcode::Const)) {
+    uint64_t factor = term->arg(1)->value;
+    lost += term->is(Opcode::Shl) ? factor : std::countr_zero(factor);
+    Expr found = multipleOfQuotient(algebra, term->arg(0), lost, depth);
+    return found ? terms.remake(term, {found, term->arg(1)}) : nullptr;
+  }
+  for (unsigned i = 0; lost && term->is(Opcode::Add) && i < 2; ++i) {
+    Expr part = term->arg(i), other = term->arg(1 - i);
+    if (part->is(Opcode::LShr) && part->arg(1)->is(Opcode::Const) && part->arg(1)->value <= lost)
       if (Expr found = quotientOf(
-              algebra, terms.binary(Opcode::Add, term->arg(0)->arg(1 - i),
-                                    terms.make(Opcode::AShr, shift->width, shift->args()))))
-        return terms.remake(term, {found, term->arg(1)});
+              algebra, terms.binary(Opcode::Add, other,
+                                    terms.make(Opcode::AShr, part->width, part->args()))))
+        return found;
+    if (Expr found = multipleOfQuotient(algebra, part, lost, depth))
+      return terms.binary(Opcode::Add, found, other);
+  }
   return nullptr;
+}
+
+/// A shift of a quotient is one quotient.
+static Expr shiftedQuotient(Algebra &algebra, Expr term) {
+  if ((!term->is(Opcode::LShr) && !term->is(Opcode::AShr)) || !term->arg(0)->is(Opcode::SDiv) ||
+      !term->arg(1)->is(Opcode::Const) || term->arg(1)->value > 7)
+    return nullptr;
+  Expr dividend = term->arg(0)->arg(0), divisor = term->arg(0)->arg(1);
+  if (!divisor->is(Opcode::Const) || divisor->value > Algebra::sizeLimit / 2 ||
+      algebra.range(algebra.congruent(dividend)).low < 0)
+    return nullptr;
+  return algebra.terms.binary(Opcode::SDiv, dividend,
+                              algebra.terms.constant(divisor->value << term->arg(1)->value));
 }
 
 /// A short axis of the grid is divided in 16 bits. Cutting a result to those may change nothing.
@@ -154,6 +174,7 @@ Expr resass::recovery::withQuotient(Algebra &algebra, Expr term) {
     return term;
   Expr found = quotientOf(algebra, term);
   found = found ? found : multipleOfQuotient(algebra, term);
+  found = found ? found : shiftedQuotient(algebra, term);
   found = found ? found : withoutCut(algebra, term);
   return found ? found : term;
 }

@@ -198,15 +198,14 @@ Expr resass::recovery::withPlainDivisor(Algebra &algebra, Expr term) {
           ? divisionOf(algebra, term)
           : std::nullopt;
   // The code ends with its case for a divisor of zero.
-  if (!division || !division->divisor->is(Opcode::Param) ||
+  if (!division || !llvm::is_contained({Opcode::Param, Opcode::GridDim}, division->divisor->op) ||
       term->arg(0) != algebra.terms.equal(division->divisor, algebra.terms.constant(0)))
     return term;
-  if (isWanted) {
+  if (isWanted)
     algebra.wantSizesIn(division->dividend);
+  if (isWanted && division->divisor->is(Opcode::Param))
     algebra.wantedSizes[division->divisor->value] = {1, Algebra::sizeLimit};
-  }
-  auto divisor = algebra.plainSizes.find(division->divisor->value);
-  if (divisor == algebra.plainSizes.end() || !divisor->second.first)
+  if (algebra.plainSizes.empty() || algebra.range(division->divisor).low < 1)
     return term;
   // A step's position is an index, which doesn't wrap.
   if (!algebra.range(algebra.congruent(division->dividend)).within(0, INT32_MAX))

@@ -119,7 +119,7 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   case Opcode::BlockId:
     return {0, mostBlocks(atom->value) - 1};
   case Opcode::GridDim:
-    return {1, mostBlocks(atom->value)};
+    return {1, atom->value == launchedAxis ? INT32_MAX : mostBlocks(atom->value)};
   case Opcode::Iteration:
     return {0, isAtAnySize ? INT32_MAX : iterationLimits[atom->value]};
   case Opcode::Argument:

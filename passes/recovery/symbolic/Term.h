@@ -20,7 +20,7 @@ enum class Opcode : uint8_t {
   Undefined, ///< An Undefined enumerator, and the instruction's address above bit 8.
   Param,     ///< Byte offset.
   BlockId,   ///< Axis. From 3 on, one of a renamed grid.
-  GridDim,   ///< Axis.
+  GridDim,   ///< Axis, or `launchedAxis`.
   Iteration, ///< Loop number. Counts the loop's general iterations from 0.
   Carried,   ///< Index among the loop-carried symbols.
   Argument,  ///< An Argument enumerator.
@@ -76,6 +76,8 @@ enum class Opcode : uint8_t {
 
 constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, saturateBit = 8, brainBit = 16;
 constexpr unsigned variantShift = 8;
+/// The x axis as it was launched, where axis 0 counts the tiles that the blocks loop over.
+constexpr uint64_t launchedAxis = 15;
 /// The dialect's enumerators that recovery itself names.
 constexpr uint64_t ex2Variant = 0, rcpVariant = 2, unorderedNotEqual = 13, unorderedAtLeast = 14,
                    upward = 2, towardZero = 3;
@@ -87,7 +89,7 @@ constexpr unsigned bitsOf(Element type) {
   return std::array{16, 16, 32, 8, 16, 32}[static_cast<size_t>(type)];
 }
 
-enum class Undefined : uint8_t { Register, UnwrittenShared, RacingShared };
+enum class Undefined : uint8_t { Register, UnwrittenShared, RacingShared, EarlierTile };
 
 /// Placeholders for what a region of the tile program receives.
 enum class Argument : uint32_t {

@@ -1,0 +1,40 @@
+// A persistent kernel has each block loop over many tiles:
+//
+//   for (t = blockIdx.x; t < count; t += gridDim.x) work(t)
+//
+// If nothing but `t` passes from one turn to the next, a grid of `count` blocks would do the same.
+// So one turn is executed, with the position in that grid for `t`.
+#pragma once
+
+#include "passes/recovery/execute/Explore.h"
+
+namespace resass::recovery {
+
+/// Sets `program.tileLoop`, if its first loop stores to global memory and has one way out.
+void findTileLoop(Program &program);
+
+class TileTurns {
+public:
+  TileTurns(const Program &program, Algebra &algebra) : program(program), algebra(algebra) {}
+
+  /// At the loop's head, forgets what another turn might find otherwise.
+  void enter(State &state);
+  /// Checks the state in which the next turn would begin, and the condition under which it does.
+  void checkNext(const State &state, Expr repeats);
+  /// Leaves the paths of the blocks that have a tile, and says which grid they make.
+  void finish(Execution &execution) const;
+
+private:
+  [[noreturn]] void decline() const;
+
+  const Program &program;
+  Algebra &algebra;
+  Terms &terms = algebra.terms;
+  Expr position = terms.leaf(Opcode::BlockId, 0);
+  std::vector<Slot> counters;
+  std::vector<Expr> stack;
+  /// `position < count`, and what a turn adds to the position.
+  Expr hasTile = nullptr, step = nullptr;
+};
+
+} // namespace resass::recovery
