@@ -187,6 +187,14 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_LineOp : Tile_Op<"line", [Pure]> {
+  let summary = "A loaded matrix without its key axis, along which a whole step shares one element";
+  let arguments = (ins Tile_Tile:$input);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes a tile where a load would read it, or with `add` adds it atomically";
   let arguments = (ins Tile_Tile:$value, Tile_View:$view, I32:$start, Optional<I32>:$column,

@@ -122,6 +122,21 @@ LogicalResult ContractOp::verify() {
   return success();
 }
 
+LogicalResult LineOp::verify() {
+  auto load = getInput().getDefiningOp<LoadOp>();
+  auto loop = (*this)->getParentOfType<LoopOp>();
+  if (!load || !loop || !loop.getFixed() || load.getType().getRank() != 2 ||
+      getType().getRank() != 1 || !broadcastsTo(getType(), load.getType()) ||
+      dimensionOf(getType(), Axis::Key))
+    return emitOpError("expects a loaded matrix in a fixed loop, and to keep its other axis");
+  Access table(load);
+  if (table.repeats(Axis::Key) != loop.getStep() || table.lookup() ||
+      !table.extent(axesOf(getType()).front()))
+    return emitOpError(
+        "expects a table with bounds, without a lookup, and with one line for each step");
+  return success();
+}
+
 LogicalResult ReduceOp::verify() {
   if (getInput().getType().getRank() != 2 || getType().getRank() != 1 ||
       !broadcastsTo(getType(), getInput().getType()))

@@ -17,12 +17,13 @@ public:
   ProductPlanner(tile::KernelOp kernel, const CompileOptions &options) : options(options) {
     kernel.walk([&](tile::ContractOp product) {
       ++products;
+      ownSums |= !product.getInit();
       factorBytes = product.getRhs().getType().getElementTypeBitWidth() / 8;
     });
     keys = options.tileKeys.value_or(stepBytes / factorBytes);
     kernel.walk([&](tile::LoopOp loop) {
       keys = loop.getFixed() ? int(loop.getStep()) : keys;
-      sums = loop.getNumResults();
+      sums = loop.getNumResults() + ownSums;
     });
     if (tile::GridOp grid = tile::gridOf(kernel))
       hasFewRows = matchPattern(grid.getSizes()[kernel.getRowAxis()], m_One()) &&
@@ -93,6 +94,8 @@ private:
   const CompileOptions &options;
   int keys = 0, factorBytes = 2;
   int64_t products = 0, sums = 1;
+  /// Whether a step's product needs registers beside the sums.
+  bool ownSums = false;
   /// As where each tile has an expert of its own.
   bool hasFewRows = false;
   /// In one step.

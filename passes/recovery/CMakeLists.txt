@@ -50,6 +50,7 @@ add_library(resass-symbolic STATIC
   raise/Reductions.cpp
   raise/Spelling.cpp
   raise/Stores.cpp
+  raise/Updates.cpp
   raise/Wraps.cpp
   symbolic/Addresses.cpp
   symbolic/Algebra.cpp

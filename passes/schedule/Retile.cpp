@@ -1,5 +1,6 @@
 // Changes the sizes of the row, column and key axes. The tile dialect promises that no result
-// depends on them, so only types change; this pass is also where unsupported shapes are declined.
+// depends on them, so little but types changes; this pass is also where unsupported shapes are
+// declined.
 
 #include "dialects/support/Witness.h"
 #include "passes/schedule/Integer.h"
@@ -68,6 +69,29 @@ static void clipStoresToGrid(tile::KernelOp kernel, tile::Axis axis, unsigned al
   });
 }
 
+/// Reads a line of a table as a vector, through a view that each step makes for itself.
+static void loadAsVector(tile::LineOp line) {
+  tile::Access table(line.getInput().getDefiningOp<tile::LoadOp>());
+  tile::ViewOp view = table.view;
+  tile::Axis along = tile::axesOf(line.getType()).front();
+  ImplicitLocOpBuilder b(line.getLoc(), table.op);
+  Integer step(b, table.start(tile::Axis::Key).get());
+  Value across = Integer::constant(b, view.getType().getElementBytes(), 64),
+        down = view.getStride();
+  SmallVector<Value> indices = view.getIndices(), strides = view.getStrides();
+  indices.append({view.getOffset(), step});
+  strides.append({down, table.axes.front() == along ? across : down});
+  Value size = table.extent(along), zero = Integer::constant(b, 0);
+  if (Value steps = table.extent(tile::Axis::Key))
+    size = b.create<arith::SelectOp>(step < steps, size, zero);
+  Value vector = b.create<tile::ViewOp>(
+      tile::ViewType::get(b.getContext(), 1, view.getType().getElementType()), view.getBase(), zero,
+      table.axes.front() == along ? down : across, indices, strides, size, Value(), Value());
+  line.replaceAllUsesWith(
+      b.create<tile::LoadOp>(line.getType(), vector, table.start(along).get(), Value(), nullptr)
+          .getResult());
+}
+
 namespace {
 struct RetilePass : schedule::impl::RetileBase<RetilePass> {
   using Base::Base;
@@ -81,6 +105,7 @@ struct RetilePass : schedule::impl::RetileBase<RetilePass> {
         clipStoresToGrid(kernel, tile::Axis::Column, *kernel.getColumnAxis(), *old);
       kernel.setTileColumns(columns);
     }
+    kernel.walk(loadAsVector);
     eraseUnused(kernel);
 
     SmallVector<Value> tiles;

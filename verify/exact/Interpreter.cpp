@@ -121,6 +121,7 @@ void Interpreter::runOp(Operation *op) {
       .Case([&](tile::StoreOp op) { runStore(op); })
       .Case([&](tile::ContractOp op) { runContract(op); })
       .Case([&](tile::ReduceOp op) { runReduce(op); })
+      .Case([&](tile::LineOp op) { runLine(op); })
       .Case([&](tile::MapOp op) { runMap(op); })
       .Case([&](tile::LoopOp op) { runLoop(op); })
       .Case([&](tile::SplatOp op) { tileOf(op).assign(sizeOf(op), lanes(op.getValue())[0]); })

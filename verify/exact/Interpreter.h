@@ -77,6 +77,7 @@ private:
   void runLoad(tile::LoadOp op);
   void runStore(tile::StoreOp op);
   void runContract(tile::ContractOp op);
+  void runLine(tile::LineOp op);
   void runReduce(tile::ReduceOp op);
   void runMap(tile::MapOp op);
   void runLoop(tile::LoopOp op);

@@ -102,6 +102,14 @@ void Interpreter::runLoad(tile::LoadOp op) {
   }
 }
 
+void Interpreter::runLine(tile::LineOp op) {
+  size_t distance = tile::axesOf(op.getInput().getType()).back() == Axis::Key ? keys : 1;
+  Tile table = tileOf(op.getInput()), &line = tileOf(op);
+  line.resize(sizeOf(op));
+  for (auto [i, element] : llvm::enumerate(line))
+    element = table[i * distance];
+}
+
 void Interpreter::runStore(tile::StoreOp op) {
   tile::Access access(op);
   Matrix matrix = matrixOf(access);

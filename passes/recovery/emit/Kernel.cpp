@@ -229,6 +229,13 @@ private:
     if (!(function->uses & UsesArgument))
       return builder.create<tile::SplatOp>(nowhere(), type,
                                            scalars.emit(function, type.getElementType()));
+    for (auto [input, source] : llvm::zip(tiles, node.inputs))
+      if (llvm::is_contained(source->axes, Axis::Key) &&
+          !llvm::is_contained(node.axes, Axis::Key) && source->kind == Node::Kind::Load)
+        input = builder.create<tile::LineOp>(input.getLoc(),
+                                             tileOf(source->axes[source->axes.front() == Axis::Key],
+                                                    scalars.typeOf(source->element)),
+                                             input);
     llvm::SmallVector<Argument, 3> names = node.names;
     for (auto [name, axis] : {std::pair(Argument::Row, Axis::Row),
                               {Argument::Column, Axis::Column},

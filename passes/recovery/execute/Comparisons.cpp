@@ -2,6 +2,8 @@
 
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <numeric>
+
 using namespace resass::recovery;
 
 static bool comparesIndices(Expr term) {
@@ -188,4 +190,20 @@ Expr Comparisons::withSignedShift(Expr term) {
   bool shiftsSize = size->is(Opcode::Param) && term->arg(1)->value < 16;
   return shiftsSize && isNonNegative(term->arg(0)) ? terms.make(Opcode::AShr, 32, term->args())
                                                    : term;
+}
+
+Expr Comparisons::withKnownStage(Expr address) {
+  constexpr int64_t mostStages = 8;
+  const Poly &whole = algebra.congruent(address);
+  Poly moving = whole.withoutConstant();
+  int64_t size = 0;
+  for (const Poly::Part &part : moving.parts())
+    size = std::gcd(size, part.coefficient);
+  if (!size || address->uses & (UsesData | UsesUndefined))
+    return address;
+  Poly stage = *moving.over(size);
+  for (int64_t number = -mostStages; !stages.contains(stage) && number <= mostStages; ++number)
+    if (solver.proves(given, terms.equal(algebra.toTerm(stage), terms.constant(number))))
+      stages[stage] = number;
+  return stages.contains(stage) ? terms.constant(whole.constant() + stages[stage] * size) : address;
 }

@@ -25,6 +25,9 @@ public:
   /// `term` without the selects that are decided. This is slow.
   Expr decided(Expr term) { return decide(term); }
 
+  /// `address` as a number, if it picks one of a few stages and the path says which.
+  Expr withKnownStage(Expr address);
+
 private:
   bool isNonNegative(Expr word);
   Expr withSignedOperand(Expr comparison);
@@ -45,6 +48,7 @@ private:
     int64_t fails = INT64_MIN, holds = INT64_MAX;
   };
   std::map<Poly, Bracket> signs;
+  std::map<Poly, int64_t> stages;
 };
 
 } // namespace resass::recovery

@@ -8,6 +8,7 @@
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include <llvm/ADT/DenseSet.h>
 
@@ -83,13 +84,17 @@ namespace {
 
 class Explorer {
 public:
-  Explorer(const Program &program, Algebra &algebra, Solver &solver)
-      : program(program), algebra(algebra), terms(algebra.terms), solver(solver) {}
+  Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext)
+      : program(program), algebra(algebra), terms(algebra.terms), solver(solver),
+        assumesNext(assumesNext) {}
 
   Execution exploreAll() {
     State initial;
     initial.values.resize(program.definitions.size() * program.threads);
     advance(std::move(initial), nullptr, false);
+    if (exclusion &&
+        llvm::all_of(execution.paths, [](const Path &path) { return path.loops.empty(); }))
+      throw Decline(*exclusion);
     if (program.tileLoop)
       turns.finish(execution);
     return std::move(execution);
@@ -145,11 +150,31 @@ private:
       if (program.tileLoop && state.block == program.tileLoop->header)
         turns.enter(state);
       bool endsTurn = program.tileLoop && state.block == program.tileLoop->last;
-      if (Expr condition = machineFor(state).step(); condition && endsTurn)
+      Expr condition = nullptr;
+      try {
+        condition = machineFor(state).step();
+      } catch (const Decline &decline) {
+        if (pass || !excludes(state, decline))
+          throw;
+        return;
+      }
+      if (condition && endsTurn)
         endTurn(state, condition, *program.tileLoop);
       else if (condition)
         branch(state, condition, pass);
     }
+  }
+
+  /// A pipeline's last steps may find their stages from the size, which makes no sense for a size
+  /// that skips the loop. A guard can refuse that.
+  bool excludes(const State &state, const Decline &decline) {
+    auto ofLaunch = llvm::filter_to_vector(
+        state.conditions, [](Expr condition) { return !(condition->uses & UsesDevice); });
+    if (decline.cause != "shared-address" || !state.loops.empty() || ofLaunch.empty())
+      return false;
+    exclusion = exclusion.value_or(decline);
+    execution.excluded.push_back(conjoin(terms, ofLaunch));
+    return true;
   }
 
   void endTurn(State &state, Expr condition, Program::TileLoop loop) {
@@ -169,8 +194,22 @@ private:
     if (pass.repeating)
       throw Decline("loop-shape", "The iterations of a loop don't all take the same branches.",
                     state.lastBranch);
+    if (assumesNext)
+      assumeLastCondition(state);
     pass.repeating = std::move(state);
     return true;
+  }
+
+  /// What an iteration does only if another follows, it has done when that one begins.
+  void assumeLastCondition(State &state) {
+    Expr holds = state.conditions.empty() ? nullptr : state.conditions.back();
+    Expr fails = holds ? terms.negation(holds) : nullptr;
+    Rewriter assume(terms, [&](Expr part) -> Expr {
+      return part == holds || part == fails ? terms.truth(part == holds)
+             : part->uses & UsesDot         ? part
+                                            : nullptr;
+    });
+    forEachPlace(state, [&](Expr &place) { place = place ? assume(place) : place; });
   }
 
   /// An index that was written under a branch's own condition leaves nothing of the register's
@@ -441,7 +480,9 @@ private:
   Algebra &algebra;
   Terms &terms;
   Solver &solver;
+  bool assumesNext;
   Execution execution;
+  std::optional<Decline> exclusion;
   Maxima maxima;
   TileTurns turns{program, algebra};
   /// By what is known on a path.
@@ -453,5 +494,12 @@ private:
 } // namespace
 
 Execution recovery::explore(const Program &program, Algebra &algebra, Solver &solver) {
-  return Explorer(program, algebra, solver).exploreAll();
+  try {
+    return Explorer(program, algebra, solver, /*assumesNext=*/false).exploreAll();
+  } catch (const Decline &decline) {
+    // This is no default, since a pipeline's copies would no longer look like its prologue's.
+    if (decline.cause != "loop-shape")
+      throw;
+    return Explorer(program, algebra, solver, /*assumesNext=*/true).exploreAll();
+  }
 }

@@ -32,6 +32,8 @@ struct Execution {
     Expr count, guard;
   };
   std::optional<Tiles> tiles;
+  /// Conditions on the launch under which a path wasn't followed.
+  std::vector<Expr> excluded;
 
   /// Replaces every term by what `change` makes of it. Reads and products keep the order of their
   /// ids, which tells the earlier from the later.

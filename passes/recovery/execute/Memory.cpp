@@ -16,7 +16,7 @@ uint32_t Machine::concreteAddress(Expr address, unsigned alignment) const {
     address = algebra.canonical(findingQuotients(algebra)(address));
   // A compiler may compute it under the condition of a branch that has since been taken.
   if (!address->is(Opcode::Const))
-    address = comparisons.decided(address);
+    address = comparisons.withKnownStage(comparisons.decided(address));
   if (!address->is(Opcode::Const))
     throw Decline("shared-address",
                   "An address in shared or local memory depends on more than the thread's id.",

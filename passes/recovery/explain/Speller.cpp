@@ -134,8 +134,8 @@ Speller::Formula Speller::formulaOf(Operation *op) {
           return call("max", {x[1], call("rowmax", x[0])});
         return infix(x[1], "+", call("rowsum", x[0]), Sum);
       })
-      .Case<tile::SplatOp, arith::BitcastOp, arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
-            thread::IntToFloatOp>([&](auto) { return x[0]; })
+      .Case<tile::SplatOp, tile::LineOp, arith::BitcastOp, arith::ExtFOp, arith::ExtSIOp,
+            arith::ExtUIOp, thread::IntToFloatOp>([&](auto) { return x[0]; })
       .Case<arith::AddIOp, thread::AddOp>([&](auto) { return infix(x[0], "+", x[1], Sum); })
       .Case<arith::MulIOp, thread::MulOp>([&](auto) { return infix(x[0], "*", x[1], Product); })
       .Case([&](arith::SubIOp) { return infix(x[0], "-", x[1], Sum); })

@@ -204,15 +204,29 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
     declineAt(placement.source, "irregular-condition",
               "An element of " + what + " is needed, but not read.");
 
+  // In fixed steps, two loads of one tensor may begin at different places.
+  bool moves = use.steps && hasKeys;
+  if (moves && frame.algebra.range(*firstKey).low < 0) {
+    frame.algebra.wantSizesIn(frame.algebra.toTerm(*firstKey));
+    declineAt(placement.source, "irregular-address", "A step may begin before its tensor.");
+  }
+  own.start = moves && use.isModel ? use.steps->generalize(*firstKey) : nullptr;
+  auto beginsHere = [&](const Reference &other) {
+    return !moves || (other.start && frame.isIndependent(other.start->uses) &&
+                      use.steps->gives(other.start, use.firstKey, *firstKey));
+  };
   auto same = llvm::find_if(loads, [&](const Reference &other) {
-    return other.view == own.view && other.axes == own.axes && other.repeats == own.repeats;
+    return other.view == own.view && other.axes == own.axes && other.repeats == own.repeats &&
+           beginsHere(other);
   });
+  if (same == loads.end() && !beginsHere(own))
+    declineAt(placement.source, "irregular-address", "One step reads a factor unlike the rest.");
   Argument name = inputNumbered(firstLoadName + (same - loads.begin()));
   if (same == loads.end())
     loads.push_back(own);
   else
     same->witnesses.insert(own.witnesses.begin(), own.witnesses.end());
-  if (hasKeys)
+  if (hasKeys && !use.isModel)
     use.onKeyRead(load, name, *firstKey);
   return name;
 }
@@ -235,6 +249,33 @@ Expr Formulas::of(const Tile &tile, const Use &use, const std::string &what, Wit
   return frame.absolute(function, use.roles, use.firstKey);
 }
 
+/// A vector that a step has its own of is one line of a table, as are the scales of a factor.
+Argument Formulas::nameScale(Tile vector, Use use) {
+  const char *what = "a step's scale";
+  if (vector.placement.width > 1 || vector.placement.lookup)
+    declineAt(vector.placement.source, "irregular-address", "A step's scales are no plain vector.");
+  use.roles = {use.roles[vector.isTransposed], Axis::Key};
+  if (std::exchange(vector.isTransposed, false))
+    vector.terms = vector.terms.transposed();
+  return nameLoad(vector, use, what);
+}
+
+Expr Formulas::ofUpdate(const Tile &update, const Use &use, Witnesses &witnesses) {
+  auto names = llvm::map_to_vector(update.inputs, [&](const Tile *input) {
+    return input->is(Tile::Kind::Load) ? nameScale(*input, use) : Argument::Product;
+  });
+  // A number that all elements read is a vector without a stride.
+  Rewriter naming(terms, [&](Expr part) -> Expr {
+    if (!isRead(part))
+      return part->uses & UsesLoad ? nullptr : part;
+    Access read = readOf(terms, part, "a step's scale");
+    Tile vector{Tile::Kind::Load, {{part}, 1}, {}, {read.source->origin}};
+    vector.placement = placeOne(frame.algebra, read, part->width / 8);
+    return terms.argument(nameScale(vector, use), part->width);
+  });
+  return naming(raiser.functionOf(update, names, "a step's sum", witnesses));
+}
+
 Argument Formulas::refuse(const Tile &input) {
   declineAt(*llvm::find_if(input.terms.elements, std::identity()), "irregular-product",
             "A product's factor or start is computed from other results.");
@@ -245,32 +286,37 @@ Reference *Formulas::loadNamed(Argument name) {
   return number < loads.size() ? &loads[number] : nullptr;
 }
 
-const Node *Formulas::addMap(std::deque<Node> &nodes, Node map,
-                             llvm::function_ref<const Node *(Argument)> nodeOf) {
+static std::vector<Expr> inputsOf(Expr function) {
   std::vector<Expr> inputs;
-  walk(map.function, [&](Expr part) {
+  walk(function, [&](Expr part) {
     if (auto name = static_cast<Argument>(part->value);
         part->is(Opcode::Argument) && (name < Argument::Row || name >= Argument::FirstInput))
       inputs.push_back(part);
     return part->uses & UsesArgument ? Visit::Descend : Visit::Skip;
   });
   std::ranges::sort(inputs, {}, &Term::value);
-  for (Expr input : inputs) {
+  return inputs;
+}
+
+void Formulas::addLoads(std::deque<Node> &nodes, const Node &map) {
+  for (Expr input : inputsOf(map.function))
+    if (const Reference *load = loadNamed(static_cast<Argument>(input->value));
+        load && !loadNodes.contains({&nodes, input->value}))
+      loadNodes[{&nodes, input->value}] =
+          &nodes.emplace_back(Node{.kind = Node::Kind::Load,
+                                   .axes = load->axes,
+                                   .element = usedAs(map.function, input).value_or(map.element),
+                                   .features = load->features,
+                                   .witnesses = load->witnesses,
+                                   .reference = *load});
+}
+
+const Node *Formulas::addMap(std::deque<Node> &nodes, Node map,
+                             llvm::function_ref<const Node *(Argument)> nodeOf) {
+  addLoads(nodes, map);
+  for (Expr input : inputsOf(map.function)) {
     Argument name = map.names.emplace_back(static_cast<Argument>(input->value));
-    const Reference *load = loadNamed(name);
-    if (!load) {
-      map.inputs.push_back(nodeOf(name));
-      continue;
-    }
-    const Node *&node = loadNodes[{&nodes, input->value}];
-    if (!node)
-      node = &nodes.emplace_back(Node{.kind = Node::Kind::Load,
-                                      .axes = load->axes,
-                                      .element = usedAs(map.function, input).value_or(map.element),
-                                      .features = load->features,
-                                      .witnesses = load->witnesses,
-                                      .reference = *load});
-    map.inputs.push_back(node);
+    map.inputs.push_back(loadNamed(name) ? loadNodes.at({&nodes, input->value}) : nodeOf(name));
   }
   return &nodes.emplace_back(std::move(map));
 }

@@ -32,12 +32,17 @@ public:
   /// A term for the tile's element at an absolute position.
   Expr of(const Tile &tile, const Use &use, const std::string &what, Witnesses &witnesses);
 
+  /// The same for an update, whose vectors and numbers may be the step's own.
+  Expr ofUpdate(const Tile &update, const Use &use, Witnesses &witnesses);
+
   /// Names nothing, for a tile that must be made of loads alone.
   [[noreturn]] static Argument refuse(const Tile &input);
 
   /// The load that has this name, or null.
   Reference *loadNamed(Argument name);
 
+  /// Adds the loads that a map lacks to `nodes`.
+  void addLoads(std::deque<Node> &nodes, const Node &map);
   /// Adds the map, and the loads that it lacks, to `nodes`. An input that is no load comes from
   /// `nodeOf`. Returns the tile with that formula, which may be an input.
   const Node *addMap(std::deque<Node> &nodes, Node map,
@@ -47,6 +52,7 @@ private:
   bool covers(const Area &area, Axis axis, const Use &use) const;
   Expr ownExtent(Area area, Axis axis, const Use &use, const Placement &placement,
                  const std::string &what) const;
+  Argument nameScale(Tile vector, Use use);
   Argument nameLoad(const Tile &load, const Use &use, const std::string &what);
 
   const Frame &frame;

@@ -36,7 +36,9 @@ static Factors factorsOf(const Execution &execution) {
     for (const GlobalStore &store : path.stores)
       if (walk(store.value, chains))
         return Factors::Softmax;
-  return kind;
+  auto isUpdated = [](const CarriedValue &value) { return value.next && placeOfSum(value.next); };
+  return kind == Factors::Read && llvm::any_of(execution.carried, isUpdated) ? Factors::Updated
+                                                                             : kind;
 }
 
 /// The condition on the launch under which no block takes a slow path that was left out.
@@ -64,7 +66,7 @@ static Expr avoidsSlowPaths(Algebra &algebra, Solver &solver, const Execution &e
 TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution,
                             llvm::function_ref<void(Raised &)> onUnproved) {
   Factors factors = factorsOf(execution);
-  bool isChained = factors != Factors::Read;
+  bool isChained = factors > Factors::Updated;
   Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
                   .value_or(Grid(algebra.terms));
   if (execution.tiles)
@@ -83,6 +85,12 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
     throw;
   }
   program.blocksAlongX = execution.tiles ? execution.tiles->count : nullptr;
+  Expr isFollowed = algebra.terms.truth(true);
+  for (Expr condition : execution.excluded)
+    isFollowed = algebra.terms.both(isFollowed, algebra.terms.negation(condition));
+  if (!isFollowed->isConst(1))
+    program.guards.push_back(
+        {"long-enough", "the sizes don't skip a loop whose last steps rely on it", isFollowed});
   if (!isUsual->isConst(1))
     program.guards.push_back(
         {"no-slow-path", "no parameter sends the kernel down a path for unusual values", isUsual});

@@ -18,13 +18,18 @@ struct Accumulator {
   /// Formulas, for the rows and the columns of the stored tile.
   std::array<Expr, 2> factors{};
   Expr initial = nullptr;
+  /// Over Argument::Output and Product, if the product isn't simply added.
+  Expr update = nullptr;
   /// A product that clamps its sums, if there is one.
   Expr saturating = nullptr;
   /// The loads along keys, in the order of the segments' reads.
   llvm::SetVector<unsigned> reads;
   std::vector<Coverage> coverages;
   Witnesses witnesses;
-  std::array<Witnesses, 3> mapWitnesses;
+  std::array<Witnesses, 4> mapWitnesses;
+
+  Element productType() const { return type == Element::I8 ? Element::I32 : Element::F32; }
+  Element sumType() const { return update ? Element::F32 : productType(); }
 };
 
 /// The side whose factor comes straight from memory, and so tells where a step is.
@@ -101,33 +106,44 @@ private:
     return read;
   }
 
-  Use useInStep(const Trace &trace, unsigned side, const Tile &product) {
-    Use use = useOn(trace, {frame.roles[side], Axis::Key}, Formulas::refuse);
+  Use useInStep(const Trace &trace, const Tile &product, const Poly &firstKey) {
+    Use use = useOn(trace, frame.roles, Formulas::refuse);
     use.keys = product.inputs.front()->terms.width;
+    use.firstKey = firstKey;
     use.steps = steps ? &*steps : nullptr;
     return use;
+  }
+
+  Expr factorOf(const Tile &product, unsigned side, Use use, Accumulator &accumulator) {
+    use.roles = {frame.roles[side], Axis::Key};
+    return formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
+  }
+
+  /// Null for a step that has none.
+  Expr updateOf(const Tile &product, const Use &use, Witnesses &witnesses) {
+    if (!product.update)
+      return nullptr;
+    Expr source = product.update->terms.at(0, 0);
+    if (!steps)
+      declineAt(source, "irregular-element", "The steps scale their products unlike each other.");
+    Expr update = formulas.ofUpdate(*product.update, use, witnesses);
+    frame.requireIndependent(update->uses, source, "irregular-element",
+                             "A step's scale changes in more than what it reads.");
+    return update;
   }
 
   /// Guesses where each load of a fixed loop begins, from the first step of its general iteration.
   void learnStarts(size_t number, Accumulator &accumulator) {
     const std::vector<History> &histories = sums.at(traces.front().path).histories;
     size_t place = &steps->model() - histories.front().steps.data();
-    const Tile &product =
-        *histories[number].steps[std::min(place, histories[number].steps.size() - 1)].product;
-    auto learn = [&](const Tile &load, Argument name, const Poly &start) {
-      // The copy engine gives zeros for what lies before a row.
-      if (!load.isTransposed && algebra.range(start).low < 0) {
-        algebra.wantSizesIn(algebra.toTerm(start));
-        declineAt(load.placement.source, "irregular-address", "A step may begin before its row.");
-      }
-      formulas.loadNamed(name)->start = steps->generalize(start);
-    };
-    for (unsigned side : {0, 1}) {
-      Use use = useInStep(traces.front(), side, product);
-      use.isModel = true;
-      use.onKeyRead = learn;
-      formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
-    }
+    const Visited &model =
+        histories[number].steps[std::min(place, histories[number].steps.size() - 1)];
+    const Tile &product = *model.product;
+    Use use = useInStep(traces.front(), product, steps->firstKeyOf(histories[number], model));
+    use.isModel = true;
+    for (unsigned side : {0, 1})
+      factorOf(product, side, use, accumulator);
+    accumulator.update = updateOf(product, use, accumulator.mapWitnesses[3]);
   }
 
   void cover(const Trace &trace, size_t number, Accumulator &accumulator) {
@@ -143,28 +159,24 @@ private:
       Segment segment(frame, trace, visited,
                       steps ? steps->firstKeyOf(*history, visited) : firstKeyOf(product, number));
       auto onKeyRead = [&](const Tile &load, Argument name, const Poly &start) {
-        if (Expr usual = formulas.loadNamed(name)->start;
-            steps && !(usual && frame.isIndependent(usual->uses) &&
-                       steps->gives(usual, segment.anyStart, start)))
-          declineAt(load.placement.source, "irregular-address",
-                    "One step reads a factor unlike the rest.");
         accumulator.reads.insert(static_cast<unsigned>(name));
         size_t place = llvm::find(accumulator.reads, unsigned(name)) - accumulator.reads.begin();
         segment.reads.resize(accumulator.reads.size());
         segment.reads[place] = keyReadOf(load, start);
       };
+      Use use = useInStep(trace, product, segment.anyStart);
+      use.onKeyRead = onKeyRead;
       for (unsigned side : {0, 1}) {
-        Use use = useInStep(trace, side, product);
-        use.onKeyRead = onKeyRead;
-        use.firstKey = segment.anyStart;
-        Expr factor =
-            formulas.of(*product.inputs[side], use, "a factor", accumulator.mapWitnesses[side]);
+        Expr factor = factorOf(product, side, use, accumulator);
         if (Expr known = std::exchange(accumulator.factors[side], factor); known && known != factor)
           declineAt(segment.source, "irregular-element",
                     "One step reads a factor unlike the rest.");
         frame.requireIndependent(factor->uses & UsesIteration, segment.source, "irregular-element",
                                  "A factor changes from step to step in more than its keys.");
       }
+      if (updateOf(product, use, accumulator.mapWitnesses[3]) != accumulator.update)
+        declineAt(segment.source, "irregular-element",
+                  "The steps scale their products unlike each other.");
       Element type = segment.source->variant<Element>();
       if (!accumulator.witnesses.empty() && type != accumulator.type)
         declineAt(segment.source, "irregular-product", "The steps multiply different types.");
@@ -186,7 +198,7 @@ private:
       Argument name = inputNumbered(number);
       auto isInLoop = [&](const Accumulator &sum) {
         return mentions(sum.initial, name) || mentions(sum.factors[0], name) ||
-               mentions(sum.factors[1], name);
+               mentions(sum.factors[1], name) || (sum.update && mentions(sum.update, name));
       };
       if (Expr isOn = outputs.whenRead(name);
           !isTautology(isOn) && llvm::none_of(accumulators, isInLoop)) {
@@ -203,6 +215,9 @@ private:
   void limitReads(const Accumulator &accumulator) {
     for (auto [place, name] : llvm::enumerate(accumulator.reads)) {
       Expr limit = finder.findLimit(accumulator.coverages, place);
+      if (limits.try_emplace(name, limit).first->second != limit)
+        declineAt(accumulator.coverages.front().segments.front().reads[place].source,
+                  "irregular-condition", "A factor's bound differs from sum to sum.");
       if (!limit)
         continue;
       Reference &load = *formulas.loadNamed(static_cast<Argument>(name));
@@ -265,7 +280,7 @@ private:
     int64_t limit = (1 << 17) / int64_t(addends);
     Expr isShort = nullptr;
     for (const Accumulator &own : accumulators) {
-      if (!own.saturating)
+      if (!own.saturating || own.update)
         continue;
       // Where blocks share out the keys, a limit on their number limits each share.
       Expr keys =
@@ -299,13 +314,21 @@ private:
                            [](Argument) -> const Node * { return nullptr; });
   }
 
+  /// The scales are read first, so that they arrive while the product runs.
+  const Node *addUpdate(const Accumulator &accumulator, Node product, const Node *before) {
+    product.element = accumulator.productType();
+    Node map{Node::Kind::Map,   product.axes, Element::F32, 0, {}, accumulator.mapWitnesses[3],
+             accumulator.update};
+    formulas.addLoads(program.step, map);
+    const Node *own = &program.step.emplace_back(std::move(product));
+    return formulas.addMap(program.step, map,
+                           [&](Argument name) { return name == Argument::Output ? before : own; });
+  }
+
   void describe() {
     frame.describe(program);
-    Element accumulated = accumulators.front().type == Element::I8 ? Element::I32 : Element::F32;
     for (auto [number, accumulator] : llvm::enumerate(accumulators)) {
-      Node sum{Node::Kind::Carried,
-               {Axis::Row, Axis::Column},
-               accumulator.type == Element::I8 ? Element::I32 : Element::F32};
+      Node sum{Node::Kind::Carried, {Axis::Row, Axis::Column}, accumulator.sumType()};
       if (number % addends == 0) {
         const Node *initial = addMap(program.before, accumulator.initial, sum.axes, sum.element,
                                      accumulator.mapWitnesses[2]);
@@ -320,18 +343,22 @@ private:
         sum.inputs.push_back(addMap(program.step, accumulator.factors[side], {role, Axis::Key},
                                     accumulator.type, accumulator.mapWitnesses[side]));
       }
-      sum.inputs.push_back(carry.next);
-      carry.next = &program.step.emplace_back(sum);
+      if (accumulator.update)
+        carry.next = addUpdate(accumulator, sum, carry.next);
+      else {
+        sum.inputs.push_back(carry.next);
+        carry.next = &program.step.emplace_back(sum);
+      }
     }
-    outputs.describe(program, formulas, accumulated, [&](Argument name) {
+    outputs.describe(program, formulas, accumulators.front().sumType(), [&](Argument name) {
       return program.carried[size_t(name) - size_t(Argument::FirstInput)].result;
     });
     guardVectors(algebra, program);
     guardSaturation();
-    program.derived = {
-        {"sums",
-         "the loop only adds products, so its results don't depend on how the keys are blocked"},
-        {"window", "on every path, each key that isn't zero is added once"}};
+    program.derived = {{"sums", steps ? "the loop keeps the original's steps and their order"
+                                      : "the loop only adds products, so its results don't depend "
+                                        "on how the keys are blocked"},
+                       {"window", "on every path, each key that isn't zero is added once"}};
   }
 
   Algebra &algebra;
@@ -347,6 +374,8 @@ private:
   /// The products that a step adds to each sum. Each has an Accumulator of its own.
   size_t addends;
   std::vector<Accumulator> accumulators;
+  /// By the name of a load, the key from which on it reads zeros. Null if it has no such bound.
+  std::map<unsigned, Expr> limits;
   TileProgram program{};
 };
 
@@ -395,6 +424,7 @@ TileProgram recovery::proveSums(Raised &raised) {
   llvm::SetVector<std::pair<Expr, Expr>> choices;
   choices.insert_range(std::array<std::pair<Expr, Expr>, 4>{
       {{rows, columns == rows ? nullptr : columns}, {nullptr, columns}, {rows, nullptr}, {}}});
+  bool hasUpdates = sums.at(main.path).histories.front().steps.front().product->update;
   std::optional<Decline> reason;
   for (auto [down, across] : choices)
     for (auto [isFixed, addends] :
@@ -403,7 +433,7 @@ TileProgram recovery::proveSums(Raised &raised) {
         if (std::optional<SumsByPath> parts = dealtOut(sums, addends))
           return SumProver(raised, *parts, roles, {down, across}, isFixed, addends).prove();
       } catch (const Decline &decline) {
-        if (!isFixed && addends == 1)
+        if (isFixed == hasUpdates && addends == 1)
           reason = decline;
       }
   throw Decline(*reason);

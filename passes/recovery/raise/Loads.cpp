@@ -129,8 +129,9 @@ const Tile &Raiser::raiseLoad(const Matrix &elements, const Demand &demand) {
     return raiseLoad({words, 1}, {{demand.stored[tile.isTransposed]}, true, "a table of rows"})
         .placement;
   };
-  tile.placement = kind == Factors::Read ? placeThroughTables(algebra, reads, placeTable, placeRows)
-                                         : placeRows(reads);
+  tile.placement = kind <= Factors::Updated
+                       ? placeThroughTables(algebra, reads, placeTable, placeRows)
+                       : placeRows(reads);
   tile.witnesses = tile.placement.witnesses;
   for (unsigned axis : {0, 1})
     // Only sums of products take packed tensors, and they read none beyond the output.

@@ -19,8 +19,8 @@ llvm::SmallVector<Raiser::Leaf, 4> Raiser::leavesOf(Expr element, bool readsTile
   walk(element, [&](Expr part) {
     if (!(part->uses & (readsTiles ? UsesData | UsesLoad : UsesData)))
       return Visit::Skip;
-    if (part->is(Opcode::Dot) || part->is(Opcode::Carried))
-      leaves.push_back({part->is(Opcode::Dot) ? Leaf::Product : Leaf::Carried, part});
+    if (part->is(Opcode::Dot) || part->is(Opcode::Carried) || isUpdate(part))
+      leaves.push_back({part->is(Opcode::Carried) ? Leaf::Carried : Leaf::Product, part});
     else if (isReduction(part))
       leaves.push_back({part->is(Opcode::FMax) ? Leaf::Maximum : Leaf::Sum, part});
     else if (readsTiles && isRead(part))

@@ -275,3 +275,17 @@ Poly recovery::rowNumber(const Placement &placement) {
         number += Poly(*rest, part.coefficient / scale);
   return number;
 }
+
+Placement recovery::placeOne(Algebra &algebra, const Access &read, unsigned bytes) {
+  Placement placement{.origin = read.place(algebra),
+                      .stride = bytes,
+                      .rows = 1,
+                      .width = 1,
+                      .bytes = bytes,
+                      .positions = {0},
+                      .source = read.source,
+                      .firstAddress = read.address};
+  bound(algebra, read, placement, "a number");
+  placement.stride = 0;
+  return placement;
+}

@@ -70,6 +70,9 @@ Placement place(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned widt
                 const std::string &what,
                 llvm::function_ref<void(const Placement &)> checkOrder = {});
 
+/// One read, as a vector without a stride.
+Placement placeOne(Algebra &algebra, const Access &read, unsigned bytes);
+
 /// A vector of which each element is read `repeats` times in a row, under conditions that differ.
 /// Its `columnSide` says which of those reads are made.
 Placement placeRepeated(Algebra &algebra, llvm::ArrayRef<Access> accesses, unsigned repeats,

@@ -36,6 +36,8 @@ const Tile &Raiser::raise(const Matrix &elements, const Demand &demand) {
   const Tile *tile = nullptr;
   if (most([](Expr term) { return term->is(Opcode::Dot); }))
     tile = &raiseProduct(elements, demand);
+  else if (most([&](Expr term) { return isUpdate(term); }))
+    tile = &raiseUpdate(elements, demand);
   else if (most(isCarried))
     tile = &raiseCarried(elements);
   else if (demand.readsTiles && most(isRead) && !llvm::all_equal(elements.elements))

@@ -6,6 +6,7 @@
 #include "passes/recovery/raise/Fields.h"
 #include "passes/recovery/raise/Pattern.h"
 #include "passes/recovery/raise/Tile.h"
+#include "passes/recovery/raise/Updates.h"
 #include "passes/recovery/symbolic/Division.h"
 #include "llvm/ADT/DenseSet.h"
 
@@ -27,8 +28,9 @@ struct Demand {
   bool hasLostWraps = false;
 };
 
-/// What the last products' factors are: functions of memory, of a key's own scores, or of a row's.
-enum class Factors : uint8_t { Read, Weights, Softmax };
+/// What the last products' factors are: functions of memory, also where each product goes
+/// through an update; or of a key's own scores; or of a row's.
+enum class Factors : uint8_t { Read, Updated, Weights, Softmax };
 
 class Raiser {
 public:
@@ -53,6 +55,9 @@ public:
 private:
   Tile &add(Tile::Kind kind, const Matrix &elements);
   const Tile &follow(const Tile &carried, Expr CarriedValue::*value, const Demand &demand);
+  /// Updates.cpp
+  const Tile &raiseUpdate(const Matrix &elements, const Demand &demand);
+  bool isUpdate(Expr term) const { return kind == Factors::Updated && placeOfSum(term); }
   const Tile &raiseCarried(const Matrix &elements);
 
   // Loads.cpp

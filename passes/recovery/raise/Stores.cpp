@@ -1,6 +1,7 @@
 #include "passes/recovery/raise/Stores.h"
 
 #include "passes/recovery/raise/Lookups.h"
+#include "passes/recovery/symbolic/Conjunction.h"
 #include "support/Error.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/SmallVectorExtras.h"
@@ -133,6 +134,24 @@ private:
     }
   }
 
+  /// An element may be stored in a vector if all of that is within bounds, and else alone.
+  void joinAlternatives(Written &group) {
+    std::map<std::pair<Poly, uint32_t>, size_t> numbers;
+    Written joined{group.pointer, group.addition};
+    for (auto [access, value] : llvm::zip(group.accesses, group.values)) {
+      auto [same, isNew] =
+          numbers.try_emplace({access.place(algebra), value->id}, joined.values.size());
+      Expr *known = isNew ? nullptr : &joined.accesses[same->second].enabled;
+      if (Expr either = known ? joinAdjacent(algebra, *known, access.enabled) : nullptr) {
+        *known = either;
+        continue;
+      }
+      joined.accesses.push_back(access);
+      joined.values.push_back(value);
+    }
+    group = std::move(joined);
+  }
+
   std::vector<Written> groupStores(const Path &path) {
     std::vector<Written> groups;
     llvm::DenseSet<std::tuple<Expr, uint32_t, Expr, Expr>> seen;
@@ -158,6 +177,8 @@ private:
       addElements(*group, {address, store.offset, path.settle(terms, store.enabled), source},
                   value);
     }
+    for (Written &group : groups)
+      joinAlternatives(group);
     llvm::stable_sort(groups, [](const Written &a, const Written &b) {
       return a.values.size() > b.values.size();
     });

@@ -25,6 +25,8 @@ struct Tile {
 
   /// What a product was added to. For a reduction, a List of such terms for each row.
   Matrix start;
+  /// Of a product that is added by an update: that map, in which the start is Argument::Output.
+  const Tile *update = nullptr;
 
   /// Of a reduction: its kind, and the factors by which a maximum was scaled in place of its
   /// operands, which is right only if they are positive.

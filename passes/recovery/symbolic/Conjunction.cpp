@@ -1,6 +1,7 @@
 #include "passes/recovery/symbolic/Conjunction.h"
 
 #include "passes/recovery/symbolic/Normal.h"
+#include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/STLExtras.h"
 
 using namespace resass;
@@ -103,4 +104,19 @@ static std::optional<uint64_t> truthTable(Expr condition, llvm::SmallVector<Expr
 bool recovery::isTautology(Expr condition) {
   llvm::SmallVector<Expr> variables;
   return truthTable(condition, variables) == ~uint64_t{0};
+}
+
+Expr recovery::joinAdjacent(Algebra &algebra, Expr a, Expr b) {
+  Terms &terms = algebra.terms;
+  for (auto [first, second] : {std::pair(a, b), std::pair(b, a)})
+    for (Expr comparison : comparisonsOf(second))
+      for (bool holds : {true, false}) {
+        if (!replace(terms, second, comparison, terms.truth(!holds))->isConst(0))
+          continue;
+        Expr whole = replace(terms, second, comparison, terms.truth(holds));
+        Expr rest = terms.both(whole, holds ? terms.negation(comparison) : comparison);
+        if (toConjunction(algebra, rest) == toConjunction(algebra, first))
+          return whole;
+      }
+  return nullptr;
 }

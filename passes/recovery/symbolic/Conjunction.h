@@ -12,10 +12,15 @@ struct Conjunction {
   std::map<Poly, int64_t> inequalities;
   /// Conditions of any other form.
   std::set<Expr, ById> others;
+
+  bool operator==(const Conjunction &) const = default;
 };
 
 /// With `whole`, a bound by a minimum or maximum becomes two, unless that atom occurs in `whole`.
 Conjunction toConjunction(Algebra &algebra, Expr condition, const Poly *whole = nullptr);
+
+/// `a || b` as one conjunction, if one of them begins just where the other ends. Otherwise null.
+Expr joinAdjacent(Algebra &algebra, Expr a, Expr b);
 
 /// How many n >= 0 satisfy `step * n <= limit`. The term is zero or less if none does.
 Expr countWithin(Algebra &algebra, const Poly &limit, int64_t step);

@@ -29,10 +29,15 @@ def rows_of(a, row, start, m, k):
 
 
 @triton.jit
+def step_at(start, a, b, row, column, m, n, k):
+    right = tl.load(b + column * k + start + tl.arange(0, STEP)[:, None], column < n, 0)
+    return tl.dot(rows_of(a, row, start, m, k), right)
+
+
+@triton.jit
 def add_product(total, a, b, row, column, m, n, k):
     for start in range(0, k, STEP):
-        right = tl.load(b + column * k + start + tl.arange(0, STEP)[:, None], column < n, 0)
-        total += tl.dot(rows_of(a, row, start, m, k), right)
+        total += step_at(start, a, b, row, column, m, n, k)
     return total
 
 
@@ -138,13 +143,58 @@ def shares(a, b, out, m, n, k):
     total, share = zeros(), tl.program_id(2)
     each = tl.cdiv(tl.cdiv(k, STEP), tl.num_programs(2)) * STEP
     for start in range(share * each, min(k, share * each + each), STEP):
-        right = tl.load(b + column * k + start + tl.arange(0, STEP)[:, None], column < n, 0)
-        total += tl.dot(rows_of(a, row, start, m, k), right)
+        total += step_at(start, a, b, row, column, m, n, k)
     store(out + share * m * n, total, row, column, m, n)
 
 
+@triton.jit
+def alternating(a, b, out, m, n, k):
+    """Two sums take the steps in turn."""
+    row, column = own_tile()
+    even, odd = zeros(), zeros()
+    for start in range(0, k, 2 * STEP):
+        even += step_at(start, a, b, row, column, m, n, k)
+        odd += step_at(start + STEP, a, b, row, column, m, n, k)
+    store(out, even - odd, row, column, m, n)
+
+
+@triton.jit
+def opposed(a, b, out, m, n, k):
+    """One factor's steps run backwards."""
+    row, column = own_tile()
+    total = zeros()
+    for start in range(0, k, STEP):
+        right = tl.load(b + (k - STEP - start + tl.arange(0, STEP)[:, None]) * n + column)
+        total += tl.dot(rows_of(a, row, start, m, k), right)
+    store(out, total, row, column, m, n)
+
+
+@triton.jit
+def blocks(a_i8, b_i8, rows_f32, tiles_f32, out, m, n, k):
+    """Each step has a scale for each row, and one for each tile of columns."""
+    row, column = own_tile()
+    total, steps = zeros(), tl.cdiv(k, STEP)
+    for step in range(steps):
+        product = step_at(step * STEP, a_i8, b_i8, row, column, m, n, k).to(tl.float32)
+        product *= tl.load(rows_f32 + row * steps + step, row < m, 0)
+        total += product * tl.load(tiles_f32 + tl.program_id(1) * steps + step)
+    store(out, total, row, column, m, n)
+
+
+@triton.jit
+def groups(a, b, scales, out, m, n, k):
+    """Two steps share a scale for each column."""
+    row, column = own_tile()
+    total = zeros()
+    for start in range(0, k, STEP):
+        scale = tl.load(scales + start // (2 * STEP) * n + column, column < n, 0)
+        total += step_at(start, a, b, row, column, m, n, k) * scale
+    store(out, total, row, column, m, n)
+
+
 def type_of(name):
-    return "i32" if name in ("m", "n", "k") else "*i8" if name.endswith("_i8") else "*fp16"
+    pointers = {"i8": "*i8", "f32": "*fp32"}
+    return "i32" if name in ("m", "n", "k") else pointers.get(name.split("_")[-1], "*fp16")
 
 
 def write_case(path, shared, m=200, n=176, k=96):
@@ -163,8 +213,8 @@ def write_case(path, shared, m=200, n=176, k=96):
 
 
 if __name__ == "__main__":
-    looping = persistent, running, hastening
-    for kernel in constant, loopless, *looping, nibbles, ternary, requantized, triangle, shares:
+    plain = constant, loopless, nibbles, ternary, requantized, triangle, shares
+    for kernel in *plain, persistent, running, hastening, alternating, opposed, blocks, groups:
         names = kernel.arg_names
         aligned = {(i,): [["tt.divisibility", 16]] for i, x in enumerate(names) if x != "m"}
         source = triton.compiler.ASTSource(kernel, {x: type_of(x) for x in names}, {}, aligned)

@@ -29,6 +29,9 @@ public:
     program.first = choice.window.first;
     program.end = choice.window.end;
     program.parts = choice.parts;
+    if (&loadOf(factors[Keys]) == &loadOf(factors[Values]) && limits[Keys] != limits[Values])
+      declineAt(coverages.front().segments.front().source, "irregular-condition",
+                "Keys and values are one tensor, but have different bounds.");
     for (Operand operand : {Keys, Values})
       limitKeys(loadOf(factors[operand]), limits[operand]);
     score = scaleScores(terms, choice.score, softmax.lateScale);
