@@ -206,7 +206,9 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
 
   // In fixed steps, two loads of one tensor may begin at different places.
   bool moves = use.steps && hasKeys;
-  if (moves && frame.algebra.range(*firstKey).low < 0) {
+  if (moves && frame.algebra.range(*firstKey).low < 0 &&
+      !frame.solver.proves(terms.truth(true),
+                           terms.less(terms.constant(-1), frame.algebra.toTerm(*firstKey)))) {
     frame.algebra.wantSizesIn(frame.algebra.toTerm(*firstKey));
     declineAt(placement.source, "irregular-address", "A step may begin before its tensor.");
   }
