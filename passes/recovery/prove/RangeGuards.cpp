@@ -1,5 +1,6 @@
 #include "passes/recovery/prove/RangeGuards.h"
 
+#include "passes/recovery/prove/scores/Reals.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -20,16 +21,23 @@ class GuardDropper {
 public:
   explicit GuardDropper(Terms &terms) : terms(terms) {}
 
-  /// What happens to the term.
-  enum class Fate : uint8_t { Kept, LostIfTiny, Exponent };
+  /// What happens to a term.
+  struct Fate {
+    /// By how many bits a number below 2^-126 may still grow, and be lost. Negative if it shows.
+    int slack = -1;
+    bool isExponent = false;
+
+    bool losesTiny() const { return slack >= 0; }
+    auto operator<=>(const Fate &) const = default;
+  };
+  /// Nothing below 2^-26 shows in fp16, or beside 1.
+  static constexpr int fullSlack = 100;
 
   Expr drop(Expr term, Fate fate) {
     if (!(term->uses & UsesArgument) || !(term->uses & UsesFloat) || term->is(Opcode::Load))
       return term;
-    if (Expr known = done.lookup({term, fate}))
-      return known;
-    Expr plain = rewrite(term, fate);
-    return done[{term, fate}] = plain;
+    Expr &known = done[{term, fate}];
+    return known = known ? known : rewrite(term, fate);
   }
 
 private:
@@ -45,32 +53,56 @@ private:
     return isRangeTest ? std::optional(std::pair(sum, test)) : std::nullopt;
   }
 
-  /// Only a special function can be large enough to bring a tiny number back into fp16's range.
-  static bool mayBeHuge(Expr term) {
-    return walk(term, [](Expr part) {
-      if (guardedDivisor(part) || (isApprox(part, rcpVariant) && addsOneToPower(part->arg(0))) ||
-          part->width == 1)
-        return Visit::Skip;
-      return part->is(Opcode::FApprox) ? Visit::Stop : Visit::Descend;
-    });
+  /// Whether `other` is `x` in `x / (1 + 2^(c x))`, and so is small against the power.
+  static bool isOwnExponent(Expr other, Expr term) {
+    if (other->is(Opcode::Select))
+      return isOwnExponent(other->arg(1), term) && isOwnExponent(other->arg(2), term);
+    for (unsigned place = 0; term->is(Opcode::FMul) && place < 2; ++place)
+      if (isOwnExponent(other, term->arg(place)))
+        return true;
+    auto divisor = guardedDivisor(term);
+    RealPoly x = divisor ? realValue(other) : RealPoly();
+    if (x.empty())
+      return false;
+    RealPoly exponent = realValue(divisor->first->arg(0)->arg(0));
+    double c = exponent[x.begin()->first] / x.begin()->second;
+    return std::abs(c) >= 1.0 / 16 && realProduct(x, {{{}, c}}) == exponent;
+  }
+
+  /// A bound on the binary logarithm of the magnitude.
+  static int mostBits(Expr term) {
+    using enum Opcode;
+    constexpr int ofHalf = 16, ofAny = 128;
+    if (term->is(Const) && term->width == 32)
+      return std::max(int(term->value >> 23 & 255) - 126, 0);
+    if (term->is(Select))
+      return std::max(mostBits(term->arg(1)), mostBits(term->arg(2)));
+    if (term->is(FMul))
+      return std::min(mostBits(term->arg(0)) + mostBits(term->arg(1)), ofAny);
+    if (guardedDivisor(term) || (isApprox(term, rcpVariant) && addsOneToPower(term->arg(0))))
+      return 0;
+    return term->is(FWiden) && term->variant<Element>() == Element::F16 ? ofHalf : ofAny;
   }
 
   static Fate fateOfOperand(Expr term, unsigned place, Fate fate) {
     using enum Opcode;
+    constexpr int ofOwnExponent = 11;
     if (isApprox(term, ex2Variant))
-      return Fate::Exponent;
+      return {.isExponent = true};
     if (addsOneToPower(term) || (term->is(FNarrow) && term->variant<Element>() == Element::F16))
-      return Fate::LostIfTiny;
-    bool isFactor = (term->is(FMul) || term->is(FFma)) && place < 2;
-    if (isFactor)
-      return fate == Fate::LostIfTiny && mayBeHuge(term->arg(1 - place)) ? Fate::Kept : fate;
+      return {fullSlack};
+    if ((term->is(FMul) || term->is(FFma)) && place < 2) {
+      Expr other = term->arg(1 - place);
+      int bits = isOwnExponent(other, term->arg(place)) ? ofOwnExponent : mostBits(other);
+      return {std::max(fate.slack - bits, -1), fate.isExponent};
+    }
     bool passes = term->is(FAdd) || term->is(FFma) || term->is(FNeg) || (term->is(Select) && place);
-    return passes ? fate : Fate::Kept;
+    return passes ? fate : Fate();
   }
 
   /// The range test of a reciprocal that is a factor of `term`, and of which nothing tiny shows.
   Expr idleTest(Expr term, Fate fate) {
-    if (fate != Fate::LostIfTiny)
+    if (!fate.losesTiny())
       return nullptr;
     if (auto divisor = guardedDivisor(term))
       return divisor->second;
@@ -86,29 +118,28 @@ private:
     if (Expr test = idleTest(term, fate))
       return drop(replace(terms, term, test, terms.truth(false)), fate);
     // Adding zero changes only the sign of a zero.
-    if (fate == Fate::Exponent && term->is(Opcode::FAdd) && term->arg(1)->isConst(0))
+    if (fate.isExponent && term->is(Opcode::FAdd) && term->arg(1)->isConst(0))
       return drop(term->arg(0), fate);
-    if (fate == Fate::Exponent && term->is(Opcode::FFma) && term->arg(2)->isConst(0))
+    if (fate.isExponent && term->is(Opcode::FFma) && term->arg(2)->isConst(0))
       return drop(terms.make(Opcode::FMul, term->width, term->args().drop_back(), term->value),
                   fate);
-    if (fate == Fate::LostIfTiny && term->is(Opcode::FMul) && term->arg(1)->isConst(floatOne))
+    if (fate.losesTiny() && term->is(Opcode::FMul) && term->arg(1)->isConst(floatOne))
       return drop(term->arg(0), fate);
     auto operands = llvm::map_to_vector(llvm::enumerate(term->args()), [&](auto operand) {
       return drop(operand.value(), fateOfOperand(term, operand.index(), fate));
     });
-    bool flushes = isApprox(term, ex2Variant) && fate == Fate::LostIfTiny;
+    bool flushes = isApprox(term, ex2Variant) && fate.losesTiny();
     terms.origin = term->origin;
     return terms.make(term->op, term->width, operands,
                       flushes ? term->value & ~subnormalBit : term->value);
   }
 
   Terms &terms;
-  llvm::DenseMap<std::pair<Expr, Fate>, Expr> done;
+  std::map<std::pair<Expr, Fate>, Expr> done;
 };
 
 } // namespace
 
 Expr resass::recovery::withoutIdleGuards(Terms &terms, Expr function, bool isRoundedToHalf) {
-  using enum GuardDropper::Fate;
-  return GuardDropper(terms).drop(function, isRoundedToHalf ? LostIfTiny : Kept);
+  return GuardDropper(terms).drop(function, {isRoundedToHalf ? GuardDropper::fullSlack : -1});
 }

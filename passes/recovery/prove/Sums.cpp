@@ -159,10 +159,7 @@ private:
       Segment segment(frame, trace, visited,
                       steps ? steps->firstKeyOf(*history, visited) : firstKeyOf(product, number));
       auto onKeyRead = [&](const Tile &load, Argument name, const Poly &start) {
-        accumulator.reads.insert(static_cast<unsigned>(name));
-        size_t place = llvm::find(accumulator.reads, unsigned(name)) - accumulator.reads.begin();
-        segment.reads.resize(accumulator.reads.size());
-        segment.reads[place] = keyReadOf(load, start);
+        segment.note(accumulator.reads, unsigned(name), keyReadOf(load, start));
       };
       Use use = useInStep(trace, product, segment.anyStart);
       use.onKeyRead = onKeyRead;

@@ -21,6 +21,16 @@ Segment::Segment(const Frame &frame, const Trace &trace, const Visited &visited,
   }
 }
 
+void Segment::note(llvm::SetVector<unsigned> &names, unsigned name, KeyRead read) {
+  names.insert(name);
+  reads.resize(names.size());
+  KeyRead &known = reads[llvm::find(names, name) - names.begin()];
+  if (known.source && (known.area != read.area || known.zeroOutside != read.zeroOutside))
+    declineAt(read.source, "irregular-condition",
+              "A step reads one tensor twice, with different bounds.");
+  known = std::move(read);
+}
+
 WindowFinder::WindowFinder(const Frame &frame)
     : algebra(frame.algebra), terms(frame.terms), solver(frame.solver),
       key(terms.argument(Argument::Key)), rows(frame[Axis::Row]), blockUses(rows.first.uses()) {}

@@ -3,6 +3,7 @@
 
 #include "passes/recovery/prove/Frame.h"
 #include "passes/recovery/prove/History.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace resass::recovery {
 
@@ -19,6 +20,9 @@ struct KeyRead {
 /// The keys of one step, or of all repetitions of a step.
 struct Segment {
   Segment(const Frame &frame, const Trace &trace, const Visited &visited, const Poly &first);
+
+  /// Puts a read at the place of its load's name in `names`. All reads of one load must agree.
+  void note(llvm::SetVector<unsigned> &names, unsigned name, KeyRead read);
 
   unsigned size;
   /// A term to blame.

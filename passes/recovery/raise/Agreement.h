@@ -60,6 +60,7 @@ struct Area {
   std::vector<Affine> inequalities;
   std::set<Expr, ById> others;
 
+  bool operator==(const Area &) const = default;
   bool isWhole() const { return inequalities.empty() && others.empty(); }
   /// Without what holds for all elements or for none.
   Area varying() const;

@@ -78,12 +78,37 @@ def fading(q, k, v, out, length):
     tl.store(places_of(out, row), result)
 
 
+@triton.jit
+def tiny(q, k, v, out, length):
+    """The powers are subnormal, and a constant brings them back."""
+    row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+    query, result = tl.load(places_of(q, row)), tl.zeros([ROWS, D], tl.float32)
+    for start in range(0, length, KEYS):
+        key = start + tl.arange(0, KEYS)
+        weight = tl.exp(tl.dot(query, tl.load(places_of(k, key)).T) / 8 - 90) * 1e38
+        result = tl.dot(weight.to(query.dtype), tl.load(places_of(v, key)), result)
+    tl.store(places_of(out, row), result)
+
+
+@triton.jit
+def rebounded(q, k, out, length, hidden):
+    """The keys are the values too, but with another bound."""
+    row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+    query, result = tl.load(places_of(q, row)), tl.zeros([ROWS, D], tl.float32)
+    for start in range(0, length, KEYS):
+        key = start + tl.arange(0, KEYS)
+        score = tl.dot(query, tl.load(places_of(k, key), key[:, None] < length, 0.0).T)
+        value = tl.load(places_of(k, key), key[:, None] < hidden, 0.0)
+        result = tl.dot(tl.sigmoid(score).to(query.dtype), value, result)
+    tl.store(places_of(out, row), result)
+
+
 def type_of(name):
     return "i32" if name in ("length", "hidden") else "*fp32" if name.endswith("_f32") else "*fp16"
 
 
 if __name__ == "__main__":
-    for kernel in diagonal, normalized, perceptron, fading:
+    for kernel in diagonal, normalized, perceptron, fading, tiny, rebounded:
         names = kernel.arg_names
         aligned = {(i,): [["tt.divisibility", 16]] for i, x in enumerate(names) if x != "length"}
         source = triton.compiler.ASTSource(kernel, {x: type_of(x) for x in names}, {}, aligned)

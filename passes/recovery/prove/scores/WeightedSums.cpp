@@ -94,18 +94,11 @@ private:
     return weights;
   }
 
-  void noteRead(Accumulator &accumulator, Segment &segment, uint64_t name, KeyRead read) {
-    accumulator.reads.insert(unsigned(name));
-    segment.reads.resize(accumulator.reads.size());
-    segment.reads[llvm::find(accumulator.reads, name) - accumulator.reads.begin()] =
-        std::move(read);
-  }
-
   Argument nameProduct(const Trace &trace, const Tile &product, Accumulator &accumulator,
                        Segment &segment) {
     std::array factors = {readFactor(trace, Queries, *product.inputs[0], segment, {}, preparing),
                           readFactor(trace, Keys, *product.inputs[1], segment, {}, preparing)};
-    noteRead(accumulator, segment, factors[1]->value, keyReadOf(*product.inputs[1], 0));
+    segment.note(accumulator.reads, factors[1]->value, keyReadOf(*product.inputs[1], 0));
     size_t number = std::ranges::find(products, factors, &ScoreProduct::factors) - products.begin();
     if (number == mostOfEach)
       declineAt(firstLoad(*product.inputs[1]).placement.source, "irregular-address",
@@ -125,7 +118,7 @@ private:
     auto onKeyRead = [&](const Tile &load, Argument name, const Poly &) {
       if (load.repeats[1] > 1)
         declineAt(load.placement.source, "irregular-address", "Several keys share an input.");
-      noteRead(accumulator, segment, uint64_t(name), keyReadOf(load, 1));
+      segment.note(accumulator.reads, unsigned(name), keyReadOf(load, 1));
     };
     Use use = useOn(trace, {Axis::Row, Axis::Key}, nameOf);
     use.onKeyRead = onKeyRead;
@@ -154,7 +147,7 @@ private:
     Segment &segment =
         coverage.segments.emplace_back(frame, trace, visited, firstKeyOf(*scores.inputs[1]));
     accumulator.values = readFactor(trace, Values, values, segment, accumulator.values, preparing);
-    noteRead(accumulator, segment, accumulator.values->value, keyReadOf(values, 1));
+    segment.note(accumulator.reads, accumulator.values->value, keyReadOf(values, 1));
     readWeights(trace, weights, accumulator, segment);
 
     const Scoring &scoring = weights.scoring.value();
