@@ -15,6 +15,20 @@ static bool addsOneToPower(Expr sum) {
          isApprox(sum->arg(0), ex2Variant);
 }
 
+/// Like `realValue`, but also the sign of a negated parameter goes to the coefficients.
+static RealPoly plainValue(Expr term) {
+  RealPoly value;
+  for (const auto &[monomial, coefficient] : realValue(term)) {
+    RealPoly part = {{{}, coefficient}};
+    for (Expr atom : monomial)
+      part = realProduct(part, atom->is(Opcode::FNeg) ? RealPoly{{{atom->arg(0)}, -1}}
+                                                      : RealPoly{{{atom}, 1}});
+    for (const auto &[plain, scale] : part)
+      value[plain] += scale;
+  }
+  return value;
+}
+
 namespace {
 
 class GuardDropper {
@@ -61,10 +75,10 @@ private:
       if (isOwnExponent(other, term->arg(place)))
         return true;
     auto divisor = guardedDivisor(term);
-    RealPoly x = divisor ? realValue(other) : RealPoly();
+    RealPoly x = divisor ? plainValue(other) : RealPoly();
     if (x.empty())
       return false;
-    RealPoly exponent = realValue(divisor->first->arg(0)->arg(0));
+    RealPoly exponent = plainValue(divisor->first->arg(0)->arg(0));
     double c = exponent[x.begin()->first] / x.begin()->second;
     return std::abs(c) >= 1.0 / 16 && realProduct(x, {{{}, c}}) == exponent;
   }
@@ -112,8 +126,27 @@ private:
     return nullptr;
   }
 
+  /// A product with a divisor scales its larger factor first. That is needless if one is at most 1.
+  Expr dividedLast(Expr term) {
+    using enum Opcode;
+    for (unsigned place = 0; term->is(FMul) && place < 2; ++place) {
+      Expr scaled = term->arg(place), other = term->arg(1 - place);
+      if (!scaled->is(FOddProduct) || !other->is(Select))
+        continue;
+      constexpr uint32_t eighth = 0x3e000000, quarter = 0x3e800000, half = 0x3f000000;
+      Expr a = other->arg(1), b = other->arg(2), share = scaled->arg(1);
+      if (scaled->arg(0) == terms.select(other->arg(0), b, a) && !(scaled->value & saturateBit) &&
+          (share->isConst(eighth) || share->isConst(quarter) || share->isConst(half)) &&
+          std::min(mostBits(a), mostBits(b)) == 0)
+        return terms.remake(term, {terms.remake(term, {a, b}), share});
+    }
+    return nullptr;
+  }
+
   Expr rewrite(Expr term, Fate fate) {
     terms.origin = term->origin;
+    if (Expr product = fate.losesTiny() ? dividedLast(term) : nullptr)
+      return drop(product, fate);
     // The reciprocal then gives zero where the test held.
     if (Expr test = idleTest(term, fate))
       return drop(replace(terms, term, test, terms.truth(false)), fate);
