@@ -16,13 +16,16 @@ static bool holdsWords(hopper::RingOp ring) {
 
 /// ptxas drops a barrier among lanes that run in step. If one lane arrived for all, Compute
 /// Sanitizer would then report the others' accesses as races. So each lane arrives at both barriers
-/// of a ring that threads read once in a tile.
+/// of a ring that threads read.
 bool Distributor::countsLanes(hopper::RingOp ring) {
   auto isRead = [](Operation *take) {
     return llvm::any_of(take->getUsers(), llvm::IsaPred<hopper::ReadOp>);
   };
-  return holdsWords(ring) || (llvm::any_of(ring->getUsers(), isRead) &&
-                              !tile::dimensionOf(ring.getType().getTile(), tile::Axis::Key));
+  // Threads also read a first factor that the tensor cores can't.
+  RankedTensorType held = ring.getType().getTile();
+  return holdsWords(ring) || llvm::any_of(ring->getUsers(), isRead) ||
+         (tile::dimensionOf(held, tile::Axis::Row) && tile::dimensionOf(held, tile::Axis::Key) &&
+          !hopper::StageLayout::isFactor(held, tile::Axis::Key));
 }
 
 hopper::StageLayout Distributor::layoutOf(hopper::RingOp ring) {
