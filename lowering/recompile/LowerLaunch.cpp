@@ -134,7 +134,7 @@ Value KernelLowering::stackTop() {
 static bool givesBack(Value pointer) {
   auto sum = pointer.getDefiningOp<arith::AddIOp>();
   APInt bytes;
-  return sum && isa<BlockArgument>(sum.getLhs()) &&
+  return sum && llvm::isa<BlockArgument>(sum.getLhs()) &&
          matchPattern(sum.getRhs(), m_ConstantInt(&bytes)) && bytes.isStrictlyPositive();
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "passes/recovery/prove/Program.h"
+#include "llvm/ADT/DenseSet.h"
 
 namespace resass::recovery {
 

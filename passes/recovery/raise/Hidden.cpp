@@ -31,32 +31,32 @@ bool resass::recovery::isAlways(Expr term, uint32_t hidden) {
 
 /// `part`, whose rows are those from `first` on, as a tile of all the rows. The others repeat the
 /// terms of its first.
-const Tile &Raiser::withAllRows(const Tile &part, unsigned first, unsigned rows) {
+const Tile *Raiser::withAllRows(const Tile *part, unsigned first, unsigned rows) {
   auto padded = [&](const Matrix &own) {
     Matrix whole{{}, own.width};
     for (unsigned row = 0; row < rows; ++row)
       llvm::append_range(whole.elements, own.row(row - first < own.rows() ? row - first : 0));
     return whole;
   };
-  if (part.terms.rows() == 1)
+  if (part->terms.rows() == 1)
     return part;
-  Tile &tile = tiles.emplace_back(part);
-  tile.terms = padded(part.terms);
+  Tile &tile = tiles.emplace_back(*part);
+  tile.terms = padded(part->terms);
   for (auto [input, uses] : llvm::zip(tile.inputs, tile.uses)) {
-    input = &withAllRows(*input, first, rows);
+    input = withAllRows(input, first, rows);
     uses = padded(uses);
   }
   Placement &placement = tile.placement;
-  if (part.is(Tile::Kind::Load) && !part.isTransposed && part.repeats[0] == 1) {
+  if (part->is(Tile::Kind::Load) && !part->isTransposed && part->repeats[0] == 1) {
     placement.rows = rows;
     placement.origin = placement.origin - placement.stride * first;
     for (Affine &bound : placement.rowSide.area.inequalities)
       bound.rest = bound.rest - bound.perRow * first;
-  } else if (!part.is(Tile::Kind::Map)) {
-    declineAt(part.terms.at(0, 0), "irregular-element",
+  } else if (!part->is(Tile::Kind::Map)) {
+    declineAt(part->terms.at(0, 0), "irregular-element",
               "Nothing uses one row or column of a product.");
   }
-  return tile;
+  return &tile;
 }
 
 const Tile &Raiser::raiseUsedRows(const Matrix &elements, const Demand &demand) {
@@ -68,5 +68,6 @@ const Tile &Raiser::raiseUsedRows(const Matrix &elements, const Demand &demand) 
     return raise(elements, demand);
   if (used.size() < size_t{2} * elements.width || llvm::is_contained(used, nullptr))
     declineAt(used.front(), "irregular-element", "Nothing uses one row or column of a product.");
-  return withAllRows(raise({used, elements.width}, {.what = demand.what}), first, elements.rows());
+  return *withAllRows(&raise({used, elements.width}, {.what = demand.what}), first,
+                      elements.rows());
 }

@@ -76,7 +76,7 @@ private:
   // Hidden.cpp
   /// As `raise`, but the first or last rows may be null.
   const Tile &raiseUsedRows(const Matrix &elements, const Demand &demand);
-  const Tile &withAllRows(const Tile &part, unsigned first, unsigned rows);
+  const Tile *withAllRows(const Tile *part, unsigned first, unsigned rows);
 
   // Products.cpp
   const Tile &raiseProduct(const Matrix &elements, const Demand &demand);
