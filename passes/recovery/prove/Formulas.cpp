@@ -134,6 +134,21 @@ Expr Formulas::ownExtent(Area area, Axis axis, const Use &use, const Placement &
             "An element of " + what + " is needed, but not read.");
 }
 
+static bool isNeverNegative(const Frame &frame, const Poly &line) {
+  Algebra &algebra = frame.algebra;
+  if (algebra.range(line).low >= 0)
+    return true;
+  Terms &terms = algebra.terms;
+  Expr term = algebra.toTerm(line);
+  // The dividend is a step's position, and so an index, which doesn't wrap.
+  if (term->is(Opcode::SDiv) && algebra.range(algebra.congruent(term->arg(0))).low >= 0 &&
+      algebra.range(algebra.congruent(term->arg(1))).within(1, INT32_MAX)) {
+    algebra.assumeNoWrap();
+    return true;
+  }
+  return frame.solver.proves(terms.truth(true), terms.less(terms.constant(-1), term));
+}
+
 Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string &what) {
   Located row;
   if (use.steps)
@@ -206,9 +221,7 @@ Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string
 
   // In fixed steps, two loads of one tensor may begin at different places.
   bool moves = use.steps && hasKeys;
-  if (moves && frame.algebra.range(*firstKey).low < 0 &&
-      !frame.solver.proves(terms.truth(true),
-                           terms.less(terms.constant(-1), frame.algebra.toTerm(*firstKey)))) {
+  if (moves && !isNeverNegative(frame, *firstKey)) {
     frame.algebra.wantSizesIn(frame.algebra.toTerm(*firstKey));
     declineAt(placement.source, "irregular-address", "A step may begin before its tensor.");
   }
