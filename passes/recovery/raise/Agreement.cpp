@@ -173,6 +173,24 @@ Area recovery::fitArea(Algebra &algebra, ArrayRef<Expr> conditions, size_t colum
   return area;
 }
 
+static bool isCode(Expr term) { return term->is(Opcode::LShr) && term->arg(1)->is(Opcode::List); }
+
+/// Those that `element` takes out of words, in the order of the words' inputs.
+static llvm::SmallVector<Expr> codesIn(Expr element, ArrayRef<Function::Input> inputs) {
+  llvm::SmallVector<Expr> codes;
+  auto inputOf = [&](Expr part) { return std::ranges::find(inputs, part, &Function::Input::term); };
+  walk(element, [&](Expr part) {
+    if (!(part->uses & UsesLoad) || part->is(Opcode::Dot) || part->is(Opcode::Load) ||
+        inputOf(part) != inputs.end())
+      return Visit::Skip;
+    if (isCode(part))
+      codes.push_back(part);
+    return Visit::Descend;
+  });
+  std::ranges::stable_sort(codes, {}, [&](Expr code) { return inputOf(code->arg(0)); });
+  return codes;
+}
+
 Expr Function::abstract(Expr element, ArrayRef<Input> inputs, std::vector<int64_t> &constants,
                         llvm::DenseMap<Expr, Expr> *sources) {
   Terms &terms = algebra.terms;
@@ -199,7 +217,7 @@ Expr Function::abstract(Expr element, ArrayRef<Input> inputs, std::vector<int64_
         return terms.make(Opcode::FAdd, 32, {terms.argument(input.stands), addend}, part->value);
       }
     // Each code has a slot of its own, also where two lie at the same place in their words.
-    if (part->is(Opcode::LShr) && part->arg(1)->is(Opcode::List)) {
+    if (isCode(part)) {
       Expr word = rewrite(part->arg(0));
       return terms.remake(part, {word, slotted(part->arg(1)->arg(0))});
     }
@@ -228,6 +246,9 @@ Expr Function::abstract(Expr element, ArrayRef<Input> inputs, std::vector<int64_
       sources->try_emplace(shape, part);
     return shape;
   });
+  // The order of a sum's operands differs among elements, so it must not number the slots.
+  for (Expr code : codesIn(element, inputs))
+    rewrite(code);
   Expr shape = rewrite(element);
   return shape->uses & (UsesData | UsesUndefined) ? prune(terms, shape) : shape;
 }
