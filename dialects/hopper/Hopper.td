@@ -167,6 +167,17 @@ def Hopper_LanesWithOp : Hopper_Op<"lanes_with", [Pure]> {
   let assemblyFormat = "$condition attr-dict";
 }
 
+def Hopper_SpreadOp : Hopper_Op<"spread", [NoTerminator, SingleBlock]> {
+  let summary = "Scalar code that one math thread of the grid runs for each number below `count`";
+  let description = [{
+    A warp takes 32 numbers from a multiple of 32 on. Its lanes past the count repeat the last.
+  }];
+  let arguments = (ins I32:$count);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$count attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
 def Hopper_IdleStepsOp : Hopper_Op<"idle_steps"> {
   let summary = "Tells `narrow-loops` how many of its loop's first and last steps the warpgroup can omit";
   let arguments = (ins I32:$leading, I32:$trailing);

@@ -168,6 +168,12 @@ LogicalResult SliceOp::verify() {
   return success();
 }
 
+LogicalResult SpreadOp::verifyRegions() {
+  if (getBody()->getNumArguments() != 1 || !getBody()->getArgument(0).getType().isInteger(32))
+    return emitOpError("expects a region that takes one i32");
+  return success();
+}
+
 LogicalResult OverRowsOp::verifyRegions() {
   Block &body = *getBody();
   auto yield = body.empty() ? nullptr : dyn_cast<tile::YieldOp>(body.back());

@@ -117,6 +117,17 @@ int64_t tile::Access::repeats(Axis axis) const {
   return load && has(axis) ? load.getRepeat(axis != axes.front()) : 1;
 }
 
+bool tile::mayBeInPlace(const Access &load, const Access &store) {
+  auto kernel = load.op->getParentOfType<KernelOp>();
+  ViewType read = load.view.getType(), written = store.view.getType();
+  bool isScatteredAlike = true;
+  kernel.walk([&](StoreOp any) { isScatteredAlike &= Access(any).lookup() == load.lookup(); });
+  return isa<LoadOp>(load.op) && load.axes == store.axes && isScatteredAlike &&
+         load.has(Axis::Row) && load.has(Axis::Column) == kernel.getColumnAxis().has_value() &&
+         !cast<LoadOp>(load.op).getRepeats() &&
+         (read.hasWidth() || read.getElementBytes() == written.getElementBytes());
+}
+
 tile::GridOp tile::gridOf(KernelOp kernel) {
   auto grids = kernel.getOps<GridOp>();
   return grids.empty() ? nullptr : *grids.begin();

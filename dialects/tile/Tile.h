@@ -87,6 +87,10 @@ private:
   unsigned firstStart;
 };
 
+/// Whether a tile reads only those elements of `load` that it stores, if the two begin at one
+/// address and have one stride. It has then read them before it stores.
+bool mayBeInPlace(const Access &load, const Access &store);
+
 /// The axis that a product sums over, if its types fit each other.
 std::optional<Axis> summedAxis(mlir::Type lhs, mlir::Type rhs, mlir::Type result);
 

@@ -51,6 +51,7 @@ private:
   void lowerScalar(mlir::Operation *op);
   void lower(mlir::scf::ForOp op);
   void lower(mlir::scf::IfOp op);
+  void lower(hopper::SpreadOp op);
   void when(mlir::Value condition, llvm::function_ref<void()> body);
   void joinLanes();
   Integer fromLane(mlir::Value word, mlir::Value source);

@@ -40,22 +40,20 @@ static Formula eitherInTurn(Formula quick, Formula thorough) {
 }
 
 static Formula viewsAreClear(llvm::ArrayRef<MemoryRegion> views, Formula always) {
-  using enum MemoryRegion::Use;
   // Slices of one tensor share its strides, so those of the wide outputs are enough.
   std::vector<Formula> periods;
   for (const MemoryRegion &view : views)
-    if (view.use == Written && view.isWide)
+    if (view.isWritten() && view.access->axes.size() == 2)
       for (const MemoryRegion::Axis &axis : view.axes)
         periods.push_back(axis.stride.max(axis.stride.like(1)));
 
   Formula quick = always, thorough = always;
   for (const MemoryRegion &output : views)
     for (const MemoryRegion &other : views) {
-      if (output.use != Written || (other.use == Written && &other <= &output))
+      if (!output.isWritten() || (other.isWritten() && &other <= &output))
         continue;
       Formula isSafe = areApart(output, other);
-      if (other.use == ReadByRow && other.isWide == output.isWide &&
-          other.elements == output.elements)
+      if (tile::mayBeInPlace(*other.access, *output.access))
         isSafe = isSafe | isInPlace(output, other);
       quick = quick & isSafe;
       for (Formula period : periods)
@@ -70,7 +68,7 @@ static Formula wordsAreClear(const LaunchRegions &regions, Formula always) {
   for (const MemoryRegion &word : regions.words) {
     Formula isClear = always;
     for (const MemoryRegion &view : regions.views)
-      if (view.use == MemoryRegion::Use::Written)
+      if (view.isWritten())
         isClear = isClear & (areApart(view, word) | isAbsent(view));
     areAbsent = areAbsent & isAbsent(word);
     areClear = areClear & (isClear | isAbsent(word));

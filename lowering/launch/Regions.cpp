@@ -43,7 +43,7 @@ private:
   void dropIdleEnd(Value storedRows);
   static SmallVector<Value> boundsOfKeys(const tile::Access &access);
   Formula countAlong(const tile::Access &access, tile::Axis axis);
-  MemoryRegion regionAt(MemoryRegion::Use use, Formula start, Formula runBytes);
+  MemoryRegion regionAt(Formula start, Formula runBytes);
   void addAxis(MemoryRegion &region, Formula stride, Formula distance);
 
   tile::KernelOp kernel;
@@ -112,7 +112,7 @@ Formula RegionFinder::countAlong(const tile::Access &access, tile::Axis axis) {
                  .select(word(0), at(lastStep, access.start(axis).get()) +
                                       word(llvm::divideCeil(loop.getStep(), repeats)));
     } else if (repeats > 1) {
-      rows = rows.apply(sidecar::Op::DivSI, word(repeats));
+      rows = (rows + word(repeats - 1)).apply(sidecar::Op::DivSI, word(repeats));
     }
     if (kernel.getColumnAxis() && bounds.size() > 1)
       rows = rows.min(at(last, bounds.back()));
@@ -131,11 +131,10 @@ Formula RegionFinder::countAlong(const tile::Access &access, tile::Axis axis) {
   return widened(rows.max(isOnDevice.cast(sidecar::Op::ExtUI, 32)));
 }
 
-MemoryRegion RegionFinder::regionAt(MemoryRegion::Use use, Formula start, Formula runBytes) {
+MemoryRegion RegionFinder::regionAt(Formula start, Formula runBytes) {
   // `low` and `end` count from the start until all axes are there, so that a launch with other
   // pointers evaluates little again.
-  return {use,   false, {pool, pool.constant(1, 1)}, zero, runBytes, runBytes, {}, start,
-          start, zero};
+  return {{pool, pool.constant(1, 1)}, zero, runBytes, runBytes, {}, start, start, zero, {}};
 }
 
 void RegionFinder::addAxis(MemoryRegion &region, Formula stride, Formula distance) {
@@ -146,24 +145,14 @@ void RegionFinder::addAxis(MemoryRegion &region, Formula stride, Formula distanc
 
 std::optional<MemoryRegion> RegionFinder::describe(const tile::Access &access) {
   tile::ViewOp view = access.view;
-  bool isOwn = access.has(tile::Axis::Row) && !access.has(tile::Axis::Key) &&
-               access.has(tile::Axis::Column) == kernel.getColumnAxis().has_value();
-  kernel.walk(
-      [&](tile::StoreOp store) { isOwn &= tile::Access(store).lookup() == access.lookup(); });
-  using enum MemoryRegion::Use;
   std::optional<Formula> base = tryAt(first, view.getBase());
   if (!base)
     return std::nullopt;
 
   bool isWide = access.axes.size() == 2;
   Formula columns = isWide ? countAlong(access, access.axes.back()) : zero.like(1);
-  MemoryRegion region = regionAt(isa<tile::StoreOp>(access.op) ? Written
-                                 : isOwn                       ? ReadByRow
-                                                               : Read,
-                                 *base, columns * zero.like(view.getType().getElementBytes()));
-  region.isWide = isWide;
-  if (!view.getType().hasWidth())
-    region.elements = {access.axes.front(), view.getType().getElementBytes()};
+  MemoryRegion region = regionAt(*base, columns * zero.like(view.getType().getElementBytes()));
+  region.access = access;
   Formula rows = countAlong(access, access.axes.front());
   // Only the device knows which rows a table names.
   if (access.lookup())
@@ -204,7 +193,7 @@ std::optional<MemoryRegion> RegionFinder::describe(tile::ScalarLoadOp load) {
   std::optional<Formula> address = tryAt(first, load.getAddress());
   if (!address)
     return std::nullopt;
-  MemoryRegion region = regionAt(MemoryRegion::Use::Read, *address, zero.like(4));
+  MemoryRegion region = regionAt(*address, zero.like(4));
   region.exists = at(first, load.getEnabled());
   region.low = *address;
   region.end = *address + region.runBytes;

@@ -13,18 +13,16 @@ struct MemoryRegion {
     /// Neither is negative. The span is the distance from the first step to the last.
     Formula stride, span;
   };
-  enum class Use : uint8_t { Written, ReadByRow, Read };
 
-  Use use;
-  /// Whether its rows are wider than an element.
-  bool isWide;
   Formula exists;
   Formula low, end, runBytes;
   std::vector<Axis> axes;
   /// Where the first and the last block have row 0, and the step to row 1.
   Formula firstStart, lastStart, rowStride;
-  /// Where a tile has only part of a row: the axis that the rows count, and an element's bytes.
-  std::pair<tile::Axis, int64_t> elements{};
+  /// Single words have none.
+  std::optional<tile::Access> access;
+
+  bool isWritten() const { return access && mlir::isa<tile::StoreOp>(access->op); }
 };
 
 struct LaunchRegions {
@@ -35,7 +33,8 @@ struct LaunchRegions {
 
 /// An index is taken to run between its values in the grid's first and last block. A word in device
 /// memory counts as zero, and a view whose rows depend on one has at least one. So a region may be
-/// smaller than what is touched, and never reaches past a tensor.
+/// smaller than what is touched, and never reaches past a tensor. The pass
+/// `check-overlap` tests the rest on the device.
 LaunchRegions findRegions(tile::KernelOp kernel, sidecar::ExprPool &pool);
 
 } // namespace resass::lowering

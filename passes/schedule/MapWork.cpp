@@ -75,13 +75,22 @@ static Integer countWaves(ImplicitLocOpBuilder &b, tile::KernelOp kernel, Intege
   return (keys * wanted / longKeys).min(most.zeroExtend()).truncate();
 }
 
+/// The dividend is a position in the grid, and so below 2^31.
+static void useReciprocal(ImplicitLocOpBuilder &b, arith::DivUIOp division) {
+  if (!division.getRhs().getDefiningOp<thread::ParamOp>())
+    return;
+  b.setInsertionPoint(division);
+  division.replaceAllUsesWith(
+      Value(divideByLaunchValue({b, division.getLhs()}, Integer(b, division.getRhs()).max(1))));
+}
+
 /// Moves what the host computes out of `work`.
 static void hoistLaunchValues(Operation *work) {
   work->walk([&](Operation *op) {
     auto isOutside = [&](Value value) {
       return !work->isAncestor(value.getParentBlock()->getParentOp());
     };
-    if (isa<tile::GuardOp, tile::FactOp>(op) ||
+    if (isa<tile::GuardOp, tile::FactOp, hopper::SpreadOp>(op) ||
         (hopper::isHostOp(op) && llvm::all_of(op->getOperands(), isOutside)))
       op->moveBefore(work);
   });
@@ -198,6 +207,8 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
       first.replaceAllUsesWith(Value(firstRow));
     else if (auto first = dyn_cast<tile::FirstColumnOp>(op))
       first.replaceAllUsesWith(firstColumn);
+    else if (auto division = dyn_cast<arith::DivUIOp>(op))
+      useReciprocal(b, division);
     else if (auto store = dyn_cast<tile::StoreOp>(op); store && endRow) {
       b.setInsertionPointAfterValue(store.getView());
       tile::Access(store).clip(b, tile::Axis::Row, *endRow);

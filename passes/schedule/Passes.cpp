@@ -13,6 +13,7 @@ namespace resass::schedule {
 
 std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   std::vector<std::unique_ptr<Pass>> passes;
+  passes.push_back(createCheckOverlap());
   passes.push_back(
       createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys, schedule.columns}));
   if (schedule.polynomial)
@@ -75,6 +76,12 @@ bool isSameInAllThreads(Operation &op) {
   return isPure(&op) && op.getNumResults() > 0 &&
          !isa<hopper::WarpgroupOp, hopper::PairOp, hopper::LaneOp, hopper::LocateOp, ub::PoisonOp,
               scf::IfOp, scf::ForOp>(op) &&
+         llvm::all_of(op.getResultTypes(), [](Type type) { return type.isIntOrFloat(); });
+}
+
+bool isScalarOfPlane(Operation &op) {
+  return isMemoryEffectFree(&op) && !op.getNumRegions() &&
+         !isa<tile::FirstRowOp, tile::FirstColumnOp>(op) &&
          llvm::all_of(op.getResultTypes(), [](Type type) { return type.isIntOrFloat(); });
 }
 

@@ -9,6 +9,9 @@ class SchedulePass<string name, string text> : Pass<name, "::mlir::ModuleOp"> {
                            "::resass::hopper::HopperDialect", "::resass::thread::ThreadDialect"];
 }
 
+def CheckOverlap : SchedulePass<"check-overlap",
+    "Stop the kernel at an overlap of an output that the host can't see">;
+
 def Retile : SchedulePass<"retile", "Change the size of a tile and the keys of a step"> {
   let options = [Option<"rows", "rows", "int", "128", "Rows of a tile, 64 for each warpgroup">,
                  Option<"keys", "keys", "int", "128", "Keys of a step">,

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "passes/recovery/emit/Overflow.h"
 #include "passes/recovery/emit/Scalars.h"
+#include "passes/recovery/symbolic/Division.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -99,8 +100,7 @@ public:
       fact(Derived, condition.id, condition.text);
     fact(Derived, "stores", "every store to global memory belongs to one of the outputs");
     fact(Assumed, "no-aliasing",
-         "no output overlaps an input or another output where only indices in device memory, or "
-         "between the grid's first and last block, would show it");
+         "no block of the original stores over what another block reads or stores");
     for (const TileProgram::Condition &condition : program.assumed)
       fact(Assumed, condition.id, condition.text);
     if (limitsLoads)
@@ -151,6 +151,26 @@ private:
     return term;
   }
 
+  /// Heads that share their keys divide their number by a parameter. As a plain quotient, that
+  /// index can be seen to rise along the grid.
+  Value index(const Poly &number) {
+    Expr term = algebra.toTerm(number);
+    std::optional<Division> division = divisionOf(algebra, term);
+    if (!division || division->isRemainder || !division->dividend->is(Opcode::BlockId) ||
+        !division->divisor->is(Opcode::Param))
+      return scalars.emit(number, 32);
+    Value &known = quotients[term];
+    if (known)
+      return known;
+    guard(llvm::formatv("divisor-{0}", division->divisor->value),
+          llvm::formatv("the int32 parameter at offset {0} is from 1 to 2^{1}",
+                        division->divisor->value, llvm::Log2_64(Algebra::sizeLimit)),
+          terms.inRange(division->divisor, 1, Algebra::sizeLimit));
+    Value dividend = scalars.emit(division->dividend);
+    return known = builder.create<mlir::arith::DivUIOp>(witness(builder.getContext(), term->origin),
+                                                        dividend, scalars.emit(division->divisor));
+  }
+
   Value view(const Reference &reference, Element element) {
     const View &view = reference.view;
     terms.origin = *reference.witnesses.begin();
@@ -158,7 +178,7 @@ private:
     Value stride = scalars.emit(view.stride, 64);
     llvm::SmallVector<Value> indices, strides;
     for (const View::Dimension &dimension : view.outer) {
-      indices.push_back(scalars.emit(dimension.index, 32));
+      indices.push_back(index(dimension.index));
       strides.push_back(scalars.emit(dimension.stride, 64));
     }
     Value rows = view.rows ? scalars.emit(view.rows) : Value();
@@ -354,7 +374,7 @@ private:
   /// The views of the loop's loads, which are made ahead of it.
   llvm::DenseMap<const Node *, Value> views;
   llvm::DenseMap<const Node *, Value> values;
-  llvm::DenseMap<Expr, Value> stepStarts;
+  llvm::DenseMap<Expr, Value> stepStarts, quotients;
   llvm::DenseMap<std::pair<Expr, Expr>, Value> lookups;
 };
 

@@ -6,9 +6,9 @@
 //   a run in which no constant is selected  uses the function without its selects
 
 #include "mlir/IR/Matchers.h"
+#include "passes/schedule/Intervals.h"
 #include "passes/schedule/LaneBits.h"
 #include "passes/schedule/Passes.h"
-#include "passes/schedule/attention/Intervals.h"
 
 namespace resass::schedule {
 #define GEN_PASS_DEF_CLASSIFYSTEPS

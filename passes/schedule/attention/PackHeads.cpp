@@ -80,10 +80,7 @@ private:
 bool HeadPacker::analyse() {
   for (Operation &op : *kernel.getBody()) {
     auto id = dyn_cast<tile::BlockIdOp>(op);
-    bool isScalar =
-        isPure(&op) && !op.getNumRegions() && !isa<tile::FirstRowOp>(op) &&
-        llvm::all_of(op.getResultTypes(), [](Type type) { return type.isIntOrFloat(); });
-    if (!(isScalar || isa<tile::GuardOp, tile::FactOp, tile::GridOp>(op)) ||
+    if (!(isScalarOfPlane(op) || isa<tile::GuardOp, tile::FactOp, tile::GridOp, hopper::SpreadOp>(op)) ||
         llvm::any_of(op.getOperands(), [&](Value x) { return work.contains(x.getDefiningOp()); }))
       work.insert(&op);
     else if ((id && id.getAxis() == groups.axis) ||

@@ -18,15 +18,18 @@ public:
 
   void set(mlir::Value argument, Integer low, Integer high);
 
+  Interval of(mlir::Value value);
+
   /// A condition under which `condition` has that outcome throughout the box.
   Integer isAlways(mlir::Value condition, bool outcome);
 
 private:
-  Interval of(mlir::Value value);
   Interval derive(mlir::Value value);
   Interval deriveCondition(mlir::Operation *op);
+  Interval deriveProduct(Interval x, Interval y, mlir::Type type);
   Interval anything(mlir::Type type);
-  Interval unlessWrapped(Interval exact);
+  Interval unlessWrapped(Interval exact, mlir::Type type);
+  Interval provided(Integer condition, Interval values, mlir::Type type);
 
   mlir::ImplicitLocOpBuilder &b;
   mlir::Block *body;

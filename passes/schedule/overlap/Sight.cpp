@@ -1,0 +1,48 @@
+#include "passes/schedule/overlap/Sight.h"
+
+#include "passes/schedule/overlap/Trend.h"
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::schedule;
+
+bool schedule::readsTables(tile::KernelOp kernel) {
+  auto find = [&](tile::ScalarLoadOp load) {
+    return load->getParentOp() == kernel ? WalkResult::advance() : WalkResult::interrupt();
+  };
+  return kernel.walk(find).wasInterrupted();
+}
+
+bool schedule::isRising(tile::WindowOp window) {
+  Trends trends(window.getBody()->getArgument(0));
+  return llvm::all_of(window.getBody()->back().getOperands().take_front(2),
+                      [&](Value bound) { return trends.of(bound).neverFalls; });
+}
+
+bool schedule::isSeenFromCorners(tile::KernelOp kernel) {
+  if (readsTables(kernel) || !llvm::all_of(kernel.getOps<tile::WindowOp>(), isRising))
+    return false;
+  auto ids = llvm::to_vector_of<Value>(kernel.getOps<tile::BlockIdOp>());
+  Trends trends(ids, /*readsMemory=*/false);
+  auto isFixed = [&](Value value) { return !value || !trends.of(value).varies; };
+  auto runsOneWay = [&](Value index) {
+    auto moves = [&](Value id) { return Trends(id, /*readsMemory=*/false).of(index).varies; };
+    return trends.of(index).isMonotone && llvm::count_if(ids, moves) <= 1;
+  };
+  bool isSeen = true;
+  kernel.walk([&](Operation *op) {
+    if (auto view = dyn_cast<tile::ViewOp>(op))
+      isSeen &= trends.of(view.getBase()).isAffine && runsOneWay(view.getOffset()) &&
+                llvm::all_of(view.getIndices(), runsOneWay) && isFixed(view.getStride()) &&
+                llvm::all_of(view.getStrides(), isFixed) && isFixed(view.getRows()) &&
+                isFixed(view.getColumns()) && !view.getLookup();
+    else if (auto load = dyn_cast<tile::LoadOp>(op))
+      isSeen &= isFixed(load.getStart()) && isFixed(load.getColumn());
+    else if (auto window = dyn_cast<tile::WindowOp>(op))
+      isSeen &= isFixed(window.getRows()) &&
+                llvm::all_of(window.getBody()->back().getOperands(), isFixed);
+    else if (auto word = dyn_cast<tile::ScalarLoadOp>(op))
+      isSeen &= tile::isKnownAtLaunch(word.getEnabled());
+  });
+  return isSeen;
+}
