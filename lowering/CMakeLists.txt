@@ -2,7 +2,7 @@ resass_mlir_library(resass-lowering
   SOURCES Options.cpp choose/Choice.cpp choose/Entries.cpp choose/ProductEntries.cpp
           choose/ScoreWork.cpp choose/Tuning.cpp hopper/Assembly.cpp hopper/Copies.cpp
           hopper/DistributeTiles.cpp hopper/Gathers.cpp hopper/GlobalMemory.cpp hopper/Messages.cpp
-          hopper/Polynomial.cpp hopper/Products.cpp hopper/Reads.cpp hopper/Rings.cpp
+          hopper/Polynomial.cpp hopper/Products.cpp hopper/Reads.cpp hopper/Rings.cpp hopper/Spread.cpp
           hopper/Tiles.cpp launch/Formula.cpp launch/Launch.cpp launch/Overlap.cpp
           launch/Regions.cpp ptxas/Ptx.cpp ptxas/Ptxas.cpp scalar/LowerScalars.cpp
           scalar/LowerThread.cpp scalar/ScalarAssembly.cpp

@@ -1,7 +1,6 @@
 // The function of a hopper.kernel: its parameters, its roles and its control flow.
 
 #include "dialects/support/Witness.h"
-#include "dialects/thread/Machine.h"
 #include "lowering/hopper/Distributor.h"
 #include "lowering/launch/Launch.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -94,20 +93,6 @@ void Distributor::lower(scf::IfOp op) {
   bindAll(op.getResults(), branch.getResults());
 }
 
-void Distributor::lower(hopper::SpreadOp op) {
-  int64_t threads = warpgroups * hopper::warpgroupThreads;
-  Integer count = integerOf(op.getCount());
-  Integer first = Integer(b, b.create<NVVM::BlockIdXOp>(b.getI32Type())) * threads;
-  Integer all = Integer(b, b.create<NVVM::GridDimXOp>(b.getI32Type())) * threads;
-  auto loop = b.create<scf::ForOp>(first + Integer(b, warp) * hopper::warpThreads, count, all);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBody());
-  bound[op.getBody()->getArgument(0)] = {
-      (count - 1).min(Integer(b, lane) + loop.getInductionVar())};
-  lowerBlock(op.getBody());
-  joinLanes();
-}
-
 void Distributor::lowerScalar(Operation *op) {
   auto isScalar = [](Type type) { return type.isIntOrFloat(); };
   if (op->getNumRegions() > 0 || !llvm::all_of(op->getOperandTypes(), isScalar) ||
@@ -137,13 +122,11 @@ void Distributor::lowerOp(Operation *op) {
             hopper::MaskOp, hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
             hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp, hopper::SettleOp,
             hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp, hopper::FromLaneOp,
-            hopper::LanesWithOp, hopper::SpreadOp>([&](auto known) { lower(known); })
+            hopper::LanesWithOp, hopper::SpreadOp, thread::TrapOp>(
+          [&](auto known) { lower(known); })
       .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
         when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),
              [&] { lower(writes); });
-      })
-      .Case([&](thread::TrapOp trap) {
-        Assembly{.text = "@$0 trap;", .inputs = registersOf(trap.getEnabled())}.emit(b);
       })
       .Case([&](hopper::TakeTurnOp) { takeTurn(); })
       .Case([&](hopper::PassTurnOp) { passTurn(); })

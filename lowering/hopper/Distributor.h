@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/hopper/Hopper.h"
+#include "dialects/thread/Machine.h"
 #include "lowering/Passes.h"
 #include "lowering/hopper/Assembly.h"
 #include "passes/schedule/Integer.h"
@@ -51,7 +52,6 @@ private:
   void lowerScalar(mlir::Operation *op);
   void lower(mlir::scf::ForOp op);
   void lower(mlir::scf::IfOp op);
-  void lower(hopper::SpreadOp op);
   void when(mlir::Value condition, llvm::function_ref<void()> body);
   void joinLanes();
   Integer fromLane(mlir::Value word, mlir::Value source);
@@ -171,6 +171,10 @@ private:
   void lower(hopper::SendOp op);
   void lower(hopper::ReceiveOp op);
 
+  // Code that single threads run before the tiles: Spread.cpp
+  void lower(hopper::SpreadOp op);
+  void lower(thread::TrapOp op);
+
   // Tensor cores: Products.cpp
   Integer isSumNegative(mlir::Operation *from, mlir::Operation *to);
   Registers waitForProducts(int kept, mlir::Value sum, mlir::RankedTensorType type);
@@ -193,6 +197,8 @@ private:
   mlir::Value lane, warp, warpgroup, sharedBase;
   /// The warpgroup's place in the order of turns.
   mlir::Value placeInTurn;
+  /// A variable that says whether this thread has met a trap.
+  mlir::Value isTrapped;
   /// The block's place in its cluster.
   mlir::Value rank;
 };

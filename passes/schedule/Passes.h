@@ -39,7 +39,8 @@ llvm::SetVector<mlir::Value> inputsOf(mlir::Operation *op);
 /// Whether `op` only computes scalars, and gives all threads the same if their operands agree.
 bool isSameInAllThreads(mlir::Operation &op);
 
-/// Whether `op` only computes scalars, and gives all of a plane's tiles the same if its operands do.
+/// Whether `op` only computes scalars, and gives all of a plane's tiles the same if its operands
+/// do.
 bool isScalarOfPlane(mlir::Operation &op);
 
 /// Computes `value` again at `b`, with the part of its slice that `isWanted` and `copies` lacks.

@@ -80,7 +80,8 @@ private:
 bool HeadPacker::analyse() {
   for (Operation &op : *kernel.getBody()) {
     auto id = dyn_cast<tile::BlockIdOp>(op);
-    if (!(isScalarOfPlane(op) || isa<tile::GuardOp, tile::FactOp, tile::GridOp, hopper::SpreadOp>(op)) ||
+    if (!(isScalarOfPlane(op) ||
+          isa<tile::GuardOp, tile::FactOp, tile::GridOp, hopper::SpreadOp>(op)) ||
         llvm::any_of(op.getOperands(), [&](Value x) { return work.contains(x.getDefiningOp()); }))
       work.insert(&op);
     else if ((id && id.getAxis() == groups.axis) ||

@@ -9,9 +9,9 @@
 // Where the first and the last row don't bound what a plane reads, each row has a thread.
 
 #include "dialects/support/Witness.h"
+#include "dialects/thread/Machine.h"
 #include "mlir/IR/Matchers.h"
 #include "passes/schedule/Intervals.h"
-#include "dialects/thread/Machine.h"
 #include "passes/schedule/Passes.h"
 #include "passes/schedule/WorkOrder.h"
 #include "passes/schedule/overlap/Lattice.h"
@@ -58,9 +58,9 @@ private:
   Lattice latticeOf(const tile::Access &access, const Part &part, std::optional<Span> lines);
   Integer isInOutput(Span addresses);
   void checkWords();
-  void checkLoad(const tile::Access &load, Part part);
+  void keepApart(const tile::Access &load, const Lattice &input, Separation &apart);
+  void checkGathered(const tile::Access &load, Part part);
   void checkTable(tile::ScalarLoadOp table, Part part);
-  void separate(Part &part, Axis axis);
 
   tile::KernelOp kernel;
   ImplicitLocOpBuilder b;
@@ -212,9 +212,9 @@ Part OverlapChecker::enterStoredPart() {
   }
   enter(storesAny);
   for (Operation &op : *kernel.getBody())
-    if (isScalarOfPlane(op) &&
-        llvm::all_of(op.getOperands(),
-                     [&](Value x) { return ofLaunch.contains(x) || plane.contains(x); }))
+    if (isScalarOfPlane(op) && llvm::all_of(op.getOperands(), [&](Value x) {
+          return ofLaunch.contains(x) || plane.contains(x);
+        }))
       evaluate(op.getResult(0), plane);
   return part;
 }
@@ -308,34 +308,29 @@ void OverlapChecker::checkWords() {
     b.create<thread::TrapOp>(meets);
 }
 
-/// Enters code that runs for each number along `axis` alone.
-void OverlapChecker::separate(Part &part, Axis axis) {
-  if (axis == threadAxis)
-    return;
-  Integer number = enterLoop(part.at(axis));
-  part.at(axis) = {number, number};
-}
-
-void OverlapChecker::checkLoad(const tile::Access &load, Part part) {
-  OpBuilder::InsertionGuard guard(b);
-  std::optional<Span> lines;
-  if (load.lookup()) {
-    separate(part, load.axes.front());
-    Span rows = indicesOf(load, load.axes.front(), part);
-    enter(rows.exists());
-    auto [line, isPresent] = lookUp(load, rows.first);
-    checkWords();
-    enter(isPresent);
-    lines = {line, line};
-  }
-  Lattice input = latticeOf(load, part, lines);
-  checkWords();
+void OverlapChecker::keepApart(const tile::Access &load, const Lattice &input, Separation &apart) {
   for (auto [store, output] : llvm::zip(stores, outputs)) {
     Integer isInPlace = Integer::constant(b, tile::mayBeInPlace(load, store), 1);
-    isInPlace = isInPlace & input.origin.equals(output.origin) &
-                (input.stride.equals(output.stride) | output.lines.equals(1));
-    requireApart(b, output, input, isInPlace ^ 1);
+    isInPlace = isInPlace & input.origin.equals(output.origin);
+    isInPlace = isInPlace & (input.stride.equals(output.stride) | output.lines.equals(1));
+    apart.add(output, input, isInPlace ^ 1);
   }
+}
+
+void OverlapChecker::checkGathered(const tile::Access &load, Part part) {
+  OpBuilder::InsertionGuard guard(b);
+  if (Axis axis = load.axes.front(); axis != threadAxis) {
+    Integer number = enterLoop(part.at(axis));
+    part.at(axis) = {number, number};
+  }
+  Span rows = indicesOf(load, load.axes.front(), part);
+  enter(rows.exists());
+  auto [line, isPresent] = lookUp(load, rows.first);
+  checkWords();
+  enter(isPresent);
+  Separation apart(b);
+  keepApart(load, latticeOf(load, part, Span{line, line}), apart);
+  apart.require();
 }
 
 /// Intervals rule out most tables. Where they don't, each word is tested.
@@ -388,12 +383,18 @@ LogicalResult OverlapChecker::run() {
       lookUp(store, own.min(indicesOf(store, *threadAxis, part).last));
   if (window)
     part.try_emplace(Axis::Key, keysOf(part));
-  checkWords();
+  Separation apart(b);
   for (auto [index, output] : llvm::enumerate(outputs))
     for (const Lattice &earlier : ArrayRef(outputs).take_front(index))
-      requireApart(b, output, earlier, Integer::constant(b, 1, 1));
+      apart.add(output, earlier, Integer::constant(b, 1, 1));
   for (const tile::Access &load : loads)
-    checkLoad(load, part);
+    if (!load.lookup())
+      keepApart(load, latticeOf(load, part, std::nullopt), apart);
+  checkWords();
+  apart.require();
+  for (const tile::Access &load : loads)
+    if (load.lookup())
+      checkGathered(load, part);
   for (tile::ScalarLoadOp table : tables)
     checkTable(table, part);
   if (unknown)

@@ -23,24 +23,40 @@ Integer Lattice::surrounds(Span bytes) const {
   return beginsBefore & (bytes.last >= low);
 }
 
-/// `n mod d`, for n < 2^63. The host divides, since ptxas would call a subroutine for it.
-static Integer remainderOf(ImplicitLocOpBuilder &b, Integer n, Integer d) {
-  Value reciprocal = d.like(-1) / d;
-  Integer rest = n - d * b.create<arith::MulUIExtendedOp>(n, reciprocal).getHigh();
-  return (rest < d).select(rest, rest - d);
+void Separation::add(const Lattice &first, const Lattice &second, Integer isTested) {
+  Integer isNear = second.surrounds({first.low, first.end - 1}) & first.exists & isTested;
+  // With equal steps, each line of the first has the same place among the second's.
+  Integer isLikeAll = first.step.equals(second.step), all = first.step.like(-1);
+  Integer slack = first.runBytes - 1;
+  pairs.push_back({isNear.select(isLikeAll.select(first.lines.like(1), first.lines), 0), first.step,
+                   first.end - 1 - second.low,
+                   isLikeAll.select(all, second.end - second.low + slack), second.runBytes + slack,
+                   second.step, all / second.step});
 }
 
-void schedule::requireApart(ImplicitLocOpBuilder &b, const Lattice &a, const Lattice &other,
-                            Integer isTested) {
-  Integer isNear = isTested & a.exists & other.surrounds({a.low, a.end - 1});
+/// The pairs take turns in one loop, which seldom runs, to keep the code short.
+void Separation::require() {
+  if (pairs.empty())
+    return;
+  Integer zero = Integer::constant(b, 0), one = zero.like(1), any = zero;
+  for (const Pair &pair : pairs)
+    any = any | pair.lines;
   OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPoint(b.create<scf::IfOp>(isNear, /*withElseRegion=*/false).thenYield());
-  // With equal steps, each line of `a` has the same place among the other's.
-  Integer isLikeAll = a.step.equals(other.step), one = a.lines.like(1);
-  auto lines = b.create<scf::ForOp>(one.like(0), isLikeAll.select(one, a.lines), one);
+  auto turns = b.create<scf::ForOp>(zero, any.equals(0).select(zero, pairs.size()), one);
+  b.setInsertionPointToStart(turns.getBody());
+  Pair own = pairs.front();
+  for (auto [turn, pair] : llvm::drop_begin(llvm::enumerate(pairs))) {
+    Integer isOwn = Integer(b, turns.getInductionVar()).equals(turn);
+    for (Integer Pair::*field : {&Pair::lines, &Pair::lineStep, &Pair::distance, &Pair::reach,
+                                 &Pair::width, &Pair::period, &Pair::reciprocal})
+      own.*field = isOwn.select(pair.*field, own.*field);
+  }
+  auto lines = b.create<scf::ForOp>(zero, own.lines, one);
   b.setInsertionPointToStart(lines.getBody());
-  Integer end = a.end - Integer(b, lines.getInductionVar()).zeroExtend() * a.step;
-  Integer place = remainderOf(b, end - 1 - other.low, other.step);
-  b.create<thread::TrapOp>((isLikeAll | other.surrounds({end - a.runBytes, end - 1})) &
-                           (place < a.runBytes + other.runBytes - 1));
+  Integer distance = own.distance - Integer(b, lines.getInductionVar()).zeroExtend() * own.lineStep;
+  // The host divides, since ptxas would call a subroutine for it. The quotient may be short by one.
+  Integer rest =
+      distance - own.period * b.create<arith::MulUIExtendedOp>(distance, own.reciprocal).getHigh();
+  Integer meets = (rest < own.period).select(rest, rest - own.period) < own.width;
+  b.create<thread::TrapOp>(meets & distance.unsignedBelow(own.reach));
 }

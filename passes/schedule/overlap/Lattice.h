@@ -25,9 +25,27 @@ struct Lattice {
   Integer runBytes, low, end, step;
 };
 
-/// Stops the kernel if `isTested` and the two share a byte. That takes a few instructions if their
-/// ranges of addresses are apart or their steps are equal, and otherwise some for each line of `a`.
-void requireApart(mlir::ImplicitLocOpBuilder &b, const Lattice &a, const Lattice &other,
-                  Integer isTested);
+/// Pairs of lattices that must share no byte. A pair takes a few instructions if its ranges of
+/// addresses are apart or its steps are equal, and otherwise some for each line of the first.
+class Separation {
+public:
+  explicit Separation(mlir::ImplicitLocOpBuilder &b) : b(b) {}
+
+  void add(const Lattice &first, const Lattice &second, Integer isTested);
+  /// Stops the kernel if any of the pairs meets.
+  void require();
+
+private:
+  struct Pair {
+    /// How many lines of the first to test, from its last one back.
+    Integer lines, lineStep;
+    /// From the second's lowest byte to such a line's last. They can meet only below `reach`, and
+    /// do if it is then below `width` modulo `period`.
+    Integer distance, reach, width, period, reciprocal;
+  };
+
+  mlir::ImplicitLocOpBuilder &b;
+  llvm::SmallVector<Pair> pairs;
+};
 
 } // namespace resass::schedule
