@@ -16,6 +16,7 @@ from pathlib import Path
 
 import awkward
 import flash_cases
+import grids
 import speed
 import stand_in
 import torch
@@ -73,6 +74,7 @@ def main():
     parser.add_argument("--speed", action="store_true", help="time each feature instead")
     parser.add_argument("--awkward", action="store_true", help="time awkward shapes instead")
     parser.add_argument("--each-entry", action="store_true", help="with --awkward, time them all")
+    parser.add_argument("--against", type=Path, help="time the grids beside this folder instead")
     parser.add_argument("--seed", type=int, default=0, help="of the data, and the hard cases")
     options = parser.parse_args()
     if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
@@ -81,6 +83,11 @@ def main():
     print(torch.cuda.get_device_name())
     if options.speed:
         speed.print_table(functools.partial(load, options.folder))
+        return 0
+    if options.against:
+        grids.compare(
+            *(functools.partial(load, each) for each in (options.folder, options.against))
+        )
         return 0
     if options.awkward:
         return not awkward.check(functools.partial(load, options.folder), options.each_entry)
