@@ -2,6 +2,9 @@
 // everything else to the math warpgroups. They meet only at the rings.
 
 #include "dialects/support/Witness.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "passes/schedule/Passes.h"
 #include "passes/schedule/RelayScalars.h"
@@ -106,11 +109,16 @@ static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
     if (!isSetUp(op))
       program.push_back(&op);
 
-  auto b = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), kernel.getBody());
-  auto math = b.create<hopper::MathOp>(IntegerAttr());
-  Block *mathBody = b.createBlock(&math.getRegion());
+  auto *mathBody = new Block();
   for (Operation *op : program)
     op->moveBefore(mathBody, mathBody->end());
+  // Each value that the host computes for the device is a parameter, and equal ones need only one.
+  IRRewriter rewriter(kernel.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, kernel);
+  auto b = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), kernel.getBody());
+  auto math = b.create<hopper::MathOp>(IntegerAttr());
+  math.getRegion().push_back(mathBody);
   // A word that arrives as 64 bits would be multiplied as such.
   for (arith::ExtUIOp wide : kernel.getOps<arith::ExtUIOp>()) {
     Value own = OpBuilder::atBlockBegin(mathBody).clone(*wide)->getResult(0);
