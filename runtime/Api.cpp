@@ -4,14 +4,7 @@
 #include "runtime/Kernel.h"
 
 using resass::runtime::fail;
-
-namespace {
-
-ResassStatus failOnNull(const char *function) {
-  return fail(RESASS_BAD_ARGUMENT, "%s got a null pointer", function);
-}
-
-} // namespace
+using resass::runtime::failOnNull;
 
 ResassStatus resass_load(const char *cubinPath, ResassKernel **kernel) {
   if (kernel)

@@ -13,7 +13,7 @@ target_link_libraries(resass-kernel PUBLIC resass-driver resass-sidecar resass-s
 add_library(resass-accuracy OBJECT Accuracy.cpp)
 
 # It is loaded into other people's programs, so it brings its own C++ library and hides it.
-add_library(resass_runtime SHARED Api.cpp)
+add_library(resass_runtime SHARED Api.cpp Expressions.cpp)
 target_link_libraries(resass_runtime PRIVATE resass-accuracy resass-kernel)
 target_link_options(resass_runtime PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

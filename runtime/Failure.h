@@ -8,6 +8,10 @@ namespace resass::runtime {
 
 [[gnu::format(printf, 2, 3)]] ResassStatus fail(ResassStatus status, const char *format, ...);
 
+inline ResassStatus failOnNull(const char *function) {
+  return fail(RESASS_BAD_ARGUMENT, "%s got a null pointer", function);
+}
+
 /// Returns RESASS_REFUSED.
 [[gnu::format(printf, 2, 3)]] ResassStatus refuse(const char *guard, const char *format, ...);
 

@@ -3,6 +3,7 @@
 #define RESASS_RUNTIME_RESASS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -70,6 +71,35 @@ const char *resass_original_symbol(const ResassKernel *kernel);
 const char *resass_original_image_sha256(const ResassKernel *kernel);
 const char *resass_original_code_sha256(const ResassKernel *kernel);
 size_t resass_original_param_bytes(const ResassKernel *kernel);
+
+/* The expressions of a sidecar or a receipt, in the language of docs/reference/sidecar.md. These
+   need no driver. Any number of threads may evaluate at once, but not while one parses. */
+typedef struct ResassExpressions ResassExpressions;
+
+/* The offsets at which an expression reads the parameters. */
+enum { RESASS_MOST_READS = 4096 };
+typedef struct ResassReads {
+  unsigned count;
+  unsigned offsets[RESASS_MOST_READS];
+} ResassReads;
+
+/* `definitions` are the file's `values`. Bad text is RESASS_BAD_ARGUMENT, here and below. */
+ResassStatus resass_new_expressions(const char *const *definitions, size_t count,
+                                    ResassExpressions **expressions);
+/* Null is allowed. */
+void resass_free_expressions(ResassExpressions *expressions);
+/* Adds an expression, and gives its number. */
+ResassStatus resass_parse_expression(ResassExpressions *expressions, const char *text,
+                                     unsigned *expression);
+/* What it may read in any launch. Without `withConditions`, not what only its conditions read. */
+ResassStatus resass_list_reads(const ResassExpressions *expressions, unsigned expression,
+                               int withConditions, ResassReads *reads);
+/* Gives the signed value, or 0 or 1 for a condition, and RESASS_REFUSED if it is undefined. In both
+   cases `reads` are those that decide this, in an order in which each is needed whatever the later
+   ones hold. So a caller can choose parameters one by one. */
+ResassStatus resass_evaluate(const ResassExpressions *expressions, unsigned expression,
+                             const ResassLaunch *launch, unsigned smCount, int64_t *value,
+                             ResassReads *reads);
 
 /* The accuracy rule, which docs/reference/accuracy.md states. Errors and limits are L2 distances,
    and a norm is that of one row of `width` elements. These need no driver. */

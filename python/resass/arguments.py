@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resass.expressions import Expr, Parser, leaves
-from resass.runtime import BadFile
+from resass.runtime import BadFile, Expr, Expressions
 
 ELEMENT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 _PLACE = ("start", "stride", "rows", "columns", "least_index")
@@ -44,7 +43,8 @@ class View:
 
 class Arguments:
     def __init__(self, field: dict[str, Any]) -> None:
-        parse = Parser(field["values"]).parse
+        self.expressions = Expressions(field["values"])
+        parse = self.expressions.parse
         self.param_bytes: int = field["param_bytes"]
         self.block: tuple[int, ...] = tuple(field["block"])
         self.row_axis: int = field["row_axis"]
@@ -58,6 +58,11 @@ class Arguments:
                 each.get("element_wise", False),
             )
             for each in field["parameters"]
+        }
+        self._owners = {
+            offset: each
+            for each in self.parameters.values()
+            for offset in range(each.offset, min(each.offset + each.bytes, self.param_bytes))
         }
         self.words = [Word(parse(w["enabled"]), parse(w["otherwise"])) for w in field["words"]]
         self.first_key, self.end_key = parse(field["first_key"]), parse(field["end_key"])
@@ -76,25 +81,24 @@ class Arguments:
         places = [getattr(view, name) for view in self.views for name in _PLACE]
         roots = window + places
         roots += (expr for word in self.words for expr in (word.enabled, word.otherwise))
-        self.placing = self._read_by(leaves(roots))
+        self.placing = self._read_by(roots)
         """The offsets of the parameters that the views and the window depend on."""
-        self.flags = self.placing - self._read_by(leaves(roots, with_conditions=False))
+        self.flags = self.placing - self._read_by(roots, with_conditions=False)
         """Those of them that only choose between alternatives."""
-        self.masking = self._read_by(leaves(window)) - self._read_by(leaves(places))
+        self.masking = self._read_by(window) - self._read_by(places)
         """Those of them that only the window depends on."""
 
-    def _read_by(self, reads: list[Expr]) -> set[int]:
-        owners = (self.owner(leaf.number) for leaf in reads if leaf.op == "param")
-        return {owner.offset for owner in owners if owner}
+    def _read_by(self, roots: list[Expr], with_conditions: bool = True) -> set[int]:
+        reads = (at for root in roots for at in self.expressions.reads(root, with_conditions))
+        return {owner.offset for owner in map(self.owner, reads) if owner}
 
     def owner(self, offset: int) -> Parameter | None:
         """The parameter that holds a byte. None behind the parameters."""
-        found = (p for p in self.parameters.values() if p.offset <= offset < p.offset + p.bytes)
-        return next(found, None)
+        return self._owners.get(offset)
 
-    def extra_index(self, offset: int) -> int:
-        """Which word behind the parameters: the block's x, y and z, the row, then `words`."""
-        return (offset - (self.param_bytes + 7) // 8 * 8) // 4
+    def extra_offset(self, index: int) -> int:
+        """Of a word behind the parameters: the block's x, y and z, the row, then `words`."""
+        return (self.param_bytes + 7) // 8 * 8 + 4 * index
 
 
 def read_arguments(cubin: str | os.PathLike[str]) -> Arguments:

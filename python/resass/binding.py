@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from resass.arguments import ELEMENT_BYTES, Arguments, View
-from resass.expressions import Evaluator, Expr
-from resass.runtime import BadArgument
-from resass.solver import Condition, Solver
+from resass.runtime import BadArgument, Expr
+from resass.solver import Condition, Evaluate, Solver
 
 Place = Callable[[int, int], tuple[int, ...]]
 Spread = Callable[[int, int, int], tuple[int, int]]
@@ -53,16 +52,16 @@ def _block(arguments: Arguments, spread: Spread, heads: int, b: int, h: int) -> 
     return (*others[: arguments.row_axis], 0, *others[arguments.row_axis :])
 
 
-def _equals(expr: Expr, wanted: int, values: Evaluator) -> bool:
-    return values.signed(expr) == wanted
+def _equals(expr: Expr, wanted: int, value: Evaluate) -> bool:
+    return value(expr) == wanted
 
 
-def _starts_at(view: View, address: int, values: Evaluator) -> bool:
-    return values.signed(view.least_index) >= 0 and values.signed(view.start) == address
+def _starts_at(view: View, address: int, value: Evaluate) -> bool:
+    return value(view.least_index) >= 0 and value(view.start) == address
 
 
-def _covers(expr: Expr, wanted: int, limit: int, values: Evaluator) -> bool:
-    return min(values.signed(expr), limit) == wanted
+def _covers(expr: Expr, wanted: int, limit: int, value: Evaluate) -> bool:
+    return min(value(expr), limit) == wanted
 
 
 def _size_conditions(view: View, layout: Layout) -> Iterator[Condition]:
@@ -81,7 +80,7 @@ def _place_conditions(view: View, layout: Layout, heads: int, place: Place) -> I
     by_batch, by_head, by_row, _ = layout.strides
     strides = tuple(n * unit for unit in (1, size) for n in (by_row, by_head, by_batch))
 
-    def needs(what: str, holds: Callable[[Evaluator], bool], b: int = 0, h: int = 0) -> Condition:
+    def needs(what: str, holds: Callable[[Evaluate], bool], b: int = 0, h: int = 0) -> Condition:
         complaint = f"the {view.role}'s {what} (shape {layout.shape}, strides {layout.strides})"
         return Condition(complaint, holds, (*place(b, h), 0), strides)
 
@@ -108,12 +107,12 @@ def _window_conditions(
     batches, heads, rows, _ = query.shape
     keyed = [view for view in arguments.views if view.role in ("key", "value")]
 
-    def holds(row: int, values: Evaluator) -> bool:
-        first, end = values.signed(arguments.first_key), values.signed(arguments.end_key)
+    def holds(row: int, value: Evaluate) -> bool:
+        first, end = value(arguments.first_key), value(arguments.end_key)
         windows[row] = (first, end) if first < end else (0, 0)
         if causal is None:
             # Such a kernel may walk whole tiles, and leave the bound to its views.
-            end = min(end, max(values.signed(view.rows) for view in keyed))
+            end = min(end, max(value(view.rows) for view in keyed))
             return first >= 0 and (end == keys if row == rows - 1 else end <= keys)
         wanted = row + 1 + keys - rows if causal else keys
         if wanted <= 0:

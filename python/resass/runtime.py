@@ -3,13 +3,15 @@
 import ctypes
 import functools
 import os
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, NewType, Self
 
 LIBRARY_NAME = "libresass_runtime.so.1"
 _ELEMENTS = {"fp16": 0, "bf16": 1, "fp32": 2}
+_REFUSED = 3
 
 
 class Error(RuntimeError):
@@ -50,6 +52,10 @@ class _Launch(ctypes.Structure):
     )
 
 
+class _Reads(ctypes.Structure):
+    _fields_ = (("count", ctypes.c_uint), ("offsets", ctypes.c_uint * 4096))
+
+
 def library_path() -> str:
     """$RESASS_RUNTIME, or the library that came with this package, or a name for the loader."""
     if chosen := os.environ.get("RESASS_RUNTIME"):
@@ -70,6 +76,7 @@ def _library() -> ctypes.CDLL:
     status, text, handle = ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p
     unsigned, launch = ctypes.c_uint, ctypes.POINTER(_Launch)
     real, element = ctypes.c_double, ctypes.c_int
+    value, reads = ctypes.POINTER(ctypes.c_int64), ctypes.POINTER(_Reads)
     for name, result, *arguments in (
         ("load", status, text, ctypes.POINTER(handle)),
         ("unload", None, handle),
@@ -84,6 +91,11 @@ def _library() -> ctypes.CDLL:
         ("original_image_sha256", text, handle),
         ("original_code_sha256", text, handle),
         ("original_param_bytes", ctypes.c_size_t, handle),
+        ("new_expressions", status, ctypes.POINTER(text), ctypes.c_size_t, ctypes.POINTER(handle)),
+        ("free_expressions", None, handle),
+        ("parse_expression", status, handle, text, ctypes.POINTER(unsigned)),
+        ("list_reads", status, handle, unsigned, ctypes.c_int, reads),
+        ("evaluate", status, handle, unsigned, launch, unsigned, value, reads),
         ("output_limit", real, real, real),
         ("row_rounding", real, element, real, real, real),
         ("logsum_limit", real, element, real, real),
@@ -99,7 +111,7 @@ def _check(status: int) -> None:
     if status == 0:
         return
     message = _library().resass_last_error().decode(errors="replace")
-    if status == 3:
+    if status == _REFUSED:
         raise Refused(message, _library().resass_failed_guard().decode(errors="replace"))
     kinds = {1: BadArgument, 2: BadFile, 4: DriverError, 5: MemoryError}
     raise kinds.get(status, Error)(message)
@@ -198,6 +210,55 @@ class Kernel:
         if self._handle is None:
             raise BadArgument("the kernel is closed")
         return self._handle
+
+
+Expr = NewType("Expr", int)
+"""One of an `Expressions`."""
+
+
+class Value(NamedTuple):
+    number: int | None
+    """Signed, but 0 or 1 for a condition. None if it is undefined."""
+    reads: list[int]
+    """The offsets of the parameters that decide it. Each matters whatever the later ones hold."""
+
+
+class Expressions:
+    """Those of a sidecar or a receipt, given its `values`. Bad text raises BadArgument."""
+
+    def __init__(self, definitions: Iterable[str] = ()) -> None:
+        library, texts = _library(), [each.encode() for each in definitions]
+        array, self._handle = (ctypes.c_char_p * len(texts))(*texts), ctypes.c_void_p()
+        _check(library.resass_new_expressions(array, len(texts), self._handle))
+        release = weakref.finalize(self, library.resass_free_expressions, self._handle)
+        release.atexit = False  # type: ignore[misc]  # Other threads may still evaluate then.
+
+    def parse(self, text: str) -> Expr:
+        """No other thread may use this object meanwhile."""
+        number = ctypes.c_uint()
+        _check(_library().resass_parse_expression(self._handle, text.encode(), number))
+        return Expr(number.value)
+
+    def reads(self, expr: Expr, with_conditions: bool = True) -> set[int]:
+        """The offsets at which it may read the parameters."""
+        reads = _Reads()
+        _check(_library().resass_list_reads(self._handle, expr, with_conditions, reads))
+        return set(reads.offsets[: reads.count])
+
+    def evaluate(
+        self,
+        expr: Expr,
+        grid: Sequence[int],
+        block: Sequence[int],
+        params: bytes,
+        sm_count: int = 0,
+    ) -> Value:
+        launch, number, reads = _describe(grid, block, params, 0), ctypes.c_int64(), _Reads()
+        count = _unsigned(sm_count, "the number of multiprocessors")
+        status = _library().resass_evaluate(self._handle, expr, launch, count, number, reads)
+        if status != _REFUSED:
+            _check(status)
+        return Value(None if status else number.value, reads.offsets[: reads.count])
 
 
 # The accuracy rule. See docs/reference/accuracy.md.

@@ -4,14 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from resass.arguments import Arguments, Parameter
-from resass.expressions import Evaluator, Expr
+from resass.runtime import Expr
+
+_POSITIONS = 4
+
+Evaluate = Callable[[Expr], int]
+"""Gives an expression's value, or raises an exception that is the solver's to catch."""
 
 
 @dataclass(frozen=True)
 class Condition:
     complaint: str
     """What is wrong if no choice meets it."""
-    holds: Callable[[Evaluator], bool]
+    holds: Callable[[Evaluate], bool]
     position: tuple[int, ...]
     """The block's x, y and z, and the row."""
     strides: tuple[int, ...] = ()
@@ -37,6 +42,13 @@ class Solver:
         self._tries_left = 20_000
         self.values = dict(given)
         """By offset."""
+        self._inputs = bytearray(arguments.extra_offset(_POSITIONS + len(arguments.words)))
+        self._words = {
+            arguments.extra_offset(_POSITIONS + index): word
+            for index, word in enumerate(arguments.words)
+        }
+        for offset, value in given.items():
+            self._write(offset, arguments.parameters[offset].bytes, value)
         self.furthest = 0
         """After a failure, the first condition that was never met."""
 
@@ -66,6 +78,7 @@ class Solver:
             if value.bit_length() >= 8 * parameter.bytes:
                 continue
             self.values[offset] = value
+            self._write(offset, parameter.bytes, value)
             if (culprits := self._solve_from(conditions, index)) is None:
                 return None
             del self.values[offset]
@@ -74,27 +87,36 @@ class Solver:
             blamed |= culprits
         return blamed - {offset}
 
-    def _holds(self, condition: Condition, used: set[int]) -> bool:
-        arguments = self._arguments
+    def _write(self, offset: int, size: int, value: int) -> None:
+        self._inputs[offset : offset + size] = (value % (1 << 8 * size)).to_bytes(size, "little")
 
-        def read(leaf: Expr) -> int:
-            if leaf.op != "param":
-                return (self._grid if leaf.op == "grid_dim" else arguments.block)[leaf.number]
-            if parameter := arguments.owner(leaf.number):
+    def _holds(self, condition: Condition, used: set[int]) -> bool:
+        arguments, unknown_words = self._arguments, dict(self._words)
+        for index, number in enumerate(condition.position):
+            self._write(arguments.extra_offset(index), 4, number)
+
+        def was_known(offset: int) -> bool:
+            if parameter := arguments.owner(offset):
                 if parameter.offset not in self.values:
                     raise _Unchosen(parameter)
                 used.add(parameter.offset)
-                return self.values[parameter.offset] >> 8 * (leaf.number - parameter.offset)
-            index = arguments.extra_index(leaf.number)
-            if index < len(condition.position):
-                return condition.position[index]
-            word = arguments.words[index - len(condition.position)]
-            if evaluator.bits(word.enabled):
-                raise ArithmeticError("it depends on device memory")
-            return evaluator.bits(word.otherwise)
+            elif word := unknown_words.pop(offset, None):
+                if evaluate(word.enabled):
+                    raise ArithmeticError("it depends on device memory")
+                self._write(offset, 4, evaluate(word.otherwise))
+                return False
+            return True
 
-        evaluator = Evaluator(read)
+        def evaluate(expr: Expr) -> int:
+            inputs = bytes(self._inputs)
+            value = arguments.expressions.evaluate(expr, self._grid, arguments.block, inputs)
+            if not all(map(was_known, value.reads)):
+                return evaluate(expr)
+            if value.number is None:
+                raise ArithmeticError("it is undefined")
+            return value.number
+
         try:
-            return condition.holds(evaluator)
+            return condition.holds(evaluate)
         except ArithmeticError:
             return False

@@ -11,7 +11,6 @@ from pathlib import Path
 from resass.arguments import read_arguments
 from resass.binding import SPREADS, Layout, bind, pack
 from resass.calls import bind_call
-from resass.expressions import Evaluator, Parser
 from resass.probes import open_parameters, own_mask, own_spreads
 from resass.runtime import BadArgument, BadFile
 
@@ -98,32 +97,3 @@ class Binding(unittest.TestCase):
                 self.assertRaisesRegex(BadFile, "cannot read", read_arguments, copy)
                 Path(f"{copy}.receipt.json").write_text(damaged)
                 self.assertRaisesRegex(BadFile, complaint, read_arguments, copy)
-
-
-class Expressions(unittest.TestCase):
-    def evaluate(self, text):
-        return Evaluator(lambda leaf: leaf.number).signed(Parser(["%0 = -7"]).parse(text))
-
-    def test_operators(self):
-        for text, value in {
-            "divsi(%0, 2)": -3,
-            "floordivsi(%0, 2)": -4,
-            "ceildivsi(7, 2)": 4,
-            "divui(%0, 2)": 2**31 - 4,
-            "remsi(%0, 2)": -1,
-            "shrsi(%0, 1)": -4,
-            "shrui(%0, 28)": 15,
-            "shli(1, 31)": -(2**31),
-            "mulhighsi(%0, 2)": -1,
-            "mulhighui(%0, 2)": 1,
-            "minui(%0, param.i32(8))": 8,
-            "extui.i64(%0)": 2**32 - 7,
-            "trunci.i32(addi(extsi.i64(%0), 4294967296:i64))": -7,
-            "select(slt(%0, 0), 1, divsi(1, 0))": 1,
-            "select(xori(ult(%0, 0), true), 1, 2)": 1,
-        }.items():
-            self.assertEqual(self.evaluate(text), value, text)
-
-    def test_undefined_values(self):
-        for text in ("divui(1, 0)", "shli(1, 32)"):
-            self.assertRaises(ArithmeticError, self.evaluate, text)

@@ -8,11 +8,11 @@ import unittest
 from pathlib import Path
 
 from layouts import BLOCK, SIZE, Place, Sizes, dense, launch_of
-from resass.expressions import Evaluator, Parser
+from resass.runtime import Expressions
 
 SIDECAR = json.loads(Path(os.environ["CONVERSION"] + ".launch.json").read_text())
-PARSER = Parser(each.replace("sm_count()", "132") for each in SIDECAR["values"])
-GUARDS = [PARSER.parse(g["condition"]) for g in SIDECAR["guards"] if "overlap" in g["name"]]
+EXPRESSIONS = Expressions(SIDECAR["values"])
+GUARDS = [EXPRESSIONS.parse(g["condition"]) for g in SIDECAR["guards"] if "overlap" in g["name"]]
 FAR = [n << 40 for n in range(1, 9)]
 SIZES = Sizes(batch=3, heads=4, key_heads=4, queries=100, keys=100)
 SHAPE = dict(b=3, s=100, h=4)
@@ -21,13 +21,7 @@ PACKED = dict(query_offsets=FAR[6], key_offsets=FAR[7], unpadded_lse=True, total
 
 def passes(sizes, q, k, v, o, lse=FAR[5], **more):
     grid, params = launch_of(sizes, q, k, v, o, lse, **more)
-
-    def read(leaf):
-        if leaf.op == "param":
-            return int.from_bytes(params[leaf.number :][: leaf.width // 8], "little")
-        return (grid if leaf.op == "grid_dim" else BLOCK)[leaf.number]
-
-    return all(map(Evaluator(read).bits, GUARDS))
+    return all(EXPRESSIONS.evaluate(guard, grid, BLOCK, params, 132).number for guard in GUARDS)
 
 
 def apart():
