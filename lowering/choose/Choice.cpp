@@ -1,9 +1,10 @@
 // The estimates only choose among entries that are all right, so they may guess what the host can't
-// know. python/resass/tuner/fit.py fits the costs of the same model.
+// know.
 
 #include "lowering/choose/Choice.h"
 
 #include "dialects/hopper/Hopper.h"
+#include "lowering/choose/CostModel.h"
 #include "lowering/choose/Footprint.h"
 #include "lowering/launch/Formula.h"
 #include "lowering/launch/Launch.h"
@@ -15,9 +16,6 @@ using namespace resass;
 using namespace resass::lowering;
 using sidecar::Expr;
 using Operator = sidecar::Op;
-
-/// In nanoseconds, on an H200.
-static constexpr int64_t emptyRowCost = 10, bytesPerNanosecond = 4000;
 
 static tile::WindowOp windowOf(tile::KernelOp kernel) {
   auto windows = kernel.getOps<tile::WindowOp>();
@@ -40,7 +38,6 @@ public:
 private:
   Expr number(int64_t value) { return pool.constant(value, 64); }
   Expr wide(Expr word) { return pool.cast(Operator::ExtSI, word, 64); }
-  Expr plus(Expr a, Expr b) { return pool.binary(Operator::AddI, a, b); }
   Expr times(Expr a, Expr b) { return pool.binary(Operator::MulI, a, b); }
   Expr unlessEmpty(Expr count, Expr otherwise) {
     return pool.select(pool.binary(Operator::Sgt, count, number(0)), count, otherwise);
@@ -50,11 +47,7 @@ private:
 
   sidecar::ExprPool &pool;
   tile::WindowOp window;
-  bool uneven;
-  int64_t blockRows, bytesPerKey;
-  /// All have 64 bits. The keys are those of the middle row, and the most of any.
-  Expr planes, rows, usualKeys, mostKeys;
-  std::optional<Expr> columns;
+  Workload work;
 };
 
 /// `value` for the first head of the first batch, were all words in device memory absent. Where a
@@ -88,8 +81,11 @@ Expr Estimator::keysAt(Expr row) {
 }
 
 Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
-    : pool(pool), window(windowOf(kernel)), uneven(isUneven(kernel)),
-      blockRows(kernel.getBlockRows()), bytesPerKey(Footprint(kernel).bytesPerKey) {
+    : pool(pool), window(windowOf(kernel)), work{.uneven = isUneven(kernel),
+                                                 .blockRows = kernel.getBlockRows(),
+                                                 .bytesPerKey = Footprint(kernel).bytesPerKey} {
+  Expr &planes = work.planes, &rows = work.rows, &usualKeys = work.usualKeys,
+       &mostKeys = work.mostKeys;
   ExprExporter exportValue(pool);
   auto gridSize = [&](unsigned axis) { return wide(exportValue.gridSize(kernel, axis)); };
   Expr blocks = gridSize(kernel.getRowAxis());
@@ -97,11 +93,12 @@ Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
   for (unsigned axis : tile::planeAxes(kernel))
     planes = Formula(pool, planes) * Formula(pool, gridSize(axis));
   if (std::optional<uint32_t> axis = kernel.getColumnAxis())
-    columns = times(gridSize(*axis), number(*kernel.getBlockColumns()));
+    work.columns = times(gridSize(*axis), number(*kernel.getBlockColumns()));
   kernel.walk([&](tile::StoreOp store) {
     if (tile::Access access(store);
         access.has(tile::Axis::Column) && access.extent(tile::Axis::Column))
-      columns = unlessEmpty(guess(access.extent(tile::Axis::Column), std::nullopt), *columns);
+      work.columns =
+          unlessEmpty(guess(access.extent(tile::Axis::Column), std::nullopt), *work.columns);
   });
   usualKeys = mostKeys = rows = times(blocks, number(kernel.getBlockRows()));
   if (!window)
@@ -109,9 +106,9 @@ Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
   rows =
       pool.binary(Operator::MinSI, rows, unlessEmpty(guess(window.getRows(), std::nullopt), rows));
   // Where only the device knows the keys, there are taken to be as many as rows.
-  Expr middle = uneven ? pool.binary(Operator::ShRSI, rows, number(1)) : rows;
+  Expr middle = work.uneven ? pool.binary(Operator::ShRSI, rows, number(1)) : rows;
   usualKeys = mostKeys = unlessEmpty(keysAt(middle), middle);
-  if (uneven) {
+  if (work.uneven) {
     // With more rows than keys, the middle row may see none although the host knows them.
     Expr last = keysAt(pool.binary(Operator::SubI, rows, number(1)));
     usualKeys = pool.select(pool.binary(Operator::Sgt, last, number(0)),
@@ -135,54 +132,12 @@ Estimator::Estimator(sidecar::ExprPool &pool, tile::KernelOp kernel)
 }
 
 Expr Estimator::timeOf(const BuiltEntry &entry) {
-  auto rounds = [&](Expr count, Expr size) {
-    return pool.binary(Operator::CeilDivUI, count, size);
-  };
-  auto tileOf = [&](Expr steps) {
-    Expr stepping = times(steps, number(entry.costs.step));
-    return plus(stepping, number(entry.costs.tile));
-  };
-  int64_t tileRows = int64_t{entry.schedule.rows} * entry.schedule.blocksOfTile();
-  // Unequal tiles count back from the end of the original's last block.
-  Expr counted = uneven && blockRows % tileRows
-                     ? times(rounds(rows, number(blockRows)), number(blockRows))
-                     : rows;
-  Expr items = times(planes, rounds(counted, number(tileRows)));
-  if (columns)
-    items = times(items, rounds(*columns, number(entry.schedule.columns)));
-  Expr seats = times(wide(pool.smCount()), number(entry.schedule.blocks));
-  Expr blocks = rounds(seats, number(entry.schedule.blocksOfTile()));
-  Expr longest = tileOf(rounds(mostKeys, number(entry.schedule.keys)));
-  // Equal tiles run in whole rounds. Unequal ones even out, but none ends before the longest.
-  Expr busy;
-  if (entry.group) {
-    // One block makes all the tiles of a group of heads.
-    Expr heads = wide(ExprExporter(pool)(entry.group));
-    Expr tiles = rounds(times(rounds(rows, number(2)), heads), number(tileRows / 2));
-    busy = times(rounds(rounds(planes, heads), blocks), times(tiles, longest));
-  } else if (uneven) {
-    Expr reach = plus(usualKeys, number(tileRows / 2));
-    Expr usual = tileOf(rounds(reach, number(entry.schedule.keys)));
-    busy = pool.binary(Operator::MaxUI, longest, rounds(times(items, usual), blocks));
-    // If most tiles have no keys, they take only what their rows take to store, and even out
-    // little.
-    Expr storing = rounds(times(times(planes, rows), number(emptyRowCost)), wide(pool.smCount()));
-    busy =
-        pool.select(pool.binary(Operator::Eq, usualKeys, number(0)), plus(longest, storing), busy);
-    // Few rows on many keys wait for memory, and a plane's tiles then don't run together.
-    Expr bytes =
-        times(times(planes, rounds(rows, number(tileRows))), times(usualKeys, number(bytesPerKey)));
-    busy = pool.select(
-        pool.binary(Operator::Sgt, usualKeys, times(rows, number(4))),
-        pool.binary(Operator::MaxUI, busy, rounds(bytes, number(bytesPerNanosecond))), busy);
-  } else {
-    busy = times(rounds(items, blocks), longest);
-  }
-  // A block that has its multiprocessor to itself is faster.
-  if (entry.schedule.blocks > 1)
-    busy = pool.select(pool.binary(Operator::Ule, items, wide(pool.smCount())),
-                       rounds(times(busy, number(3)), number(4)), busy);
-  return plus(busy, number(entry.costs.launch));
+  auto [launch, tile, step] = entry.costs;
+  std::optional<Expr> group;
+  if (entry.group)
+    group = wide(ExprExporter(pool)(entry.group));
+  return estimateTime(pool, work, entry.schedule, {number(launch), number(tile), number(step)},
+                      group);
 }
 
 } // namespace

@@ -7,10 +7,9 @@ using namespace resass;
 using namespace resass::lowering;
 
 static Candidate readCandidate(const json::Field &field) {
-  constexpr uint32_t mostNanoseconds = 1'000'000;
   field.allowOnly({"schedule", "launch_ns", "tile_ns", "step_ns"});
   auto time = [&](const char *key) {
-    field[key].require(field[key].number() <= mostNanoseconds, "is more than a millisecond");
+    field[key].require(field[key].number() <= Costs::most, "is more than a millisecond");
     return field[key].number();
   };
   return {naming(field.path, [&] { return parseSchedule(field["schedule"].text()); }),

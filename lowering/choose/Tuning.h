@@ -10,6 +10,8 @@ namespace resass::lowering {
 
 /// What an entry point takes, in nanoseconds: once, for each tile, and for each step of a tile.
 struct Costs {
+  static constexpr int64_t most = 1'000'000;
+
   int64_t launch = 0, tile = 0, step = 0;
 };
 

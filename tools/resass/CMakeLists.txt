@@ -11,6 +11,7 @@ resass_mlir_library(resass-commands
     Disasm.cpp
     Explain.cpp
     Extract.cpp
+    FitCosts.cpp
     Input.cpp
     Lift.cpp
     List.cpp

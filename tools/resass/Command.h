@@ -43,5 +43,6 @@ std::unique_ptr<Command> createExplain();
 std::unique_ptr<Command> createConvert();
 std::unique_ptr<Command> createVerify();
 std::unique_ptr<Command> createDiff();
+std::unique_ptr<Command> createFitCosts();
 
 } // namespace resass::cli

@@ -39,6 +39,8 @@ constexpr CommandEntry commands[] = {
      "verify attention.cubin fast.cubin", createVerify},
     {"diff", "Compare machine code by its structure", "diff before.so after.so --kernel softmax",
      createDiff},
+    {"fit-costs", "Fit the costs of entry points to the tuner's times",
+     "fit-costs d64-causal.times.json", createFitCosts},
 };
 
 class ParserOptions : public Options {

@@ -12,8 +12,8 @@ from resass.study.errors import Declined, StudyError
 from resass.study.files import json_text, write_whole
 from resass.study.flash import Traits
 from resass.tuner.candidates import CANDIDATES, candidates_for
-from resass.tuner.fit import best_step, choose
-from resass.tuner.model import Shape, draw_shapes
+from resass.tuner.fit import best_step, choose, fit_costs
+from resass.tuner.shapes import draw_shapes
 
 VERSION = 1
 
@@ -55,27 +55,23 @@ def time(options: argparse.Namespace) -> None:
 
 
 def fit(options: argparse.Namespace) -> None:
-    records = [json.loads(path.read_text()) for path in options.folder.glob("*.times.json")]
-    if not records or any(record.get("version") != VERSION for record in records):
+    records = {path: json.loads(path.read_text()) for path in options.folder.glob("*.times.json")}
+    if not records or any(record.get("version") != VERSION for record in records.values()):
         raise StudyError(f"{options.folder} holds no times of version {VERSION}; run `time` first")
-    choices = {}
-    for record in records:
-        shapes = [Shape(*shape) for shape in record["shapes"]]
-        choices[record["head_size"], record["uneven"]] = choose(
-            record["microseconds"], shapes, record["uneven"], record["blocks"]
-        )
+    fitted, choices = {}, {}
+    for path, record in records.items():
+        own_costs = fit_costs(options.resass, path)
+        fitted[record["head_size"], record["uneven"]] = own_costs
+        choices[record["head_size"], record["uneven"]] = choose(record["microseconds"], own_costs)
     classes = []
     for size, uneven in sorted(choices):
         keys = best_step([own for (other, _), own in choices.items() if other == size])
         choice = choices[size, uneven][keys]
-        entries = [
-            {"schedule": name, **{f"{part}_ns": cost for part, cost in costs._asdict().items()}}
-            for name, costs in choice.entries.items()
-        ]
+        entries = [fitted[size, uneven][name].entry for name in choice.schedules]
         classes.append({"head_size": size, "uneven": uneven, "entries": entries})
         kind = f"{size:3} {'uneven' if uneven else 'even  '}"
-        print(f"{kind} {choice.loss:.3f} x the best of all:", *choice.entries)
-    gpus = ", ".join(sorted({record["gpu"] for record in records}))
+        print(f"{kind} {choice.loss:.3f} x the best of all:", *choice.schedules)
+    gpus = ", ".join(sorted({record["gpu"] for record in records.values()}))
     tuning = {"format": "resass-tuning", "version": VERSION, "gpu": gpus, "classes": classes}
     write_whole(options.output, json_text(tuning))
 
@@ -92,7 +88,8 @@ def main() -> int:
         parsers[action] = commands.add_parser(action.__name__, help=summary)
         parsers[action].add_argument("folder", type=Path)
         parsers[action].set_defaults(action=action)
-    parsers[prepare].add_argument("--resass", default="resass")
+    for action in (prepare, fit):
+        parsers[action].add_argument("--resass", default="resass")
     parsers[prepare].add_argument("--library", required=True, help="flash-attn's")
     parsers[prepare].add_argument("--head-size", type=int, action="append", choices=CANDIDATES)
     parsers[fit].add_argument("-o", "--output", type=Path, required=True)

@@ -1,7 +1,5 @@
 """The schedules that are tried, by head size. Those that ptxas can't build well drop out."""
 
-from resass.tuner.model import tile_of
-
 CANDIDATES = {
     32: """
         64x128_blocks2_lazy 64x128_stages4_blocks2_lazy_held 128x128_stages4_lazy_held
@@ -25,6 +23,11 @@ CANDIDATES = {
         64x64_lazy 128x64_rowstages1_lazy
         """,
 }
+
+
+def tile_of(schedule: str) -> tuple[int, int]:
+    rows, keys = map(int, schedule.split("_")[0].split("x"))
+    return rows, keys
 
 
 def candidates_for(head_size: int) -> list[str]:

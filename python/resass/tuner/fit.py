@@ -1,59 +1,59 @@
-"""Fits each schedule's costs to its times, and picks the few that are fastest together."""
+"""Has the converter fit each schedule's costs, and picks the few that are fastest together."""
 
 import itertools
+import json
 import math
 import statistics
+import subprocess
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from resass.tuner.model import Costs, Shape, counts, estimate, tile_of
+from resass.study.errors import StudyError
+from resass.tuner.candidates import tile_of
 
 MOST_ENTRIES = 4
 LEAST_GAIN = 1.001
 """What one more entry must bring, as it lengthens each conversion."""
 
 
+class Fitted(NamedTuple):
+    entry: dict[str, Any]
+    """The schedule and its costs, as a tuning file has them."""
+    estimates: list[int]
+    """What a sidecar's rule would then compare, for each shape."""
+
+
 class Choice(NamedTuple):
-    entries: dict[str, Costs]
+    schedules: Sequence[str]
     loss: float
     """The geometric mean of the picked entry's time over the best candidate's."""
 
 
-def fit_costs(work: Sequence[list[tuple[float, float]]], nanoseconds: Sequence[float]) -> Costs:
-    """Least squares in the logarithm, by a search along each cost with ever shorter strides."""
-
-    def misfit(costs: Costs) -> float:
-        pairs = zip(work, nanoseconds, strict=True)
-        return sum(math.log(estimate(costs, each) / time) ** 2 for each, time in pairs)
-
-    best, stride = Costs(2000, 1000, 1000), 2.0
-    while stride > 1.001:
-        tries = [
-            Costs(*(max(1, cost * stride**power) for cost, power in zip(best, move, strict=True)))
-            for move in itertools.product((0, -1, 1), repeat=3)
-        ]
-        better = min(tries, key=misfit)
-        best, stride = better, stride if better != best else math.sqrt(stride)
-    return Costs(*map(round, best))
+def fit_costs(resass: str, times: Path) -> dict[str, Fitted]:
+    """By schedule, for a file that `time` wrote."""
+    done = subprocess.run(
+        [resass, "fit-costs", times.absolute()], stdout=subprocess.PIPE, check=False
+    )
+    if done.returncode:
+        raise StudyError(f"no costs could be fitted to {times}")
+    fitted = {}
+    for entry in json.loads(done.stdout)["entries"]:
+        estimates = entry.pop("estimates_ns")
+        fitted[entry["schedule"]] = Fitted(entry, estimates)
+    return fitted
 
 
-def choose(
-    times: Mapping[str, Sequence[float]], shapes: Sequence[Shape], uneven: bool, blocks: int
-) -> dict[int, Choice]:
+def choose(times: Mapping[str, Sequence[float]], fitted: Mapping[str, Fitted]) -> dict[int, Choice]:
     """The best set for each number of keys in a step, which all entries of a cubin must share.
 
-    `times` are in microseconds. A set is judged by the entries that its rule would pick.
+    A set is judged by the entries that its rule would pick.
     """
-    costs, estimates = {}, {}
-    for name, own in times.items():
-        work = [counts(name, shape, uneven, blocks) for shape in shapes]
-        costs[name] = fit_costs(work, [1000 * time for time in own])
-        estimates[name] = [estimate(costs[name], each) for each in work]
     least = [min(own) for own in zip(*times.values(), strict=True)]
 
     def loss(names: Sequence[str]) -> float:
         def picked(shape: int) -> float:
-            return times[min(names, key=lambda name: estimates[name][shape])][shape]
+            return times[min(names, key=lambda name: fitted[name].estimates[shape])][shape]
 
         return statistics.geometric_mean(picked(i) / best for i, best in enumerate(least))
 
@@ -65,7 +65,7 @@ def choose(
             best = min(itertools.combinations(by_size, count), key=loss)
             if not chosen or loss(best) * LEAST_GAIN < loss(chosen):
                 chosen = best
-        choices[keys] = Choice({name: costs[name] for name in chosen}, loss(chosen))
+        choices[keys] = Choice(chosen, loss(chosen))
     return choices
 
 

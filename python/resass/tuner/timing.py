@@ -11,7 +11,7 @@ from resass.study import timer
 from resass.study.errors import CheckFailed
 from resass.study.flash import Addresses, Sizes, Traits, build_launch
 from resass.study.reference import Problem, Reference, Result
-from resass.tuner.model import Shape
+from resass.tuner.shapes import Shape
 
 ROUNDS = 3
 # Two and a half tiles of the longest step, and more tiles than there are multiprocessors.
