@@ -1,4 +1,5 @@
-// Runs the scalar code of a tile program for a launch that is being drafted.
+// Runs the scalar code of a tile program for a launch that is being drafted. The ops compute as
+// in verify/model. The sidecar's expressions play no part, since they are what is being checked.
 #pragma once
 
 #include "verify/launches/Roles.h"
