@@ -1,4 +1,5 @@
 #include "passes/recovery/execute/SharedMemory.h"
+#include "passes/recovery/prove/scores/Reals.h"
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "passes/recovery/symbolic/Solver.h"
@@ -108,6 +109,14 @@ TEST_F(Symbolic, TheSolverKnowsDivisionAndAdmitsDoubt) {
   EXPECT_TRUE(solver.proves(terms.less(number(0), keys), covers));
   EXPECT_FALSE(solver.proves(terms.truth(true), terms.less(number(0), tiles)));
   EXPECT_FALSE(solver.proves(terms.truth(true), terms.less(number(-1), mul(keys, keys))));
+}
+
+TEST_F(Symbolic, ARealsSignMayStandOnAParameter) {
+  auto negated = [&](Expr x) { return terms.make(Opcode::FNeg, 32, x); };
+  auto times = [&](Expr a, Expr b) { return terms.binary(Opcode::FMul, a, b); };
+  Expr x = terms.argument(Argument::Score);
+  EXPECT_TRUE(isSameReal(times(x, negated(param(0))), times(negated(x), param(0))));
+  EXPECT_FALSE(isSameReal(times(x, negated(param(0))), times(x, param(0))));
 }
 
 TEST_F(Symbolic, ABoundByAMinimumIsTwoBounds) {

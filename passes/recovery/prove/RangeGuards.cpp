@@ -15,20 +15,6 @@ static bool addsOneToPower(Expr sum) {
          isApprox(sum->arg(0), ex2Variant);
 }
 
-/// Like `realValue`, but also the sign of a negated parameter goes to the coefficients.
-static RealPoly plainValue(Expr term) {
-  RealPoly value;
-  for (const auto &[monomial, coefficient] : realValue(term)) {
-    RealPoly part = {{{}, coefficient}};
-    for (Expr atom : monomial)
-      part = realProduct(part, atom->is(Opcode::FNeg) ? RealPoly{{{atom->arg(0)}, -1}}
-                                                      : RealPoly{{{atom}, 1}});
-    for (const auto &[plain, scale] : part)
-      value[plain] += scale;
-  }
-  return value;
-}
-
 namespace {
 
 class GuardDropper {
@@ -75,10 +61,10 @@ private:
       if (isOwnExponent(other, term->arg(place)))
         return true;
     auto divisor = guardedDivisor(term);
-    RealPoly x = divisor ? plainValue(other) : RealPoly();
+    RealPoly x = divisor ? realValue(other) : RealPoly();
     if (x.empty())
       return false;
-    RealPoly exponent = plainValue(divisor->first->arg(0)->arg(0));
+    RealPoly exponent = realValue(divisor->first->arg(0)->arg(0));
     double c = exponent[x.begin()->first] / x.begin()->second;
     return std::abs(c) >= 1.0 / 16 && realProduct(x, {{{}, c}}) == exponent;
   }

@@ -221,7 +221,7 @@ def recurrent(
 def dense(
     out, v, k, q, length, scale,
     ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, FIXED: tl.constexpr,
-    EARLY: tl.constexpr, GRID: tl.constexpr, ROUNDED: tl.constexpr,
+    EARLY: tl.constexpr, GRID: tl.constexpr, ROUNDED: tl.constexpr, NEGATED: tl.constexpr,
 ):  # fmt: skip
     """Contiguous tensors, pointers that advance, perhaps a fixed length.
 
@@ -243,10 +243,17 @@ def dense(
     result = tl.zeros([ROWS, D], tl.float32)
     for _ in range(tl.cdiv(length, KEYS)):
         score = tl.dot(query, tl.trans(tl.load(k)))
-        if not EARLY:
+        if not EARLY and not NEGATED:
             score *= scale * LOG2E
         higher = tl.maximum(tl.max(score, 1), top)
-        weight, fade = tl.exp2(score - higher[:, None]), tl.exp2(top - higher)
+        below, fall = score - higher[:, None], top - higher
+        if NEGATED:
+            # Triton's own minus subtracts from zero.
+            late = tl.inline_asm_elementwise(
+                "neg.f32 $0, $1;", "=f,f", [scale], tl.float32, True, 1
+            )
+            below, fall = below * late, fall * late
+        weight, fade = tl.exp2(below), tl.exp2(fall)
         if ROUNDED:
             weight = weight.to(query.dtype).to(tl.float32)
         result *= fade[:, None]

@@ -21,7 +21,7 @@ DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
     **{"MASK": "", "FILL": float("-inf"), "BIAS": "", "SINK": "", "GUARD": False},
     **{"FIXED": 0, "EARLY": False, "ADD": True, "IEEE": False, "APPLY": ""},
-    **{"GRID": "", "ROUNDED": False, "FORM": ""},
+    **{"GRID": "", "ROUNDED": False, "NEGATED": False, "FORM": ""},
 }
 VARIANTS = {
     "plain": (strided, {"ROWS": 128, "KEYS": 64, "stages": 3}),
@@ -68,6 +68,8 @@ VARIANTS = {
     "anchored": (anchored, {}),
     "ragged": (ragged, {"stages": 3}),
 }
+# Its scale must be negative, which in its case it isn't. It is compiled only by name.
+NEGATED = {"negated": (dense, {"NEGATED": True})}
 # These must be declined, and are compiled only by name.
 DECLINED = {
     "zeroed-high": (strided, {"MASK": "band", "FILL": -10.0, "APPLY": "twice"}),
@@ -104,7 +106,9 @@ def compile_variant(kernel, settings):
 
 def write_variant(folder, name):
     seed = name.removeprefix("mixed-")
-    kernel, changes = (mixed, draw(int(seed))) if seed != name else (VARIANTS | DECLINED)[name]
+    kernel, changes = (
+        (mixed, draw(int(seed))) if seed != name else (VARIANTS | NEGATED | DECLINED)[name]
+    )
     settings = DEFAULTS | changes
     compiled = compile_variant(kernel, settings)
     about = {"kernel": kernel.__name__, "symbol": kernel.__name__, "original": f"{name}.sm_90"}

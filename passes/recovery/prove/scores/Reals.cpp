@@ -29,7 +29,8 @@ RealPoly recovery::realValue(Expr term) {
   if (term->is(Opcode::Const))
     return realSum({}, {{{}, std::bit_cast<float>(static_cast<uint32_t>(term->value))}});
   RealPoly value;
-  if (!(term->uses & UsesArgument))
+  // What depends on no argument stays an atom, but for its sign.
+  if (!(term->uses & UsesArgument) && !term->is(Opcode::FNeg))
     return {{{term}, 1}};
   if (term->is(Opcode::FNeg))
     value = realProduct(realValue(term->arg(0)), {{{}, -1}});

@@ -55,9 +55,11 @@ static Exponential readExponential(Terms &terms, Expr function, Argument operand
   Expr empty = decideTests(terms, function, x, true, true);
   bool keeps = empty->isConst(floatOne) || (isPowerOfTwo(empty) && empty->arg(0)->isConst(0));
   bool isGuarded = vanishes(empty) || (mayKeep && keeps);
-  bool isPositive = scale.size() == 1 && std::isnormal(scale.begin()->second) &&
-                    scale.begin()->second > 0 && !(scale.begin()->first.uses() & UsesArgument);
-  if (!isPositive || exponent != realProduct(scale, {{{x}, 1}, {{max}, -1}}) ||
+  // A minus sign can be that of a lone factor, which may be negative itself.
+  bool isScale = scale.size() == 1 && std::isnormal(scale.begin()->second) &&
+                 (scale.begin()->second > 0 || scale.begin()->first.size() == 1) &&
+                 !(scale.begin()->first.uses() & UsesArgument);
+  if (!isScale || exponent != realProduct(scale, {{{x}, 1}, {{max}, -1}}) ||
       (hidden != plain && !vanishes(hidden)) || (empty != plain && !isGuarded))
     declineAt(plain->arg(0), "not-online-softmax",
               "An exponent is not a positive scale times the distance from the row's maximum.");
@@ -113,10 +115,13 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
   if (!softmax.rescale)
     softmax.rescale = replace(terms, softmax.weight, terms.argument(Argument::Score),
                               terms.argument(Argument::OldMax));
+  bool isNegated = scale.begin()->second < 0;
   for (Expr factor : scale.begin()->first)
-    if (!collectScales(factor, softmax.scales)) {
+    if (isNegated || !collectScales(factor, softmax.scales)) {
+      auto withSign = [&](Expr x) { return isNegated ? terms.make(Opcode::FNeg, 32, x) : x; };
       for (Expr *function : {&softmax.weight, &softmax.rescale})
-        *function = replace(terms, *function, factor, terms.constant(floatOne));
+        *function = replace(terms, *function, factor, withSign(terms.constant(floatOne)));
+      factor = withSign(factor);
       softmax.lateScale =
           softmax.lateScale ? terms.binary(Opcode::FMul, softmax.lateScale, factor) : factor;
     }
