@@ -103,6 +103,21 @@ TEST_F(Symbolic, SignedArithmeticRecordsTheLimitThatItNeeds) {
   EXPECT_EQ(algebra.value(wrapping), Poly::atom(wrapping));
 }
 
+TEST_F(Symbolic, AnIndexOverAPlainSizeIsNotNegative) {
+  Algebra sized(terms, {{0, {1, Algebra::sizeLimit}}, {4, {0, Algebra::sizeLimit}}});
+  auto lowest = [&](Expr dividend, Expr divisor) {
+    return int64_t(sized.range(terms.binary(Opcode::SDiv, dividend, divisor)).low);
+  };
+  Expr step = sized.newIteration(1), position = mul(step, param(4));
+  EXPECT_EQ(lowest(step, param(0)), 0);
+  EXPECT_LT(lowest(add(position, number(-1)), param(0)), 0);
+  EXPECT_LT(lowest(position, param(8)), 0);
+  EXPECT_LT(lowest(position, number(3)), 0);
+  EXPECT_FALSE(sized.assumedNoWrap());
+  EXPECT_EQ(lowest(position, param(0)), 0);
+  EXPECT_TRUE(sized.assumedNoWrap());
+}
+
 TEST_F(Symbolic, TheSolverKnowsDivisionAndAdmitsDoubt) {
   Expr keys = param(0), tiles = terms.binary(Opcode::SDiv, add(keys, number(127)), number(128));
   Expr covers = terms.negation(terms.less(mul(tiles, number(128)), keys));

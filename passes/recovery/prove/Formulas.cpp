@@ -136,17 +136,10 @@ Expr Formulas::ownExtent(Area area, Axis axis, const Use &use, const Placement &
 
 static bool isNeverNegative(const Frame &frame, const Poly &line) {
   Algebra &algebra = frame.algebra;
-  if (algebra.range(line).low >= 0)
-    return true;
   Terms &terms = algebra.terms;
-  Expr term = algebra.toTerm(line);
-  // The dividend is a step's position, and so an index, which doesn't wrap.
-  if (term->is(Opcode::SDiv) && algebra.range(algebra.congruent(term->arg(0))).low >= 0 &&
-      algebra.range(algebra.congruent(term->arg(1))).within(1, INT32_MAX)) {
-    algebra.assumeNoWrap();
-    return true;
-  }
-  return frame.solver.proves(terms.truth(true), terms.less(terms.constant(-1), term));
+  return algebra.range(line).low >= 0 ||
+         frame.solver.proves(terms.truth(true),
+                             terms.less(terms.constant(-1), algebra.toTerm(line)));
 }
 
 Argument Formulas::nameLoad(const Tile &given, const Use &use, const std::string &what) {

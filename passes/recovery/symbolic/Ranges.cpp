@@ -145,6 +145,13 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
   case Opcode::SDiv: {
     Range dividend = operand(0);
     if (!atom->arg(1)->is(Opcode::Const)) {
+      // `withPlainDivisor` makes such a quotient only of an index, which is taken not to wrap.
+      if (dividend.low < 0 &&
+          llvm::is_contained({Opcode::Param, Opcode::GridDim}, atom->arg(1)->op) &&
+          operand(1).low > 0 && range(congruent(atom->arg(0)), limits).low >= 0) {
+        assumeNoWrap();
+        return {0, INT32_MAX};
+      }
       // A quotient that is rounded up has its divisor in its dividend.
       Range beyond = range(congruent(atom->arg(0)) - congruent(atom->arg(1)), limits);
       __int128 most = std::min(dividend.high, std::max<__int128>(beyond.high, 0) + 1);
