@@ -45,12 +45,12 @@ unsigned leadingSide(const Tile &product) {
 class SumProver {
 public:
   SumProver(Raised &raised, const SumsByPath &sums, Roles roles, std::array<Expr, 2> blocks,
-            bool isFixed, size_t addends)
+            bool isFixed, size_t addends, size_t &progress)
       : algebra(raised.algebra), terms(algebra.terms), raiser(raised.raiser), traces(raised.traces),
         sums(sums), frame(algebra, raised.solver, raised.grid,
                           traces.front().stores.front().placement, roles, blocks),
         outputs(frame, traces), formulas(frame, raiser, outputs.extents), finder(frame),
-        addends(addends) {
+        addends(addends), progress(progress) {
     program.isFixed = isFixed;
     if (isFixed)
       steps.emplace(algebra, sums.at(traces.front().path).histories.front());
@@ -66,9 +66,11 @@ public:
           cover(trace, number, accumulator);
     }
     checkOutputs();
+    ++progress;
     program.keys = accumulators.front().coverages.front().segments.front().size;
     for (Accumulator &accumulator : accumulators)
       findWindow(accumulator);
+    ++progress;
     describe();
     return std::move(program);
   }
@@ -182,6 +184,7 @@ private:
         accumulator.saturating = segment.source;
       accumulator.witnesses.insert(product.witnesses.begin(), product.witnesses.end());
       coverage.segments.push_back(std::move(segment));
+      ++progress;
     }
   }
 
@@ -370,6 +373,8 @@ private:
   std::optional<FixedSteps> steps;
   /// The products that a step adds to each sum. Each has an Accumulator of its own.
   size_t addends;
+  /// Counts the products that are covered, and then the later stages that are passed.
+  size_t &progress;
   std::vector<Accumulator> accumulators;
   /// By the name of a load, the key from which on it reads zeros. Null if it has no such bound.
   std::map<unsigned, Expr> limits;
@@ -422,16 +427,24 @@ TileProgram recovery::proveSums(Raised &raised) {
   choices.insert_range(std::array<std::pair<Expr, Expr>, 4>{
       {{rows, columns == rows ? nullptr : columns}, {nullptr, columns}, {rows, nullptr}, {}}});
   bool hasUpdates = sums.at(main.path).histories.front().steps.front().product->update;
+  // The cause is that of the attempt that came furthest. Among equals it is that of the likeliest
+  // kind of loop, with the fewest demands on the tiles.
   std::optional<Decline> reason;
+  std::pair<size_t, bool> furthest;
   for (auto [down, across] : choices)
     for (auto [isFixed, addends] :
-         {std::pair(false, 1), {true, 1}, {false, 2}, {false, 3}, {false, 4}})
+         {std::pair(false, 1), {true, 1}, {false, 2}, {false, 3}, {false, 4}}) {
+      size_t progress = 0;
       try {
         if (std::optional<SumsByPath> parts = dealtOut(sums, addends))
-          return SumProver(raised, *parts, roles, {down, across}, isFixed, addends).prove();
+          return SumProver(raised, *parts, roles, {down, across}, isFixed, addends, progress)
+              .prove();
       } catch (const Decline &decline) {
-        if (isFixed == hasUpdates && addends == 1)
+        if (std::pair own(progress, isFixed == hasUpdates && addends == 1); own >= furthest) {
+          furthest = own;
           reason = decline;
+        }
       }
+    }
   throw Decline(*reason);
 }

@@ -170,6 +170,17 @@ def opposed(a, b, out, m, n, k):
 
 
 @triton.jit
+def doubled(a, b, c, d, bias, out, m, n, k):
+    """Two products go to one sum, and four columns share a bias, which no proof covers."""
+    row, column = own_tile()
+    total = zeros()
+    for start in range(0, k, STEP):
+        total += step_at(start, a, b, row, column, m, n, k)
+        total += step_at(start, c, d, row, column, m, n, k)
+    store(out, total + tl.load(bias + column // 4), row, column, m, n)
+
+
+@triton.jit
 def blocks(a_i8, b_i8, rows_f32, tiles_f32, out, m, n, k):
     """Each step has a scale for each row, and one for each tile of columns."""
     row, column = own_tile()
@@ -213,7 +224,7 @@ def write_case(path, shared, m=200, n=176, k=96):
 
 
 if __name__ == "__main__":
-    plain = constant, loopless, nibbles, ternary, requantized, triangle, shares
+    plain = constant, loopless, nibbles, ternary, requantized, triangle, shares, doubled
     for kernel in *plain, persistent, running, hastening, alternating, opposed, blocks, groups:
         names = kernel.arg_names
         aligned = {(i,): [["tt.divisibility", 16]] for i, x in enumerate(names) if x != "m"}
