@@ -1,4 +1,5 @@
 #include "passes/recovery/execute/SharedMemory.h"
+#include "passes/recovery/prove/scores/Reals.h"
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "passes/recovery/symbolic/Solver.h"
@@ -102,12 +103,35 @@ TEST_F(Symbolic, SignedArithmeticRecordsTheLimitThatItNeeds) {
   EXPECT_EQ(algebra.value(wrapping), Poly::atom(wrapping));
 }
 
+TEST_F(Symbolic, AnIndexOverAPlainSizeIsNotNegative) {
+  Algebra sized(terms, {{0, {1, Algebra::sizeLimit}}, {4, {0, Algebra::sizeLimit}}});
+  auto lowest = [&](Expr dividend, Expr divisor) {
+    return int64_t(sized.range(terms.binary(Opcode::SDiv, dividend, divisor)).low);
+  };
+  Expr step = sized.newIteration(1), position = mul(step, param(4));
+  EXPECT_EQ(lowest(step, param(0)), 0);
+  EXPECT_LT(lowest(add(position, number(-1)), param(0)), 0);
+  EXPECT_LT(lowest(position, param(8)), 0);
+  EXPECT_LT(lowest(position, number(3)), 0);
+  EXPECT_FALSE(sized.assumedNoWrap());
+  EXPECT_EQ(lowest(position, param(0)), 0);
+  EXPECT_TRUE(sized.assumedNoWrap());
+}
+
 TEST_F(Symbolic, TheSolverKnowsDivisionAndAdmitsDoubt) {
   Expr keys = param(0), tiles = terms.binary(Opcode::SDiv, add(keys, number(127)), number(128));
   Expr covers = terms.negation(terms.less(mul(tiles, number(128)), keys));
   EXPECT_TRUE(solver.proves(terms.less(number(0), keys), covers));
   EXPECT_FALSE(solver.proves(terms.truth(true), terms.less(number(0), tiles)));
   EXPECT_FALSE(solver.proves(terms.truth(true), terms.less(number(-1), mul(keys, keys))));
+}
+
+TEST_F(Symbolic, ARealsSignMayStandOnAParameter) {
+  auto negated = [&](Expr x) { return terms.make(Opcode::FNeg, 32, x); };
+  auto times = [&](Expr a, Expr b) { return terms.binary(Opcode::FMul, a, b); };
+  Expr x = terms.argument(Argument::Score);
+  EXPECT_TRUE(isSameReal(times(x, negated(param(0))), times(negated(x), param(0))));
+  EXPECT_FALSE(isSameReal(times(x, negated(param(0))), times(x, param(0))));
 }
 
 TEST_F(Symbolic, ABoundByAMinimumIsTwoBounds) {
