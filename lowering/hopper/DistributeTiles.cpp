@@ -158,7 +158,7 @@ void Distributor::lowerProducer(hopper::ProducerOp role) {
   meetAtStart(/*waits=*/false);
   if (role.getRegisters())
     b.create<NVVM::SetMaxRegisterOp>(*role.getRegisters(), NVVM::SetMaxRegisterAction::decrease);
-  lowerBlock(role.getBody());
+  lowerRole(role.getBody());
   if (gathers())
     Assembly{.text = "cp.async.wait_all;"}.emit(b);
 }
@@ -176,7 +176,7 @@ void Distributor::lowerMath(hopper::MathOp role) {
       hopper::LastFirstMark::of(role) ? Value(constant(warpgroups - 1) - warpgroup) : warpgroup;
   if (takesTurns)
     when(Integer(b, placeInTurn).equals(warpgroups - 1), [&] { passTurn(); });
-  lowerBlock(role.getBody());
+  lowerRole(role.getBody());
   if (takesTurns)
     when(Integer(b, placeInTurn).equals(0), [&] { takeTurn(); });
 }
@@ -208,14 +208,25 @@ void Distributor::createFunction() {
       function.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
                           b.getI32IntegerAttr(mapAlignment));
       function.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(), b.getUnitAttr());
-    } else if (parameter.getType().isInteger(1)) {
-      // ptxas makes one comparison again where it is needed, but would keep a truncation's result.
-      argument = Integer(b, argument) > 0;
-    } else if (argument.getType() != parameter.getType()) {
-      argument = b.create<arith::TruncIOp>(parameter.getType(), argument);
     }
-    bound[parameter] = {argument};
+    bound[parameter] = {arguments[parameter] = argument};
   }
+}
+
+/// Each role does this for itself. In code that they share, all would wait for the parameter.
+void Distributor::bindNarrowed(Value parameter, Value argument) {
+  // ptxas makes one comparison again where it is needed, but would keep a truncation's result.
+  if (parameter.getType().isInteger(1))
+    argument = Integer(b, argument) > 0;
+  else if (parameter.getType().isInteger() && argument.getType() != parameter.getType())
+    argument = b.create<arith::TruncIOp>(parameter.getType(), argument);
+  bound[parameter] = {argument};
+}
+
+void Distributor::lowerRole(Block *role) {
+  for (auto [parameter, argument] : arguments)
+    bindNarrowed(parameter, argument);
+  lowerBlock(role);
 }
 
 LogicalResult Distributor::run() {

@@ -6,6 +6,7 @@
 #include "lowering/Passes.h"
 #include "lowering/hopper/Assembly.h"
 #include "passes/schedule/Integer.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace resass::lowering {
 
@@ -45,6 +46,8 @@ public:
 private:
   // The function, its roles and control flow: DistributeTiles.cpp
   void createFunction();
+  void bindNarrowed(mlir::Value parameter, mlir::Value argument);
+  void lowerRole(mlir::Block *role);
   void lowerProducer(hopper::ProducerOp role);
   void lowerMath(hopper::MathOp role);
   void lowerBlock(mlir::Block *block);
@@ -172,6 +175,8 @@ private:
   void lower(hopper::ReceiveOp op);
 
   // Code that single threads run before the tiles: Spread.cpp
+  mlir::LLVM::LLVMFuncOp createSubroutine(hopper::SpreadOp op, mlir::ValueRange inputs,
+                                          mlir::TypeRange types);
   void lower(hopper::SpreadOp op);
   void lower(thread::TrapOp op);
 
@@ -189,6 +194,8 @@ private:
   int64_t warpgroups;
   bool declined = false;
   llvm::DenseMap<mlir::Value, Registers> bound;
+  /// The function's argument for each value that the host computes.
+  llvm::MapVector<mlir::Value, mlir::Value> arguments;
   /// Tiles that are still as `loadRuns` gave them.
   llvm::DenseSet<mlir::Value> inRuns;
   /// For each ring, a variable that counts the tiles that this thread has filled or taken.

@@ -26,8 +26,9 @@ SmallVector<Value> lowering::kernelParameters(hopper::KernelOp kernel) {
   // A launch waits for each line of constants that it reads, so those that few read come last.
   std::ranges::stable_partition(parameters, [](Value value) {
     return value.use_empty() || llvm::any_of(value.getUsers(), [](Operation *user) {
-      return !isa<hopper::KernelOp>(user->getParentOp()) && !user->getParentOfType<hopper::SpreadOp>();
-    });
+             return !isa<hopper::KernelOp>(user->getParentOp()) &&
+                    !user->getParentOfType<hopper::SpreadOp>();
+           });
   });
   return parameters;
 }

@@ -89,7 +89,8 @@ static std::map<std::string, FunctionReport> readPtxasLog(StringRef log) {
                line.contains("'setmaxnreg' ignored")) {
       (named.empty() ? sharedFlaw : reports[named].flaw) = line.split(": ").second.trim();
     } else if (std::string bytes = firstMatch("([1-9][0-9]*) bytes spill stores", line);
-               !bytes.empty()) {
+               !bytes.empty() && !reports[current].registers) {
+      // A subroutine's spills follow those of its entry, and its count of registers.
       llvm::to_integer(bytes, reports[current].spillBytes);
     } else if (std::string count = firstMatch("Used ([0-9]+) registers", line); !count.empty()) {
       llvm::to_integer(count, reports[current].registers);

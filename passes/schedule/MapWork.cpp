@@ -84,14 +84,22 @@ static void useReciprocal(ImplicitLocOpBuilder &b, arith::DivUIOp division) {
       Value(divideByLaunchValue({b, division.getLhs()}, Integer(b, division.getRhs()).max(1))));
 }
 
-/// Moves what the host computes out of `work`.
+/// Moves what the host computes out of `work`. Code that few launches run keeps all but its
+/// divisions, since every launch pays for a parameter.
 static void hoistLaunchValues(Operation *work) {
+  SmallVector<Value> wanted;
+  work->walk([&](Operation *op) {
+    if (isa<arith::DivUIOp, arith::DivSIOp, tile::GridDimOp>(op))
+      wanted.push_back(op->getResult(0));
+  });
+  SetVector<Value> dear = tile::sliceOf(wanted);
   work->walk([&](Operation *op) {
     auto isOutside = [&](Value value) {
       return !work->isAncestor(value.getParentBlock()->getParentOp());
     };
     if (isa<tile::GuardOp, tile::FactOp, hopper::SpreadOp>(op) ||
-        (hopper::isHostOp(op) && llvm::all_of(op->getOperands(), isOutside)))
+        (hopper::isHostOp(op) && llvm::all_of(op->getOperands(), isOutside) &&
+         (!op->getParentOfType<hopper::SpreadOp>() || dear.contains(op->getResult(0)))))
       op->moveBefore(work);
   });
 }
