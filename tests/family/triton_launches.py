@@ -11,6 +11,7 @@ MASKS = {
     "": lambda row, key, n: key >= 0,
     "causal": lambda row, key, n: key <= row,
     "corner": lambda row, key, n: key <= row + n["keys"] - n["queries"],
+    "delayed": lambda row, key, n: key <= row - n["reach"],
     "band": lambda row, key, n: (row - key).abs() <= n["reach"],
     "window": lambda row, key, n: (key <= row + n["reach"]) & (key > row - 2 * n["reach"]),
     "recent": lambda row, key, n: (key <= row) & (row - key <= n["reach"]),
@@ -60,7 +61,7 @@ class Case:
         self.about, self.kernel, self.settings = about, about["kernel"], about["settings"]
         settings, size = self.settings, self.settings["D"]
         self.scale = size**-0.5
-        self.strided = self.kernel in ("strided", "mixed")
+        self.strided = self.kernel in ("strided", "mixed", "logged")
         whole = self.kernel in ("blocked", "recurrent", "dense") or settings.get("EVEN")
         queries = settings.get("FIXED") or chooser.randint(1, 900)
         keys = queries + (chooser.randint(0, 300) if self.strided else 0)

@@ -52,6 +52,9 @@ public:
   /// Terms that add up to a row's sum, as one term that `raise` takes. Reductions.cpp
   Expr sumOfParts(std::vector<Expr> parts);
 
+  /// Whether a loop keeps a sum as its logarithm. A row's sum then starts from an exponential.
+  bool carriesLogSums();
+
 private:
   Tile &add(Tile::Kind kind, const Matrix &elements);
   const Tile &follow(const Tile &carried, Expr CarriedValue::*value, const Demand &demand);
@@ -108,6 +111,7 @@ private:
   Rewriter inBytes = spellingFields(terms, 8, std::bind_front(&Raiser::isReduction, this)),
            inWords = spellingFields(terms, 32, std::bind_front(&Raiser::isReduction, this));
   Factors kind;
+  std::optional<bool> hasLogSums;
   std::deque<Tile> tiles;
   /// By the List of their terms, and their width.
   llvm::DenseMap<std::pair<Expr, unsigned>, const Tile *> known;

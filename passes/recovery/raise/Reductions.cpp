@@ -39,6 +39,33 @@ static Expr scaledSum(Expr term) {
   return nullptr;
 }
 
+/// Searches outside maxima and products.
+static bool isFoundIn(Expr term, llvm::function_ref<bool(Expr)> accepts) {
+  return walk(term, [&](Expr part) {
+    if (!(part->uses & UsesCarried) || isProduct(part) || part->is(Opcode::FMax))
+      return Visit::Skip;
+    return accepts(part) ? Visit::Stop : Visit::Descend;
+  });
+}
+
+bool Raiser::carriesLogSums() {
+  if (hasLogSums)
+    return *hasLogSums;
+  auto takesOwnPower = [&](const auto &numbered) {
+    auto isOwn = [&](Expr part) {
+      return part->is(Opcode::Carried) && part->value == numbered.index();
+    };
+    Expr next = numbered.value().next;
+    return next && isFoundIn(next, [&](Expr part) {
+             return part->is(Opcode::FApprox) && part->value >> variantShift == ex2Variant &&
+                    isFoundIn(part, isOwn);
+           });
+  };
+  hasLogSums =
+      kind == Factors::Softmax && llvm::any_of(llvm::enumerate(execution.carried), takesOwnPower);
+  return *hasLogSums;
+}
+
 bool Raiser::isReduction(Expr term) {
   if (term->is(Opcode::List))
     return true;
@@ -48,7 +75,7 @@ bool Raiser::isReduction(Expr term) {
   if (reductions.contains(term))
     return true;
   // An addend from elsewhere, such as an attention sink, belongs to the map that takes the sum.
-  if (term->is(Opcode::FAdd) && llvm::any_of(term->args(), [&](Expr addend) {
+  if (term->is(Opcode::FAdd) && !carriesLogSums() && llvm::any_of(term->args(), [&](Expr addend) {
         return !(kind == Factors::Weights && addend->is(Opcode::Carried)) &&
                addendsOf(addend).empty() && !isScaled(addend) && !addend->is(Opcode::FOddSum);
       }))

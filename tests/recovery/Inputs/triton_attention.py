@@ -12,6 +12,8 @@ HIDDEN = tl.constexpr(float("-inf"))
 def visible(row, key, reach, MASK: tl.constexpr):
     if MASK == "causal":
         return key <= row
+    elif MASK == "delayed":
+        return key <= row - reach
     elif MASK == "band":
         return tl.abs(row - key) <= reach
     elif MASK == "prefix":

@@ -25,7 +25,7 @@ def make_case(about):
     tensor = {"type": half, "shape": HEADS * length * width}
     output = {"role": "output", "tolerance": {"absolute": error, "relative": error}}
     buffers = {name: tensor | normal(seed) for seed, name in enumerate("qkv")}
-    if kernel in ("strided", "mixed"):
+    if kernel in ("strided", "mixed", "logged"):
         buffers["k"]["shape"] = buffers["v"]["shape"] = keys * width
     table = queries * keys if settings["BIAS"] in ("table", "relative") else HEADS
     buffers["per_head"] = {

@@ -15,13 +15,14 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton_attention import anchored, blocked, dense, ragged, recurrent, strided
 from triton_cases import make_case
+from triton_logsum import logged
 from triton_mixed import draw, mixed
 
 DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
     **{"MASK": "", "FILL": float("-inf"), "BIAS": "", "SINK": "", "GUARD": False},
     **{"FIXED": 0, "EARLY": False, "ADD": True, "IEEE": False, "APPLY": ""},
-    **{"GRID": "", "ROUNDED": False, "NEGATED": False, "FORM": ""},
+    **{"GRID": "", "ROUNDED": False, "NEGATED": False, "FORM": "", "LOG": "", "FLAW": ""},
 }
 VARIANTS = {
     "plain": (strided, {"ROWS": 128, "KEYS": 64, "stages": 3}),
@@ -56,6 +57,17 @@ VARIANTS = {
     "divided-logsum": (recurrent, {"MASK": "causal", "FORM": "divided", "ROWS": 128}),
     "shifted-logsum": (recurrent, {"MASK": "causal", "FORM": "shifted", "stages": 3}),
     "shifted-divided-logsum": (recurrent, {"MASK": "causal", "FORM": "shifted-divided"}),
+    "replaced-logsum": (recurrent, {"MASK": "causal", "FORM": "replaced"}),
+    "replaced-empty": (logged, {"MASK": "delayed", "GUARD": True, "FORM": "summed"}),
+    "logged": (logged, {"APPLY": "before", "ROWS": 128, "KEYS": 64, "stages": 1}),
+    "logged-causal": (logged, {"MASK": "causal", "APPLY": "before", "stages": 3}),
+    "logged-binary": (logged, {"MASK": "causal", "LOG": "binary", "type": "bf16"}),
+    "logged-table": (logged, {"BIAS": "table", "LOG": "fast"}),
+    "logged-finite": (logged, {"MASK": "band", "FILL": -1e9, "BIAS": "distance"}),
+    "logged-sink": (logged, {"MASK": "causal", "SINK": "first"}),
+    "logged-empty": (logged, {"MASK": "delayed", "GUARD": True}),
+    "logged-replaced": (logged, {"MASK": "band", "GUARD": True, "FORM": "replaced"}),
+    "logged-exact": (logged, {"MASK": "causal", "FORM": "exact", "LOG": "binary"}),
     "blocked": (blocked, {"FILL": None, "ROWS": 128, "D": 128, "warps": 8, "stages": 3}),
     "diagonal": (blocked, {"FILL": float("-inf"), "KEYS": 64}),
     "diagonal-chosen": (blocked, {"FILL": float("-inf"), "KEYS": 64, "ADD": False}),
@@ -73,10 +85,17 @@ NEGATED = {"negated": (dense, {"NEGATED": True})}
 # These must be declined, and are compiled only by name.
 DECLINED = {
     "zeroed-high": (strided, {"MASK": "band", "FILL": -10.0, "APPLY": "twice"}),
-    "replaced-logsum": (recurrent, {"FORM": "replaced"}),
+    "replaced-sum": (logged, {"FLAW": "sum", "FORM": "summed", "GUARD": True}),
+    "logged-late-sink": (logged, {"SINK": "last"}),
+    "logged-maximum": (logged, {"FLAW": "maximum"}),
+    "logged-unscaled": (logged, {"FLAW": "unscaled"}),
+    "logged-base": (logged, {"FLAW": "base"}),
+    "logged-fade": (logged, {"FLAW": "fade"}),
+    "logged-padded": (logged, {"FLAW": "padded"}),
+    "logged-filled": (logged, {"FLAW": "filled", "MASK": "band", "GUARD": True}),
 }
 GRIDS = {"strided": "thb", "blocked": "tp", "dense": "ht", "ragged": "bht", "anchored": "th"}
-GRIDS["recurrent"] = GRIDS["blocked"]
+GRIDS |= {"recurrent": GRIDS["blocked"], "logged": GRIDS["strided"]}
 TYPES = {
     "table": "*fp32",
     "scale": "fp32",

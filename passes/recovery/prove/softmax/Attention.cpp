@@ -22,7 +22,7 @@ public:
     for (const Trace &trace : traces)
       if (!trace.stores.empty())
         coverages.push_back(cover(trace));
-    matchSoftmax(terms, llvm::to_vector(llvm::make_first_range(scores)), softmax);
+    matchSoftmax(algebra, llvm::to_vector(llvm::make_first_range(scores)), softmax);
     softmax.initialMax = scaleScores(terms, recurrence.softmax.initialMax, softmax.lateScale);
     std::array limits = {chooser.findLimit(coverages, Keys), chooser.findLimit(coverages, Values)};
     ScoreChooser::Choice choice = chooser.choose(coverages);
@@ -187,8 +187,8 @@ private:
                    {narrowed, addFactor(program.step, Values, first.type), tile}, OutputProduct);
 
     for (Outputs::Output &one : outputs.all)
-      one.function =
-          ofScaledMaximum(terms, recurrence.ofPlainState(one.function), softmax.lateScale);
+      one.function = ofScaledMaximum(terms, recurrence.ofPlainState(one.function, softmax.scale),
+                                     softmax.lateScale);
     named = {
         {Argument::Max, max.result}, {Argument::Sum, sum.result}, {Argument::Output, out.result}};
     outputs.describe(program, formulas, Element::F32,

@@ -1,6 +1,6 @@
 #include "passes/recovery/prove/softmax/Recurrence.h"
 
-#include "passes/recovery/prove/softmax/Powers.h"
+#include "passes/recovery/prove/softmax/Drifts.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <bit>
@@ -10,15 +10,20 @@ using namespace resass::recovery;
 using llvm::ArrayRef;
 
 /// The places in a handover. A row's sum may be kept in several layouts, which all come last.
+/// If the loop carries log-sum-exps, those take the place of the sums, except in the results.
 enum : uint8_t { HandedOutput, HandedMaximum, HandedSums };
 
 static float realOf(Expr number) { return std::bit_cast<float>(uint32_t(number->value)); }
 
 Recurrence::Recurrence(Raised &raised) : raised(raised), terms(raised.algebra.terms) {
-  for (const Trace &trace : raised.traces)
+  for (const Trace &trace : raised.traces) {
+    bool isLast = true;
     if (trace.computes())
-      histories[trace.path] = traceBack(raised.raiser, trace, resultsOf(trace),
-                                        [&](const Handover &after) { return stepBack(after); });
+      histories[trace.path] =
+          traceBack(raised.raiser, trace, resultsOf(trace), [&](const Handover &after) {
+            return stepBack(after, std::exchange(isLast, false));
+          });
+  }
   std::ranges::stable_sort(raised.traces, std::greater(),
                            [&](const Trace &trace) { return visitsOf(trace).size(); });
   for (const Trace &trace : raised.traces)
@@ -72,15 +77,18 @@ Step &Recurrence::stepEndingIn(const Tile &output) {
       .first->second;
 }
 
-Handover Recurrence::stepBack(const Handover &after) {
+Handover Recurrence::stepBack(const Handover &after, bool isLast) {
   const Tile *output = after[HandedOutput], *maximum = after[HandedMaximum];
   Step &step = stepEndingIn(*output);
   for (size_t row = 0; maximum && row < maximum->terms.rows(); ++row) {
     Expr handed = maximum->terms.at(row, 0), own = step.maximum->terms.at(row, 0);
-    if (handed != own && !standsForMaximum(terms, handed, own))
+    if (handed == own)
+      continue;
+    Expr standIn = standInFor(terms, handed, own);
+    if (!standIn)
       declineAt(handed, "not-online-softmax",
                 "A step starts from another maximum than the last one's.");
-    replacesMaximum |= handed != own;
+    standIns.insert(standIn);
   }
   isDivided = isDivided.value_or(step.divisor != nullptr);
   auto isDivisor = [&](const Tile *sum) {
@@ -94,8 +102,19 @@ Handover Recurrence::stepBack(const Handover &after) {
   Raiser &raiser = raised.raiser;
   Handover before = {&raiser.raise(step.previous)};
   before.push_back(&raiser.raise(step.oldMax, {.readsTiles = false}));
-  for (const Tile *sum : llvm::drop_begin(after, HandedSums))
-    before.push_back(&raiser.raise(step.previousSum(raiser, *sum), {.readsTiles = false}));
+  bool isHanded = step.taken == step.oldMax.elements;
+  takesLogSum |= !isHanded;
+  for (const Tile *sum : llvm::drop_begin(after, HandedSums)) {
+    Matrix old =
+        raiser.carriesLogSums()
+            ? step.previousLogSum(raised.algebra, isLast ? *sum : step.sumUnder(raiser, *sum))
+            : step.previousSum(raiser, *sum);
+    isHanded |= step.taken == old.elements;
+    before.push_back(&raiser.raise(old, {.readsTiles = false}));
+  }
+  if (!isHanded)
+    declineAt(step.maximum->terms.at(0, 0), "not-online-softmax",
+              "A row's maximum includes something that is not one of its scores.");
   return before;
 }
 
@@ -114,6 +133,12 @@ void Recurrence::readStart(const History &history) {
       declineAt(element, "irregular-element", "One accumulator doesn't start at zero.");
   Expr max = common(history.initial[HandedMaximum]);
   Expr sum = common(ArrayRef(history.initial).drop_front(HandedSums));
+  if (raised.raiser.carriesLogSums() && history.initial.size() > HandedSums) {
+    if (sum != max)
+      declineAt(stepOf(history.steps.front()).maximum->terms.at(0, 0), "not-online-softmax",
+                "The log-sum-exp doesn't start where the maximum does.");
+    sum = terms.constant(max->isConst(minusInfinity) ? 0 : floatOne);
+  }
   softmax.startsFromZero &= sum->isConst(0);
   // A first rescaling from -inf multiplies the initial sum by zero.
   if (max->isConst(minusInfinity) && sum->isConst(floatOne))
@@ -157,33 +182,42 @@ void Recurrence::findFloor() {
     floor = masked;
 }
 
-/// Only the accumulators over the sum are the same whatever number stood for the maximum.
-void Recurrence::requireQuotients(Expr function) const {
-  Expr out = terms.argument(Argument::Output), sum = terms.argument(Argument::Sum);
-  auto isState = [&](Expr part) {
-    return part == sum || part == terms.argument(Argument::Max) || (part == out && !*isDivided);
+/// An output must be the same whatever number stood for the maximum.
+void Recurrence::requireAnyMaximum(Expr function, const RealPoly &scale) const {
+  Drifts::Result drift = Drifts(terms, scale, *isDivided).of(ofSeenRow(raised.algebra, function));
+  Expr empty = ofEmptyRow(terms, function, floor);
+  auto showsInEmptyRow = [&](Expr standIn) {
+    return ofEmptyRow(terms, function, standIn) != empty ||
+           ofEmptyRow(terms, function, softmax.initialMax) != empty;
   };
-  // A sum is zero only in a row that has seen nothing.
-  Expr zero = terms.constant(0),
-       seen = Rewriter(terms, [&](Expr part) -> Expr {
-         bool tests = part->is(Opcode::FCmp) && llvm::is_contained(part->args(), sum) &&
-                      llvm::is_contained(part->args(), zero);
-         return tests ? replace(terms, part, sum, terms.constant(floatOne)) : nullptr;
-       })(function);
-  Powers quotient = Powers(out).multiply(Powers(sum), -1);
-  if (walk(seen, [&](Expr part) {
-        if (!*isDivided && part->width == 32 && Powers(part) == quotient)
-          return Visit::Skip;
-        return isState(part) ? Visit::Stop : Visit::Descend;
-      }))
-    declineAt(
-        function, "not-online-softmax",
-        "An output shows the maximum or the sum, and a number may have replaced the maximum.");
+  if (!drift || !drift->isNone() || llvm::any_of(standIns, showsInEmptyRow))
+    declineAt(function, "not-online-softmax",
+              "An output shows the maximum or the sum, which depend on how the keys are blocked.");
 }
 
-Expr Recurrence::ofPlainState(Expr function) const {
-  if (replacesMaximum)
-    requireQuotients(function);
+/// Where a large maximum swallows the logarithm of the sum, no two blockings agree.
+void Recurrence::refuseRoundTrips(Expr function, const RealPoly &scale) const {
+  Drifts drifts(terms, scale, *isDivided);
+  auto seekLogarithm = [](Expr part) { return isLogarithm(part) ? Visit::Stop : Visit::Descend; };
+  Expr odd = walk(ofSeenRow(raised.algebra, function), [&](Expr part) {
+    if (!isPowerOfTwo(part) || !walk(part, seekLogarithm))
+      return Visit::Descend;
+    Drifts::Result drift = drifts.of(part);
+    return drift && drift->isNone() ? Visit::Descend : Visit::Stop;
+  });
+  if (odd)
+    declineAt(
+        odd, "not-online-softmax",
+        "An output is scaled by the maximum's distance from another log-sum-exp than its row's.");
+}
+
+Expr Recurrence::ofPlainState(Expr function, const RealPoly &scale) const {
+  if (raised.raiser.carriesLogSums()) {
+    function = withoutRoundTrips(raised.algebra, function);
+    refuseRoundTrips(function, scale);
+  }
+  if (takesLogSum || !standIns.empty())
+    requireAnyMaximum(function, scale);
   terms.origin = function->origin;
   if (*isDivided) {
     Expr out = terms.argument(Argument::Output), sum = terms.argument(Argument::Sum);

@@ -19,7 +19,7 @@ public:
   static Argument nameOf(const Tile &result);
 
   /// An output's function of the original's last state, as one of a plain online softmax's.
-  Expr ofPlainState(Expr function) const;
+  Expr ofPlainState(Expr function, const RealPoly &scale) const;
 
   /// Its start is set.
   Softmax softmax;
@@ -28,11 +28,12 @@ public:
 
 private:
   Handover resultsOf(const Trace &trace);
-  Handover stepBack(const Handover &after);
+  Handover stepBack(const Handover &after, bool isLast);
   Step &stepEndingIn(const Tile &output);
   void readStart(const History &history);
   void findFloor();
-  void requireQuotients(Expr function) const;
+  void refuseRoundTrips(Expr function, const RealPoly &scale) const;
+  void requireAnyMaximum(Expr function, const RealPoly &scale) const;
 
   Raised &raised;
   Terms &terms;
@@ -40,9 +41,11 @@ private:
   std::map<const Tile *, Step> steps;
   /// Whether the accumulators are kept divided by the sum.
   std::optional<bool> isDivided;
-  /// Whether a row that has seen nothing goes on with a finite maximum, which later scores may not
-  /// reach.
-  bool replacesMaximum = false;
+  /// The finite maxima with which a row that has seen nothing goes on. Later scores may not reach
+  /// them.
+  std::set<Expr, ById> standIns;
+  /// Whether a maximum takes the last log-sum-exp, and so exceeds the scores.
+  bool takesLogSum = false;
 };
 
 } // namespace resass::recovery

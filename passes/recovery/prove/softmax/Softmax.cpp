@@ -1,6 +1,6 @@
 #include "passes/recovery/prove/softmax/Softmax.h"
 
-#include "passes/recovery/prove/scores/Reals.h"
+#include "passes/recovery/prove/softmax/Powers.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 
 #include <bit>
@@ -19,10 +19,6 @@ static Expr decideTests(Terms &terms, Expr function, Expr x, bool xIsInfinite, b
           return replace(terms, part, tested, isInfinite ? lowest : terms.constant(0));
     return nullptr;
   })(function);
-}
-
-static bool isPowerOfTwo(Expr function) {
-  return function->is(Opcode::FApprox) && function->value >> variantShift == ex2Variant;
 }
 
 namespace {
@@ -80,8 +76,33 @@ static Expr addGuard(Terms &terms, Expr function) {
   return replace(terms, function, max, terms.select(seen, max, terms.constant(0)));
 }
 
-void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, Softmax &softmax) {
-  RealPoly scale = readExponential(terms, steps.front()->weight, Argument::Score, false).scale;
+/// Whether `value` is `multiple * lg2(l)`.
+static bool isLogOfSum(Terms &terms, const RealPoly &value, double multiple) {
+  if (value.size() != 1)
+    return false;
+  const auto &[atoms, own] = *value.begin();
+  return atoms.size() == 1 && isLogarithm(atoms.front()) &&
+         atoms.front()->arg(0) == terms.argument(Argument::Sum) &&
+         std::abs(own / multiple - 1) <= roundingSlack;
+}
+
+/// Whether `function` is m + lg2(l) / c, and -inf without any key.
+static bool isLogSum(Algebra &algebra, Expr function, const RealPoly &scale) {
+  Terms &terms = algebra.terms;
+  Expr lowest = terms.constant(minusInfinity);
+  RealPoly value = realValue(ofSeenRow(algebra, function));
+  auto max = value.extract({terms.argument(Argument::Max)});
+  return max && max.mapped() == 1 && scale.begin()->first.empty() &&
+         isLogOfSum(terms, value, 1 / scale.begin()->second) &&
+         ofEmptyRow(terms, function, lowest) == lowest &&
+         ofEmptyRow(terms, function, terms.constant(floatOne)) == lowest;
+}
+
+void recovery::matchSoftmax(Algebra &algebra, llvm::ArrayRef<const Step *> steps,
+                            Softmax &softmax) {
+  Terms &terms = algebra.terms;
+  const RealPoly &scale = softmax.scale =
+      readExponential(terms, steps.front()->weight, Argument::Score, false).scale;
   bool startsFinite =
       softmax.initialMax->is(Opcode::Const) && !softmax.initialMax->isConst(minusInfinity);
   auto choose = [&](Expr Step::*function, Argument operand) {
@@ -91,7 +112,8 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
       Expr own = step->*function;
       if (!own)
         continue;
-      Exponential found = readExponential(terms, own, operand, !isWeight && softmax.startsFromZero);
+      Exponential found = readExponential(terms, own, operand,
+                                          function == &Step::rescale && softmax.startsFromZero);
       plain = found.plain;
       if (found.scale != scale)
         declineAt(plain->arg(0), "not-online-softmax", "The exponents don't all have one scale.");
@@ -111,6 +133,7 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
   };
   softmax.weight = choose(&Step::weight, Argument::Score);
   softmax.rescale = choose(&Step::rescale, Argument::OldMax);
+  choose(&Step::regain, Argument::OldMax);
   // A kernel that never takes a second step has no rescaling, but the weight is the same function.
   if (!softmax.rescale)
     softmax.rescale = replace(terms, softmax.weight, terms.argument(Argument::Score),
@@ -128,6 +151,10 @@ void recovery::matchSoftmax(Terms &terms, llvm::ArrayRef<const Step *> steps, So
   for (const Step *step : steps) {
     if (step->shift && readExponential(terms, step->shift, Argument::OldMax, false).scale != scale)
       declineAt(step->shift, "not-online-softmax", "The exponents don't all have one scale.");
+    for (Expr logSum : step->logSums)
+      if (!isLogSum(algebra, logSum, scale))
+        declineAt(logSum, "not-online-softmax",
+                  "What a step hands on is not its maximum plus the logarithm of its sum.");
     for (Expr factor : step->scales)
       collectScales(factor, softmax.scales);
   }
@@ -158,9 +185,72 @@ Expr recovery::ofScaledMaximum(Terms &terms, Expr function, Expr lateScale) {
                               terms.binary(Opcode::FMul, max, inverse), max));
 }
 
-bool recovery::standsForMaximum(Terms &terms, Expr term, Expr maximum) {
+Expr recovery::standInFor(Terms &terms, Expr term, Expr maximum) {
   Expr max = terms.argument(Argument::Max), function = replace(terms, term, maximum, max);
   Expr empty = decideTests(terms, function, max, true, true);
-  return decideTests(terms, function, max, false, false) == max && empty->is(Opcode::Const) &&
-         std::isfinite(std::bit_cast<float>(static_cast<uint32_t>(empty->value)));
+  bool stands = decideTests(terms, function, max, false, false) == max &&
+                empty->is(Opcode::Const) &&
+                std::isfinite(std::bit_cast<float>(static_cast<uint32_t>(empty->value)));
+  return stands ? empty : nullptr;
+}
+
+Expr recovery::ofSeenRow(Algebra &algebra, Expr function) {
+  Terms &terms = algebra.terms;
+  Expr max = terms.argument(Argument::Max), sum = terms.argument(Argument::Sum);
+  // The sum, perhaps with a sink.
+  auto isTotal = [&](Expr term) {
+    return term == sum || (term->is(Opcode::FAdd) && llvm::is_contained(term->args(), sum) &&
+                           llvm::any_of(term->args(), isPowerOfTwo));
+  };
+  auto isFinite = [&](Expr term) {
+    return llvm::all_of(llvm::make_first_range(realValue(term)), [&](const Monomial &atoms) {
+      return atoms.size() == 1 && (atoms.front() == max ||
+                                   (isLogarithm(atoms.front()) && isTotal(atoms.front()->arg(0))));
+    });
+  };
+  // A total lies between 2^-126 and 2^126, unless the original has lost the row.
+  auto isDecided = [&](Expr test, Expr tested, Expr other) {
+    if (isTotal(tested) && other->is(Opcode::Const))
+      return other->value <= 0x00800000 || other->value >= 0x7e800000;
+    return test->is(Opcode::FCmp) &&
+           (other == tested ? isTotal(tested) : other->isConst(minusInfinity) && isFinite(tested));
+  };
+  return Rewriter::bottomUp(terms, [&](Expr part) {
+    if (part->is(Opcode::FAbs) && isTotal(part->arg(0)))
+      return part->arg(0);
+    bool isTest = part->is(Opcode::FCmp) || part->is(Opcode::ULt) || part->is(Opcode::SLt);
+    for (unsigned i = 0; isTest && i < 2; ++i)
+      if (isDecided(part, part->arg(i), part->arg(1 - i)))
+        return replace(terms, part, part->arg(i), terms.constant(floatOne));
+    return withPlainLogarithm(algebra, part, isTotal);
+  })(function);
+}
+
+Expr recovery::ofEmptyRow(Terms &terms, Expr function, Expr maximum) {
+  return Rewriter::bottomUp(terms, [&](Expr part) {
+    if (part == terms.argument(Argument::Output) || part == terms.argument(Argument::Sum))
+      return terms.constant(0);
+    if (isLogarithm(part) && part->arg(0)->isConst(0))
+      return terms.constant(minusInfinity);
+    return part == terms.argument(Argument::Max) ? maximum : part;
+  })(function);
+}
+
+Expr recovery::withoutRoundTrips(Algebra &algebra, Expr function) {
+  Terms &terms = algebra.terms;
+  Expr sum = terms.argument(Argument::Sum);
+  return Rewriter(terms, [&](Expr part) -> Expr {
+    if (!isPowerOfTwo(part))
+      return nullptr;
+    RealPoly exponent = realValue(ofSeenRow(algebra, part->arg(0)));
+    bool divides = isLogOfSum(terms, exponent, -1);
+    if (!divides && !isLogOfSum(terms, exponent, 1))
+      return nullptr;
+    Expr empty = ofEmptyRow(terms, part, terms.argument(Argument::Max));
+    terms.origin = part->origin;
+    return terms.select(
+        terms.make(Opcode::FCmp, 1, {sum, terms.constant(0)}, unorderedNotEqual << variantShift),
+        divides ? terms.make(Opcode::FApprox, 32, sum, rcpVariant << variantShift | flushBit) : sum,
+        empty);
+  })(function);
 }

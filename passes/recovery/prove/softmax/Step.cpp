@@ -9,6 +9,32 @@ using namespace resass;
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
+/// The tensor data in `term` that is not computed from `maximum`, or else `initial`.
+static Expr handedInto(Expr term, Expr maximum, Expr initial) {
+  auto seek = [&](Expr part) {
+    return part == maximum                                   ? Visit::Stop
+           : part->id < maximum->id || part->is(Opcode::Dot) ? Visit::Skip
+                                                             : Visit::Descend;
+  };
+  Expr found =
+      findOutside(term, maximum, [&](Expr part) { return part->width == 32 && !walk(part, seek); });
+  return found ? found : initial;
+}
+
+/// Where the old maximum is the constant -inf, a test for -inf has been mistaken for it.
+static Expr withTestsRestored(Terms &terms, Expr function, Expr old) {
+  if (!function || !old->isConst(minusInfinity))
+    return function;
+  return Rewriter(terms, [&](Expr part) {
+    return part->is(Opcode::FCmp) ? replace(terms, part, terms.argument(Argument::OldMax), old)
+                                  : nullptr;
+  })(function);
+}
+
+[[noreturn]] static void rejectSum(Expr term) {
+  declineAt(term, "not-online-softmax", "A row's sum is not that of its weights, each taken once.");
+}
+
 namespace {
 
 class StepReader {
@@ -172,7 +198,10 @@ private:
         declineAt(maximum.terms.at(row, 0), "not-online-softmax",
                   "A row's maximum includes something that is not one of its scores.");
       step.least = own;
-      step.oldMax.elements.push_back(olds.empty() ? lowest : olds.front());
+      Expr old = step.taken.emplace_back(olds.empty() ? lowest : olds.front());
+      if (raiser.carriesLogSums() && !step.factor.empty())
+        old = handedInto(step.factor[row], maximum.terms.at(row, 0), old);
+      step.oldMax.elements.push_back(old);
       Expr &blank = step.blank.emplace_back();
       for (auto [weight, dot] : llvm::zip(step.weights.row(row), product.terms.row(row))) {
         blank = dot || blank ? blank : weight;
@@ -211,13 +240,8 @@ private:
       return factors.empty() ? nullptr : rescale.finish(1);
     };
     step.shift = readFactor(step.shifts, origins);
-    step.rescale = readFactor(step.factor, step.oldMax.elements);
-    // Where the old maximum is the constant -inf, a test for -inf has been mistaken for it.
-    if (Expr old = step.oldMax.at(0, 0); step.rescale && old->isConst(minusInfinity))
-      step.rescale = Rewriter(terms, [&](Expr part) {
-        return part->is(Opcode::FCmp) ? replace(terms, part, terms.argument(Argument::OldMax), old)
-                                      : nullptr;
-      })(step.rescale);
+    step.rescale = withTestsRestored(terms, readFactor(step.factor, step.oldMax.elements),
+                                     step.oldMax.at(0, 0));
   }
 
   Algebra &algebra;
@@ -236,20 +260,16 @@ Step::Step(Algebra &algebra, Solver &solver, Raiser &raiser, const Tile &output)
   StepReader(algebra, solver, raiser, *this).read(output);
 }
 
-Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
-  auto reject = [](Expr term) {
-    declineAt(term, "not-online-softmax",
-              "A row's sum is not that of its weights, each taken once.");
-  };
+std::vector<llvm::SmallVector<Expr>> Step::besidesWeights(const Tile &sum) {
   if (!sum.is(Tile::Kind::Reduction) || sum.isMaximum)
-    reject(sum.terms.at(0, 0));
+    rejectSum(sum.terms.at(0, 0));
   auto isRounded = [&](Expr summand, size_t place) {
     return summand->is(Opcode::FWiden) && summand->variant<Element>() == type &&
            summand->arg(0) == narrowed.elements[place];
   };
   const Matrix &summands = sum.inputs.front()->terms;
   if (summands.width != weights.width)
-    reject(sum.terms.at(0, 0));
+    rejectSum(sum.terms.at(0, 0));
   for (auto [place, summand] : llvm::enumerate(summands.elements)) {
     Expr own = weights.elements[place];
     if (!summand && own == blank[place / weights.width])
@@ -262,26 +282,65 @@ Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
                  : Powers(summand) == Powers(own).multiply(Powers(shifts[place / weights.width]));
     };
     if (!summand || !(*sumsRounded ? isRounded(summand, place) : isWeight()))
-      reject(summand ? summand : own);
+      rejectSum(summand ? summand : own);
   }
   witnesses[Summing].insert(sum.witnesses.begin(), sum.witnesses.end());
 
+  std::vector<llvm::SmallVector<Expr>> rows;
+  for (auto [others, hidden] : llvm::zip(sum.start.elements, blank))
+    llvm::erase_if(rows.emplace_back(others->args()), [&](Expr other) {
+      // A first step may rescale by a constant zero.
+      return (isScaled(other) && other->arg(0)->isConst(0) && other->arg(1)->isConst(0)) ||
+             other == hidden ||
+             (other->is(Opcode::FWiden) && other->arg(0)->is(Opcode::FNarrow) &&
+              other->arg(0)->arg(0) == hidden);
+    });
+  return rows;
+}
+
+Matrix Step::previousSum(Raiser &raiser, const Tile &sum) {
   Matrix before{{}, 1};
-  for (auto [row, others] : llvm::enumerate(sum.start.elements)) {
+  for (auto [row, others] : llvm::enumerate(besidesWeights(sum))) {
     Expr scale = factor.empty() ? nullptr : factor[row];
     std::vector<Expr> parts;
-    // A first step may rescale by a constant zero.
-    auto counts = [](Expr other) {
-      return !isScaled(other) || !other->arg(0)->isConst(0) || !other->arg(1)->isConst(0);
-    };
-    for (Expr other : llvm::make_filter_range(others->args(), counts))
-      if (isScaled(other) && llvm::is_contained(other->args().take_front(2), scale))
-        parts.push_back(other->arg(other->arg(0) == scale));
-      else if (other != blank[row] &&
-               !(other->is(Opcode::FWiden) && other->arg(0)->is(Opcode::FNarrow) &&
-                 other->arg(0)->arg(0) == blank[row]))
-        reject(other);
+    for (Expr other : others) {
+      if (!isScaled(other) || !llvm::is_contained(other->args().take_front(2), scale))
+        rejectSum(other);
+      parts.push_back(other->arg(other->arg(0) == scale));
+    }
     before.elements.push_back(raiser.sumOfParts(std::move(parts)));
   }
   return before;
+}
+
+Matrix Step::previousLogSum(Algebra &algebra, const Tile &sum) {
+  Matrix before{{}, 1};
+  Function function(algebra, "the rescaling");
+  Expr specimen = nullptr;
+  for (auto [row, others] : llvm::enumerate(besidesWeights(sum))) {
+    if (others.size() > 1 || divisor)
+      rejectSum(sum.terms.at(row, 0));
+    Expr max = maximum->terms.at(row, 0),
+         &old = before.elements.emplace_back(algebra.terms.constant(minusInfinity));
+    if (others.empty())
+      continue;
+    specimen = old = handedInto(others.front(), max, taken[row]);
+    function.add(others.front(), {{old, Argument::OldMax}, {max, Argument::Max}});
+  }
+  Expr own = specimen ? withTestsRestored(algebra.terms, function.finish(1), specimen) : regain;
+  if (regain && own != regain)
+    rejectSum(own);
+  regain = own;
+  witnesses[Summing].insert(function.witnesses.begin(), function.witnesses.end());
+  return before;
+}
+
+const Tile &Step::sumUnder(Raiser &raiser, const Tile &logSum) {
+  if (!logSum.is(Tile::Kind::Map) || logSum.inputs.size() != 2 ||
+      logSum.inputs.front()->terms.elements != maximum->terms.elements)
+    declineAt(logSum.terms.at(0, 0), "not-online-softmax",
+              "What a step hands on is not its maximum plus the logarithm of its sum.");
+  logSums.insert(raiser.functionOf(logSum, {Argument::Max, Argument::Sum}, "the log-sum-exp",
+                                   witnesses[Summing]));
+  return *logSum.inputs.back();
 }

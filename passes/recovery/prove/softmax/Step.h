@@ -5,6 +5,9 @@
 //
 // P may be the product of a weight relative to another number and a shift from that to m'. And the
 // accumulators may be kept divided by the sum: O' = (a l / l') O + narrow(P / l') V.
+//
+// Or the sum is handed on as L' = m' + log l'. Then l' = rescale(L, m') + rowsum P, and the maximum
+// may take L in place of m.
 #pragma once
 
 #include "passes/recovery/prove/scores/Scores.h"
@@ -34,6 +37,10 @@ struct Step : Scoring {
 
   /// Checks that `sum` is `factor * previous + rowsum P`, and gives `previous`.
   Matrix previousSum(Raiser &raiser, const Tile &sum);
+  /// Checks that `sum` is `regain(previous, m') + rowsum P`, and gives `previous`.
+  Matrix previousLogSum(Algebra &algebra, const Tile &sum);
+  /// Checks that `logSum` is a function of the maximum and a sum, and gives that sum.
+  const Tile &sumUnder(Raiser &raiser, const Tile &logSum);
 
   const Tile *queries = nullptr, *keys = nullptr, *values, *maximum = nullptr;
   /// The sum by which the accumulators are divided, or null.
@@ -49,16 +56,26 @@ struct Step : Scoring {
   Expr weight = nullptr, rescale = nullptr;
   /// Like the rescale, if the weights have a shift. Their function then calls its start Max.
   Expr shift = nullptr;
+  /// Like the rescale, from the last log-sum-exp to the sum that it stands for.
+  Expr regain = nullptr;
+  /// Over Argument::Max and Sum: the log-sum-exp that is handed on.
+  std::set<Expr, ById> logSums;
   /// Whether a sum takes the weights as the product does. Unset while none is known.
   std::optional<bool> sumsRounded;
 
   /// The terms of this step, for each row or element.
   Matrix oldMax{{}, 1}, weights, narrowed, previous;
   std::vector<Expr> factor, shifts;
+  /// What the maximum takes from the last step. The rescaling starts from `oldMax`.
+  std::vector<Expr> taken;
   /// For each row, the weight of the keys that the compiler already knew to be hidden, or null.
   std::vector<Expr> blank;
 
   std::array<Witnesses, RoleCount> witnesses;
+
+private:
+  /// Checks that `sum` takes each weight once. Gives what else it takes in each row.
+  std::vector<llvm::SmallVector<Expr>> besidesWeights(const Tile &sum);
 };
 
 /// A sum that has only one part, as that part.
