@@ -19,7 +19,7 @@ using namespace resass;
 using namespace resass::lowering;
 
 /// So few spilled registers hold scalars, and cost less than a shorter step for all entries would.
-/// Outside the steps, more cost little.
+/// Outside the steps, more cost little, and so they do in packed steps, which wait for memory.
 static constexpr unsigned mostSpillBytes = 64, mostSpillBytesOutsideSteps = 192;
 
 namespace {
@@ -140,7 +140,8 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
     std::string flaw = report->second.flaw;
     if (unsigned bytes = report->second.spillBytes;
         flaw.empty() && bytes > mostSpillBytes &&
-        (bytes > mostSpillBytesOutsideSteps || !machine || spillsInSteps(*machine)))
+        (bytes > mostSpillBytesOutsideSteps || !machine ||
+         (!draft.schedule().packed && spillsInSteps(*machine))))
       flaw = std::to_string(bytes) + " bytes of registers are spilled";
     if (flaw.empty() && losesFactor(draft, machine))
       flaw = "it overwrites the registers that hold the queries";

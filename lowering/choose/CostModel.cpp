@@ -27,6 +27,9 @@ Expr lowering::estimateTime(sidecar::ExprPool &pool, const Workload &work,
                      ? times(rounds(rows, number(blockRows)), number(blockRows))
                      : rows;
   Expr items = times(planes, rounds(counted, number(tileRows)));
+  // Planes are taken to agree in runs of about four, of which some begin within a group.
+  if (schedule.joined)
+    items = rounds(times(items, number(3 * blockRows + tileRows)), number(4 * tileRows));
   if (columns)
     items = times(items, rounds(*columns, number(schedule.columns)));
   Expr multiprocessors = pool.cast(Operator::ExtSI, pool.smCount(), 64);

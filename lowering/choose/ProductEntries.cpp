@@ -4,6 +4,7 @@
 #include "dialects/hopper/Hopper.h"
 #include "lowering/choose/Entries.h"
 #include "mlir/IR/Matchers.h"
+#include "passes/schedule/JoinPlanes.h"
 
 using namespace mlir;
 using namespace resass;
@@ -28,6 +29,7 @@ public:
     if (tile::GridOp grid = tile::gridOf(kernel))
       hasFewRows = matchPattern(grid.getSizes()[kernel.getRowAxis()], m_One()) &&
                    kernel.getBlockRows() <= hopper::warpgroupRows;
+    canJoin = hasFewRows && schedule::axisToJoin(kernel);
     kernel.walk([&](tile::LoadOp load) {
       if (tile::Access access(load); access.has(tile::Axis::Key) && access.axes.size() == 2)
         (access.has(tile::Axis::Row) ? bytesPerRow : bytesPerColumn) +=
@@ -52,6 +54,8 @@ public:
     if (!hasFewRows)
       plan.push_back(entryLike({.rows = 128, .columns = 128}));
     plan.push_back(entryLike({.rows = hasFewRows ? 64 : 128, .columns = 256}));
+    if (canJoin)
+      plan.push_back(entryLike({.rows = 128, .columns = 256, .joined = true}));
     return plan;
   }
 
@@ -97,7 +101,7 @@ private:
   /// Whether a step's product needs registers beside the sums.
   bool ownSums = false;
   /// As where each tile has an expert of its own.
-  bool hasFewRows = false;
+  bool hasFewRows = false, canJoin = false;
   /// In one step.
   int64_t bytesPerRow = 0, bytesPerColumn = 0;
 };

@@ -1,5 +1,6 @@
 resass_mlir_library(resass-schedule
-  SOURCES BoundLoops.cpp ChainTiles.cpp EmptyTiles.cpp Intervals.cpp MapWork.cpp NarrowLoops.cpp
+  SOURCES BoundLoops.cpp ChainTiles.cpp EmptyTiles.cpp Intervals.cpp JoinPlanes.cpp MapWork.cpp
+          NarrowLoops.cpp
           OverlapProducts.cpp Passes.cpp PipelineCopies.cpp PlaceShared.cpp QueueProducts.cpp
           RelayScalars.cpp Retile.cpp Rounds.cpp Schedule.cpp SliceStores.cpp SpecializeWarps.cpp
           TensorMaps.cpp WorkOrder.cpp attention/ClassifySteps.cpp attention/CountInFloats.cpp

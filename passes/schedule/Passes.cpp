@@ -16,6 +16,8 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   passes.push_back(createCheckOverlap());
   passes.push_back(
       createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys, schedule.columns}));
+  if (schedule.joined)
+    passes.push_back(createJoinPlanes());
   if (schedule.polynomial)
     passes.push_back(createShareExponentials({schedule.polynomial}));
   passes.push_back(createDeferSums());

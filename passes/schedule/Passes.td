@@ -18,6 +18,9 @@ def Retile : SchedulePass<"retile", "Change the size of a tile and the keys of a
                  Option<"columns", "columns", "int", "128", "Columns of a tile that has any">];
 }
 
+def JoinPlanes : SchedulePass<"join-planes",
+    "Fill a tile with blocks of gathered rows that have the same matrix">;
+
 def ShareExponentials : SchedulePass<"share-exponentials",
     "Take a share of the weights from a polynomial, and not from the special-function unit"> {
   let options = [Option<"eighths", "eighths", "int", "2", "The polynomial's share">];

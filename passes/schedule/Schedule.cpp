@@ -45,6 +45,7 @@ constexpr SwitchWord switchWords[] = {
     wordFor<&Schedule::backward>("backward"),
     wordFor<&Schedule::counted>("counted"),
     wordFor<&Schedule::packed>("packed"),
+    wordFor<&Schedule::joined>("joined"),
 };
 
 } // namespace

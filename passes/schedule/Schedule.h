@@ -57,6 +57,8 @@ struct Schedule {
   bool counted = false;
   /// A tile holds rows of several heads that share their keys.
   bool packed = false;
+  /// A tile holds blocks of gathered rows that have the same matrix, as an expert's do.
+  bool joined = false;
 
   /// As in `128x176_stages3_lazy`. Defaults are left out.
   std::string spelling() const;
