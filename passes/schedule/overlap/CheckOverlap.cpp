@@ -268,7 +268,7 @@ Span OverlapChecker::scatteredLines(const tile::Access &store, Integer row, Inte
   auto maxima = b.create<hopper::OverRowsOp>(types, row - row % rows, rows);
   Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
   size_t outerWords = words.size();
-  auto [line, isPresent] = lookUp(store, last.min(body->getArgument(0)));
+  auto [line, isPresent] = lookUp(store, last.min(body->getArgument(0)).max(0));
   words.truncate(outerWords);
   b.create<tile::YieldOp>(
       ValueRange{isPresent.select(line ^ -1, INT32_MIN), isPresent.select(line, INT32_MIN)});
@@ -380,7 +380,7 @@ LogicalResult OverlapChecker::run() {
   }
   for (const tile::Access &store : stores)
     if (store.lookup())
-      lookUp(store, own.min(indicesOf(store, *threadAxis, part).last));
+      lookUp(store, own.min(indicesOf(store, *threadAxis, part).last).max(0));
   if (window)
     part.try_emplace(Axis::Key, keysOf(part));
   Separation apart(b);

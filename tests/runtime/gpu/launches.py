@@ -79,6 +79,29 @@ def over_keys():
     return guards == ["overlap"] * 2, f"refused by {guards}"
 
 
+def packed_over(rows):
+    """One packed sequence whose output lies `rows` after its queries, as slices of one tensor."""
+    q, k, v = random(1, 100 + rows, 12).split(4, 2)
+    offsets = torch.tensor([0, 100], dtype=torch.int32, device="cuda")
+    more = dict.fromkeys(("query_offsets", "key_offsets"), offsets.data_ptr())
+    inputs = q[:, :100], k[:, :100], v[:, :100]
+    expected = Problem(*inputs, **more).run(converted)
+    return torch.equal(Problem(*inputs, q[:, rows:], **more).run(converted), expected)
+
+
+def packed_beside():
+    same = [packed_over(rows) for rows in (0, 100)]
+    return all(same), f"the same bits in place, and right after the queries: {same}"
+
+
+def packed_overlap():
+    """It ends the context, so it has a process of its own."""
+    program = [sys.executable, "-B", __file__, FOLDER, "overlap"]
+    ended = subprocess.run(program, timeout=60, capture_output=True, text=True)
+    errors = [line for line in ended.stderr.splitlines() if "CUDA error" in line]
+    return ended.returncode != 0 and bool(errors), f"stopped with {errors[:1]}"
+
+
 def freed_keys():
     q, keys = random(2, 100, 4), driver.Buffer(bytes(64 << 20))
     lengths = torch.zeros(2, dtype=torch.int32, device="cuda")
@@ -193,7 +216,10 @@ def contexts_come_and_go():
     return all(abs(each - 1) < CLOSE for each in sums), seen
 
 
-CHECKS = [in_place, over_keys, negative_strides, captures, package, address_query_cost]
+if sys.argv[2:] == ["overlap"]:
+    sys.exit(not packed_over(99))
+CHECKS = [in_place, over_keys, packed_beside, packed_overlap]
+CHECKS += [negative_strides, captures, package, address_query_cost]
 # A fault in one of these would spoil those after it.
 CHECKS += [graphs_under_resass_exec, memory_of_other_kinds, contexts_come_and_go, freed_keys]
 sys.exit(bool(run_checks([*CHECKS, huge_device_sizes])))
