@@ -128,6 +128,10 @@ bool tile::mayBeInPlace(const Access &load, const Access &store) {
          (read.hasWidth() || read.getElementBytes() == written.getElementBytes());
 }
 
+bool tile::isReal(ScalarLoadOp word) {
+  return llvm::all_of(word->getUsers(), llvm::IsaPred<arith::BitcastOp>);
+}
+
 tile::GridOp tile::gridOf(KernelOp kernel) {
   auto grids = kernel.getOps<GridOp>();
   return grids.empty() ? nullptr : *grids.begin();

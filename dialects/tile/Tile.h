@@ -91,6 +91,9 @@ private:
 /// address and have one stride. It has then read them before it stores.
 bool mayBeInPlace(const Access &load, const Access &store);
 
+/// Whether a word is used only as a real number, and so is no size or index.
+bool isReal(ScalarLoadOp word);
+
 /// The axis that a product sums over, if its types fit each other.
 std::optional<Axis> summedAxis(mlir::Type lhs, mlir::Type rhs, mlir::Type result);
 

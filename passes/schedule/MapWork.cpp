@@ -44,8 +44,7 @@ static Integer readsSizes(ImplicitLocOpBuilder &b, tile::KernelOp kernel) {
   Integer any = Integer::constant(b, 0, 1);
   IRMapping copies;
   for (tile::ScalarLoadOp load : kernel.getOps<tile::ScalarLoadOp>())
-    if (hopper::isKnownAtLaunch(load.getEnabled()) &&
-        !llvm::all_of(load->getUsers(), llvm::IsaPred<arith::BitcastOp>))
+    if (hopper::isKnownAtLaunch(load.getEnabled()) && !tile::isReal(load))
       any = Integer(b, cloneScalar(b, load.getEnabled(), copies, [](Value) { return true; })) | any;
   return any;
 }

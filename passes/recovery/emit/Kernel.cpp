@@ -3,6 +3,7 @@
 #include "dialects/support/Witness.h"
 #include "dialects/tile/Tile.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 #include "passes/recovery/emit/Overflow.h"
 #include "passes/recovery/emit/Scalars.h"
 #include "passes/recovery/symbolic/Division.h"
@@ -380,6 +381,24 @@ private:
 
 } // namespace
 
+/// The kernel's own test for overlaps takes a block to lie within a plane, and to scatter one tile.
+static void requireTestableOverlaps(tile::KernelOp persistent) {
+  tile::GridOp grid = tile::gridOf(persistent);
+  bool reachesFar =
+      grid && llvm::any_of(tile::planeAxes(persistent), [&](unsigned axis) {
+        Value size = grid.getSizes()[axis];
+        return !size.getDefiningOp<tile::GridDimOp>() && !mlir::matchPattern(size, mlir::m_One());
+      });
+  persistent.walk([&](tile::StoreOp store) { reachesFar |= bool(tile::Access(store).lookup()); });
+  persistent.walk([&](tile::ScalarLoadOp word) {
+    if (reachesFar && !tile::isReal(word))
+      throw Decline("loop-shape",
+                    "A block makes several tiles whose places are read from memory, and may store "
+                    "over what an earlier one has read.",
+                    firstWitness(word.getLoc()));
+  });
+}
+
 void recovery::emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const TileProgram &program,
                           BlockShape block, unsigned paramBytes) {
   Location nowhere = builder.getUnknownLoc();
@@ -396,5 +415,7 @@ void recovery::emitKernel(mlir::OpBuilder &builder, Algebra &algebra, const Tile
   KernelEmitter emitter(body, body.create<tile::FirstRowOp>(nowhere), algebra, program);
   emitter.emitProgram();
   emitter.emitConditions(block);
+  if (program.blocksAlongX)
+    requireTestableOverlaps(*kernel);
   builder.insert(kernel.release());
 }

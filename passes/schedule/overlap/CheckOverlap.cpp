@@ -96,7 +96,7 @@ OverlapChecker::OverlapChecker(tile::KernelOp kernel)
   if ((window && !isRising(window)) || (readsTables(kernel) && !kernel.getColumnAxis()))
     threadAxis = Axis::Row;
   for (const tile::Access &access : llvm::concat<tile::Access>(loads, stores))
-    if (access.lookup())
+    if (access.lookup() && access.axes.front() != Axis::Key)
       threadAxis = access.axes.front();
 }
 
@@ -150,8 +150,7 @@ Integer OverlapChecker::isHiddenFromHost() {
   Integer isHidden = Integer::constant(b, !isSeenFromCorners(kernel), 1);
   for (tile::ScalarLoadOp word : kernel.getOps<tile::ScalarLoadOp>()) {
     // The host knows where a word is that only scales, and that all planes share.
-    bool isSeen = ofLaunch.contains(word.getAddress()) &&
-                  llvm::all_of(word->getUsers(), llvm::IsaPred<arith::BitcastOp>);
+    bool isSeen = ofLaunch.contains(word.getAddress()) && tile::isReal(word);
     if (!isSeen && ofLaunch.contains(word.getEnabled()))
       isHidden = Integer(b, word.getEnabled()) | isHidden;
   }
@@ -207,8 +206,9 @@ Part OverlapChecker::enterStoredPart() {
     for (const tile::Access &store : stores)
       if (store.has(axis))
         most = most.max(store.extent(axis) ? inPlane(store.extent(axis)) : all);
-    storesAny =
-        storesAny & part.try_emplace(axis, all.like(0), most.min(all) - 1).first->second.exists();
+    Span stored{all.like(0), most.min(all) - 1};
+    part.try_emplace(axis, stored);
+    storesAny = storesAny & stored.exists();
   }
   enter(storesAny);
   for (Operation &op : *kernel.getBody())
@@ -235,7 +235,9 @@ Span OverlapChecker::keysOf(const Part &part) {
 Span OverlapChecker::indicesOf(const tile::Access &access, Axis axis, const Part &part) {
   Integer zero = Integer::constant(b, 0);
   Span indices{zero, zero + (tile::sizeOf(access.tile, axis) - 1)};
-  if (axis != Axis::Feature) {
+  if (axis != Axis::Feature && !part.contains(axis)) {
+    unknown = access.op;
+  } else if (axis != Axis::Feature) {
     Span span = part.at(axis);
     Value start = access.start(axis).get();
     if (axis == Axis::Key && !Trends(loop.getBody()->getArgument(0)).of(start).isMonotone)
@@ -319,7 +321,7 @@ void OverlapChecker::keepApart(const tile::Access &load, const Lattice &input, S
 
 void OverlapChecker::checkGathered(const tile::Access &load, Part part) {
   OpBuilder::InsertionGuard guard(b);
-  if (Axis axis = load.axes.front(); axis != threadAxis) {
+  if (Axis axis = load.axes.front(); axis != threadAxis && part.contains(axis)) {
     Integer number = enterLoop(part.at(axis));
     part.at(axis) = {number, number};
   }
@@ -335,6 +337,10 @@ void OverlapChecker::checkGathered(const tile::Access &load, Part part) {
 
 /// Intervals rule out most tables. Where they don't, each word is tested.
 void OverlapChecker::checkTable(tile::ScalarLoadOp table, Part part) {
+  if (!loop || !loop->isAncestor(table)) {
+    unknown = table;
+    return;
+  }
   OpBuilder::InsertionGuard guard(b);
   Span keys = part.at(Axis::Key);
   enter(keys.exists());
@@ -380,7 +386,7 @@ LogicalResult OverlapChecker::run() {
   }
   for (const tile::Access &store : stores)
     if (store.lookup())
-      lookUp(store, own.min(indicesOf(store, *threadAxis, part).last).max(0));
+      lookUp(store, own.min(indicesOf(store, store.axes.front(), part).last).max(0));
   if (window)
     part.try_emplace(Axis::Key, keysOf(part));
   Separation apart(b);

@@ -81,6 +81,16 @@ def persistent(a, b, out, m, n, k):
 
 
 @triton.jit
+def scattering(a, b, out, places_i32, m, n, k):
+    across = tl.cdiv(n, TILE)
+    for tile in range(tl.program_id(0), tl.cdiv(m, TILE) * across, tl.num_programs(0)):
+        row, column = tile_at(tile // across, tile % across)
+        place = tl.load(places_i32 + row, row < m, 0)
+        total = add_product(zeros(), a, b, row, column, m, n, k)
+        tl.store(out + place * n + column, total, (row < m) & (column < n))
+
+
+@triton.jit
 def running(a, b, out, m, n, k):
     """As `persistent`, but a tile's sum goes on from that of the block's last tile."""
     across, total = tl.cdiv(n, TILE), zeros()
@@ -204,7 +214,7 @@ def groups(a, b, scales, out, m, n, k):
 
 
 def type_of(name):
-    pointers = {"i8": "*i8", "f32": "*fp32"}
+    pointers = {"i8": "*i8", "i32": "*i32", "f32": "*fp32"}
     return "i32" if name in ("m", "n", "k") else pointers.get(name.split("_")[-1], "*fp16")
 
 
@@ -225,7 +235,8 @@ def write_case(path, shared, m=200, n=176, k=96):
 
 if __name__ == "__main__":
     plain = constant, loopless, nibbles, ternary, requantized, triangle, shares, doubled
-    for kernel in *plain, persistent, running, hastening, alternating, opposed, blocks, groups:
+    looping = persistent, scattering, running, hastening
+    for kernel in *plain, *looping, alternating, opposed, blocks, groups:
         names = kernel.arg_names
         aligned = {(i,): [["tt.divisibility", 16]] for i, x in enumerate(names) if x != "m"}
         source = triton.compiler.ASTSource(kernel, {x: type_of(x) for x in names}, {}, aligned)
