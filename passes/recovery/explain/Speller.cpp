@@ -139,7 +139,7 @@ Speller::Formula Speller::formulaOf(Operation *op) {
       .Case<arith::AddIOp, thread::AddOp>([&](auto) { return infix(x[0], "+", x[1], Sum); })
       .Case<arith::MulIOp, thread::MulOp>([&](auto) { return infix(x[0], "*", x[1], Product); })
       .Case([&](arith::SubIOp) { return infix(x[0], "-", x[1], Sum); })
-      .Case([&](arith::DivSIOp) { return infix(x[0], "/", x[1], Product); })
+      .Case<arith::DivSIOp, arith::DivUIOp>([&](auto) { return infix(x[0], "/", x[1], Product); })
       .Case([&](arith::ShLIOp) { return infix(x[0], "<<", x[1], Shift); })
       .Case<arith::ShRSIOp, arith::ShRUIOp>([&](auto) { return infix(x[0], ">>", x[1], Shift); })
       .Case([&](arith::AndIOp both) {
