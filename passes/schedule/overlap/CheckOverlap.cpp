@@ -11,6 +11,7 @@
 #include "dialects/support/Witness.h"
 #include "dialects/thread/Machine.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "passes/schedule/Intervals.h"
 #include "passes/schedule/Passes.h"
 #include "passes/schedule/WorkOrder.h"
