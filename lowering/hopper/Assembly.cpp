@@ -49,3 +49,7 @@ SmallVector<Value> Assembly::emit(ImplicitLocOpBuilder &b) const {
     return b.create<LLVM::ExtractValueOp>(call.getRes(), index);
   });
 }
+
+void resass::lowering::keepRolled(mlir::ImplicitLocOpBuilder &b) {
+  Assembly{.text = R"(.pragma "nounroll";)"}.emit(b);
+}

@@ -9,6 +9,9 @@ namespace resass::lowering {
 mlir::Value callNvvm(mlir::ImplicitLocOpBuilder &b, const llvm::Twine &name, mlir::Type result,
                      mlir::ValueRange operands);
 
+/// At the start of a loop's body, keeps ptxas from unrolling it.
+void keepRolled(mlir::ImplicitLocOpBuilder &b);
+
 /// Inline PTX. In `text`, `$0` and on are the results, the initial values of the results if they
 /// are `tied`, and then the inputs.
 struct Assembly {

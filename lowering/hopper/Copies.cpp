@@ -52,7 +52,7 @@ static void rolledLoop(ImplicitLocOpBuilder &b, Integer begin, Integer::Operand 
   auto loop = b.create<scf::ForOp>(begin, last, begin.like(step));
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
-  Assembly{.text = ".pragma \"nounroll\";"}.emit(b);
+  keepRolled(b);
   body(Integer(b, loop.getInductionVar()));
 }
 

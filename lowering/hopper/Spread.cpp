@@ -68,6 +68,6 @@ void Distributor::lower(hopper::SpreadOp op) {
   for (Operation *code : {subroutine.getOperation(), numbers.getOperation()})
     code->walk([&](scf::ForOp loop) {
       b.setInsertionPointToStart(loop.getBody());
-      Assembly{.text = R"(.pragma "nounroll";)"}.emit(b);
+      keepRolled(b);
     });
 }

@@ -25,10 +25,10 @@ SmallVector<Value> lowering::kernelParameters(hopper::KernelOp kernel) {
       parameters.push_back(value);
   // A launch waits for each line of constants that it reads, so those that few read come last.
   std::ranges::stable_partition(parameters, [](Value value) {
-    return value.use_empty() || llvm::any_of(value.getUsers(), [](Operation *user) {
-             return !isa<hopper::KernelOp>(user->getParentOp()) &&
-                    !user->getParentOfType<hopper::SpreadOp>();
-           });
+    return llvm::any_of(value.getUsers(), [](Operation *user) {
+      return !isa<hopper::KernelOp>(user->getParentOp()) &&
+             !user->getParentOfType<hopper::SpreadOp>();
+    });
   });
   return parameters;
 }

@@ -1,11 +1,10 @@
 resass_mlir_library(resass-schedule
   SOURCES BoundLoops.cpp ChainTiles.cpp EmptyTiles.cpp Intervals.cpp JoinPlanes.cpp MapWork.cpp
-          NarrowLoops.cpp
-          OverlapProducts.cpp Passes.cpp PipelineCopies.cpp PlaceShared.cpp QueueProducts.cpp
-          RelayScalars.cpp Retile.cpp Rounds.cpp Schedule.cpp SliceStores.cpp SpecializeWarps.cpp
-          TensorMaps.cpp WorkOrder.cpp attention/ClassifySteps.cpp attention/CountInFloats.cpp
-          attention/DeferSums.cpp attention/Exponents.cpp attention/GuessMaxima.cpp
-          attention/HeadGroups.cpp attention/PackHeads.cpp
+          NarrowLoops.cpp OverlapProducts.cpp Passes.cpp PipelineCopies.cpp PlaceShared.cpp
+          QueueProducts.cpp RelayScalars.cpp Retile.cpp Rounds.cpp Schedule.cpp SliceStores.cpp
+          SpecializeWarps.cpp TensorMaps.cpp WorkOrder.cpp attention/ClassifySteps.cpp
+          attention/CountInFloats.cpp attention/DeferSums.cpp attention/Exponents.cpp
+          attention/GuessMaxima.cpp attention/HeadGroups.cpp attention/PackHeads.cpp
           attention/ReverseSteps.cpp attention/ShareExponentials.cpp attention/SkipRescaling.cpp
           attention/Softmax.cpp overlap/CheckOverlap.cpp overlap/Lattice.cpp overlap/Sight.cpp
           overlap/Trend.cpp

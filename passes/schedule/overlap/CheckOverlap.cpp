@@ -45,12 +45,12 @@ public:
 private:
   Value evaluate(Value value, IRMapping &copies);
   Integer inPlane(Value value) { return {b, evaluate(value, plane)}; }
-  IRMapping at(Axis axis, Value number);
+  IRMapping at(Axis axis, Value number, IRMapping copies);
   Integer gridLength(Axis axis);
   Integer isHiddenFromHost();
   void enter(Integer condition);
   Integer enterLoop(Span span, int64_t step = 1);
-  Integer spread(Integer threadsPerPlane);
+  Integer spread(Integer isHidden, Integer threadsPerPlane);
   Part enterStoredPart();
   Span keysOf(const Part &part);
   Span indicesOf(const tile::Access &access, Axis axis, const Part &part);
@@ -127,9 +127,8 @@ Value OverlapChecker::evaluate(Value value, IRMapping &copies) {
   return copies.lookup(value);
 }
 
-/// The plane's values, and that a tile or a step begins at `number`.
-IRMapping OverlapChecker::at(Axis axis, Value number) {
-  IRMapping copies = plane;
+/// `copies`, and that a tile or a step begins at `number`.
+IRMapping OverlapChecker::at(Axis axis, Value number, IRMapping copies) {
   for (Operation &op : *kernel.getBody())
     if (axis == Axis::Row ? isa<tile::FirstRowOp>(op)
                           : axis == Axis::Column && isa<tile::FirstColumnOp>(op))
@@ -169,7 +168,7 @@ Integer OverlapChecker::enterLoop(Span span, int64_t step) {
 }
 
 /// Enters the code of one thread, and returns its number within its plane.
-Integer OverlapChecker::spread(Integer threadsPerPlane) {
+Integer OverlapChecker::spread(Integer isHidden, Integer threadsPerPlane) {
   Integer count = threadsPerPlane.zeroExtend();
   SmallVector<Integer> sizes;
   for (unsigned axis : tile::planeAxes(kernel)) {
@@ -179,7 +178,7 @@ Integer OverlapChecker::spread(Integer threadsPerPlane) {
   if (threadAxis)
     b.create<tile::GuardOp>("row-count", "the grid has fewer than 2^30 rows in all",
                             count < 1 << 30);
-  auto threads = b.create<hopper::SpreadOp>(isHiddenFromHost().select(count.truncate(), 0));
+  auto threads = b.create<hopper::SpreadOp>(isHidden.select(count.truncate(), 0));
   Block *body = b.createBlock(&threads.getRegion(), {}, b.getI32Type(), b.getLoc());
   Integer rest(b, body->getArgument(0));
   auto takeDigit = [&](Integer size) {
@@ -223,7 +222,7 @@ Part OverlapChecker::enterStoredPart() {
 /// For a loop with fixed steps, where its first and its last step begin.
 Span OverlapChecker::keysOf(const Part &part) {
   auto boundAt = [&](unsigned side, Integer row) {
-    IRMapping copies = at(Axis::Row, row.min(inPlane(window.getRows()) - 1));
+    IRMapping copies = at(Axis::Row, row.min(inPlane(window.getRows()) - 1), plane);
     return Integer(b, evaluate(window.getBody()->back().getOperand(side), copies));
   };
   Integer first = boundAt(0, part.at(Axis::Row).first).max(0);
@@ -243,7 +242,7 @@ Span OverlapChecker::indicesOf(const tile::Access &access, Axis axis, const Part
     Value start = access.start(axis).get();
     if (axis == Axis::Key && !Trends(loop.getBody()->getArgument(0)).of(start).isMonotone)
       unknown = access.op;
-    IRMapping atFirst = at(axis, span.first), atLast = at(axis, span.last);
+    IRMapping atFirst = at(axis, span.first, plane), atLast = at(axis, span.last, plane);
     Integer from(b, evaluate(start, atFirst)), to(b, evaluate(start, atLast));
     bool isStep = axis == Axis::Key && loop.getFixed();
     Integer last = isStep ? from.max(to) + (loop.getStep() - 1) / access.repeats(axis) : to;
@@ -346,10 +345,9 @@ void OverlapChecker::checkTable(tile::ScalarLoadOp table, Part part) {
   Span keys = part.at(Axis::Key);
   enter(keys.exists());
   Integer key = enterLoop(keys, loop.getFixed() ? loop.getStep() : 1);
-  IRMapping copies = at(Axis::Key, key);
+  IRMapping copies = at(Axis::Key, key, plane);
   if (threadAxis == Axis::Row)
-    for (tile::FirstRowOp first : kernel.getOps<tile::FirstRowOp>())
-      copies.map(first, Value(part.at(Axis::Row).first));
+    copies = at(Axis::Row, part.at(Axis::Row).first, copies);
   auto word = evaluate(table, copies).getDefiningOp<tile::ScalarLoadOp>();
   checkWords();
 
@@ -366,11 +364,12 @@ void OverlapChecker::checkTable(tile::ScalarLoadOp table, Part part) {
 }
 
 LogicalResult OverlapChecker::run() {
-  if (stores.empty() || matchPattern(Value(isHiddenFromHost()), m_Zero()))
+  Integer isHidden = isHiddenFromHost();
+  if (stores.empty() || matchPattern(Value(isHidden), m_Zero()))
     return success();
-  Integer own =
-      spread(threadAxis ? gridLength(*threadAxis).ceilDiv(hopper::warpThreads) * hopper::warpThreads
-                        : Integer::constant(b, 1));
+  Integer own = spread(isHidden, threadAxis ? gridLength(*threadAxis).ceilDiv(hopper::warpThreads) *
+                                                  hopper::warpThreads
+                                            : Integer::constant(b, 1));
   Part part = enterStoredPart();
   for (const tile::Access &store : stores) {
     std::optional<Span> lines;
