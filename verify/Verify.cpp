@@ -86,7 +86,9 @@ private:
   }
 
   bool adds() {
-    return llvm::any_of(program().getOps<tile::StoreOp>(), std::mem_fn(&tile::StoreOp::getAdds));
+    bool any = false;
+    program().walk([&](tile::StoreOp store) { any |= store.getAdds(); });
+    return any;
   }
 
   std::optional<Finding> checkOriginal(const cases::Case &launch, const cases::Results &results) {

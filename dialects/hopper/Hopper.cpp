@@ -101,4 +101,21 @@ bool hopper::isGathered(RingOp ring) {
   return llvm::any_of(ring->getUsers(), llvm::IsaPred<GatherOp>);
 }
 
+bool hopper::isPut(RingOp ring) { return llvm::any_of(ring->getUsers(), llvm::IsaPred<PutOp>); }
+
+RankedTensorType hopper::dealtOut(RankedTensorType weights, RankedTensorType factor) {
+  using enum tile::Axis;
+  int64_t rows = weights.getDimSize(0), keys = weights.getDimSize(1);
+  if (ArrayRef(tile::axesOf(weights)) != ArrayRef{Row, Key} ||
+      ArrayRef(tile::axesOf(factor)) != ArrayRef{Row, Feature} ||
+      !StageLayout::isFactor(weights, Row) || !StageLayout::isFactor(factor, Row) ||
+      keys % warpgroupRows || rows % keys || factor.getDimSize(1) % (rows / keys * productDepth))
+    return {};
+  // A share of the features is a part of a panel, or whole panels.
+  int64_t width = factor.getDimSize(1) / (rows / keys), panel = StageLayout(factor).panelColumns();
+  if (width % panel && panel % width)
+    return {};
+  return tile::tileType({rows, width}, {Row, Feature}, Float32Type::get(factor.getContext()));
+}
+
 hopper::AwaitOp hopper::awaitOf(ProductOp product) { return cast<AwaitOp>(*product->user_begin()); }

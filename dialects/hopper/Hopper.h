@@ -126,6 +126,12 @@ int64_t residentBlocks(KernelOp kernel);
 /// Whether threads copy the ring's tiles. Each stage then has a third barrier, for those copies.
 bool isGathered(RingOp ring);
 
+/// Whether the math warps write them.
+bool isPut(RingOp ring);
+
+/// The type in which a product `across` these tiles is dealt out, or null if it can't be.
+mlir::RankedTensorType dealtOut(mlir::RankedTensorType weights, mlir::RankedTensorType factor);
+
 /// The one wait for `product`.
 AwaitOp awaitOf(ProductOp product);
 

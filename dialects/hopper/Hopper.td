@@ -266,6 +266,14 @@ def Hopper_GatherOp : Hopper_Op<"gather", [AttrSizedOperandSegments,
   }];
 }
 
+def Hopper_PutOp : Hopper_Op<"put", [Holds<"RingType", "ring", "value", "">, UpdatesShared]> {
+  let summary = "Waits for the stage that will be taken next to be empty, and writes a tile to it";
+  let description = [{ It has arrived once every math warpgroup has written its rows. }];
+  let arguments = (ins Hopper_Tile:$value, Hopper_Ring:$ring);
+  let assemblyFormat = "$value `,` $ring attr-dict `:` qualified(type($ring))";
+  let hasVerifier = 1;
+}
+
 def Hopper_TakeOp : Hopper_Op<"take",
     [Holds<"RingType", "ring", "result", "StageType::get">, UpdatesShared]> {
   let summary = "Waits for the ring's next tile to arrive";
@@ -315,10 +323,16 @@ def Hopper_ReceiveOp : Hopper_Op<"receive", [UpdatesShared]> {
 def Hopper_ProductOp : Hopper_Op<"product",
     [MemoryEffects<[MemRead<SharedMemory>, MemWrite<TensorCores>]>]> {
   let summary = "Starts a `tile.contract` on the tensor cores";
+  let description = [{
+    One that sums `across` the rows of two stages is dealt out: each warpgroup gets 64 keys as its
+    rows. Once all keys have been dealt, the next warpgroups get the next features.
+  }];
   let arguments = (ins AnyTypeOf<[Hopper_Stage, Hopper_Tile]>:$lhs, Hopper_Stage:$rhs,
-                       Optional<Hopper_Tile>:$init);
+                       Optional<Hopper_Tile>:$init, UnitAttr:$across);
   let results = (outs Hopper_Pending:$result);
-  let assemblyFormat = "$lhs `,` $rhs (`+` $init^)? attr-dict `:` functional-type(operands, results)";
+  let assemblyFormat = [{
+    (`across` $across^)? $lhs `,` $rhs (`+` $init^)? attr-dict `:` functional-type(operands, results)
+  }];
   let hasVerifier = 1;
 }
 

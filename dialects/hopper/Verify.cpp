@@ -44,7 +44,7 @@ LogicalResult GridOp::verify() {
 
 LogicalResult ProducerOp::verifyRegions() {
   return verifyRole(*this, getRegisters(), [](Operation *op) {
-    return isa<TakeOp, ReceiveOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
+    return isa<PutOp, TakeOp, ReceiveOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
            llvm::any_of(op->getResultTypes(), tile::isTile);
   });
 }
@@ -114,6 +114,13 @@ LogicalResult LocateOp::verify() {
   return success();
 }
 
+LogicalResult PutOp::verify() {
+  RankedTensorType type = getValue().getType();
+  if (tile::dimensionOf(type, Axis::Row) != 0U || !StageLayout::isFactor(type, Axis::Row))
+    return emitOpError("expects a factor of 16 bits, by rows");
+  return success();
+}
+
 LogicalResult TakeOp::verify() {
   if (llvm::any_of(getRing().getUsers(), llvm::IsaPred<ReleaseTakenOp>))
     return llvm::none_of((*this)->getUsers(), llvm::IsaPred<ReleaseOp>)
@@ -138,9 +145,11 @@ LogicalResult ProductOp::verify() {
     return emitOpError("expects to be awaited once, in the same block");
   RankedTensorType lhs = tileOf(getLhs()), rhs = tileOf(getRhs()), result = getType().getTile();
   std::optional<Axis> summed = tile::summedAxis(lhs, rhs, result);
-  if (!summed || !tile::dimensionOf(lhs, Axis::Row) || *summed == Axis::Row ||
-      !StageLayout::isFactor(rhs, *summed) ||
-      (!isa<StageType>(getLhs().getType()) && lhs.getElementTypeBitWidth() != 16))
+  bool isStaged = isa<StageType>(getLhs().getType());
+  if (getAcross() ? !isStaged || dealtOut(lhs, rhs) != result
+                  : !summed || !tile::dimensionOf(lhs, Axis::Row) || *summed == Axis::Row ||
+                        !StageLayout::isFactor(rhs, *summed) ||
+                        (!isStaged && lhs.getElementTypeBitWidth() != 16))
     return emitOpError("has operands whose axes or sizes don't fit");
   if (lhs.getElementType() != rhs.getElementType() || result.getElementTypeBitWidth() != 32 ||
       (getInit() && getInit().getType() != result))

@@ -88,6 +88,15 @@ std::optional<tile::Axis> tile::summedAxis(Type lhs, Type rhs, Type result) {
   return std::nullopt;
 }
 
+bool tile::sumsRows(ContractOp product) { return !dimensionOf(product.getType(), Axis::Row); }
+
+bool tile::sumsRows(KernelOp kernel) {
+  auto find = [](ContractOp op) {
+    return sumsRows(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return kernel.walk(find).wasInterrupted();
+}
+
 tile::Access::Access(LoadOp load)
     : op(load), view(load.getView().getDefiningOp<ViewOp>()), tile(load.getType()),
       axes(axesOf(tile)), firstStart(load.getStartMutable().getOperandNumber()) {}
@@ -123,7 +132,8 @@ bool tile::mayBeInPlace(const Access &load, const Access &store) {
   bool isScatteredAlike = true;
   kernel.walk([&](StoreOp any) { isScatteredAlike &= Access(any).lookup() == load.lookup(); });
   return isa<LoadOp>(load.op) && load.axes == store.axes && isScatteredAlike &&
-         load.has(Axis::Row) && load.has(Axis::Column) == kernel.getColumnAxis().has_value() &&
+         load.has(Axis::Row) && !load.has(Axis::Key) &&
+         load.has(Axis::Column) == kernel.getColumnAxis().has_value() &&
          !cast<LoadOp>(load.op).getRepeats() &&
          (read.hasWidth() || read.getElementBytes() == written.getElementBytes());
 }

@@ -94,6 +94,12 @@ bool mayBeInPlace(const Access &load, const Access &store);
 /// Whether a word is used only as a real number, and so is no size or index.
 bool isReal(ScalarLoadOp word);
 
+/// Whether a product sums over rows.
+bool sumsRows(ContractOp product);
+
+/// Whether any product of the kernel does.
+bool sumsRows(KernelOp kernel);
+
 /// The axis that a product sums over, if its types fit each other.
 std::optional<Axis> summedAxis(mlir::Type lhs, mlir::Type rhs, mlir::Type result);
 

@@ -195,12 +195,16 @@ def Tile_LineOp : Tile_Op<"line", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store", [MemoryEffects<[MemWrite]>]> {
+def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments, MemoryEffects<[MemWrite]>]> {
   let summary = "Writes a tile where a load would read it, or with `add` adds it atomically";
+  let description = [{
+    In a `tile.loop`, it leaves out the keys that a row doesn't see. With a `mask`, it stores only the
+    elements at which that is positive.
+  }];
   let arguments = (ins Tile_Tile:$value, Tile_View:$view, I32:$start, Optional<I32>:$column,
-                       UnitAttr:$adds);
+                       UnitAttr:$adds, Optional<Tile_Tile>:$mask);
   let assemblyFormat = [{
-    (`add` $adds^)? $value `,` $view `[` $start (`,` $column^)? `]`
+    (`add` $adds^)? $value `,` $view `[` $start (`,` $column^)? `]` (`if` $mask^ `:` type($mask))?
     attr-dict `:` type($value) `,` qualified(type($view))
   }];
   let hasVerifier = 1;
@@ -224,6 +228,10 @@ def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
 
 def Tile_ContractOp : Tile_Op<"contract", [Pure]> {
   let summary = "Matrix product over the axis that the result lacks, added to `init` in 32 bits";
+  let description = [{
+    A sum over rows takes those that see a key. It is one tile's share of the whole, so it may only be
+    scaled and added to memory.
+  }];
   let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Optional<Tile_Tile>:$init);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$lhs `,` $rhs (`+` $init^)? attr-dict `:` functional-type(operands, results)";

@@ -106,6 +106,10 @@ LogicalResult LoadOp::verify() {
 LogicalResult StoreOp::verify() {
   if (auto view = getView().getDefiningOp<ViewOp>(); view && !view.getRows())
     return emitOpError("expects a view with a number of rows");
+  if (getMask() &&
+      !(broadcastsTo(getMask().getType(), getValue().getType()) &&
+        getMask().getType().getRank() == 2 && getMask().getType().getElementType().isF32()))
+    return emitOpError("expects a mask of f32, with the axes of its matrix");
   return verifyAccess(*this, getValue().getType());
 }
 

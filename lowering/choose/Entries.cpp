@@ -54,8 +54,6 @@ Schedule Planner::withoutSoftmax(Schedule s) const {
   s.keys = 64;
   s.stages = 3;
   s.rescaling = schedule::Rescaling::Skip;
-  if (footprint.scores > 1)
-    s.overlap = schedule::Overlap::Serial;
   Schedule shared = s;
   shared.blocks = shared.stages = 2;
   shared.rowStages = 1;
@@ -113,6 +111,13 @@ Candidates Planner::candidatesLike(Candidate model, int keys, bool evenIfUnfit) 
     --s.stages;
   if ((footprint.fits(s) || evenIfUnfit) && (candidates.empty() || candidates[0].schedule != s))
     candidates.push_back(model);
+  if (footprint.scores > 1 && s.overlaps()) {
+    s.overlap = schedule::Overlap::Serial;
+    // Counting to three takes more registers.
+    s.stages = options.stages.value_or(2);
+    if (footprint.fits(s) || evenIfUnfit)
+      candidates.push_back(model);
+  }
   return candidates;
 }
 
@@ -147,7 +152,8 @@ void Planner::addPlan(int keys, int mostRows, bool isLast) {
     return;
   plan.back().isNeeded = !isLast;
   std::erase_if(plan, [](const PlannedEntry &entry) { return entry.candidates.empty(); });
-  if (!rows && !plan.empty() && schedule::HeadGroups::find(kernel))
+  if (!rows && !plan.empty() && !footprint.rowSums && !footprint.storesScores &&
+      schedule::HeadGroups::find(kernel))
     plan.push_back({packedCandidates(plan.front().candidates.front(), keys)});
   plans.push_back(std::move(plan));
 }
@@ -175,7 +181,8 @@ std::vector<Plan> Planner::run() {
         addPlan(keys, tallest, false);
   for (int keys : steps)
     addPlan(keys, mostRows, false);
-  addPlan(std::min(leastKeys, arithmetic.keys), mostRows, true);
+  int fewest = footprint.rowSums ? hopper::warpgroupRows : leastKeys;
+  addPlan(std::min(fewest, arithmetic.keys), mostRows, true);
   return plans;
 }
 

@@ -21,9 +21,16 @@ struct Footprint {
         bytesPerKey += bytes;
     });
     kernel.walk([&](tile::ContractOp product) {
-      ++(tile::dimensionOf(product.getType(), tile::Axis::Key) ? scores : sums);
+      if (!tile::sumsRows(product)) {
+        ++(tile::dimensionOf(product.getType(), tile::Axis::Key) ? scores : sums);
+        return;
+      }
+      ++rowSums;
+      putPerRow += 2 * hopper::widthOf(product.getRhs().getType());
     });
     kernel.walk([&](tile::LoopOp loop) {
+      for (tile::StoreOp store : loop.getOps<tile::StoreOp>())
+        storesScores |= tile::Access(store).has(tile::Axis::Row);
       for (mlir::Value carried : loop.getResults())
         if (mlir::RankedTensorType type = hopper::tileOf(carried); type.getRank() == 2)
           carriedRegisters += type.getDimSize(1) / 2;
@@ -33,6 +40,7 @@ struct Footprint {
   bool fitsShared(const schedule::Schedule &s) const {
     constexpr int64_t forBarriers = 512;
     return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) +
+               s.rows * (putPerRow + rowSums * 4 * s.keys) +
                s.stages * s.keys * (bytesPerKey + s.rows * bytesPerScore) + forBarriers <=
            hopper::sharedBytesOfEach(s.blocks);
   }
@@ -41,8 +49,9 @@ struct Footprint {
   bool fitsRegisters(const schedule::Schedule &s) const {
     constexpr int64_t forScalars = 28, besideAnother = 200;
     constexpr std::array<int64_t, 4> available = {255, 232, 160, 112};
-    return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) + scores * s.keys / 2 +
-               bytesPerScore * s.keys / 8 + (s.overlaps() ? sums * s.keys / 4 : 0) + forScalars <=
+    return carriedRegisters + (s.held || s.packed ? bytesPerRow / 8 : 0) +
+               (scores + storesScores) * s.keys / 2 + bytesPerScore * s.keys / 8 +
+               (s.overlaps() ? sums * s.keys / 4 : 0) + forScalars <=
            (s.blocks > 1 ? besideAnother : available[s.rows / hopper::warpgroupRows - 1]);
   }
 
@@ -61,8 +70,11 @@ struct Footprint {
   }
 
   int64_t bytesPerRow = 0, bytesPerKey = 0, bytesPerScore = 0, carriedRegisters = 0;
-  /// The products of a step that give scores, and the others.
-  int64_t scores = 0, sums = 0;
+  /// The products of a step that give scores, those that sum over keys, and those over rows.
+  int64_t scores = 0, sums = 0, rowSums = 0;
+  /// The bytes of a row of the last ones' second factors.
+  int64_t putPerRow = 0;
+  bool storesScores = false;
 };
 
 } // namespace resass::lowering

@@ -116,7 +116,7 @@ private:
   void joinBlocks();
   void initializeRings();
   void meetAtStart(bool waits);
-  Slot nextSlot(hopper::RingOp ring);
+  Slot nextSlot(hopper::RingOp ring, bool advances = true);
   Slot waitUntilEmpty(hopper::RingOp ring);
   /// Only a ring that is gathered has the last kind.
   enum Barrier : uint8_t { Full, Empty, Copied };
@@ -133,14 +133,16 @@ private:
   void passTurn();
   mlir::Value anyInWarpgroup(mlir::Value condition);
 
-  // From a stage to registers: Reads.cpp
+  // Between a stage and registers: Reads.cpp
   struct StageReader;
   static Integer swizzled(const hopper::StageLayout &layout, Integer address);
-  StageReader readerAt(mlir::Value stage, Integer row, Integer column);
+  StageReader readerAt(hopper::RingOp ring, Integer stage, Integer row, Integer column);
+  StageReader readerOfMatrices(hopper::RingOp ring, Integer stage);
   Registers readMatrices(mlir::Value stage);
   Registers readBytes(mlir::Value stage);
   Registers readWords(mlir::Value stage);
   void lower(hopper::ReadOp op);
+  void lower(hopper::PutOp op);
 
   // Bulk copies into a ring's stages: Copies.cpp
   void fenceCopies();
@@ -182,9 +184,11 @@ private:
 
   // Tensor cores: Products.cpp
   Integer isSumNegative(mlir::Operation *from, mlir::Operation *to);
-  Registers waitForProducts(int kept, mlir::Value sum, mlir::RankedTensorType type);
+  Registers waitForProducts(int kept, mlir::Value sum, mlir::RankedTensorType type,
+                            Registers factor);
   void holdBackWait(hopper::ProductOp product, hopper::AwaitOp wait);
-  Integer descriptorBase(mlir::Value stage, bool ofOwnRows);
+  Integer descriptorBase(hopper::ProductOp op, mlir::Value stage);
+  mlir::Value ownPartOf(hopper::ProductOp op, mlir::Value stage);
   void lower(hopper::ProductOp op);
   void lower(hopper::AwaitOp op);
   void lower(hopper::SettleOp op);

@@ -87,6 +87,8 @@ Integer Distributor::takesVectors(const tile::Access &access) {
   for (Value stride : view.getStrides())
     bits = bits | integerOf(stride);
   Integer isAligned = (bits.truncate() & 15).equals(0);
+  if (access.axes.back() == tile::Axis::Key && isa<tile::StoreOp>(access.op))
+    isAligned = isAligned & (integerOf(access.start(tile::Axis::Key).get()) & 7).equals(0);
   if (!view.getColumns())
     return isAligned;
   Integer columns = integerOf(view.getColumns());
@@ -122,6 +124,15 @@ static void storePredicated(ImplicitLocOpBuilder &b, Value condition, Value addr
   Assembly{.text = "@$0 " + operation + " [$1], $2;",
            .inputs = {condition, address, Integer(b, value).zeroExtend(std::max(bits, 16U))}}
       .emit(b);
+}
+
+/// Adds two or four of 32 bits with one instruction.
+static void addFloats(ImplicitLocOpBuilder &b, Value condition, Value address, ValueRange values) {
+  Assembly add{.text = values.size() == 2 ? "@$0 red.global.add.v2.f32 [$1], {$2, $3};"
+                                          : "@$0 red.global.add.v4.f32 [$1], {$2, $3, $4, $5};",
+               .inputs = {condition, address}};
+  llvm::append_range(add.inputs, values);
+  add.emit(b);
 }
 
 static Value globalPointer(ImplicitLocOpBuilder &b, Value address) {
@@ -248,10 +259,15 @@ void Distributor::storeElements(tile::StoreOp op) {
   // The threads of a quad all have a row's one element.
   if (type.getRank() == 1)
     corner.always = threadColumn().equals(0);
-  for (auto [place, element] : llvm::zip(placesOf(type), elementsOf(op.getValue()))) {
+  Registers mask = op.getMask() ? elementsOf(op.getMask()) : Registers();
+  for (auto [index, place, element] : llvm::enumerate(placesOf(type), elementsOf(op.getValue()))) {
     int64_t row = place.half * rowDistance();
-    storePredicated(b, corner.contains(row, place.offset), corner.address(row, place.offset),
-                    element, op.getAdds() ? type.getElementType() : Type());
+    Integer isStored = corner.contains(row, place.offset);
+    if (op.getMask())
+      isStored =
+          isStored & (Integer(b, b.create<arith::BitcastOp>(b.getI32Type(), mask[index])) > 0);
+    storePredicated(b, isStored, corner.address(row, place.offset), element,
+                    op.getAdds() ? type.getElementType() : Type());
   }
 }
 
@@ -264,9 +280,12 @@ void Distributor::storeVectors(tile::StoreOp op) {
   auto store = [&](const Corner &corner, int64_t half, int64_t group, ValueRange values) {
     int64_t row = half * rowDistance(), column = group * hopper::quadColumns;
     Integer inside = corner.contains(row, column), address = corner.address(row, column);
-    if (op.getAdds())
-      return storePredicated(b, inside, address, values.front(), access.tile.getElementType());
-    storeIf(inside, address, values);
+    if (!op.getAdds())
+      storeIf(inside, address, values);
+    else if (values.size() == 1)
+      storePredicated(b, inside, address, values.front(), access.tile.getElementType());
+    else
+      addFloats(b, inside, address, values);
   };
   if (access.axes.front() != tile::Axis::Row) {
     Integer firstOfWarp = threadRow(0) - Integer(b, lane) / 4;
@@ -320,9 +339,10 @@ void Distributor::storeVectors(tile::StoreOp op) {
 void Distributor::lower(tile::StoreOp op) {
   tile::Access access(op);
   bool isTransposed = access.axes.front() != tile::Axis::Row;
-  bool hasVectors =
-      isPacked(access.tile) ? !(isTransposed && op.getAdds()) : !isTransposed && !op.getAdds();
-  if (access.tile.getRank() == 1 || !hasVectors)
+  bool hasVectors = isPacked(access.tile)
+                        ? !(isTransposed && op.getAdds())
+                        : !isTransposed && (!op.getAdds() || access.tile.getElementType().isF32());
+  if (access.tile.getRank() == 1 || !hasVectors || op.getMask())
     return storeElements(op);
   // With a width, guards have seen to the alignment.
   if (access.view.getType().hasWidth())

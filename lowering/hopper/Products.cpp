@@ -37,23 +37,40 @@ static std::string operandList(size_t first, size_t count) {
   return "{" + llvm::join(llvm::map_to_vector(llvm::seq(first, first + count), name), ",") + "}";
 }
 
-Integer Distributor::descriptorBase(Value stage, bool ofOwnRows) {
+/// How far into a factor's stage the warpgroup's part begins, or null if that is all of it.
+Value Distributor::ownPartOf(hopper::ProductOp op, Value stage) {
+  hopper::StageLayout layout = layoutOf(ringOf(stage));
+  Integer own(b, warpgroup);
+  if (op.getAcross()) {
+    int64_t turn = hopper::widthOf(hopper::tileOf(op.getLhs())) / hopper::warpgroupRows;
+    Integer column = stage == op.getLhs() ? own % turn * hopper::warpgroupRows
+                                          : own / turn * hopper::widthOf(op.getType().getTile());
+    return (column / layout.panelColumns() * layout.panelBytes() +
+            column % layout.panelColumns() * layout.elementBytes) /
+           descriptorUnit;
+  }
+  if (stage != op.getLhs())
+    return {};
+  bool isTransposed = tile::dimensionOf(hopper::tileOf(stage), tile::Axis::Row) == 1U;
+  int64_t ownBytes = isTransposed ? layout.panelBytes() : hopper::warpgroupRows * layout.rowBytes;
+  return own * (ownBytes / descriptorUnit);
+}
+
+Integer Distributor::descriptorBase(hopper::ProductOp op, Value stage) {
   hopper::RingOp ring = ringOf(stage);
   hopper::StageLayout layout = layoutOf(ring);
   // A shared address has the block's rank in its cluster above these bits.
   constexpr int64_t addressMask = 0x3FFFF;
   Integer base = ((Integer(b, sharedBase) & addressMask) + *ring.getOffset()) / descriptorUnit;
-  bool isTransposed = tile::dimensionOf(ring.getType().getTile(), tile::Axis::Row) == 1U;
-  int64_t ownBytes = isTransposed ? layout.panelBytes() : hopper::warpgroupRows * layout.rowBytes;
-  if (ofOwnRows)
-    base = base + Integer(b, warpgroup) * (ownBytes / descriptorUnit);
+  if (Value skipped = ownPartOf(op, stage))
+    base = base + skipped;
   return base + integerOf(stage) * (layout.bytes() / descriptorUnit);
 }
 
 void Distributor::lower(hopper::ProductOp op) {
   RankedTensorType lhs = hopper::tileOf(op.getLhs()), result = op.getType().getTile();
   RankedTensorType rhs = hopper::tileOf(op.getRhs());
-  tile::Axis summed = tile::summedAxis(lhs, rhs, result).value();
+  tile::Axis summed = op.getAcross() ? tile::Axis::Row : tile::summedAxis(lhs, rhs, result).value();
   bool lhsIsStaged = isa<hopper::StageType>(op.getLhs().getType());
   bool lhsIsShared = lhsIsStaged && hopper::StageLayout::isFactor(lhs, summed);
   bool lhsIsTurned = tile::axesOf(lhs).front() == summed;
@@ -64,9 +81,9 @@ void Distributor::lower(hopper::ProductOp op) {
   if (op.getInit())
     product.tied = registersOf(op.getInit());
   size_t rhsOperand = product.results.size() + product.tied.size(), lhsOperand = rhsOperand + 1;
-  product.inputs = {descriptorBase(op.getRhs(), /*ofOwnRows=*/false)};
+  product.inputs = {descriptorBase(op, op.getRhs())};
   if (lhsIsShared)
-    product.inputs.push_back(descriptorBase(op.getLhs(), /*ofOwnRows=*/true));
+    product.inputs.push_back(descriptorBase(op, op.getLhs()));
   else
     llvm::append_range(product.inputs,
                        lhsIsStaged ? readBytes(op.getLhs()) : registersOf(op.getLhs()));
@@ -126,17 +143,21 @@ void Distributor::lower(hopper::AwaitOp op) {
   auto product = op.getPending().getDefiningOp<hopper::ProductOp>();
   if (later == 0 && product->getNextNode() != op)
     holdBackWait(product, op);
-  bound[op] = waitForProducts(op.getKeeping() ? int(op.getKeeping()) : later, op.getPending(),
-                              op.getType());
+  bound[op] = waitForProducts(
+      op.getKeeping() ? int(op.getKeeping()) : later, op.getPending(), op.getType(),
+      tile::isTile(product.getLhs().getType()) ? bound.at(product.getLhs()) : Registers());
 }
 
 void Distributor::lower(hopper::SettleOp op) {
-  bound[op] = waitForProducts(0, op.getSum(), op.getType());
+  bound[op] = waitForProducts(0, op.getSum(), op.getType(), {});
 }
 
-/// Tying the accumulators keeps their readers behind the wait.
-Registers Distributor::waitForProducts(int kept, Value sum, RankedTensorType type) {
+/// Tying the accumulators keeps their readers behind the wait. Naming the registers of the `factor`
+/// keeps LLVM from giving them to another value before it.
+Registers Distributor::waitForProducts(int kept, Value sum, RankedTensorType type,
+                                       Registers factor) {
   return Assembly{.text = llvm::formatv("wgmma.wait_group.sync.aligned {0};", kept),
+                  .inputs = std::move(factor),
                   .results = registerTypes(type),
                   .tied = registersOf(sum)}
       .emit(b);

@@ -1,4 +1,4 @@
-// Reads of a stage into registers.
+// Moves of a tile between a stage and registers.
 
 #include "lowering/hopper/Distributor.h"
 
@@ -31,31 +31,35 @@ Integer Distributor::swizzled(const hopper::StageLayout &layout, Integer address
 }
 
 /// `row` counts from the block's first.
-Distributor::StageReader Distributor::readerAt(Value stage, Integer row, Integer column) {
-  hopper::StageLayout layout = layoutOf(ringOf(stage));
-  bool isTransposed = tile::dimensionOf(hopper::tileOf(stage), tile::Axis::Row) == 1U;
+Distributor::StageReader Distributor::readerAt(hopper::RingOp ring, Integer stage, Integer row,
+                                               Integer column) {
+  hopper::StageLayout layout = layoutOf(ring);
+  bool isTransposed = tile::dimensionOf(ring.getType().getTile(), tile::Axis::Row) == 1U;
   if (isTransposed)
     std::swap(row, column);
   Integer offset = row * layout.rowBytes + column / layout.panelColumns() * layout.panelBytes() +
                    column % layout.panelColumns() * layout.elementBytes;
-  Integer start = stageAddress(ringOf(stage), integerOf(stage));
+  Integer start = stageAddress(ring, stage);
   // A stage of few rows begins within the swizzle's pattern.
   return {layout, isTransposed,
           layout.rows % 8 ? swizzled(layout, start + offset) : start + swizzled(layout, offset)};
 }
 
 /// Each lane names one 16-byte piece of a line in memory.
-Registers Distributor::readMatrices(Value stage) {
-  RankedTensorType type = hopper::tileOf(stage);
-  bool isTransposed = tile::dimensionOf(type, tile::Axis::Row) == 1U;
+Distributor::StageReader Distributor::readerOfMatrices(hopper::RingOp ring, Integer stage) {
+  bool isTransposed = tile::dimensionOf(ring.getType().getTile(), tile::Axis::Row) == 1U;
   Integer line = Integer(b, lane) % 8, none = constant(0);
   Integer row = Integer(b, warp) * 16 + (Integer(b, lane) & 8) + (isTransposed ? none : line);
-  StageReader reader =
-      readerAt(stage, row, Integer(b, lane) / 16 * 8 + (isTransposed ? line : none));
+  return readerAt(ring, stage, row, Integer(b, lane) / 16 * 8 + (isTransposed ? line : none));
+}
+
+Registers Distributor::readMatrices(Value stage) {
+  RankedTensorType type = hopper::tileOf(stage);
+  StageReader reader = readerOfMatrices(ringOf(stage), integerOf(stage));
   Registers words;
   for (int64_t column = 0; column < hopper::widthOf(type); column += hopper::productDepth)
     words.append(Assembly{.text = std::string("ldmatrix.sync.aligned.m8n8.x4") +
-                                  (isTransposed ? ".trans" : "") +
+                                  (reader.isTransposed ? ".trans" : "") +
                                   ".shared.b16 {$0, $1, $2, $3}, [$4];",
                           .inputs = {reader.at(0, column)},
                           .results = SmallVector<Type>(4, b.getI32Type())}
@@ -66,7 +70,8 @@ Registers Distributor::readMatrices(Value stage) {
 /// As the first factor of a product of bytes, in which a register holds four adjacent ones.
 Registers Distributor::readBytes(Value stage) {
   StageReader reader =
-      readerAt(stage, Integer(b, warp) * 16 + Integer(b, lane) / 4, Integer(b, lane) % 4 * 4);
+      readerAt(ringOf(stage), integerOf(stage), Integer(b, warp) * 16 + Integer(b, lane) / 4,
+               Integer(b, lane) % 4 * 4);
   Registers words;
   for (int64_t column = 0; column < hopper::widthOf(hopper::tileOf(stage)); column += 16)
     for (int64_t row : {0, 8}) {
@@ -101,9 +106,9 @@ void Distributor::lower(hopper::ReadOp op) {
   }
   int64_t repeats = hopper::widthOf(type) / hopper::widthOf(held);
   int64_t rowRepeats = tile::sizeOf(type, tile::Axis::Row) / tile::sizeOf(held, tile::Axis::Row);
-  StageReader reader =
-      readerAt(op.getStage(), (Integer(b, warp) * 16 + Integer(b, lane) / 4) / rowRepeats,
-               threadColumn() / repeats);
+  StageReader reader = readerAt(ringOf(op.getStage()), integerOf(op.getStage()),
+                                (Integer(b, warp) * 16 + Integer(b, lane) / 4) / rowRepeats,
+                                threadColumn() / repeats);
   std::map<std::pair<int64_t, int64_t>, Value> loaded;
   Registers elements;
   for (ElementPlace place : placesOf(type)) {
@@ -119,4 +124,19 @@ void Distributor::lower(hopper::ReadOp op) {
   }
   fenceCopies();
   bindElements(op, elements);
+}
+
+void Distributor::lower(hopper::PutOp op) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  Slot slot = waitUntilEmpty(ring);
+  StageReader places = readerOfMatrices(ring, slot.stage);
+  Registers words = registersOf(op.getValue());
+  for (int64_t first = 0; first < std::ssize(words); first += 4) {
+    Assembly store{.text = "stmatrix.sync.aligned.m8n8.x4.shared.b16 [$0], {$1, $2, $3, $4};",
+                   .inputs = {places.at(0, first / 4 * hopper::productDepth)}};
+    llvm::append_range(store.inputs, ArrayRef(words).slice(first, 4));
+    store.emit(b);
+  }
+  fenceCopies();
+  arriveInEachLane(barrierAddress(ring, slot.stage, Full));
 }

@@ -42,8 +42,9 @@ bool Distributor::isShared(hopper::RingOp ring) {
 Integer Distributor::isFillerOf(hopper::RingOp ring) {
   auto rings = kernel.getOps<hopper::RingOp>();
   int64_t kept = gathers();
-  int64_t before = llvm::count_if(llvm::make_range(rings.begin(), llvm::find(rings, ring)),
-                                  std::not_fn(hopper::isGathered));
+  int64_t before = llvm::count_if(
+      llvm::make_range(rings.begin(), llvm::find(rings, ring)),
+      [](hopper::RingOp other) { return !hopper::isGathered(other) && !hopper::isPut(other); });
   int64_t filler = hopper::isGathered(ring) ? 0 : kept + before % (warpgroupWarps - kept);
   return Integer(b, warp).equals(warpgroups * warpgroupWarps + filler);
 }
@@ -89,6 +90,8 @@ void Distributor::initializeRings() {
                                      std::max<int64_t>(lanes, 1) * readers};
     if (hopper::isGathered(ring))
       arrivals = {hopper::warpThreads, arrivals[Empty], gatherLanes};
+    if (hopper::isPut(ring))
+      arrivals[Full] = mathWarps * hopper::warpThreads;
     when(isFillerOf(ring), [&] {
       inOneLane([&] {
         for (auto [kind, count] : llvm::enumerate(arrivals))
@@ -118,14 +121,16 @@ void Distributor::meetAtStart(bool waits) {
     b.create<NVVM::BarrierArriveOp>(id, threads);
 }
 
-Distributor::Slot Distributor::nextSlot(hopper::RingOp ring) {
+Distributor::Slot Distributor::nextSlot(hopper::RingOp ring, bool advances) {
   Integer count(b, b.create<LLVM::LoadOp>(b.getI32Type(), cursors.at(ring)));
-  b.create<LLVM::StoreOp>(count + 1, cursors.at(ring));
+  if (advances)
+    b.create<LLVM::StoreOp>(count + 1, cursors.at(ring));
   return {count % ring.getStages(), count / ring.getStages() & 1};
 }
 
 Distributor::Slot Distributor::waitUntilEmpty(hopper::RingOp ring) {
-  Slot slot = nextSlot(ring);
+  // A thread that puts a tile goes on to take it.
+  Slot slot = nextSlot(ring, !hopper::isPut(ring));
   // In the first lap this waits for the phase before a new barrier's first, which has passed.
   Integer empty = barrierAddress(ring, slot.stage, Empty);
   waitForBarrier(empty, slot.lapParity ^ 1);

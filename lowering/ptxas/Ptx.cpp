@@ -114,7 +114,7 @@ std::string PtxModule::print() {
 }
 
 std::string resass::lowering::emitPtx(mlir::ModuleOp module) {
-  PtxModule translated(module, "sm_90a", "+ptx80");
+  PtxModule translated(module, "sm_90a", "+ptx81");
   translated.optimize(cleanUpPipeline);
   return translated.print();
 }

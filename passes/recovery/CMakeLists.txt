@@ -27,8 +27,10 @@ add_library(resass-symbolic STATIC
   prove/scores/ScoreChoice.cpp
   prove/scores/ScoreLoop.cpp
   prove/scores/Scores.cpp
+  prove/scores/StepStores.cpp
   prove/scores/Stepping.cpp
   prove/scores/WeightedSums.cpp
+  prove/scores/Weights.cpp
   prove/softmax/Attention.cpp
   prove/softmax/Powers.cpp
   prove/softmax/Recurrence.cpp

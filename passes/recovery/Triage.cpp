@@ -133,14 +133,6 @@ void recovery::triage(func::FuncOp function) {
   Operation *exponential = firstOf(ofProducts, isExponential);
   DenseSet<Block *> repeated = blocksInLoops(body);
   auto isRepeated = [&](Operation *op) { return repeated.contains(op->getBlock()); };
-  auto addsInLoop = [&](Operation *op) {
-    return llvm::isa<thread::AtomicOp>(op) && isRepeated(op);
-  };
-  if (exponential && isRepeated(exponential) &&
-      !firstOf(ofProducts, llvm::IsaPred<thread::MaxOp>) && firstOf(ofProducts, addsInLoop))
-    declineKind(exponential, "backward-pass",
-                "The kernel exponentiates scores without finding their maximum, and each step adds "
-                "to memory, as a backward pass does that makes all three gradients.");
   if (Operation *mixing = findDropout(body))
     declineKind(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
   if (Operation *copy = exponential ? findPagedCopy(body, isRepeated) : nullptr) {

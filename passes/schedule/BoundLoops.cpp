@@ -50,12 +50,16 @@ private:
   void alignSteps(const KeyRange &range);
   KeyRange narrowRange(const KeyRange &range);
   Value boundOfEachRow(WindowSide side, Value most = {});
-  void clipLoad(tile::LoadOp load, const KeyRange &range);
+  void clip(tile::Access access, const KeyRange &range);
   SmallVector<Value> findSpans();
   void clearGaps(tile::LoadOp load);
   void hoistLoad(tile::LoadOp load, const KeyRange &range);
   void clearComputedFactor(tile::ContractOp product, const KeyRange &range);
+  scf::IfOp branchIfPartial(Operation *op, const KeyRange &range);
+  Value maskByWindow(Value input, bool withZero);
   void maskPartialSteps(tile::MaskOp mask, const KeyRange &range);
+  void maskStore(tile::StoreOp store, const KeyRange &range);
+  void clearIdleRows(tile::ContractOp product);
 
   tile::LoopOp loop;
   tile::WindowOp window;
@@ -63,6 +67,8 @@ private:
   ImplicitLocOpBuilder b;
   /// Where the first step begins, and the first key that it reads if that may be later.
   Value firstStep, firstRead;
+  /// In the loop, the first key that a step reads.
+  Value readKey;
 };
 
 bool LoopBounder::dependsOnRow(WindowSide side) {
@@ -162,11 +168,10 @@ Value LoopBounder::boundOfEachRow(WindowSide side, Value most) {
 }
 
 /// Keys past the end arrive as zeros. Masking alone would let 0 x NaN into the result.
-void LoopBounder::clipLoad(tile::LoadOp load, const KeyRange &range) {
+void LoopBounder::clip(tile::Access access, const KeyRange &range) {
   OpBuilder::InsertionGuard guard(b);
-  if (Operation *old = load.getView().getDefiningOp(); loop->isAncestor(old))
-    b.setInsertionPointAfter(old);
-  tile::Access access(load);
+  if (loop->isAncestor(access.view))
+    b.setInsertionPointAfter(access.view);
   // The steps of a fixed loop may lie apart, and read only what the original's did.
   Integer end = loop.getFixed() ? Integer::constant(b, INT32_MAX)
                                 : Integer(b, range.end).ceilDiv(access.repeats(tile::Axis::Key));
@@ -249,27 +254,72 @@ void LoopBounder::clearComputedFactor(tile::ContractOp product, const KeyRange &
   product.getLhsMutable().set(branch.getResult(0));
 }
 
-void LoopBounder::maskPartialSteps(tile::MaskOp mask, const KeyRange &range) {
-  OpBuilder::InsertionGuard guard(b);
+/// Before `op`, with its types. Leaves the builder where some row doesn't see the whole step.
+scf::IfOp LoopBounder::branchIfPartial(Operation *op, const KeyRange &range) {
   Integer lastWhole = Integer(b, range.wholeEnd).max(range.begin) - loop.getStep();
-  b.setInsertionPoint(mask);
+  b.setInsertionPoint(op);
   Integer step(b, loop.getBody()->getArgument(0));
   Integer partial = step > lastWhole;
-  bool firstVaries = dependsOnRow(WindowFirst);
-  if (firstVaries)
+  if (dependsOnRow(WindowFirst))
     partial = partial | (step < range.wholeBegin);
-
-  auto branch = b.create<scf::IfOp>(mask.getType(), partial, /*withElseRegion=*/true);
+  auto branch = b.create<scf::IfOp>(op->getResultTypes(), partial, /*withElseRegion=*/true);
   b.setInsertionPointToStart(branch.thenBlock());
+  return branch;
+}
+
+Value LoopBounder::maskByWindow(Value input, bool withZero) {
+  Integer step(b, loop.getBody()->getArgument(0));
   Value end = boundOfEachRow(WindowEnd, firstRead ? Value(step + loop.getStep()) : Value());
-  Value first = firstVaries ? boundOfEachRow(WindowFirst) : Value();
-  Value masked = hopper::MaskOp::create(b, mask.getLoc(), mask.getInput(), mask.getStart(), end,
-                                        first, mask.getZero());
+  Value first = dependsOnRow(WindowFirst) ? boundOfEachRow(WindowFirst) : Value();
+  return b.create<hopper::MaskOp>(input, readKey, end, first, withZero);
+}
+
+void LoopBounder::maskPartialSteps(tile::MaskOp mask, const KeyRange &range) {
+  OpBuilder::InsertionGuard guard(b);
+  scf::IfOp branch = branchIfPartial(mask, range);
+  Value masked = maskByWindow(mask.getInput(), mask.getZero());
+  masked.setLoc(mask.getLoc());
   b.create<scf::YieldOp>(masked);
   b.setInsertionPointToStart(branch.elseBlock());
   b.create<scf::YieldOp>(mask.getInput());
   mask.replaceAllUsesWith(branch.getResult(0));
   mask.erase();
+}
+
+void LoopBounder::maskStore(tile::StoreOp store, const KeyRange &range) {
+  OpBuilder::InsertionGuard guard(b);
+  scf::IfOp branch = branchIfPartial(store, range);
+  Type type = tile::tileType({kernel.getTileRows(), loop.getStep()},
+                             {tile::Axis::Row, tile::Axis::Key}, b.getF32Type());
+  Value isSeen = maskByWindow(splatFloat(b, type, 1), /*withZero=*/true);
+  cast<tile::StoreOp>(b.clone(*store)).getMaskMutable().assign(isSeen);
+  store->moveBefore(branch.elseYield());
+}
+
+/// The original may never have multiplied a row that sees no key, so both factors lose such rows.
+void LoopBounder::clearIdleRows(tile::ContractOp product) {
+  OpBuilder::InsertionGuard guard(b);
+  RankedTensorType type = tile::tileType(kernel.getTileRows(), tile::Axis::Row, b.getI32Type());
+  Value rows = b.create<tile::IotaOp>(type, b.create<tile::FirstRowOp>());
+  Value isIdle = createMap(b, type.clone(b.getI1Type()), rows, [&](ValueRange x) -> Value {
+    Integer row(b, x[0]);
+    SmallVector<Integer> own = evaluate(row);
+    return (row >= window.getRows()) | (own[WindowFirst] >= own[WindowEnd]);
+  });
+  Value hasIdle = b.create<hopper::AnyOp>(isIdle);
+  for (OpOperand &factor : product->getOpOperands().take_front(2)) {
+    Value whole = factor.get();
+    b.setInsertionPoint(whole.getParentBlock() == loop.getBody() ? product.getOperation() : loop);
+    auto branch = b.create<scf::IfOp>(whole.getType(), hasIdle, /*withElseRegion=*/true);
+    b.setInsertionPointToStart(branch.thenBlock());
+    b.create<scf::YieldOp>(createMap(b, whole.getType(), {isIdle, whole}, [&](ValueRange x) {
+      Value zero = b.create<arith::ConstantOp>(b.getZeroAttr(x[1].getType()));
+      return b.create<arith::SelectOp>(x[0], zero, x[1]);
+    }));
+    b.setInsertionPointToStart(branch.elseBlock());
+    b.create<scf::YieldOp>(whole);
+    factor.set(branch.getResult(0));
+  }
 }
 
 LogicalResult LoopBounder::run(bool narrow) {
@@ -296,18 +346,33 @@ LogicalResult LoopBounder::run(bool narrow) {
     }
     if (!loop.getFixed() && !load.getRepeats() && access.start(tile::Axis::Key).get() != key)
       return emitDecline(load.getLoc(), "loop-shape", "a load doesn't begin at its step's key");
-    clipLoad(load, range);
+    clip(access, range);
     clearGaps(load);
   }
   for (tile::ContractOp product : body->getOps<tile::ContractOp>())
-    if (masks.empty())
+    if (tile::sumsRows(product))
+      clearIdleRows(product);
+    else if (masks.empty())
       clearComputedFactor(product, range);
+  auto stores = llvm::to_vector(body->getOps<tile::StoreOp>());
+  for (tile::StoreOp store : stores) {
+    tile::Access access(store);
+    if (!access.has(tile::Axis::Key) || access.start(tile::Axis::Key).get() != key ||
+        loop.getFixed() || store.getMask() || access.axes.size() < 2)
+      return emitDecline(store.getLoc(), "loop-shape",
+                         "a step stores no whole matrix that begins at its key");
+    clip(access, range);
+  }
+  readKey = key;
   if (firstRead) {
-    auto read = OpBuilder::atBlockBegin(body).create<arith::MaxSIOp>(b.getLoc(), key, firstRead);
-    key.replaceAllUsesExcept(read, read);
+    readKey = OpBuilder::atBlockBegin(body).create<arith::MaxSIOp>(b.getLoc(), key, firstRead);
+    key.replaceAllUsesExcept(readKey, readKey.getDefiningOp());
   }
   for (tile::MaskOp mask : masks)
     maskPartialSteps(mask, range);
+  for (tile::StoreOp store : stores)
+    if (tile::Access(store).has(tile::Axis::Row))
+      maskStore(store, range);
 
   auto counted = scf::ForOp::create(b, loop.getLoc(), firstStep, range.end,
                                     Integer::constant(b, loop.getStep()), loop.getInits());

@@ -51,7 +51,8 @@ static Integer readsSizes(ImplicitLocOpBuilder &b, tile::KernelOp kernel) {
 
 static bool readsStoredRows(tile::KernelOp kernel) {
   auto isRead = [](tile::StoreOp store) {
-    Value rows = tile::Access(store).extent(tile::Axis::Row);
+    tile::Access access(store);
+    Value rows = access.has(tile::Axis::Row) ? access.extent(tile::Axis::Row) : Value();
     return rows && hopper::readsMemory(rows) ? WalkResult::interrupt() : WalkResult::advance();
   };
   return kernel.walk(isRead).wasInterrupted();
@@ -196,7 +197,8 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   }
   Integer firstRow = place.tile * source.getTileRows();
   std::optional<Integer> endRow;
-  if (lastLongest && lastLongest.getValue() && source.getBlockRows() % source.getTileRows() != 0) {
+  if (lastLongest && lastLongest.getValue() && source.getBlockRows() % source.getTileRows() != 0 &&
+      !tile::sumsRows(source)) {
     // Where tiles don't divide the rows, the short one is the first, which sees the fewest keys.
     Integer start = firstRow - (sizes.tiles * source.getTileRows() - rows);
     endRow = start + source.getTileRows();

@@ -25,7 +25,7 @@ using namespace resass::schedule;
 
 static void narrowLoop(scf::ForOp loop, hopper::IdleStepsOp idle, bool withLeading) {
   auto takes = llvm::to_vector(loop.getOps<hopper::TakeOp>());
-  if (takes.size() != 2)
+  if (takes.size() != 2 || !loop.getOps<hopper::PutOp>().empty())
     return;
   ImplicitLocOpBuilder b(idle.getLoc(), loop);
   Value zero = Integer::constant(b, 0), one = Integer::constant(b, 1);

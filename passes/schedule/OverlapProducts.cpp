@@ -63,7 +63,8 @@ private:
 bool LoopRotator::classify() {
   Block *body = loop.getBody();
   auto products = llvm::to_vector(body->getOps<hopper::ProductOp>());
-  if (!hopper::NonemptyMark::of(loop) || products.size() < 2)
+  if (!hopper::NonemptyMark::of(loop) || products.size() < 2 ||
+      !body->getOps<hopper::PutOp>().empty())
     return false;
   hopper::ProductOp first = products.front(), last = products.back();
   lastWait = hopper::awaitOf(last);

@@ -35,6 +35,7 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   if (schedule.packed)
     passes.push_back(createPackHeads());
   passes.push_back(createMapWork({schedule.name(), schedule.blocksOfTile(), schedule.blocks}));
+  passes.push_back(createShareRowSums());
   passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages, schedule.held}));
   passes.push_back(createSliceStores());
   passes.push_back(createSpecializeWarps({schedule.lean}));
@@ -42,6 +43,7 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
     passes.push_back(createNarrowLoops({!schedule.chained}));
   if (schedule.overlaps()) {
     passes.push_back(createOverlapProducts({schedule.overlap == Overlap::InTurn}));
+    passes.push_back(createDelayWaits());
     passes.push_back(createQueueProducts());
   }
   if (schedule.chained)

@@ -60,6 +60,9 @@ def MapWork : SchedulePass<"map-work", "Share the tiles among persistent blocks"
                  Option<"resident", "resident", "int", "1", "Blocks on a multiprocessor at a time">];
 }
 
+def ShareRowSums : SchedulePass<"share-row-sums",
+    "Send the factors of a sum over rows through rings, and deal its result out to the warpgroups">;
+
 def PipelineCopies : SchedulePass<"pipeline-copies",
     "Turn loads into copies through rings, and contractions into asynchronous products"> {
   let options = [Option<"stages", "stages", "int", "2", "Stages of a ring of keys">,
@@ -86,6 +89,9 @@ def OverlapProducts : SchedulePass<"overlap-products",
   let options = [Option<"turns", "turns", "bool", "true",
                         "Make the warpgroups take turns to start products">];
 }
+
+def DelayWaits : SchedulePass<"delay-waits",
+    "Run some products of a step during the element-wise work on others">;
 
 def QueueProducts : SchedulePass<"queue-products",
     "Start a step's products before those of the step before have ended">;

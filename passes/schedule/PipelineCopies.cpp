@@ -106,8 +106,8 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     else
       startGather(b, load, ring);
 
-    if ((ofRows && held) || load.getRepeats() ||
-        !llvm::all_of(load->getUsers(), llvm::IsaPred<tile::ContractOp>)) {
+    auto isFactor = [](OpOperand &use) { return isa<tile::ContractOp>(use.getOwner()); };
+    if ((ofRows && held) || load.getRepeats() || llvm::none_of(load->getUses(), isFactor)) {
       Value stage = b.create<hopper::TakeOp>(ring);
       Value inRegisters = b.create<hopper::ReadOp>(load.getType(), stage);
       b.create<hopper::ReleaseOp>(stage);
@@ -120,6 +120,9 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     llvm::sort(users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
     b.setInsertionPoint(users.front());
     Value stage = b.create<hopper::TakeOp>(ring);
+    if (!llvm::all_of(load->getUses(), isFactor))
+      load.getResult().replaceUsesWithIf(b.create<hopper::ReadOp>(load.getType(), stage),
+                                         std::not_fn(isFactor));
     b.setInsertionPointAfter(users.back());
     b.create<hopper::ReleaseOp>(stage);
     return stage;
@@ -175,7 +178,7 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
       ImplicitLocOpBuilder b(contract.getLoc(), contract);
       Value pending = b.create<hopper::ProductOp>(
           hopper::PendingType::get(contract.getType()), staged.lookupOrDefault(contract.getLhs()),
-          staged.lookup(contract.getRhs()), contract.getInit());
+          staged.lookup(contract.getRhs()), contract.getInit(), /*across=*/false);
       contract.replaceAllUsesWith(b.create<hopper::AwaitOp>(pending).getResult());
       contract.erase();
     }

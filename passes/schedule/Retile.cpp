@@ -23,7 +23,7 @@ static LogicalResult checkFactors(tile::ContractOp product) {
     auto load = factor.getDefiningOp<tile::LoadOp>();
     return load && !load.getRepeats();
   };
-  if (!tile::dimensionOf(lhs, tile::Axis::Row) || summed == tile::Axis::Row)
+  if (!tile::dimensionOf(lhs, tile::Axis::Row))
     return decline("a product doesn't keep the rows of its first factor");
   if (!hopper::StageLayout::isFactor(rhs, summed))
     return decline("a factor is not of 16-bit floats or of bytes along the sum, or its width is "
@@ -35,9 +35,15 @@ static LogicalResult checkFactors(tile::ContractOp product) {
   return success();
 }
 
-/// Registers hold tiles by rows. Any other matrix exists only in shared memory, as a factor.
+/// Registers hold tiles by rows. Any other matrix exists only in shared memory, as a factor, or is
+/// left to `share-row-sums`.
 static LogicalResult checkPlacement(Value value) {
   auto type = cast<RankedTensorType>(value.getType());
+  Value summand = value;
+  if (auto map = value.getDefiningOp<tile::MapOp>(); map && map.getNumOperands() == 1)
+    summand = map.getOperand(0);
+  if (auto product = summand.getDefiningOp<tile::ContractOp>(); product && tile::sumsRows(product))
+    return success();
   if (type.getRank() == 2 && !tile::dimensionOf(type, tile::Axis::Row)) {
     if (!value.getDefiningOp<tile::LoadOp>() ||
         !llvm::all_of(value.getUsers(), llvm::IsaPred<tile::ContractOp>))
@@ -97,6 +103,11 @@ struct RetilePass : schedule::impl::RetileBase<RetilePass> {
   using Base::Base;
 
   LogicalResult retileKernel(tile::KernelOp kernel) {
+    // More shares of a sum would be rounded more often, and might no longer add up in one order.
+    if (tile::sumsRows(kernel) && rows % kernel.getBlockRows() != 0)
+      return emitDecline(kernel.getLoc(), "tile-shape",
+                         "a sum over rows needs tiles that hold whole blocks of " +
+                             Twine(kernel.getBlockRows()));
     if (kernel.getBlockRows() % rows != 0)
       clipStoresToGrid(kernel, tile::Axis::Row, kernel.getRowAxis(), kernel.getBlockRows());
     kernel.setTileRows(rows);

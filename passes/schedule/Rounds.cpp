@@ -67,6 +67,9 @@ Integer LaneDealer::isWritten(tile::Axis axis, Value first) {
   SmallVector<Value> extents;
   WalkResult unknown = work.walk([&](tile::StoreOp store) {
     tile::Access access(store);
+    // Only rows that are stored at the end have steps.
+    if (access.has(tile::Axis::Key))
+      return WalkResult::advance();
     if (!access.has(axis) || access.start(axis).get() != first || !isPlain(access.extent(axis)))
       return WalkResult::interrupt();
     extents.push_back(access.extent(axis));

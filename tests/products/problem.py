@@ -57,6 +57,11 @@ def unpack(words, alternating=False):
 class Runnable:
     """`arguments` are those of `Original.launch`. It writes to `output`, a part of `buffer`."""
 
+    @classmethod
+    def judged(cls, about, shape):
+        """A problem for each kind of output."""
+        yield cls(about, shape)
+
     def run(self, launch):
         """Copies of `buffer` and `output` after the launch, which leaves them as they were."""
         before = self.buffer.clone()
@@ -92,6 +97,7 @@ class Product(Runnable):
         allocated = {name: allocate(each) for name, each in self.launch.tensors.items()}
         self.views = {name: view for name, (_, view) in allocated.items()}
         self.buffer, self.output = allocated["c"]
+        self.adds = self.settings.get("SPLITS", 1) > 1
         addresses = {name: view.data_ptr() for name, view in self.views.items()}
         parameters = self.launch.parameters(about["arguments"], addresses)
         self.arguments = self.launch.grid, self.launch.threads, about["shared"], parameters

@@ -32,7 +32,9 @@ class Standard:
             self.plausible = rows.norm().item() * runtime.plausible_error(coarsest)
 
     def distance(self, output):
-        return (output.double() - self.exact).norm().item()
+        """What a kernel leaves unwritten counts as zero."""
+        written = output.where(bits(output) != -1, 0) if output.is_floating_point() else output
+        return (written.double() - self.exact).norm().item()
 
     def apply(self, report, case, buffer, output):
         if strays := ((bits(buffer) == -1) != self.unwritten).sum().item():
@@ -60,12 +62,13 @@ def check_problem(report, problem, kernel, original):
         standard.apply(report, case, buffer, output)
         first = first or (name, bits(buffer))
         # Atomic additions come in any order.
-        if problem.settings.get("SPLITS", 1) == 1 and not torch.equal(bits(buffer), first[1]):
+        if not problem.adds and not torch.equal(bits(buffer), first[1]):
             report.faults.append(f"{case}: the bits differ from those of {first[0]}")
 
 
 def check_conversion(kind, about, kernel, original, chooser):
     report = Report()
     for shape in kind.checked(chooser):
-        check_problem(report, kind(about, shape), kernel, original)
+        for problem in kind.judged(about, shape):
+            check_problem(report, problem, kernel, original)
     return report

@@ -44,12 +44,21 @@ class Weighted(Runnable):
         for shape in Shape(8, 200, 200), Shape(512, 64, 64), Shape(16, 4096, 77):
             yield "awkward", shape
 
-    def __init__(self, about, shape):
+    @classmethod
+    def judged(cls, about, shape):
+        for name in "out", *Launch(about["settings"], shape).of_steps():
+            yield cls(about, shape, name)
+
+    def __init__(self, about, shape, judged="out"):
+        """It is judged by one output of the loop, or by those after it."""
         self.settings, self.launch = about["settings"], Launch(about["settings"], shape)
         launch, names = self.launch, about["arguments"]
-        self.outputs = [name for name in OUTPUTS if name in names]
-        element, sizes = launch.buffer("out")
+        self.outputs = [name for name in OUTPUTS if name in names] if judged == "out" else [judged]
+        element, sizes = launch.buffer(judged)
         self.buffer, self.output = guarded(element, (len(self.outputs), *sizes))
+        self.adds = launch.of_steps().get(judged, False)
+        if self.adds:
+            self.output.zero_()
         self.views, parameters = dict(zip(self.outputs, self.output, strict=True)), b""
         # Triton adds two pointers to scratch memory.
         for name in [*names, None, None]:
@@ -62,7 +71,7 @@ class Weighted(Runnable):
         self.operations = 6 * math.prod(launch.shape[:3]) * self.settings["D"]
 
     def __str__(self):
-        return "{} of {}x{}".format(*self.launch.shape)
+        return "{} of {}x{}".format(*self.launch.shape) + f" {self.outputs[0]}".removesuffix(" out")
 
     def _tensor(self, name):
         if name not in self.views:
@@ -79,12 +88,15 @@ class Weighted(Runnable):
         result = torch.zeros_like(self.output, dtype=torch.float64)
         for first, queries, keys in self.launch.sequences:
             parts = self._of_sequence(slice(first, first + queries), slice(first, first + keys))
-            for whole, part in zip(result, parts, strict=True):
-                whole[first : first + part.shape[1]] = part.transpose(0, 1)
+            for whole, name in zip(result, self.outputs, strict=True):
+                if name == "dbias":
+                    whole[..., :keys] = parts[name].sum(0) if self.adds else parts[name]
+                else:
+                    whole[first : first + parts[name].shape[1]] = parts[name].transpose(0, 1)
         return result
 
     def _of_sequence(self, queries, keys):
-        """The outputs by head, row and feature."""
+        """The outputs by name, and then by head and row."""
         views, settings, scale = self.views, self.settings, self.launch.numbers["scale"]
 
         def rows(name, span):
@@ -104,8 +116,9 @@ class Weighted(Runnable):
             weights = WEIGHTS[settings["WEIGHT"]](scores + bias)
             if settings["WEIGHT"] == "decay":
                 weights *= torch.exp2(-behind * views["slopes"].double()[:, None, None])
-            return [weights.where(seen, 0) @ v]
+            return {"out": weights.where(seen, 0) @ v}
         upstream = rows("do", queries)
         weights = (scores - views["logsum"][:, queries, None]).exp().where(seen, 0)
-        change = weights * (upstream @ v.mT - views["delta"][:, queries, None]) * scale
-        return [change.mT @ q, weights.mT @ upstream] if "dv" in views else [change @ k]
+        change = weights * (upstream @ v.mT - views["delta"][:, queries, None])
+        parts = {"dq": change @ k * scale, "dv": weights.mT @ upstream, "dbias": change}
+        return parts | {"out": change.mT @ q * scale if "dv" in views else parts["dq"]}

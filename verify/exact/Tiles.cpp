@@ -121,6 +121,13 @@ void Interpreter::runStore(tile::StoreOp op) {
   };
   if (matrix.columns <= 0)
     return;
+  if (!access.has(Axis::Row)) {
+    size_t width = access.tile.getDimSize(1);
+    for (size_t line = 0; line < keys; ++line)
+      store(int64_t(line), access.view.getType().getElementBytes(),
+            values.slice(line * width, width).take_front(matrix.columns));
+    return;
+  }
   if (!isTransposed)
     return store(0, access.view.getType().getElementBytes(), values.take_front(matrix.columns));
   if (!access.lookup())
@@ -139,7 +146,10 @@ void Interpreter::runContract(tile::ContractOp op) {
   auto valueAt = [&, isReal = holdsReals(op)](size_t i) {
     return isReal ? real(rhs[i]) : double(int8_t(rhs[i]));
   };
-  if (tile::axesOf(factor).front() == summed) {
+  if (summed == Axis::Row) {
+    for (size_t i = 0; i < sums.size(); ++i)
+      sums[i] += lhs[i / rhs.size()] * valueAt(i % rhs.size());
+  } else if (tile::axesOf(factor).front() == summed) {
     // A key without weight may lie in a gap of the window, and hold anything.
     for (size_t key = 0; key < lhs.size(); ++key)
       for (size_t i = 0; i < sums.size() && lhs[key] != 0; ++i)
@@ -174,7 +184,8 @@ void Interpreter::runMap(tile::MapOp op) {
   mlir::Block &body = *op.getBody();
   Tile &mapped = tileOf(op);
   mapped.resize(sizeOf(op));
-  if (!tile::dimensionOf(op.getType(), Axis::Row) && op.getType().getRank() == 2)
+  if (!tile::dimensionOf(op.getType(), Axis::Row) && op.getType().getRank() == 2 &&
+      llvm::any_of(op.getInputs(), [&](mlir::Value x) { return sizeOf(x) != mapped.size(); }))
     throw Decline("no-reference", "resass computes only maps of rows in float64.");
   for (position = 0; position < mapped.size(); position += model::warpSize) {
     liveLanes = std::min<size_t>(model::warpSize, mapped.size() - position);

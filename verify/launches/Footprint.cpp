@@ -163,7 +163,7 @@ Footprint::Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draf
       violations += !rows;
       item.views.push_back(rows.value_or(Rows()));
       for (auto [dimension, axis] : llvm::enumerate(view.axes))
-        if (view.store && axis != tile::Axis::Feature) {
+        if (view.store && (axis == tile::Axis::Row || axis == tile::Axis::Column)) {
           int64_t &stored = axis == tile::Axis::Row ? item.storedRows : item.storedColumns;
           auto [first, end] = usedAlong(view, dimension, evaluator, item, lane);
           stored = std::min(stored, end - first);
@@ -188,8 +188,8 @@ bool Footprint::outputsOverlap(const Roles &roles) const {
         spans.emplace_back(rows.start.parameter, rows.addressOf(row), run * rows.bytes);
     }
   std::ranges::sort(spans);
-  // Blocks that share out the keys add to the same rows.
-  if (tile::StoreOp(roles.views.front().store).getAdds())
+  // Blocks that share out a sum add to the same rows.
+  if (llvm::any_of(roles.views, [](View view) { return view.store && view.store.getAdds(); }))
     spans.erase(llvm::unique(spans), spans.end());
   return std::ranges::adjacent_find(spans, [](const auto &one, const auto &next) {
            auto [parameter, address, bytes] = one;

@@ -42,16 +42,12 @@ public:
       firstColumn = builder.create<tile::FirstColumnOp>(nowhere());
     for (const Node &node : program.step)
       if (node.kind == Node::Kind::Load)
-        views[&node] = view(node.reference, node.element);
+        views[&node.reference] = view(node.reference, node.element);
+    for (const TileProgram::Store &store : program.stepStores)
+      views[&store.reference] = view(store.reference, store.value->element);
     emitNodes(program.before);
     emitLoop();
-    for (const TileProgram::Store &store : program.stores) {
-      Value value = valueOf(*store.value);
-      auto [start, column] = startsOf(store.reference);
-      builder.create<tile::StoreOp>(at(store.reference.witnesses), value,
-                                    view(store.reference, store.value->element), start, column,
-                                    store.adds);
-    }
+    emitStores(program.stores);
   }
 
   void emitConditions(BlockShape block) {
@@ -173,6 +169,8 @@ private:
   }
 
   Value view(const Reference &reference, Element element) {
+    if (Value ahead = views.lookup(&reference))
+      return ahead;
     const View &view = reference.view;
     terms.origin = *reference.witnesses.begin();
     Value base = scalars.emit(view.base, 64), offset = scalars.emit(view.offset, 32);
@@ -233,7 +231,7 @@ private:
 
   Value load(const Node &node) {
     const Reference &reference = node.reference;
-    Value source = views.contains(&node) ? views.at(&node) : view(reference, node.element);
+    Value source = view(reference, node.element);
     auto [start, column] = startsOf(reference);
     auto repeats = llvm::map_to_vector(
         reference.axes, [&](Axis axis) -> int64_t { return reference.repeatsAlong(axis); });
@@ -314,6 +312,16 @@ private:
       valueOf(node);
   }
 
+  void emitStores(ArrayRef<TileProgram::Store> stores) {
+    for (const TileProgram::Store &store : stores) {
+      Value value = valueOf(*store.value);
+      auto [start, column] = startsOf(store.reference);
+      builder.create<tile::StoreOp>(at(store.reference.witnesses), value,
+                                    view(store.reference, store.value->element), start, column,
+                                    store.adds, Value());
+    }
+  }
+
   void emitWindow() {
     auto op = builder.create<tile::WindowOp>(at(program.windowWitnesses),
                                              scalars.emit(program.storedRows));
@@ -353,6 +361,7 @@ private:
       values[carry.result] = result;
     }
     emitNodes(program.step);
+    emitStores(program.stepStores);
     builder.create<tile::YieldOp>(nowhere(), those(&TileProgram::Carry::next));
     builder.setInsertionPointAfter(loop);
   }
@@ -372,8 +381,8 @@ private:
   Saturator saturate;
   ScalarEmitter scalars;
   Value firstRow, firstColumn, firstKey, window;
-  /// The views of the loop's loads, which are made ahead of it.
-  llvm::DenseMap<const Node *, Value> views;
+  /// The views that the loop uses, which are made ahead of it.
+  llvm::DenseMap<const Reference *, Value> views;
   llvm::DenseMap<const Node *, Value> values;
   llvm::DenseMap<Expr, Value> stepStarts, quotients;
   llvm::DenseMap<std::pair<Expr, Expr>, Value> lookups;

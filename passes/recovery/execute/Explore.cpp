@@ -44,9 +44,13 @@ void Execution::forEachTerm(llvm::function_ref<void(Expr &)> visit) {
     llvm::for_each(llvm::make_first_range(path.required), apply);
     for (LoopRun &loop : path.loops)
       apply(loop.last);
-    for (GlobalStore &store : path.stores)
+    auto applyToStore = [&](GlobalStore &store) {
       for (Expr *term : {&store.address, &store.value, &store.enabled})
         apply(*term);
+    };
+    llvm::for_each(path.stores, applyToStore);
+    for (Stretch &stretch : path.stretches)
+      llvm::for_each(stretch.stores, applyToStore);
   }
   for (CarriedValue &value : carried) {
     apply(value.entry);
@@ -82,6 +86,10 @@ static bool multipliesCarried(Expr term) {
 
 namespace {
 
+struct Run : State {
+  std::vector<Stretch> stretches;
+};
+
 class Explorer {
 public:
   Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext)
@@ -89,7 +97,7 @@ public:
         assumesNext(assumesNext) {}
 
   Execution exploreAll() {
-    State initial;
+    Run initial;
     initial.values.resize(program.definitions.size() * program.threads);
     advance(std::move(initial), nullptr, false);
     if (exclusion &&
@@ -111,34 +119,41 @@ private:
   /// The states in which one pass through a loop's body ends.
   struct Pass {
     unsigned header;
-    std::optional<State> repeating;
-    std::vector<State> leaving;
+    std::optional<Run> repeating;
+    std::vector<Run> leaving;
   };
 
-  Expr known(const State &state) {
+  Expr known(const Run &state) {
     return settleLoops(terms, state.loops, conjoin(terms, state.conditions));
   }
 
-  Comparisons &comparisonsFor(const State &state) {
+  Comparisons &comparisonsFor(const Run &state) {
     Expr given = known(state);
     return comparisons.try_emplace(given, algebra, solver, given).first->second;
   }
 
-  Machine machineFor(State &state) {
+  Machine machineFor(Run &state) {
     return {program, algebra, comparisonsFor(state), maxima, state};
   }
 
+  static void endStretch(Run &state) {
+    if (!state.stores.empty())
+      state.stretches.push_back({std::exchange(state.stores, {}), state.loops.size()});
+  }
+
   /// Runs to the exit, or to the end of `pass`.
-  void advance(State state, Pass *pass, bool startsPass) {
+  void advance(Run state, Pass *pass, bool startsPass) {
     for (;; startsPass = false) {
+      if (!state.block || !program.blocks[*state.block].loop.empty())
+        endStretch(state);
       if (pass && !startsPass && endsPass(state, *pass))
         return;
       if (!state.block) {
         execution.paths.push_back({std::move(state.conditions),
                                    state.lastBranch,
                                    std::move(state.loops),
-                                   std::move(state.stores),
-                                   {state.required.begin(), state.required.end()}});
+                                   {state.required.begin(), state.required.end()},
+                                   std::move(state.stretches)});
         return;
       }
       const BasicBlock &block = program.blocks[*state.block];
@@ -158,6 +173,8 @@ private:
           throw;
         return;
       }
+      if (condition)
+        endStretch(state);
       if (condition && endsTurn)
         endTurn(state, condition, *program.tileLoop);
       else if (condition)
@@ -167,7 +184,7 @@ private:
 
   /// A pipeline's last steps may find their stages from the size, which makes no sense for a size
   /// that skips the loop. A guard can refuse that.
-  bool excludes(const State &state, const Decline &decline) {
+  bool excludes(const Run &state, const Decline &decline) {
     auto ofLaunch = llvm::filter_to_vector(
         state.conditions, [](Expr condition) { return !(condition->uses & UsesDevice); });
     if (decline.cause != "shared-address" || !state.loops.empty() || ofLaunch.empty())
@@ -177,14 +194,14 @@ private:
     return true;
   }
 
-  void endTurn(State &state, Expr condition, Program::TileLoop loop) {
+  void endTurn(Run &state, Expr condition, Program::TileLoop loop) {
     for (machineFor(state).follow(loop.onward); state.block != loop.header;)
       machineFor(state).step();
     turns.checkNext(state, loop.onward ? terms.negation(condition) : condition);
     state.block.reset();
   }
 
-  bool endsPass(State &state, Pass &pass) {
+  bool endsPass(Run &state, Pass &pass) {
     if (!state.block || !program.blocks[pass.header].loop[*state.block]) {
       pass.leaving.push_back(std::move(state));
       return true;
@@ -201,7 +218,7 @@ private:
   }
 
   /// What an iteration does only if another follows, it has done when that one begins.
-  void assumeLastCondition(State &state) {
+  void assumeLastCondition(Run &state) {
     Expr holds = state.conditions.empty() ? nullptr : state.conditions.back();
     Expr fails = holds ? terms.negation(holds) : nullptr;
     Rewriter assume(terms, [&](Expr part) -> Expr {
@@ -214,7 +231,7 @@ private:
 
   /// An index that was written under a branch's own condition leaves nothing of the register's
   /// data.
-  void learn(State &state, Expr condition) {
+  void learn(Run &state, Expr condition) {
     state.conditions.push_back(condition);
     Expr opposite = terms.negation(condition);
     for (Expr &value : state.values) {
@@ -231,7 +248,7 @@ private:
   }
 
   /// Takes one feasible edge, after exploring the other.
-  void branch(State &state, Expr condition, Pass *pass) {
+  void branch(Run &state, Expr condition, Pass *pass) {
     Expr given = known(state), settled = settleLoops(terms, state.loops, condition);
     for (unsigned edge : {0, 1})
       if (settled->is(Opcode::Const)
@@ -241,7 +258,7 @@ private:
     state.lastBranch = program.blocks[*state.block].address;
     if (++forks > maxForks)
       throw Decline("too-large", "The kernel has too many paths to follow.", state.lastBranch);
-    State other = state;
+    Run other = state;
     learn(other, condition);
     machineFor(other).follow(0);
     learn(state, terms.negation(condition));
@@ -249,7 +266,7 @@ private:
     advance(std::move(other), pass, false);
   }
 
-  Pass runPass(State state, unsigned iterations = 1) {
+  Pass runPass(Run state, unsigned iterations = 1) {
     Pass pass{*state.block};
     state.shared.trail = 0;
     advance(std::move(state), &pass, true);
@@ -259,7 +276,7 @@ private:
   }
 
   /// Calls `visit` on all that a loop's head passes to its body.
-  void forEachPlace(State &state, llvm::function_ref<void(Expr &)> visit) {
+  void forEachPlace(Run &state, llvm::function_ref<void(Expr &)> visit) {
     for (const BasicBlock::Input &input : program.blocks[*state.block].inputs)
       for (unsigned thread = 0; thread < program.threads; ++thread)
         visit(state.values[size_t{input.slot} * program.threads + thread]);
@@ -268,7 +285,7 @@ private:
   }
 
   /// The contents of those places, for memories as large as in `like`.
-  std::vector<Expr> places(State &state, const State &like) {
+  std::vector<Expr> places(Run &state, const Run &like) {
     state.stack.resize(like.stack.size());
     state.shared.words.resize(like.shared.words.size());
     std::vector<Expr> contents;
@@ -276,12 +293,12 @@ private:
     return contents;
   }
 
-  void fill(State &state, llvm::ArrayRef<Expr> contents) {
+  void fill(Run &state, llvm::ArrayRef<Expr> contents) {
     const Expr *next = contents.begin();
     forEachPlace(state, [&](Expr &place) { place = *next++; });
   }
 
-  void runLoop(State state, Pass *outer) {
+  void runLoop(Run state, Pass *outer) {
     bool isShort = false, isUnprimed = false;
     for (unsigned done = 0;; ++done) {
       Pass trial = runPass(state);
@@ -293,7 +310,7 @@ private:
       } catch (Unprimed) {
         isUnprimed = true;
       }
-      for (State &leaving : trial.leaving)
+      for (Run &leaving : trial.leaving)
         advance(std::move(leaving), outer, false);
       if (!trial.repeating)
         return;
@@ -301,7 +318,7 @@ private:
         if (outer)
           throw Decline("loop-shape", "One loop over a size is nested in another.",
                         trial.repeating->lastBranch);
-        State &entry = *trial.repeating;
+        Run &entry = *trial.repeating;
         std::vector<Expr> before = places(state, entry);
         size_t pathsBefore = execution.paths.size();
         try {
@@ -320,7 +337,7 @@ private:
   /// Whether a loop computes the first product, or keeps a counter that starts at a constant.
   /// Then its first iteration is a poor specimen: constants have folded into its terms. A kernel's
   /// later loops are taken to be like that one.
-  bool countsFromStart(State &first, State &second) {
+  bool countsFromStart(Run &first, Run &second) {
     auto isProduct = [](Expr term) { return term && term->uses & UsesDot; };
     std::vector<Expr> before = places(first, second), after = places(second, second);
     bool counts = false, computes = false;
@@ -333,7 +350,7 @@ private:
   }
 
   /// Whether all that follows is the same for two states that a pass through `loop` ended in.
-  bool haveOneFuture(State &a, State &b, const llvm::BitVector &loop) {
+  bool haveOneFuture(Run &a, Run &b, const llvm::BitVector &loop) {
     auto differs = [&](Slot slot) {
       size_t first = size_t{slot} * program.threads;
       return !std::equal(&a.values[first], &a.values[first] + program.threads, &b.values[first]);
@@ -346,17 +363,17 @@ private:
            (block.edges.size() == 2 && differs(block.condition))))
         return false;
     }
-    return a.block == b.block && a.conditions == b.conditions && a.stores == b.stores &&
+    return a.block == b.block && a.conditions == b.conditions && a.stretches == b.stretches &&
            a.shared.trail == b.shared.trail && a.shared.isAsSettledAs(b.shared) &&
            (!a.block || places(a, a) == places(b, a));
   }
 
   /// Takes as the general iteration as many as it takes the stages of shared memory to come round.
   /// False if that fails. It sets `isShort` if the loop ends sooner.
-  bool runFromStart(State start, Pass &trial, bool &isShort, bool mayPeel) {
-    State &second = *trial.repeating;
-    State round = second;
-    std::optional<State> beyond = runPass(round).repeating;
+  bool runFromStart(Run start, Pass &trial, bool &isShort, bool mayPeel) {
+    Run &second = *trial.repeating;
+    Run round = second;
+    std::optional<Run> beyond = runPass(round).repeating;
     unsigned period = 1;
     for (; beyond && beyond->shared.trail != second.shared.trail; ++period) {
       if (period == maxPeriod)
@@ -379,7 +396,7 @@ private:
     if (isAdjusted) {
       fill(start, before);
       Pass again = runPass(start);
-      auto agree = [&](State &a, State &b) {
+      auto agree = [&](Run &a, Run &b) {
         return haveOneFuture(a, b, program.blocks[trial.header].loop);
       };
       if (!again.repeating || !agree(second, *again.repeating) ||
@@ -400,20 +417,17 @@ private:
     return true;
   }
 
-  void runGeneral(std::vector<Expr> before, std::vector<Expr> after, State &entry, unsigned period,
+  void runGeneral(std::vector<Expr> before, std::vector<Expr> after, Run &entry, unsigned period,
                   Hypothesis::Prover prover, bool mayPeel = false) {
     Expr iteration = algebra.newIteration(period);
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
                           std::move(after), std::move(prover));
     for (unsigned attempt = 0; attempt < maxGuesses; ++attempt) {
-      State head = entry;
+      Run head = entry;
       fill(head, hypothesis.guess());
       Pass pass = runPass(std::move(head), period);
       if (!pass.repeating)
         break;
-      if (pass.repeating->stores.size() != entry.stores.size())
-        throw Decline("unexplained-store", "The kernel writes global memory inside its loop.",
-                      pass.repeating->stores.back().origin);
       if (!pass.repeating->shared.isAsSettledAs(entry.shared))
         throw Decline("shared-race", "An iteration leaves shared memory unsynchronized.",
                       entry.lastBranch);
@@ -430,7 +444,15 @@ private:
       Expr repeats = conjoin(
           terms, llvm::ArrayRef(pass.repeating->conditions).drop_front(entry.conditions.size()));
       Expr last = lastIteration(entry, settleLoops(terms, entry.loops, repeats), iteration);
-      for (State &leaving : pass.leaving) {
+      size_t earlier = entry.stretches.size();
+      auto repeated = llvm::drop_begin(pass.repeating->stretches, earlier);
+      for (Stretch &stretch : repeated)
+        stretch.isRepeated = true;
+      for (Run &leaving : pass.leaving) {
+        for (Stretch &ofLast : llvm::drop_begin(leaving.stretches, earlier))
+          ++ofLast.loopsEnded;
+        leaving.stretches.insert(leaving.stretches.begin() + ptrdiff_t(earlier), repeated.begin(),
+                                 repeated.end());
         leaving.required.insert(pass.repeating->required.begin(), pass.repeating->required.end());
         leaving.loops.push_back({iteration, last});
         if (!solver.proves(known(leaving), terms.truth(false)))
@@ -443,7 +465,7 @@ private:
   }
 
   /// The first value of `iteration` for which `repeats` is false.
-  Expr lastIteration(const State &entry, Expr repeats, Expr iteration) {
+  Expr lastIteration(const Run &entry, Expr repeats, Expr iteration) {
     Conjunction bounds = toConjunction(algebra, repeats);
     std::vector<Poly> limits;
     for (const auto &[variable, constant] : bounds.inequalities)

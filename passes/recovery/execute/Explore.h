@@ -6,14 +6,26 @@
 
 namespace resass::recovery {
 
+/// The stores that a block makes between two branches which it takes as a whole.
+struct Stretch {
+  std::vector<GlobalStore> stores;
+  /// The number of the path's loops that have ended before it, and whether the next repeats it.
+  size_t loopsEnded = 0;
+  bool isRepeated = false;
+
+  bool operator==(const Stretch &) const = default;
+};
+
 /// One sequence of block-wide branch outcomes from entry to exit.
 struct Path {
   std::vector<Expr> conditions;
   uint32_t lastBranch;
   std::vector<LoopRun> loops;
-  std::vector<GlobalStore> stores;
   /// As in State.
   std::vector<std::pair<Expr, uint32_t>> required;
+  std::vector<Stretch> stretches;
+  /// What `separateResults` has taken out of those.
+  std::vector<GlobalStore> stores;
 
   /// `term` as it is once the first `count` loops have ended.
   Expr settle(Terms &terms, Expr term, size_t count = SIZE_MAX) const;

@@ -112,10 +112,10 @@ private:
     describeView(name(load, freshName(letter)).text, tile::Access(load));
   }
 
-  void describeStore(tile::StoreOp store) {
+  void describeStore(tile::StoreOp store, StringRef indent = "") {
     std::string output = "out" + std::to_string(outputs++);
-    program +=
-        formatv("{0} {1} {2}\n", output, store.getAdds() ? "+=" : "=", of(store.getValue()).text);
+    program += formatv("{0}{1} {2} {3}\n", indent, output, store.getAdds() ? "+=" : "=",
+                       of(store.getValue()).text);
     describeView(output, tile::Access(store));
   }
 
@@ -147,9 +147,11 @@ private:
         "{0}first = {1}\nend = {2}\nA row sees the keys in [first, end). For each {3} keys:\n",
         starts, first, end, loop.getStep());
     for (Operation &op : body.without_terminator()) {
-      Value value = op.getResult(0);
+      Value value = op.getNumResults() ? op.getResult(0) : Value();
       if (auto load = dyn_cast<tile::LoadOp>(op))
         describeRead(load);
+      else if (auto store = dyn_cast<tile::StoreOp>(op))
+        describeStore(store, "  ");
       else if (updates.count(value))
         define(value, updates[value], of(value).text);
       else if (auto mask = dyn_cast<tile::MaskOp>(op))

@@ -106,7 +106,8 @@ struct TileProgram {
     const Node *value;
     bool adds;
   };
-  std::vector<Store> stores;
+  /// After the loop, and in each step.
+  std::vector<Store> stores, stepStores;
 
   /// The rows for which anything is stored, and as in a tile.window, the keys that one sees.
   Expr storedRows, first, end;

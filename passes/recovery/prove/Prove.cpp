@@ -65,7 +65,15 @@ static Expr avoidsSlowPaths(Algebra &algebra, Solver &solver, const Execution &e
 
 TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution,
                             llvm::function_ref<void(Raised &)> onUnproved) {
+  const GlobalStore *inLoop = separateResults(algebra, execution);
   Factors factors = factorsOf(execution);
+  if (inLoop && factors != Factors::Weights)
+    throw Decline("unexplained-store", "The kernel writes global memory inside its loop.",
+                  inLoop->origin);
+  if (inLoop && execution.tiles)
+    throw Decline("loop-shape",
+                  "One block's tiles store in their loops, in an order that ours wouldn't keep.",
+                  inLoop->origin);
   bool isChained = factors > Factors::Updated;
   Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
                   .value_or(Grid(algebra.terms));

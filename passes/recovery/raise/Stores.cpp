@@ -69,7 +69,7 @@ public:
   /// A path that stores no product is traced after another, whose tiles it must have.
   Trace trace(const Path &path, bool computes) {
     Trace trace{&path, path.condition(terms)};
-    std::vector<Written> written = groupStores(path);
+    std::vector<Written> written = groupStores(path, path.stores, path.loops.size());
     if (computes && shapes.empty())
       findShapes(written);
     Rewriter compareSums = comparingSums(terms);
@@ -78,33 +78,43 @@ public:
       if (shape == shapes.end())
         declineAt(tile.accesses.front().source, "unexplained-store",
                   "Only some blocks make this store.");
-      auto [width, bytes] = shape->second;
-      for (auto [value, access] : llvm::zip(tile.values, tile.accesses))
-        if (value->width != 8 * bytes)
-          declineAt(access.source, "unexplained-store", "This stores an element of another size.");
-      StoredTile &stored = trace.stores.emplace_back(
-          tile.pointer, placeStores(tile.accesses, width, bytes, /*findsBounds=*/true),
-          Matrix{std::vector<Expr>(tile.values.size()), width}, tile.addition);
+      StoredTile &stored =
+          trace.stores.emplace_back(tileOf(tile, shape->second.first, shape->second.second));
       if (stored.placement.rows != rows)
         declineAt(tile.accesses.front().source, "unexplained-store",
                   "An output has more or fewer rows than the block computes.");
       // What a skipped loop would have left is behind selects on the path's own conditions.
-      for (auto [value, position] : llvm::zip(tile.values, stored.placement.positions)) {
+      for (Expr &value : stored.values.elements) {
         for (Expr condition : computes ? ArrayRef<Expr>() : ArrayRef(path.conditions))
           value = assuming(terms, value, condition);
-        stored.values.elements[position] = compareSums(value);
+        value = compareSums(value);
       }
     }
+    for (const Stretch &stretch : path.stretches)
+      for (const Written &tile : groupStores(path, stretch.stores, 0))
+        trace.steps.push_back(
+            {tileOf(tile, findWidth(tile), tile.values.front()->width / 8), &stretch});
     return trace;
   }
 
   Placement arrangeLargest(const Path &path) {
-    Written main = std::move(groupStores(path).front());
+    Written main = std::move(groupStores(path, path.stores, path.loops.size()).front());
     return placeStores(main.accesses, findWidth(main), main.values.front()->width / 8,
                        /*findsBounds=*/false);
   }
 
 private:
+  StoredTile tileOf(const Written &tile, unsigned width, unsigned bytes) {
+    for (auto [value, access] : llvm::zip(tile.values, tile.accesses))
+      if (value->width != 8 * bytes)
+        declineAt(access.source, "unexplained-store", "This stores an element of another size.");
+    StoredTile stored{tile.pointer, placeStores(tile.accesses, width, bytes, /*findsBounds=*/true),
+                      Matrix{std::vector<Expr>(tile.values.size()), width}, tile.addition};
+    for (auto [value, position] : llvm::zip(tile.values, stored.placement.positions))
+      stored.values.elements[position] = value;
+    return stored;
+  }
+
   Placement placeStores(ArrayRef<Access> accesses, unsigned width, unsigned bytes,
                         bool findsBounds) {
     auto placeAs = [&](ArrayRef<Access> all, unsigned columns, unsigned size, const char *what) {
@@ -152,14 +162,15 @@ private:
     group = std::move(joined);
   }
 
-  std::vector<Written> groupStores(const Path &path) {
+  /// Their places are as they are once so many of the path's loops have ended.
+  std::vector<Written> groupStores(const Path &path, ArrayRef<GlobalStore> stores, size_t loops) {
     std::vector<Written> groups;
     llvm::DenseSet<std::tuple<Expr, uint32_t, Expr, Expr>> seen;
-    for (const GlobalStore &store : path.stores) {
+    for (const GlobalStore &store : stores) {
       // A term of its own, so that a decline can name the store.
       terms.origin = store.origin;
       Expr source = terms.make(Opcode::List, 0, terms.constant(store.origin), 1);
-      Expr address = path.settle(terms, store.address);
+      Expr address = path.settle(terms, store.address, loops);
       Expr value = storedValue(terms, store), pointer = pointerOf(algebra.address(address));
       if (isShallow)
         value = assuming(terms, value, store.enabled, /*entersMaxima=*/true);
@@ -174,7 +185,7 @@ private:
         group = groups.insert(group, {pointer, store.addition});
       if (group->addition != store.addition)
         declineAt(source, "unexplained-store", "Only some elements of an output are added to.");
-      addElements(*group, {address, store.offset, path.settle(terms, store.enabled), source},
+      addElements(*group, {address, store.offset, path.settle(terms, store.enabled, loops), source},
                   value);
     }
     for (Written &group : groups)
@@ -231,6 +242,30 @@ bool Trace::computes() const {
 Demand Trace::demandOf(const StoredTile &tile) const {
   const Placement &main = stores.front().placement;
   return {{&main.rowSide, tile.placement.width > 1 ? &main.columnSide : nullptr}, true, "an input"};
+}
+
+const GlobalStore *recovery::separateResults(Algebra &algebra, Execution &execution) {
+  auto pointerIn = [&](const GlobalStore &store) {
+    return pointerOf(algebra.address(store.address));
+  };
+  llvm::DenseSet<Expr> ofLoops;
+  for (const Path &path : execution.paths)
+    for (const Stretch &stretch : path.stretches)
+      if (stretch.isRepeated)
+        ofLoops.insert_range(llvm::map_range(stretch.stores, pointerIn));
+  auto isResult = [&](const GlobalStore &store) {
+    return ofLoops.empty() || !ofLoops.contains(pointerIn(store));
+  };
+  const GlobalStore *other = nullptr;
+  for (Path &path : execution.paths) {
+    for (Stretch &stretch : path.stretches) {
+      llvm::copy_if(stretch.stores, std::back_inserter(path.stores), isResult);
+      std::erase_if(stretch.stores, isResult);
+    }
+    std::erase_if(path.stretches, [](const Stretch &stretch) { return stretch.stores.empty(); });
+    other = other || path.stretches.empty() ? other : &path.stretches.back().stores.back();
+  }
+  return other;
 }
 
 Placement recovery::arrangeOutput(Algebra &algebra, const Execution &execution) {

@@ -14,17 +14,27 @@ struct StoredTile {
   std::optional<Element> addition;
 };
 
+/// What one step of a loop stores through one pointer. Its terms may use the loop's iteration.
+struct StoredStep : StoredTile {
+  const Stretch *stretch;
+};
+
 /// What one path stores. The largest tile comes first.
 struct Trace {
   const Path *path;
   /// When the path is taken.
   Expr condition;
   std::vector<StoredTile> stores;
+  std::vector<StoredStep> steps;
 
   /// Whether it stores results of products.
   bool computes() const;
   Demand demandOf(const StoredTile &tile) const;
 };
+
+/// Moves to each path's `stores` those that go through a pointer to which no loop stores. Returns
+/// one of the others, or null.
+const GlobalStore *separateResults(Algebra &algebra, Execution &execution);
 
 /// Where the largest result of a product is stored, without its bounds. Declines if none is.
 Placement arrangeOutput(Algebra &algebra, const Execution &execution);

@@ -207,6 +207,7 @@ struct ClassifyStepsPass : schedule::impl::ClassifyStepsBase<ClassifyStepsPass> 
   void runOnOperation() override {
     SmallVector<hopper::MaskOp> masks;
     getOperation().walk([&](hopper::MaskOp mask) { masks.push_back(mask); });
+    // A store in the loop has a mask of its own, so its steps are never skipped.
     if (masks.size() != 1)
       return;
     hopper::MaskOp mask = masks.front();

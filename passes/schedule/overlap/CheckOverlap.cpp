@@ -52,10 +52,11 @@ private:
   Integer enterLoop(Span span, int64_t step = 1);
   Integer spread(Integer isHidden, Integer threadsPerPlane);
   Part enterStoredPart();
-  Span keysOf(const Part &part);
+  Span keysOf(Span rows);
   Span indicesOf(const tile::Access &access, Axis axis, const Part &part);
   std::pair<Integer, Integer> lookUp(const tile::Access &access, Integer row);
-  Span scatteredLines(const tile::Access &store, Integer row, Integer last);
+  Span hullInBlock(Integer own, Integer last, function_ref<Span(Integer)> spanOf);
+  Lattice outputOf(const tile::Access &store, Part part, Integer own);
   Lattice latticeOf(const tile::Access &access, const Part &part, std::optional<Span> lines);
   Integer isInOutput(Span addresses);
   void checkWords();
@@ -220,13 +221,13 @@ Part OverlapChecker::enterStoredPart() {
 }
 
 /// For a loop with fixed steps, where its first and its last step begin.
-Span OverlapChecker::keysOf(const Part &part) {
+Span OverlapChecker::keysOf(Span rows) {
   auto boundAt = [&](unsigned side, Integer row) {
     IRMapping copies = at(Axis::Row, row.min(inPlane(window.getRows()) - 1), plane);
     return Integer(b, evaluate(window.getBody()->back().getOperand(side), copies));
   };
-  Integer first = boundAt(0, part.at(Axis::Row).first).max(0);
-  Integer last = boundAt(1, part.at(Axis::Row).last).max(first) - 1;
+  Integer first = boundAt(0, rows.first).max(0);
+  Integer last = boundAt(1, rows.last).max(first) - 1;
   if (loop.getFixed())
     last = (last < first).select(last, last - (last - first) % loop.getStep());
   return {first, last};
@@ -262,20 +263,39 @@ std::pair<Integer, Integer> OverlapChecker::lookUp(const tile::Access &access, I
   return {line.truncate(), Integer(b, evaluate(access.lookup().getIsPresent(), copies))};
 }
 
-/// The least and the greatest line that the original's block of `row` stores, and a warp's others.
-Span OverlapChecker::scatteredLines(const tile::Access &store, Integer row, Integer last) {
-  Axis axis = store.axes.front();
-  int64_t rows = std::lcm(tile::sizeOf(store.tile, axis), hopper::warpThreads);
+/// What `spanOf` covers for the original's block of `own`, and for a warp's others.
+Span OverlapChecker::hullInBlock(Integer own, Integer last, function_ref<Span(Integer)> spanOf) {
+  int64_t size = threadAxis == Axis::Row ? kernel.getBlockRows() : *kernel.getBlockColumns();
+  size = std::lcm(size, hopper::warpThreads);
   SmallVector<Type> types(2, b.getI32Type());
-  auto maxima = b.create<hopper::OverRowsOp>(types, row - row % rows, rows);
+  auto maxima = b.create<hopper::OverRowsOp>(types, own - own % size, size);
   Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
   size_t outerWords = words.size();
-  auto [line, isPresent] = lookUp(store, last.min(body->getArgument(0)).max(0));
+  Span span = spanOf(last.min(body->getArgument(0)).max(0));
   words.truncate(outerWords);
+  Integer exists = span.exists();
   b.create<tile::YieldOp>(
-      ValueRange{isPresent.select(line ^ -1, INT32_MIN), isPresent.select(line, INT32_MIN)});
+      ValueRange{exists.select(span.first ^ -1, INT32_MIN), exists.select(span.last, INT32_MIN)});
   b.setInsertionPointAfter(maxima);
   return {Integer(b, maxima.getResult(0)) ^ -1, Integer(b, maxima.getResult(1))};
+}
+
+/// All that `store` writes in the plane, or else in the original's block of the thread's number.
+Lattice OverlapChecker::outputOf(const tile::Access &store, Part part, Integer own) {
+  std::optional<Span> lines;
+  if (store.lookup() && store.axes.front() != threadAxis)
+    unknown = store.op;
+  else if (store.lookup())
+    lines = hullInBlock(own, indicesOf(store, *threadAxis, part).last, [&](Integer row) {
+      auto [line, isPresent] = lookUp(store, row);
+      return Span{isPresent.select(line, 1), isPresent.select(line, 0)};
+    });
+  if (store.has(Axis::Key))
+    part.try_emplace(Axis::Key, threadAxis != Axis::Row
+                                    ? keysOf(part.at(Axis::Row))
+                                    : hullInBlock(own, part.at(Axis::Row).last,
+                                                  [&](Integer row) { return keysOf({row, row}); }));
+  return latticeOf(store, part, lines);
 }
 
 Lattice OverlapChecker::latticeOf(const tile::Access &access, const Part &part,
@@ -371,15 +391,8 @@ LogicalResult OverlapChecker::run() {
                                                   hopper::warpThreads
                                             : Integer::constant(b, 1));
   Part part = enterStoredPart();
-  for (const tile::Access &store : stores) {
-    std::optional<Span> lines;
-    if (store.lookup()) {
-      if (store.axes.front() != threadAxis)
-        unknown = store.op;
-      lines = scatteredLines(store, own, indicesOf(store, store.axes.front(), part).last);
-    }
-    outputs.push_back(latticeOf(store, part, lines));
-  }
+  for (const tile::Access &store : stores)
+    outputs.push_back(outputOf(store, part, own));
   if (threadAxis) {
     enter(part.at(*threadAxis).last >= own);
     part.at(*threadAxis) = {own, own};
@@ -388,7 +401,7 @@ LogicalResult OverlapChecker::run() {
     if (store.lookup())
       lookUp(store, own.min(indicesOf(store, store.axes.front(), part).last).max(0));
   if (window)
-    part.try_emplace(Axis::Key, keysOf(part));
+    part.try_emplace(Axis::Key, keysOf(part.at(Axis::Row)));
   Separation apart(b);
   for (auto [index, output] : llvm::enumerate(outputs))
     for (const Lattice &earlier : ArrayRef(outputs).take_front(index))

@@ -126,11 +126,17 @@ def query_gradient(
 
 @triton.jit
 def key_gradients(
-    q, k, v, do, logsum, delta, out, dv, starts, scale, queries, keys, reach, head_step, row_step,
+    q, k, v, do, logsum, delta, out, dv, dq, dbias, starts, scale, queries, keys, reach,
+    head_step, row_step, bias_step,
     ROWS: tl.constexpr, KEYS: tl.constexpr, D: tl.constexpr, MASK: tl.constexpr,
     HIDE: tl.constexpr, TURNED: tl.constexpr, EVEN: tl.constexpr, PACKED: tl.constexpr,
+    DQ: tl.constexpr, DBIAS: tl.constexpr,
 ):  # fmt: skip
-    """A block has ROWS keys, and takes KEYS queries a step. TURNED scores have a row for a key."""
+    """A block has ROWS keys, and takes KEYS queries a step. TURNED scores have a row for a key.
+
+    With DQ, each step adds to the queries' gradient. DBIAS is "each" if each head stores the
+    gradient of its scores, and "shared" if they add it up.
+    """
     base, words, queries, keys = sequence_of(starts, queries, keys, head_step, row_step, PACKED)
     first = tl.program_id(0) * ROWS
     key = first + tl.arange(0, ROWS)
@@ -156,5 +162,16 @@ def key_gradients(
             weight, change = tl.trans(weight.to(own.dtype)), tl.trans(change.to(own.dtype))
         of_values += tl.dot(weight, upstream)
         of_keys += tl.dot(change, query)
+        if DQ != "":
+            places = dq + base + row[:, None] * row_step + tl.arange(0, D)[None, :]
+            share = (tl.dot(tl.trans(change), own) * scale).to(dq.dtype.element_ty)
+            tl.atomic_add(places, share, None if EVEN else row[:, None] < queries, sem="relaxed")
+        if DBIAS != "":
+            places = dbias + row[None, :] * bias_step + key[:, None]
+            inside = None if EVEN else (row[None, :] < queries) & (key[:, None] < keys)
+            if DBIAS == "each":
+                tl.store(places + words * bias_step, change, inside)
+            else:
+                tl.atomic_add(places, change.to(tl.float32), inside, sem="relaxed")
     put_rows(out + base, of_keys * scale, key, keys, row_step, D, EVEN)
     put_rows(dv + base, of_values, key, keys, row_step, D, EVEN)

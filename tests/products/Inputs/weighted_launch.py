@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 OUTPUTS = ("out", "dv")
-ELEMENTS = {"fp16": "f16", "bf16": "bf16"}
+ELEMENTS = {"fp16": "f16", "bf16": "bf16", "fp32": "f32"}
 
 
 def round_up(value, multiple):
@@ -43,6 +43,13 @@ class Launch:
             len(self.sequences),
         )
 
+    def of_steps(self):
+        """The outputs that the loop stores, and whether it adds to each."""
+        outputs = {"dq": True} if self.settings["DQ"] else {}
+        if self.settings["DBIAS"]:
+            outputs["dbias"] = self.settings["DBIAS"] == "shared"
+        return outputs
+
     def buffer(self, name):
         """The type and shape of the argument of this name."""
         (heads, queries, keys, _), settings = self.shape, self.settings
@@ -51,4 +58,10 @@ class Launch:
         others = dict.fromkeys(("logsum", "delta"), ("f32", (heads, queries)))
         others |= {"slopes": ("f32", (heads,)), "starts": ("i32", (len(self.sequences) + 1,))}
         others["bias"] = half, (queries, self.numbers["bias_step"])
+        others["dq"] = ELEMENTS[settings["DQ"] or "fp32"], (queries, heads, settings["D"])
+        others["dbias"] = {
+            "": (half, (1,)),
+            "each": (half, (heads, *others["bias"][1])),
+            "shared": ("f32", others["bias"][1]),
+        }[settings["DBIAS"]]
         return others.get(name, (half, (keys if of_keys else queries, heads, settings["D"])))

@@ -22,8 +22,10 @@ from weighted_launch import OUTPUTS, Launch, Shape
 DEFAULTS = {
     **{"ROWS": 64, "KEYS": 32, "D": 64, "type": "fp16", "warps": 4, "stages": 2, "MASK": ""},
     **{"WEIGHT": "", "BIAS": False, "HIDE": "", "TURNED": True, "EVEN": False, "PACKED": False},
+    **{"DQ": "", "DBIAS": ""},
 }
 LARGE = {"ROWS": 128, "KEYS": 64, "stages": 3}
+FUSED = {"ROWS": 128, "KEYS": 64, "warps": 8, "DQ": "fp32"}
 VARIANTS = {
     "linear": ("unnormalized", {"MASK": "causal"}),
     "sigmoid": ("unnormalized", LARGE | {"WEIGHT": "sigmoid"}),
@@ -38,6 +40,12 @@ VARIANTS = {
     "dkv-causal": ("key_gradients", {"MASK": "causal", "D": 128, "ROWS": 128, "warps": 8}),
     "dkv-band": ("key_gradients", {"MASK": "band", "HIDE": "before", "TURNED": False}),
     "dkv-packed": ("key_gradients", {"MASK": "causal", "HIDE": "added", "PACKED": True}),
+    "dqkv": ("key_gradients", FUSED | {"EVEN": True}),
+    "dqkv-wide": ("key_gradients", FUSED | {"MASK": "causal", "D": 128, "type": "bf16"}),
+    "dqkv-band": ("key_gradients", {"DQ": "fp16", "MASK": "band", "TURNED": False}),
+    "dqkv-packed": ("key_gradients", {"DQ": "fp32", "MASK": "causal", "PACKED": True, "D": 32}),
+    "dbias-each": ("key_gradients", {"DBIAS": "each", "MASK": "causal"}),
+    "dbias-shared": ("key_gradients", {"DBIAS": "shared", "DQ": "fp32", "HIDE": "before"}),
 }
 SHAPES = {"tiny": Shape(1, 1, 3), "ragged": Shape(2, 203, 331), "tall": Shape(1, 397, 150, 130)}
 POINTEES = {"f16": "*fp16", "bf16": "*bf16", "f32": "*fp32", "i32": "*i32"}
@@ -52,7 +60,11 @@ def draw(seed):
     changes = {name: choose(values) for name, values in options.items()}
     changes |= choose(({}, {"EVEN": True}, {"PACKED": True, "BIAS": False}))
     changes["warps"] = 8 if changes["ROWS"] * changes["D"] > 64 * 128 else 4
-    return choose(("unnormalized", "query_gradient", "key_gradients")), changes
+    kernel = choose(("unnormalized", "query_gradient", "key_gradients"))
+    if kernel == "key_gradients":
+        changes["DQ"] = choose(("", "fp32", "fp32", changes["type"]))
+        changes["DBIAS"] = "" if changes.get("PACKED") else choose(("", "", "each", "shared"))
+    return kernel, changes
 
 
 def compile_kernel(kernel, settings):
@@ -84,8 +96,10 @@ def write_case(path, about, shape):
         parameters.append({"pointer": name})
         element, sizes = launch.buffer(name)
         buffer = {"name": name, "type": element, "shape": math.prod(sizes)}
-        if name in OUTPUTS:
+        if name in OUTPUTS or name in launch.of_steps():
             buffer |= {"role": "output", "tolerance": {"absolute": 0.5, "relative": 0.02}}
+            if launch.of_steps().get(name):
+                buffer["generate"] = {"kind": "uniform", "low": -1, "high": 1, "seed": seed}
         elif name == "starts" and about["settings"]["PACKED"]:
             header = f"{{'descr': '<i4', 'fortran_order': False, 'shape': {sizes}}}\n".encode()
             body = struct.pack(f"<H{len(header)}s{sizes[0]}i", len(header), header, *launch.starts)

@@ -1,0 +1,71 @@
+// In a step with several products of scores or weights, each starts as soon as its operands are
+// there, and is awaited only where its result is needed. The tensor cores then work on one while
+// the threads turn another into weights.
+
+#include "passes/schedule/Passes.h"
+
+namespace resass::schedule {
+#define GEN_PASS_DEF_DELAYWAITS
+#include "passes/schedule/Passes.h.inc"
+} // namespace resass::schedule
+
+using namespace mlir;
+using namespace resass;
+using namespace resass::schedule;
+
+/// The first op of its block that uses a result of `op`.
+static Operation *firstUserOf(Operation *op) {
+  Operation *first = op->getBlock()->getTerminator();
+  for (Operation *user : op->getUsers())
+    if (Operation *own = op->getBlock()->findAncestorOpInBlock(*user); own->isBeforeInBlock(first))
+      first = own;
+  return first;
+}
+
+static void delayWaits(Block *step) {
+  auto products = llvm::to_vector(step->getOps<hopper::ProductOp>());
+  for (hopper::ProductOp product : products) {
+    Operation *last = &step->front();
+    for (Value operand : product->getOperands())
+      if (Operation *source = operand.getDefiningOp();
+          source && source->getBlock() == step && last->isBeforeInBlock(source))
+        last = source;
+    product->moveAfter(last);
+    hopper::AwaitOp wait = hopper::awaitOf(product);
+    wait->moveBefore(firstUserOf(wait));
+  }
+  // Products end in order, so the wait for one is a wait for those before it.
+  Operation *later = nullptr;
+  for (auto product : llvm::to_vector(llvm::reverse(step->getOps<hopper::ProductOp>()))) {
+    hopper::AwaitOp wait = hopper::awaitOf(product);
+    if (later && later->isBeforeInBlock(wait))
+      wait->moveBefore(later);
+    later = wait;
+  }
+  for (hopper::ReleaseOp release : llvm::to_vector(step->getOps<hopper::ReleaseOp>()))
+    for (Operation *user : release.getStage().getUsers())
+      if (auto product = dyn_cast<hopper::ProductOp>(user);
+          product && release->isBeforeInBlock(hopper::awaitOf(product)))
+        release->moveAfter(hopper::awaitOf(product));
+}
+
+static bool hasSeveralScores(Block *step) {
+  auto products = llvm::to_vector(step->getOps<hopper::ProductOp>());
+  auto givesScores = [](hopper::ProductOp product) {
+    return tile::dimensionOf(product.getType().getTile(), tile::Axis::Key).has_value();
+  };
+  auto isAwaited = [](hopper::ProductOp op) { return op->getNextNode() == hopper::awaitOf(op); };
+  return products.size() > 2 && llvm::any_of(products, givesScores) &&
+         llvm::all_of(products, isAwaited);
+}
+
+namespace {
+struct DelayWaitsPass : schedule::impl::DelayWaitsBase<DelayWaitsPass> {
+  void runOnOperation() override {
+    getOperation().walk([](scf::ForOp loop) {
+      if (hasSeveralScores(loop.getBody()))
+        delayWaits(loop.getBody());
+    });
+  }
+};
+} // namespace
