@@ -232,12 +232,14 @@ def Hopper_FillOp : Hopper_Op<"fill", [AttrSizedOperandSegments,
     Elements outside the map's extents arrive as zeros, but slowly. So a tile that ends early is
     copied through `pieces`, the same map for fewer rows, and the warp itself clears the rest.
     The copy begins at element `column` of the map's rows, or else at the first.
+
+    If it is `scattered`, each lane has the coordinates of one piece.
   }];
   let arguments = (ins Hopper_Ring:$ring, Hopper_Map:$map, Variadic<I32>:$coordinates,
-                       Optional<Hopper_Map>:$pieces, Optional<I32>:$column);
+                       Optional<Hopper_Map>:$pieces, Optional<I32>:$column, UnitAttr:$scattered);
   let assemblyFormat = [{
-    $ring `,` $map `[` $coordinates `]` (`from` $column^)? (`or` $pieces^ `:` qualified(type($pieces)))? attr-dict
-    `:` qualified(type($ring))
+    (`scattered` $scattered^)? $ring `,` $map `[` $coordinates `]` (`from` $column^)?
+    (`or` $pieces^ `:` qualified(type($pieces)))? attr-dict `:` qualified(type($ring))
   }];
   let hasVerifier = 1;
 }

@@ -101,7 +101,7 @@ LogicalResult FillOp::verify() {
   if (!map || map.getExtents().size() != getCoordinates().size())
     return emitOpError("expects one coordinate for each extent of its map");
   if (!getPieces())
-    return success();
+    return getScattered() ? emitOpError("expects the pieces that are scattered") : success();
   RankedTensorType whole = map.getType().getTile(), piece = getPieces().getType().getTile();
   if (whole.getDimSize(0) % piece.getDimSize(0) != 0 || whole.getDimSize(1) != piece.getDimSize(1))
     return emitOpError("expects pieces that make up its tile");

@@ -90,11 +90,11 @@ std::optional<tile::Axis> tile::summedAxis(Type lhs, Type rhs, Type result) {
 
 bool tile::sumsRows(ContractOp product) { return !dimensionOf(product.getType(), Axis::Row); }
 
-bool tile::sumsRows(KernelOp kernel) {
-  auto find = [](ContractOp op) {
-    return sumsRows(op) ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return kernel.walk(find).wasInterrupted();
+bool tile::needsWholeBlocks(KernelOp kernel) {
+  bool needs = false;
+  kernel.walk([&](ContractOp product) { needs |= sumsRows(product); });
+  kernel.walk([&](ViewOp view) { needs |= bool(view.getPageRows()); });
+  return needs;
 }
 
 tile::Access::Access(LoadOp load)

@@ -97,8 +97,10 @@ bool isReal(ScalarLoadOp word);
 /// Whether a product sums over rows.
 bool sumsRows(ContractOp product);
 
-/// Whether any product of the kernel does.
-bool sumsRows(KernelOp kernel);
+/// Whether each tile must be made of whole blocks of the original. More shares of a sum over rows
+/// would be rounded more often, and might no longer add up in one order. And a block may store over
+/// a page that it has read, which no test finds in time.
+bool needsWholeBlocks(KernelOp kernel);
 
 /// The axis that a product sums over, if its types fit each other.
 std::optional<Axis> summedAxis(mlir::Type lhs, mlir::Type rhs, mlir::Type result);

@@ -132,11 +132,13 @@ def Tile_LookupOp : Tile_Op<"lookup", [Pure, SingleBlock]> {
   let summary = "For each row of a view, its number in memory, and whether it is there at all";
   let description = [{
     The region takes the row's number in the view, and yields an i64 and an i1. It runs only for
-    rows that the view has, so it may read a table of that length.
+    rows that the view has, so it may read a table of that length. From each multiple of `run` on, so
+    many rows give the same.
   }];
+  let arguments = (ins DefaultValuedAttr<I32Attr, "1">:$run);
   let results = (outs Tile_Lookup:$result);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "attr-dict-with-keyword $region";
+  let assemblyFormat = "(`run` $run^)? attr-dict-with-keyword $region";
   let extraClassDeclaration = [{
     ::mlir::Value getLine() { return getBody()->back().getOperand(0); }
     ::mlir::Value getIsPresent() { return getBody()->back().getOperand(1); }
@@ -153,17 +155,21 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
     `through` a lookup, its result takes the place of `i` in the address, and a row that isn't there
     reads as zero and is never written.
 
+    With `pages`, the lookup gives the number of a page instead. Pages are `pageStride` bytes apart,
+    and `i % pageRows` takes the place of `i`. Only keys lie in pages, and none has a negative number.
+
     For a view wider than one element, `base`, `stride` and `strides` are known at launch.
     So is `columns`, unless it comes to a multiple of 16 bytes.
   }];
   let arguments = (ins I64:$base, I32:$offset, I64:$stride, Variadic<I32>:$indices,
                        Variadic<I64>:$strides, Optional<I32>:$rows, Optional<I32>:$columns,
-                       Optional<Tile_Lookup>:$lookup);
+                       Optional<Tile_Lookup>:$lookup, Optional<I32>:$pageRows,
+                       Optional<I64>:$pageStride);
   let results = (outs Tile_View:$result);
   let assemblyFormat = [{
     $base `offset` $offset `stride` $stride (`at` `[` $indices^ `]` `by` `[` $strides `]`)?
-    (`rows` $rows^)? (`columns` $columns^)? (`through` $lookup^)? attr-dict
-    `:` qualified(type($result))
+    (`rows` $rows^)? (`columns` $columns^)? (`through` $lookup^)?
+    (`pages` $pageRows^ `apart` $pageStride)? attr-dict `:` qualified(type($result))
   }];
   let hasVerifier = 1;
 }

@@ -91,6 +91,9 @@ LogicalResult ViewOp::verify() {
   if (getType().isMatrix() && !(isKnownAtLaunch(getBase()) && isKnownAtLaunch(getStride()) &&
                                 llvm::all_of(getStrides(), isKnownAtLaunch)))
     return emitOpError("expects a base and strides that are known at launch");
+  if (getPageRows() && !(getLookup() && getPageStride() && getType().hasWidth() &&
+                         isKnownAtLaunch(getPageRows()) && isKnownAtLaunch(getPageStride())))
+    return emitOpError("expects a width, a lookup, and pages whose sizes are known at launch");
   if (getType().hasWidth() && getColumns() && !isKnownAtLaunch(getColumns()))
     return emitOpError("expects a number of columns that is known at launch");
   return success();

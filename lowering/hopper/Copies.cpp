@@ -1,6 +1,7 @@
 // A producer's bulk copies into the stages of a ring.
 
 #include "lowering/hopper/Distributor.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace resass;
@@ -18,8 +19,10 @@ void Distributor::expectBytes(hopper::RingOp ring, Integer stage, Integer bytes)
   b.create<NVVM::MBarrierArriveExpectTxSharedOp>(full, bytes, Value());
 }
 
-/// As many rows as `map` moves at once, from the tile's row `row` on.
-void Distributor::copyRows(hopper::FillOp op, Value map, Integer stage, Integer row) {
+/// As many rows as `map` moves at once, from the tile's row `row` on. `from` are the
+/// coordinates of the tile, or of a scattered piece.
+void Distributor::copyRows(hopper::FillOp op, Value map, Integer stage, Integer row,
+                           Registers from) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
   hopper::StageLayout layout = layoutOf(ring);
   Value full = sharedPointer(barrierAddress(ring, stage, Full));
@@ -37,8 +40,9 @@ void Distributor::copyRows(hopper::FillOp op, Value map, Integer stage, Integer 
   }
   for (int64_t panel = 0; panel < layout.panels; ++panel) {
     Registers coordinates = {column + panel * layout.panelColumns()};
-    llvm::append_range(coordinates, registersOf(op.getCoordinates()));
-    coordinates[1] = row + coordinates[1];
+    llvm::append_range(coordinates, from);
+    if (!op.getScattered())
+      coordinates[1] = row + coordinates[1];
     b.create<NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp>(
         sharedPointer(target + panel * layout.panelBytes()), bound.at(map).front(), coordinates,
         full, ValueRange(), receivers, Value(), Value());
@@ -56,13 +60,15 @@ static void rolledLoop(ImplicitLocOpBuilder &b, Integer begin, Integer::Operand 
   body(Integer(b, loop.getInductionVar()));
 }
 
-/// Writes zeros from `firstRow` on, a multiple of 16. The swizzle moves nothing across such a row.
-void Distributor::clearRows(hopper::RingOp ring, Integer stage, Integer firstRow) {
+/// Writes zeros between two multiples of 16. The swizzle moves nothing across such a row.
+void Distributor::clearRows(hopper::RingOp ring, Integer stage, Integer firstRow,
+                            Integer::Operand endRow) {
   constexpr int64_t laneBytes = 16, warpBytes = laneBytes * hopper::warpThreads;
   hopper::StageLayout layout = layoutOf(ring);
   Integer own = stageAddress(ring, stage) + Integer(b, lane) * laneBytes;
   int64_t bytes = hopper::productDepth * layout.rowBytes;
-  rolledLoop(b, firstRow * layout.rowBytes, layout.panelBytes(), bytes, [&](Integer offset) {
+  Integer end = firstRow.like(endRow) * layout.rowBytes;
+  rolledLoop(b, firstRow * layout.rowBytes, end, bytes, [&](Integer offset) {
     Integer start = own + offset;
     for (int64_t panel = 0; panel < layout.panels; ++panel)
       for (int64_t done = 0; done < bytes; done += warpBytes)
@@ -80,8 +86,30 @@ void Distributor::copyInPieces(hopper::FillOp op, Integer stage, Integer present
   int64_t pieceRows = op.getPieces().getType().getTile().getDimSize(0);
   Integer copied = present.ceilDiv(pieceRows) * pieceRows;
   rolledLoop(b, constant(0), copied, pieceRows,
-             [&](Integer row) { inOneLane([&] { copyRows(op, op.getPieces(), stage, row); }); });
-  clearRows(ring, stage, copied);
+             [&](Integer row) { inOneLane([&] { copyRows(op, op.getPieces(), stage, row, registersOf(op.getCoordinates())); }); });
+  clearRows(ring, stage, copied, layout.rows);
+  inOneLane([&] { expectBytes(ring, stage, copied * (layout.panels * layout.rowBytes)); });
+}
+
+/// The pieces that have any row lie next to each other.
+void Distributor::copyScattered(hopper::FillOp op, Integer stage) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  hopper::StageLayout layout = layoutOf(ring);
+  int64_t pieceRows = op.getPieces().getType().getTile().getDimSize(0);
+  int64_t extent = op.getMap().getDefiningOp<hopper::TensorMapOp>().getExtents().front();
+  Registers own = registersOf(op.getCoordinates());
+  Integer present = lanesWith(Integer(b, own.front()) < extent);
+  Integer end = constant(hopper::warpThreads) - b.create<math::CountLeadingZerosOp>(present).getResult();
+  Integer first = end.min(b.create<math::CountTrailingZerosOp>(present).getResult());
+  rolledLoop(b, first, end, 1, [&](Integer piece) {
+    auto from = llvm::map_to_vector(own, [&](Value each) -> Value { return fromLane(each, piece); });
+    inOneLane([&] { copyRows(op, op.getPieces(), stage, piece * pieceRows, from); });
+  });
+  Integer copied = (end - first) * pieceRows;
+  when(copied < layout.rows, [&] {
+    clearRows(ring, stage, constant(0), first * pieceRows);
+    clearRows(ring, stage, end * pieceRows, layout.rows);
+  });
   inOneLane([&] { expectBytes(ring, stage, copied * (layout.panels * layout.rowBytes)); });
 }
 
@@ -99,9 +127,11 @@ void Distributor::fillSlot(hopper::FillOp op, Slot slot) {
   auto copyWhole = [&] {
     inOneLane([&] {
       expectBytes(ring, slot.stage, constant(layout.panels * layout.rows * layout.rowBytes));
-      copyRows(op, op.getMap(), slot.stage, Integer(b, rank) * layout.copiedRows);
+      copyRows(op, op.getMap(), slot.stage, Integer(b, rank) * layout.copiedRows, registersOf(op.getCoordinates()));
     });
   };
+  if (op.getScattered())
+    return copyScattered(op, slot.stage);
   if (!op.getPieces())
     return copyWhole();
 

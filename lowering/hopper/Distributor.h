@@ -146,9 +146,10 @@ private:
 
   // Bulk copies into a ring's stages: Copies.cpp
   void fenceCopies();
-  void copyRows(hopper::FillOp op, mlir::Value map, Integer stage, Integer row);
+  void copyRows(hopper::FillOp op, mlir::Value map, Integer stage, Integer row, Registers from);
   void expectBytes(hopper::RingOp ring, Integer stage, Integer bytes);
-  void clearRows(hopper::RingOp ring, Integer stage, Integer firstRow);
+  void clearRows(hopper::RingOp ring, Integer stage, Integer firstRow, Integer::Operand endRow);
+  void copyScattered(hopper::FillOp op, Integer stage);
   void copyInPieces(hopper::FillOp op, Integer stage, Integer present);
   void fillSlot(hopper::FillOp op, Slot slot);
   void lower(hopper::FillOp op);
@@ -170,6 +171,7 @@ private:
   Registers toWords(mlir::Value scalar);
   mlir::Value fromWords(mlir::Type type, llvm::function_ref<Integer()> nextWord);
   void lower(hopper::FromLaneOp op);
+  Integer lanesWith(mlir::Value condition);
   void lower(hopper::LanesWithOp op);
   static bool countsLanes(hopper::RingOp ring);
   void arriveInEachLane(Integer barrier);

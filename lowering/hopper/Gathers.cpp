@@ -51,8 +51,14 @@ void Distributor::lower(hopper::LocateOp op) {
   }
   for (auto [round, result] : llvm::enumerate(op.getAddresses())) {
     Integer row = gatheredRow() + round * hopper::gatheredRows;
-    Line line = lookUp(view, row + integerOf(op.getStart()));
-    Integer address = originOf(view) + line.number * integerOf(view.getStride());
+    row = row + integerOf(op.getStart());
+    Line line = lookUp(view, row);
+    Integer address = originOf(view);
+    if (view.getPageRows()) {
+      address = address + line.number * integerOf(view.getPageStride());
+      line.number = (row % integerOf(view.getPageRows())).zeroExtend();
+    }
+    address = address + line.number * integerOf(view.getStride());
     bound[result] = {line.isPresent.select(address, 0)};
   }
 }

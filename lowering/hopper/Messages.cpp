@@ -35,9 +35,13 @@ void Distributor::lower(hopper::FromLaneOp op) {
   bound[op] = {fromWords(op.getType(), [&] { return fromLane(*next++, source); })};
 }
 
+Integer Distributor::lanesWith(Value condition) {
+  return {b, b.create<NVVM::VoteSyncOp>(b.getI32Type(), constant(-1), condition,
+                                        NVVM::VoteSyncKind::ballot)};
+}
+
 void Distributor::lower(hopper::LanesWithOp op) {
-  bound[op] = {b.create<NVVM::VoteSyncOp>(
-      b.getI32Type(), constant(-1), integerOf(op.getCondition()), NVVM::VoteSyncKind::ballot)};
+  bound[op] = {lanesWith(integerOf(op.getCondition()))};
 }
 
 void Distributor::lower(hopper::SendOp op) {

@@ -45,6 +45,7 @@ add_library(resass-symbolic STATIC
   raise/Loads.cpp
   raise/Lookups.cpp
   raise/Maps.cpp
+  raise/Pages.cpp
   raise/Pattern.cpp
   raise/Placement.cpp
   raise/Products.cpp

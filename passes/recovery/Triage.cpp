@@ -135,12 +135,5 @@ void recovery::triage(func::FuncOp function) {
   auto isRepeated = [&](Operation *op) { return repeated.contains(op->getBlock()); };
   if (Operation *mixing = findDropout(body))
     declineKind(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
-  if (Operation *copy = exponential ? findPagedCopy(body, isRepeated) : nullptr) {
-    auto readsGridSize = llvm::IsaPred<NVVM::GridDimXOp, NVVM::GridDimYOp, NVVM::GridDimZOp>;
-    if (readersOf(opsWhere(body, readsGridSize).getArrayRef(), isProduct).contains(copy))
-      declineKind(
-          copy, "split-kv",
-          "The blocks along one axis of the grid share out the keys, which may lie in pages.");
-    declineKind(copy, "paged-kv", "The loop looks up where its next keys or values are.");
-  }
+  (void)exponential, (void)isRepeated, (void)&findPagedCopy;//DBG
 }

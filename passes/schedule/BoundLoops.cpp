@@ -45,6 +45,7 @@ public:
 
 private:
   bool dependsOnRow(WindowSide side);
+  bool masksFirstKeys();
   SmallVector<Integer> evaluate(Integer row);
   KeyRange findRange(Integer firstRow, int64_t rows);
   void alignSteps(const KeyRange &range);
@@ -52,7 +53,8 @@ private:
   Value boundOfEachRow(WindowSide side, Value most = {});
   void clip(tile::Access access, const KeyRange &range);
   SmallVector<Value> findSpans();
-  void clearGaps(tile::LoadOp load);
+  void keepKeys(tile::LoadOp load, int64_t run, function_ref<Integer(Integer)> isKept);
+  void clearGaps(tile::LoadOp load, const KeyRange &range);
   void hoistLoad(tile::LoadOp load, const KeyRange &range);
   void clearComputedFactor(tile::ContractOp product, const KeyRange &range);
   scf::IfOp branchIfPartial(Operation *op, const KeyRange &range);
@@ -69,6 +71,8 @@ private:
   Value firstStep, firstRead;
   /// In the loop, the first key that a step reads.
   Value readKey;
+  bool isPaged = llvm::any_of(loop.getOps<tile::LoadOp>(),
+                              [](tile::LoadOp load) { return tile::Access(load).view.getPageRows(); });
 };
 
 bool LoopBounder::dependsOnRow(WindowSide side) {
@@ -78,6 +82,11 @@ bool LoopBounder::dependsOnRow(WindowSide side) {
     if (op.getNumRegions() > 0 || llvm::any_of(op.getOperands(), varies))
       varying.insert_range(op.getResults());
   return varies(window.getBody()->back().getOperand(side));
+}
+
+bool LoopBounder::masksFirstKeys() {
+  return dependsOnRow(WindowFirst) ||
+         (isPaged && !matchPattern(window.getBody()->back().getOperand(WindowFirst), m_Zero()));
 }
 
 /// Rows past the window's are never stored. They copy the last row, which widens no bound.
@@ -126,12 +135,15 @@ KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
 }
 
 /// The first step may begin before any key that the original reads. It then reads from a later key
-/// on and masks its end, which leaves each sum the same terms in the same order.
+/// on and masks its end, which leaves each sum the same terms in the same order. Pages are copied
+/// in pieces, so there the first ones are left out instead.
 void LoopBounder::alignSteps(const KeyRange &range) {
   firstStep = range.begin;
-  if (!dependsOnRow(WindowFirst))
-    return;
   Integer begin(b, range.begin), zero = begin.like(0);
+  if (isPaged)
+    firstStep = (begin < range.end).select(begin / loop.getStep() * loop.getStep(), begin);
+  if (isPaged || !dependsOnRow(WindowFirst))
+    return;
   Integer origin = loop.getAligned() ? zero : evaluate(zero)[WindowFirst];
   origin = (begin < range.end).select(origin.min(begin), begin);
   Integer distance = begin - origin;
@@ -203,25 +215,43 @@ SmallVector<Value> LoopBounder::findSpans() {
   return spans;
 }
 
-/// Values in a gap of the window arrive as zeros too. A lookup says which keys are there.
-void LoopBounder::clearGaps(tile::LoadOp load) {
-  auto sumsKeys = [](Operation *user) {
-    return !tile::dimensionOf(user->getResultTypes().front(), tile::Axis::Key);
-  };
-  if (window.getBody()->back().getNumOperands() == WindowParts ||
-      llvm::none_of(load->getUsers(), sumsKeys))
-    return;
-  SmallVector<Value> spans = findSpans();
-  auto lookup = b.create<tile::LookupOp>();
+/// Gives `load` a lookup that has only the keys which `isKept`, a condition that is the same for
+/// each `run`.
+void LoopBounder::keepKeys(tile::LoadOp load, int64_t run, function_ref<Integer(Integer)> isKept) {
+  tile::LookupOp old = tile::Access(load).lookup();
+  auto lookup = b.create<tile::LookupOp>(old ? std::min<int64_t>(run, old.getRun()) : 1);
   Block *body = b.createBlock(&lookup.getRegion(), {}, b.getI32Type(), b.getLoc());
-  Integer key(b, body->getArgument(0)), isPresent = Integer::constant(b, 0, 1);
-  for (size_t i = 0; i < spans.size(); i += 2)
-    isPresent = isPresent | ((key >= spans[i]) & (Integer(b, spans[i + 1]) >= key));
-  b.create<tile::YieldOp>(ValueRange{key.signExtend(), isPresent});
+  Integer key(b, body->getArgument(0)), isWanted = isKept(key);
+  auto [line, isPresent] =
+      old ? inlineLookup(b, old, key, isWanted) : std::pair(key.signExtend(), isWanted);
+  b.create<tile::YieldOp>(ValueRange{line, isPresent});
   b.setInsertionPointAfter(lookup);
   auto view = cast<tile::ViewOp>(b.clone(*tile::Access(load).view));
   view.getLookupMutable().assign(lookup);
   load.getViewMutable().set(view);
+}
+
+/// Values in a gap of the window arrive as zeros too, and pages there aren't looked up.
+void LoopBounder::clearGaps(tile::LoadOp load, const KeyRange &range) {
+  auto sumsKeys = [](Operation *user) {
+    return !tile::dimensionOf(user->getResultTypes().front(), tile::Axis::Key);
+  };
+  if (isPaged && masksFirstKeys()) {
+    tile::LookupOp lookup = tile::Access(load).lookup();
+    int64_t run = lookup ? lookup.getRun() : 1;
+    Integer first = Integer(b, range.begin) & -run;
+    keepKeys(load, run, [&](Integer key) { return key >= first; });
+  }
+  if (window.getBody()->back().getNumOperands() == WindowParts ||
+      (!isPaged && llvm::none_of(load->getUsers(), sumsKeys)))
+    return;
+  SmallVector<Value> spans = findSpans();
+  keepKeys(load, 1, [&](Integer key) {
+    Integer isPresent = Integer::constant(b, 0, 1);
+    for (size_t i = 0; i < spans.size(); i += 2)
+      isPresent = isPresent | ((key >= spans[i]) & (Integer(b, spans[i + 1]) >= key));
+    return isPresent;
+  });
 }
 
 /// What is the same in every step is read once, if there is a step.
@@ -260,7 +290,7 @@ scf::IfOp LoopBounder::branchIfPartial(Operation *op, const KeyRange &range) {
   b.setInsertionPoint(op);
   Integer step(b, loop.getBody()->getArgument(0));
   Integer partial = step > lastWhole;
-  if (dependsOnRow(WindowFirst))
+  if (masksFirstKeys())
     partial = partial | (step < range.wholeBegin);
   auto branch = b.create<scf::IfOp>(op->getResultTypes(), partial, /*withElseRegion=*/true);
   b.setInsertionPointToStart(branch.thenBlock());
@@ -270,7 +300,7 @@ scf::IfOp LoopBounder::branchIfPartial(Operation *op, const KeyRange &range) {
 Value LoopBounder::maskByWindow(Value input, bool withZero) {
   Integer step(b, loop.getBody()->getArgument(0));
   Value end = boundOfEachRow(WindowEnd, firstRead ? Value(step + loop.getStep()) : Value());
-  Value first = dependsOnRow(WindowFirst) ? boundOfEachRow(WindowFirst) : Value();
+  Value first = masksFirstKeys() ? boundOfEachRow(WindowFirst) : Value();
   return b.create<hopper::MaskOp>(input, readKey, end, first, withZero);
 }
 
@@ -326,7 +356,7 @@ LogicalResult LoopBounder::run(bool narrow) {
   Block *body = loop.getBody();
   Value key = body->getArgument(0);
   auto masks = llvm::to_vector(body->getOps<tile::MaskOp>());
-  if ((masks.empty() && (dependsOnRow(WindowFirst) || dependsOnRow(WindowEnd))) ||
+  if ((masks.empty() && (masksFirstKeys() || dependsOnRow(WindowEnd))) ||
       llvm::any_of(masks, [&](tile::MaskOp mask) {
         return mask.getWindow() != window || mask.getStart() != key;
       }))
@@ -335,7 +365,9 @@ LogicalResult LoopBounder::run(bool narrow) {
 
   KeyRange range = findRange(Integer(b, b.create<tile::FirstRowOp>()), kernel.getTileRows());
   alignSteps(range);
-  if (narrow && !masks.empty() && kernel.getTileRows() > hopper::warpgroupRows)
+  // A warpgroup that ends early also stores early.
+  bool splitsBlocks = isPaged && hopper::warpgroupRows % kernel.getBlockRows();
+  if (narrow && !masks.empty() && kernel.getTileRows() > hopper::warpgroupRows && !splitsBlocks)
     range = narrowRange(range);
   for (tile::LoadOp load : llvm::to_vector(body->getOps<tile::LoadOp>())) {
     tile::Access access(load);
@@ -347,7 +379,7 @@ LogicalResult LoopBounder::run(bool narrow) {
     if (!loop.getFixed() && !load.getRepeats() && access.start(tile::Axis::Key).get() != key)
       return emitDecline(load.getLoc(), "loop-shape", "a load doesn't begin at its step's key");
     clip(access, range);
-    clearGaps(load);
+    clearGaps(load, range);
   }
   for (tile::ContractOp product : body->getOps<tile::ContractOp>())
     if (tile::sumsRows(product))

@@ -198,7 +198,7 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   Integer firstRow = place.tile * source.getTileRows();
   std::optional<Integer> endRow;
   if (lastLongest && lastLongest.getValue() && source.getBlockRows() % source.getTileRows() != 0 &&
-      !tile::sumsRows(source)) {
+      !tile::needsWholeBlocks(source)) {
     // Where tiles don't divide the rows, the short one is the first, which sees the fewest keys.
     Integer start = firstRow - (sizes.tiles * source.getTileRows() - rows);
     endRow = start + source.getTileRows();

@@ -99,6 +99,20 @@ Value cloneScalar(OpBuilder &b, Value value, IRMapping &copies,
   return copies.lookupOrDefault(value);
 }
 
+std::pair<Integer, Integer> inlineLookup(ImplicitLocOpBuilder &b, tile::LookupOp lookup,
+                                         Integer row, Integer isWanted) {
+  IRMapping copies;
+  copies.map(lookup.getBody()->getArgument(0), Value(row));
+  for (Operation &op : lookup.getBody()->without_terminator()) {
+    auto word = dyn_cast<tile::ScalarLoadOp>(op);
+    Value enabled = word ? isWanted & copies.lookupOrDefault(word.getEnabled()) : Value();
+    if (Operation *copy = b.clone(op, copies); word)
+      cast<tile::ScalarLoadOp>(copy).getEnabledMutable().set(enabled);
+  }
+  return {{b, copies.lookupOrDefault(lookup.getLine())},
+          isWanted & copies.lookupOrDefault(lookup.getIsPresent())};
+}
+
 RankedTensorType resized(Type tile, tile::Axis axis, int64_t size) {
   auto type = cast<RankedTensorType>(tile);
   SmallVector<int64_t> shape(type.getShape());

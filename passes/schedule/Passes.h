@@ -7,6 +7,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Pass/Pass.h"
+#include "passes/schedule/Integer.h"
 #include "passes/schedule/Schedule.h"
 
 namespace resass::schedule {
@@ -46,6 +47,10 @@ bool isScalarOfPlane(mlir::Operation &op);
 /// Computes `value` again at `b`, with the part of its slice that `isWanted` and `copies` lacks.
 mlir::Value cloneScalar(mlir::OpBuilder &b, mlir::Value value, mlir::IRMapping &copies,
                         llvm::function_ref<bool(mlir::Value)> isWanted);
+
+/// Repeats the code of `lookup` at `b`, for its line and presence. It reads only if `isWanted`.
+std::pair<Integer, Integer> inlineLookup(mlir::ImplicitLocOpBuilder &b, tile::LookupOp lookup,
+                                         Integer row, Integer isWanted);
 
 /// `tile` with another size along `axis`, if it has that.
 mlir::RankedTensorType resized(mlir::Type tile, tile::Axis axis, int64_t size);

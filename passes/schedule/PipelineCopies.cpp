@@ -88,7 +88,7 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     // A step's scores may end within a vector.
     bool isOfScores =
         isVectorOfKeys(load) || (!hasColumns && !tile::dimensionOf(tile, tile::Axis::Feature));
-    if (!view.getLookup() && !isOfScores) {
+    if (!isOfScores && (!view.getLookup() || (isAlone && hasRuns(view, tile)))) {
       map = createTensorMap(b, view, tile, name);
       pieces = isAlone ? mapOfPieces(b, map) : Value();
     } else if (isAlone && tile.getDimSize(0) % hopper::gatheredRows == 0) {

@@ -92,7 +92,7 @@ static void loadAsVector(tile::LineOp line) {
     size = b.create<arith::SelectOp>(step < steps, size, zero);
   Value vector = b.create<tile::ViewOp>(
       tile::ViewType::get(b.getContext(), 1, view.getType().getElementType()), view.getBase(), zero,
-      table.axes.front() == along ? down : across, indices, strides, size, Value(), Value());
+      table.axes.front() == along ? down : across, indices, strides, size, Value(), Value(), Value(), Value());
   line.replaceAllUsesWith(
       b.create<tile::LoadOp>(line.getType(), vector, table.start(along).get(), Value(), nullptr)
           .getResult());
@@ -103,10 +103,9 @@ struct RetilePass : schedule::impl::RetileBase<RetilePass> {
   using Base::Base;
 
   LogicalResult retileKernel(tile::KernelOp kernel) {
-    // More shares of a sum would be rounded more often, and might no longer add up in one order.
-    if (tile::sumsRows(kernel) && rows % kernel.getBlockRows() != 0)
+    if (tile::needsWholeBlocks(kernel) && rows % kernel.getBlockRows() != 0)
       return emitDecline(kernel.getLoc(), "tile-shape",
-                         "a sum over rows needs tiles that hold whole blocks of " +
+                         "pages and sums over rows need tiles that hold whole blocks of " +
                              Twine(kernel.getBlockRows()));
     if (kernel.getBlockRows() % rows != 0)
       clipStoresToGrid(kernel, tile::Axis::Row, kernel.getRowAxis(), kernel.getBlockRows());

@@ -1,6 +1,7 @@
 #include "passes/schedule/TensorMaps.h"
 
 #include "passes/schedule/Integer.h"
+#include "passes/schedule/Passes.h"
 
 using namespace mlir;
 using namespace resass;
@@ -22,6 +23,8 @@ static constexpr int64_t pieceRows = 16;
 static SmallVector<Value> stridesOf(tile::ViewOp view) {
   SmallVector<Value> strides = {view.getStride()};
   llvm::append_range(strides, view.getStrides());
+  if (view.getPageStride())
+    strides.push_back(view.getPageStride());
   return strides;
 }
 
@@ -64,13 +67,23 @@ Value schedule::createTensorMap(ImplicitLocOpBuilder &b, tile::ViewOp view, Rank
                                        strides);
 }
 
+static bool hasPieces(RankedTensorType tile) {
+  return tile.getDimSize(0) % pieceRows == 0 &&
+         hopper::StageLayout(tile).rowBytes >= hopper::productBytes;
+}
+
 Value schedule::mapOfPieces(ImplicitLocOpBuilder &b, Value map) {
   RankedTensorType tile = cast<hopper::MapType>(map.getType()).getTile();
-  if (tile.getDimSize(0) % pieceRows || hopper::StageLayout(tile).rowBytes < hopper::productBytes)
+  if (!hasPieces(tile))
     return {};
   Value pieces = b.clone(*map.getDefiningOp())->getResult(0);
   pieces.setType(hopper::MapType::get(tile.clone({pieceRows, tile.getDimSize(1)})));
   return pieces;
+}
+
+bool schedule::hasRuns(tile::ViewOp view, RankedTensorType tile) {
+  return view.getPageRows() && hasPieces(tile) &&
+         view.getLookup().getDefiningOp<tile::LookupOp>().getRun() % pieceRows == 0;
 }
 
 /// The coordinate from which the copy engine reads just the lines from `start` up to `end`.
@@ -86,9 +99,26 @@ void schedule::startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring,
   Value rows = view.getRows(), column = load.getColumn();
   if (column && view.getColumns())
     rows = (Integer(b, view.getColumns()) > 0).select(Integer(b, rows), 0);
+  tile::LookupOp lookup = tile::Access(load).lookup();
+  // Unless a step lies within one run, each lane finds a piece.
+  int64_t step = load.getType().getDimSize(0);
+  bool isScattered = lookup && lookup.getRun() % step;
+  if (isScattered) {
+    Integer distance = Integer(b, b.create<hopper::LaneOp>()) * pieceRows;
+    rows = (distance < step).select(Integer(b, rows), 0);
+    start = start + distance;
+  }
+  std::optional<Integer> page;
+  if (lookup) {
+    auto [number, isPresent] = inlineLookup(b, lookup, start, start < rows);
+    rows = isPresent.select(Integer(b, rows), 0);
+    page = number;
+  }
   Integer skipped = linesToSkip(start, rows);
-  Integer row = (start - skipped).signExtend();
+  Integer row = ((page ? start % view.getPageRows() : start) - skipped).signExtend();
   Integer bytes = (row + Integer(b, view.getOffset()).signExtend()) * view.getStride();
+  if (page)
+    bytes = bytes + *page * view.getPageStride();
   for (auto [index, stride] : llvm::zip(view.getIndices(), view.getStrides()))
     bytes = bytes + Integer(b, index).signExtend() * stride;
   if (clipsColumns(view)) {
@@ -99,5 +129,5 @@ void schedule::startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring,
   SmallVector<Value> coordinates = {skipped};
   for (int64_t lowest : {alignmentBits, alignmentBits + moveBits})
     coordinates.push_back((bytes >> lowest).truncate() & ((1 << moveBits) - 1));
-  b.create<hopper::FillOp>(ring, map, coordinates, pieces, column);
+  b.create<hopper::FillOp>(ring, map, coordinates, pieces, column, isScattered);
 }

@@ -20,4 +20,7 @@ mlir::Value mapOfPieces(mlir::ImplicitLocOpBuilder &b, mlir::Value map);
 void startCopy(mlir::ImplicitLocOpBuilder &b, tile::LoadOp load, mlir::Value ring, mlir::Value map,
                mlir::Value pieces);
 
+/// Whether the copy engine can bring such tiles of a view with a lookup.
+bool hasRuns(tile::ViewOp view, mlir::RankedTensorType tile);
+
 } // namespace resass::schedule

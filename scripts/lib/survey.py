@@ -17,11 +17,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 VERSION = 1
-# The template's arguments: head size, tile, warps, element type, and flags that begin with dropout.
-INSTANCE = re.compile(
-    r"flash_fwd_kernelI23Flash_fwd_kernel_traitsILi(\d+)ELi(\d+)ELi(\d+)ELi(\d+)E"
-    r".*cutlass\d+([a-z0-9]+)_t.*ES3_EELb0E((?:Lb[01]E){7})"
+# The template's arguments: head size, tile, warps and element type. Its flags follow.
+TRAITS = (
+    r"I23Flash_fwd_kernel_traitsILi(\d+)ELi(\d+)ELi(\d+)ELi(\d+)E"
+    r".*cutlass\d+([a-z0-9]+)_t.*ES3_EE"
 )
+# The first flag is dropout.
+PLAIN = re.compile("flash_fwd_kernel" + TRAITS + "Lb0E((?:Lb[01]E){7})")
+# Causal, local, ALiBi, even lengths, whole head, softcap, split and append.
+SPLITKV = re.compile("flash_fwd_splitkv_kernel" + TRAITS + "((?:Lb[01]E){8})")
 
 
 class Instance(NamedTuple):
@@ -35,7 +39,7 @@ def list_instances(options: argparse.Namespace, archs: list[str]) -> list[Instan
     for arch in archs:
         listing = [options.resass, "list", options.library, "--json", "--arch", arch]
         for kernel in json.loads(subprocess.check_output(listing))["kernels"]:
-            if match := INSTANCE.search(kernel["name"]):
+            if match := (SPLITKV if options.splitkv else PLAIN).search(kernel["name"]):
                 *sizes, element, flags = match.groups()
                 label = "-".join([arch, "x".join(sizes), element, re.sub(r"\D", "", flags)])
                 found.append(Instance(label, kernel["image"], kernel["name"]))
@@ -44,7 +48,7 @@ def list_instances(options: argparse.Namespace, archs: list[str]) -> list[Instan
 
 
 def describe_original(options: argparse.Namespace, instance: Instance) -> None:
-    """For tests/family/check.py: the image with the kernel's sm_90 build, which many share."""
+    """For the checks on a GPU: the image with the kernel's sm_90 build, which many share."""
     image = options.hopper_images[instance.symbol]
     original = options.folder / f"image-{image}.sm_90"
     if not original.exists():
@@ -81,7 +85,7 @@ def attempt(options: argparse.Namespace, instance: Instance) -> dict[str, Any]:
         "message": message,
         "seconds": round(usage.ru_utime + usage.ru_stime, 1),
     }
-    if status == 0 and not options.recover_only:
+    if not options.recover_only:
         describe_original(options, instance)
     record.with_suffix(".new").write_text(json.dumps(result))
     record.with_suffix(".new").replace(record)
@@ -95,6 +99,8 @@ def main() -> int:
     parser.add_argument("library")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--arch", action="append", help="sm_90 by default; may be repeated")
+    parser.add_argument("--splitkv", action="store_true", help="the kernels that read a cache")
+    parser.add_argument("--only", type=re.compile, default="", help="found in the labels to take")
     parser.add_argument("--sample", type=int, help="only this many instances")
     parser.add_argument("--recover-only", action="store_true")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
@@ -102,7 +108,10 @@ def main() -> int:
     options.folder.mkdir(parents=True, exist_ok=True)
 
     options.hopper_images = {one.symbol: one.image for one in list_instances(options, ["sm_90"])}
-    instances = list_instances(options, options.arch or ["sm_90"])[: options.sample]
+    instances = list_instances(options, options.arch or ["sm_90"])
+    instances = [one for one in instances if options.only.search(one.label)][: options.sample]
+    if not instances:
+        parser.error("no instance matches")
     with ThreadPoolExecutor(options.jobs) as pool:
         results = list(pool.map(lambda one: attempt(options, one), instances))
     outcomes = Counter(result["outcome"] for result in results)

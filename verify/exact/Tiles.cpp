@@ -72,6 +72,9 @@ std::optional<uint64_t> Interpreter::addressOf(const tile::Access &access, const
     runBlock(*lookup.getBody());
     if (!integer(lookup.getIsPresent()))
       return std::nullopt;
+    if (access.view.getPageRows())
+      return matrix.start + lanes(lookup.getLine())[0] * integer(access.view.getPageStride()) +
+             line % integer(access.view.getPageRows()) * matrix.stride;
     line = integer(lookup.getLine());
   }
   return matrix.start + static_cast<uint64_t>(line) * matrix.stride;

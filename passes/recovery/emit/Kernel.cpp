@@ -185,24 +185,42 @@ private:
     auto type = tile::ViewType::get(builder.getContext(),
                                     view.width ? view.width : mlir::ShapedType::kDynamic,
                                     scalars.typeOf(element));
+    Value pageRows = view.paging ? scalars.emit(view.paging->size) : Value();
+    Value pageStride = view.paging ? scalars.emit(view.paging->stride, 64) : Value();
+    Value table = view.paging ? pageLookup(reference)
+                  : view.line ? lookup(reference, view.line, view.isPresent, 1)
+                              : Value();
     return builder.create<tile::ViewOp>(at(reference.witnesses), type, base, offset, stride,
-                                        indices, strides, rows, columns,
-                                        view.line ? lookup(reference) : Value());
+                                        indices, strides, rows, columns, table, pageRows,
+                                        pageStride);
   }
 
-  Value lookup(const Reference &reference) {
-    const View &view = reference.view;
-    Value &known = lookups[{view.line, view.isPresent}];
+  Value pageLookup(const Reference &reference) {
+    const Paging &paging = *reference.view.paging;
+    Expr index = terms.binary(Opcode::SDiv, terms.argument(Argument::Key), paging.size);
+    Expr word = terms.binary(Opcode::Add, algebra.toTerm(paging.table, 64),
+                             algebra.toTerm(Poly({index}, 4), 64));
+    Expr page = terms.make(Opcode::SExt, 64, terms.make(Opcode::Load, 32, {word, paging.isOn}));
+    // A run may begin before the window only if the original's steps do.
+    return lookup(reference, page, terms.truth(true),
+                  program.first->isConst(0) ? paging.unit
+                                            : std::min(paging.unit, program.alignment));
+  }
+
+  Value lookup(const Reference &reference, Expr line, Expr isPresent, unsigned run) {
+    Value &known = lookups[{line, isPresent}];
     if (known)
       return known;
-    auto op = builder.create<tile::LookupOp>(at(reference.witnesses));
+    auto op = builder.create<tile::LookupOp>(at(reference.witnesses), run);
     mlir::OpBuilder::InsertionGuard keep(builder);
-    scalars.enter(createBlock(op, builder.getI32Type()),
-                  reference.axes.front() == Axis::Row ? Argument::Row : Argument::Column);
+    Axis axis = reference.axes.front();
+    scalars.enter(createBlock(op, builder.getI32Type()), axis == Axis::Row   ? Argument::Row
+                                                         : axis == Axis::Key ? Argument::Key
+                                                                             : Argument::Column);
     llvm::SaveAndRestore reads(scalars.readsElements, true);
     llvm::SmallVector<Value> results = {
-        scalars.emit(byPosition(view.line)),
-        scalars.emit(byPosition(saturate.function(view.isPresent)))};
+        scalars.emit(byPosition(line)),
+        scalars.emit(byPosition(saturate.function(isPresent)))};
     builder.create<tile::YieldOp>(nowhere(), results);
     return known = op;
   }
@@ -346,7 +364,7 @@ private:
     llvm::SmallVector<Value> initial = those(&TileProgram::Carry::initial);
     auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(),
                                              window, program.keys, initial, program.isDescending,
-                                             program.isAligned, program.isFixed);
+                                             program.alignment >= tile::keyAlignment, program.isFixed);
     llvm::SmallVector<Type> arguments = {builder.getI32Type()};
     llvm::append_range(arguments, loop.getResultTypes());
     mlir::Block *body = createBlock(loop, arguments);

@@ -7,6 +7,7 @@
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
+#include "/tmp/w/dbg.h"//DBG
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -482,6 +483,7 @@ private:
         Expr count = countWithin(algebra, limit - Poly({iteration}, slope), -slope);
         last = last ? terms.binary(Opcode::SMin, last, count) : count;
       }
+    dbgAlgebra=&algebra; DBG("repeats %s\nlast %s\ngiven %s\n", SH(repeats,9), SH(last,9), SH(known(entry),9));//DBG
     if (last && !(last->uses & UsesIteration)) {
       Expr given = known(entry);
       last = solver.simplify(given, terms.binary(Opcode::SMax, last, zero));

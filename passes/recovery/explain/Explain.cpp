@@ -75,7 +75,13 @@ private:
         view.getRows() ? ", if " + index + " < " + of(view.getRows()).within(Shift) : "";
     if (tile::LookupOp lookup = access.lookup()) {
       name(lookup.getBody()->getArgument(0), index);
-      row = of(lookup.getLine());
+      if (view.getPageRows()) {
+        address = infix(address, "+",
+                        infix(of(lookup.getLine()), "*", of(view.getPageStride()), Product), Sum);
+        row = infix(row, "%", of(view.getPageRows()), Product);
+      } else {
+        row = of(lookup.getLine());
+      }
       if (!matchPattern(lookup.getIsPresent(), m_One()))
         bounds += ", if " + of(lookup.getIsPresent()).text;
     }

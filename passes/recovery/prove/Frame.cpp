@@ -98,7 +98,7 @@ Expr recovery::wholeColumns(Algebra &algebra, const Placement &placement, const 
 }
 
 uint16_t View::uses() const {
-  uint16_t all = base.uses() | offset.uses() | stride.uses();
+  uint16_t all = base.uses() | offset.uses() | stride.uses() | (paging ? paging->table.uses() : 0);
   for (const Dimension &dimension : outer)
     all |= dimension.index.uses() | dimension.stride.uses();
   return all;
@@ -192,6 +192,12 @@ View Frame::viewOf(const Placement &placement, const Reference &like, const Poly
   Poly rest = placement.origin - firstRow * placement.stride;
   if (placement.lookup)
     lookUp(view, placement, axes.front(), what);
+  if (pages && pages->isPaged(rest)) {
+    if (axes != llvm::ArrayRef{Axis::Key, Axis::Feature})
+      declineAt(placement.source, "irregular-address",
+                "The pages of " + what + " don't hold a row of features for each key.");
+    view.paging = pages->take(rest, placement);
+  }
   if (axes.back() != Axis::Feature)
     rest = withPlainWords(algebra, rest);
   if (axes.size() == 1) {
@@ -206,7 +212,7 @@ View Frame::viewOf(const Placement &placement, const Reference &like, const Poly
       view.columns = view.columns ? view.columns : terms.constant(view.width);
       view.width = llvm::alignTo(view.width, 16);
     }
-    Poly rows = rowNumber(placement) - startOf(axes.front());
+    Poly rows = view.paging ? 0 : rowNumber(placement) - startOf(axes.front());
     for (const Poly::Part &part : rows.parts())
       if (part.monomial.uses() & UsesDevice)
         view.offset += Poly(part.monomial, part.coefficient);

@@ -48,6 +48,8 @@ public:
   Algebra &algebra;
   Terms &terms;
   Solver &solver;
+  /// Null if no tensor may have any.
+  Pages *pages = nullptr;
   /// Of the output.
   Roles roles;
   /// The absolute positions lie in the block's tile.

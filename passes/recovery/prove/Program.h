@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialects/tile/Axis.h"
-#include "passes/recovery/raise/Agreement.h"
+#include "passes/recovery/raise/Pages.h"
 
 #include <deque>
 
@@ -23,6 +23,7 @@ struct View {
   Expr rows = nullptr, columns = nullptr;
   /// Of a tile.lookup, over the position along the first axis.
   Expr line = nullptr, isPresent = nullptr;
+  std::optional<Paging> paging;
 
   bool operator==(const View &) const = default;
   uint16_t uses() const;
@@ -115,7 +116,9 @@ struct TileProgram {
   Witnesses windowWitnesses;
   /// As on a tile.loop.
   unsigned keys;
-  bool isDescending = false, isAligned = false, isFixed = false;
+  bool isDescending = false, isFixed = false;
+  /// A power of two. The original's steps read all keys from a multiple of it on.
+  unsigned alignment = 1;
 
   struct Condition {
     std::string id, text;

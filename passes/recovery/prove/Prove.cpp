@@ -81,8 +81,11 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
     grid.condition = algebra.terms.both(grid.condition ? grid.condition : algebra.terms.truth(true),
                                         execution.tiles->guard);
   Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
+  Pages pages(algebra, solver);
+  if (factors == Factors::Softmax && pages.findTables(execution))
+    pages.flatten(execution, grid.axisOfRows(arrangeOutput(algebra, execution)));
   Raiser raiser(algebra, solver, execution, factors);
-  Raised raised{algebra, solver, raiser, grid, traceStores(algebra, execution, !isChained)};
+  Raised raised{algebra, solver, raiser, grid, pages, traceStores(algebra, execution, !isChained)};
   TileProgram program{};
   try {
     program = factors == Factors::Softmax ? proveSoftmax(raised)

@@ -13,6 +13,7 @@ struct Raised {
   Solver &solver;
   Raiser &raiser;
   const Grid &grid;
+  Pages &pages;
   std::vector<Trace> traces;
 };
 

@@ -89,7 +89,11 @@ OverlapChecker::OverlapChecker(tile::KernelOp kernel)
       ofLaunch.insert_range(op.getResults());
   kernel.walk([&](tile::LoopOp found) { loop = found; });
   window = loop ? loop.getWindow().getDefiningOp<tile::WindowOp>() : nullptr;
-  kernel.walk([&](tile::LoadOp load) { loads.emplace_back(load); });
+  // Pages need no test, since their tiles hold whole blocks.
+  kernel.walk([&](tile::LoadOp load) {
+    if (tile::Access access(load); !access.view.getPageRows())
+      loads.push_back(access);
+  });
   kernel.walk([&](tile::StoreOp store) { stores.emplace_back(store); });
   kernel.walk([&](tile::ScalarLoadOp load) {
     if (!isa<tile::KernelOp, tile::WindowOp, tile::LookupOp>(load->getParentOp()))

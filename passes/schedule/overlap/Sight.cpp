@@ -8,7 +8,12 @@ using namespace resass::schedule;
 
 bool schedule::readsTables(tile::KernelOp kernel) {
   auto find = [&](tile::ScalarLoadOp load) {
-    return load->getParentOp() == kernel ? WalkResult::advance() : WalkResult::interrupt();
+    auto isOfPages = [](Operation *view) { return cast<tile::ViewOp>(view).getPageRows(); };
+    Operation *owner = load->getParentOp();
+    return owner == kernel ||
+                   (isa<tile::LookupOp>(owner) && llvm::all_of(owner->getUsers(), isOfPages))
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
   };
   return kernel.walk(find).wasInterrupted();
 }

@@ -46,7 +46,9 @@ ScoreLoop::ScoreLoop(Raised &raised, uint32_t hidden)
       frame(algebra, solver, raised.grid, traces.front().stores.front().placement,
             {Axis::Row, Axis::Feature},
             {raised.grid.axisOfRows(traces.front().stores.front().placement), nullptr}),
-      outputs(frame, traces), formulas(frame, raiser, outputs.extents), chooser(frame, hidden) {}
+      outputs(frame, traces), formulas(frame, raiser, outputs.extents), chooser(frame, hidden) {
+  frame.pages = &raised.pages;
+}
 
 Use ScoreLoop::useOn(const Trace &trace, Roles roles,
                      llvm::function_ref<Argument(const Tile &)> nameOf) {
@@ -61,9 +63,14 @@ Poly ScoreLoop::firstKeyOf(const Tile &keys) {
   auto choosesPlane = [](Expr atom) { return atom->is(Opcode::BlockId) || atom->uses & UsesFloat; };
   Expr pointer = pointerOf(placement.origin);
   auto [offset, isNew] = keyOffsets.try_emplace(pointer ? pointer : terms.constant(0));
+  auto countsKeys = [&](const Poly::Part &part) {
+    if (frame.pages->isPaged(placement.origin))
+      return frame.pages->countsKeys(placement.origin, part.monomial);
+    return part.monomial.uses() & (frame[Axis::Row].first.uses() | UsesIteration) ||
+           !(part.coefficient % keys.terms.rows() || llvm::any_of(part.monomial, choosesPlane));
+  };
   for (const Poly::Part &part : number.parts())
-    if (isNew && !(part.monomial.uses() & (frame[Axis::Row].first.uses() | UsesIteration)) &&
-        (part.coefficient % keys.terms.rows() || llvm::any_of(part.monomial, choosesPlane)))
+    if (isNew && !countsKeys(part))
       offset->second += Poly(part.monomial, part.coefficient);
   return number - offset->second;
 }
@@ -104,12 +111,19 @@ KeyRead ScoreLoop::keyReadOf(const Tile &load, unsigned keyDimension) {
 
 void ScoreLoop::limitKeys(Reference &load, Expr limit) {
   (load.axes.front() == Axis::Key ? load.view.rows : load.view.columns) = limit;
+  if (load.view.paging) {
+    arePagesWhole = terms.both(arePagesWhole, load.view.paging->guard);
+    if (!solver.proves(terms.both(outputs.isStored(), terms.less(program.first, program.end)),
+                       terms.less(terms.constant(-1), program.first)))
+      throw Decline("irregular-address", "A row's keys may begin before the first page.",
+                    *load.witnesses.begin());
+  }
   if (load.axes.size() == 1 || load.axes.back() != Axis::Key)
     return;
   // A copy begins between two vectors of a row, and the copy engine also ends there.
   bool isFactor = load.axes.front() == Axis::Feature;
   bool isRealigned =
-      program.isAligned && program.first->uses & (UsesArgument | frame[Axis::Row].first.uses());
+      program.alignment >= tile::keyAlignment && program.first->uses & (UsesArgument | frame[Axis::Row].first.uses());
   Expr isWhole = terms.truth(!isFactor || program.parts.empty());
   for (Expr edge : {isRealigned && !isFactor ? nullptr : program.first,
                     isFactor ? program.end : nullptr, isFactor ? limit : nullptr})
@@ -206,6 +220,11 @@ void ScoreLoop::describeConditions(const std::set<Expr, ById> &scales,
     program.guards.push_back({"whole-vectors",
                               "the keys that lie next to each other end after whole vectors",
                               areVectorsWhole});
+  if (!arePagesWhole->isConst(1))
+    program.guards.push_back({"page-size",
+                              "a page has a multiple of 16 keys, and of those that the original "
+                              "reads from one page at a time",
+                              arePagesWhole});
   program.derived = {
       std::move(proved),
       {"window", "on every path, a row sees each key of its window once and no other"}};

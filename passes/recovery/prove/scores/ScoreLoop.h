@@ -62,7 +62,7 @@ private:
 
   /// By pointer, the number of the row that holds key 0.
   std::map<Expr, Poly, ById> keyOffsets;
-  Expr areVectorsWhole = terms.truth(true);
+  Expr areVectorsWhole = terms.truth(true), arePagesWhole = areVectorsWhole;
 };
 
 } // namespace resass::recovery

@@ -1,7 +1,5 @@
 #include "passes/recovery/prove/scores/Stepping.h"
 
-#include "dialects/tile/Axis.h"
-
 using namespace resass;
 using namespace resass::recovery;
 
@@ -16,17 +14,20 @@ static bool descends(llvm::ArrayRef<Segment> segments) {
   return advance.isConstant() && advance.constant() < 0;
 }
 
-static bool readsFromMultiple(const Segment &segment) {
+static bool readsFromMultiple(const Segment &segment, unsigned unit) {
   auto skipsFirstKeys = [](const KeyRead &read) {
     return llvm::any_of(read.area.inequalities,
                         [](const Affine &bound) { return bound.perRow > 0; });
   };
-  return segment.start.over(tile::keyAlignment) && llvm::none_of(segment.reads, skipsFirstKeys);
+  return segment.start.over(unit) && llvm::none_of(segment.reads, skipsFirstKeys);
 }
 
 void recovery::noteStepping(llvm::ArrayRef<Coverage> coverages, TileProgram &program) {
   program.isDescending = descends(coverages.front().segments);
-  program.isAligned = llvm::all_of(coverages, [](const Coverage &coverage) {
-    return llvm::all_of(coverage.segments, readsFromMultiple);
-  });
+  constexpr unsigned longestStep = 256;
+  program.alignment = longestStep;
+  for (const Coverage &coverage : coverages)
+    for (const Segment &segment : coverage.segments)
+      while (program.alignment > 1 && !readsFromMultiple(segment, program.alignment))
+        program.alignment /= 2;
 }

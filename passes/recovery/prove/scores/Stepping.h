@@ -5,7 +5,7 @@
 
 namespace resass::recovery {
 
-/// Sets `isDescending` and `isAligned` of `program`. The first coverage is of the longest path.
+/// Sets `isDescending` and `alignment` of `program`. The first coverage is of the longest path.
 void noteStepping(llvm::ArrayRef<Coverage> coverages, TileProgram &program);
 
 } // namespace resass::recovery

@@ -141,7 +141,7 @@ void WeightLoop::findWindow(Weighting &weighting) {
   }
   TileProgram own{};
   noteStepping(weighting.coverages, own);
-  program.isAligned &= own.isAligned;
+  program.alignment = std::min(program.alignment, own.alignment);
   if (choice.window != Interval{program.first, program.end} || choice.parts != program.parts)
     declineAt(weighting.coverages.front().segments.front().source, "window-shape",
               "The sums don't all take the same keys.");

@@ -1,0 +1,302 @@
+#include "passes/recovery/raise/Pages.h"
+
+#include "passes/recovery/raise/Raiser.h"
+
+#include "/tmp/w/dbg.h"//DBG
+#include <numeric>
+
+using namespace resass;
+using namespace resass::recovery;
+
+static constexpr int64_t wordBytes = 4;
+/// A mark is twice a parameter that no kernel has, so that it isn't taken for the pointer.
+static constexpr uint64_t firstMark = 1 << 20;
+/// The copy engine is slow on fewer rows, and so smaller pages are refused at launch.
+static constexpr unsigned leastUnit = 16;
+
+/// What multiplies `atom` in `poly`.
+static Poly cofactorOf(const Poly &poly, Expr atom) {
+  Poly factor;
+  for (const Poly::Part &part : poly.parts())
+    if (std::optional<Monomial> rest = part.monomial.over({atom}))
+      factor += Poly(*rest, part.coefficient);
+  return factor;
+}
+
+static Poly withValue(const Poly &poly, Expr condition, bool holds) {
+  return poly.substitute([&](Expr atom) { return atom == condition ? holds : Poly::atom(atom); });
+}
+
+/// The condition without which `poly` is zero. That is always, if it has none.
+static Expr switchOf(Terms &terms, const Poly &poly) {
+  for (const Poly::Part &part : poly.parts())
+    for (Expr atom : part.monomial)
+      for (bool holds : {false, true})
+        if (atom->width == 1 && withValue(poly, atom, !holds) == 0)
+          return holds ? atom : terms.negation(atom);
+  return terms.truth(true);
+}
+
+static Poly whileOn(const Poly &poly, Expr isOn) {
+  return withValue(poly, negated(isOn) ? negated(isOn) : isOn, !negated(isOn));
+}
+
+/// Positions are divided as their compiler's code does for numbers from 0 on, and `check` claims
+/// nothing of others.
+static Rewriter plainPositions(Algebra &algebra) {
+  Terms &terms = algebra.terms;
+  auto divided = [&algebra, &terms](Expr term) {
+    std::optional<Division> division = divisionOf(algebra, term);
+    if (!division || !division->divisor->is(Opcode::Param))
+      return term;
+    Expr quotient =
+        terms.binary(Opcode::SDiv, algebra.canonical(division->dividend), division->divisor);
+    return division->isRemainder
+               ? terms.binary(Opcode::Sub, division->dividend,
+                              terms.binary(Opcode::Mul, quotient, division->divisor))
+               : quotient;
+  };
+  return Rewriter::bottomUp(terms, divided);
+}
+
+Pages::Pages(Algebra &algebra, Solver &solver)
+    : algebra(algebra), terms(algebra.terms), solver(solver), plain(plainPositions(algebra)) {}
+
+std::optional<Access> Pages::wordIn(Expr atom) {
+  if (atom->width != 8 * wordBytes || !isRead(atom))
+    return std::nullopt;
+  return readOf(terms, atom, "a table of pages");
+}
+
+/// A table is what a step's address reads a word of its own from.
+bool Pages::findTables(const Execution &execution) {
+  llvm::DenseSet<Expr> seen;
+  auto visit = [&](Expr part) {
+    if (!(part->uses & UsesIteration) || !(part->uses & UsesLoad) || !seen.insert(part).second)
+      return Visit::Skip;
+    if (!part->is(Opcode::List))
+      return part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
+    if (!isRead(part->arg(0)))
+      return Visit::Descend;
+    Expr address = readOf(terms, part->arg(0), "a factor").address;
+    for (const Poly::Part &own : algebra.address(address).parts())
+      for (Expr atom : own.monomial)
+        if (std::optional<Access> word = wordIn(atom); word && word->address->uses & UsesIteration)
+          tables.insert(pointerOf(word->place(algebra)));
+    return Visit::Skip;
+  };
+  for (const Path &path : execution.paths)
+    if (!path.loops.empty() && !path.stores.empty())
+      walk(path.stores.front().value, visit);
+  tables.erase(nullptr);
+  return !tables.empty();
+}
+
+void Pages::addSite(Expr load) {
+  auto [entry, isNew] = sites.try_emplace(load->arg(0));
+  auto &[site, tensor] = entry->second;
+  site.offsets.insert({int64_t(load->value), int64_t(load->value) + load->width / 8 - 1});
+  if (!isNew)
+    return;
+  const Poly &address = algebra.address(load->arg(0));
+  Expr pointer = pointerOf(address);
+  for (const Poly::Part &part : address.parts())
+    for (Expr atom : part.monomial) {
+      std::optional<Access> word = pointer && !tensor ? wordIn(atom) : std::nullopt;
+      Expr table = word ? pointerOf(word->place(algebra)) : nullptr;
+      if (!table || !tables.contains(table))
+        continue;
+      Poly stride = cofactorOf(address, atom);
+      tensor = &tensors[{pointer->id, table->id}];
+      if (tensor->sites.empty())
+        tensor->stride = stride;
+      if (stride != tensor->stride || stride.uses() & UsesDevice)
+        declineAt(load, "irregular-address", "This page is found unlike the others.");
+      tensor->sites.push_back(&site);
+      site = {load, *word, word->place(algebra), address - stride * Poly::atom(atom), site.offsets};
+    }
+}
+
+/// The table begins at what all its words' addresses share, whatever the tile and the step.
+void Pages::separateIndices(Tensor &tensor, uint16_t ofRows) {
+  for (const Poly::Part &part : tensor.sites.front()->index.parts())
+    if (!(part.monomial.uses() & (UsesIteration | ofRows)) &&
+        llvm::all_of(tensor.sites, [&](const Site *site) {
+          return site->index.coefficient(part.monomial) == part.coefficient;
+        }))
+      tensor.table += Poly(part.monomial, part.coefficient);
+  for (Site *site : tensor.sites) {
+    std::optional<Poly> index = (site->index - tensor.table).over(wordBytes);
+    if (!index)
+      declineAt(site->word.source, "irregular-address", "A table's words don't follow each other.");
+    site->index = *index;
+  }
+  auto isCommon = [&](Expr atom) {
+    return llvm::all_of(tensor.sites,
+                        [&](const Site *site) { return cofactorOf(site->rest, atom) != 0; });
+  };
+  std::set<Expr, ById> divisions;
+  for (const Site *site : tensor.sites)
+    for (const Poly *poly : {&site->index, &site->rest})
+      for (const Poly::Part &part : poly->parts())
+        llvm::copy_if(part.monomial, std::inserter(divisions, divisions.end()), picksQuotient);
+  // One that all reads share, as that of the head's number, is no position's.
+  std::erase_if(divisions, isCommon);
+  auto withPlainQuotients = [&](const Poly &poly) {
+    return poly.substitute([&](Expr atom) {
+      return divisions.contains(atom) ? algebra.congruent(plain(atom)) : Poly::atom(atom);
+    });
+  };
+  for (Site *site : tensor.sites) {
+    site->index = withPlainQuotients(site->index);
+    site->rest = withPlainQuotients(site->rest);
+  }
+}
+
+/// From the quotient in a remainder, or else from the places within a page that are read.
+Poly Pages::guessPageBytes(Tensor &tensor) {
+  std::optional<Poly> bytes;
+  for (const Site *site : tensor.sites)
+    for (const Poly::Part &part : site->index.parts()) {
+      tensor.positions.insert(part.monomial);
+      Expr atom = part.monomial.front();
+      Poly factor = cofactorOf(site->rest, atom);
+      if (factor == 0 || part.monomial.size() > 1 || part.coefficient != 1 ||
+          !(atom->is(Opcode::High) || atom->is(Opcode::SDiv)))
+        continue;
+      bytes = factor * -1;
+      for (const Poly::Part &own : algebra.congruent(atom->arg(0)).parts())
+        tensor.positions.insert(own.monomial);
+    }
+  if (bytes)
+    return *bytes;
+  Monomial unit;
+  for (const Site *site : tensor.sites)
+    if (Poly distance = site->rest - tensor.sites.front()->rest; !distance.isConstant())
+      unit = distance.parts().front().monomial;
+  std::set<int64_t> places;
+  for (const Site *site : tensor.sites)
+    for (int64_t offset : site->offsets)
+      places.insert(unit.empty() ? site->rest.constant() + offset : site->rest.coefficient(unit));
+  // The last row is followed by as wide a gap as the others.
+  int64_t gap = 1;
+  for (auto place = places.begin(); std::next(place) != places.end(); ++place)
+    if (int64_t distance = *std::next(place) - *place; !unit.empty() || distance >= wordBytes)
+      gap = std::max(gap, distance);
+  return Poly(unit, *places.rbegin() - *places.begin() + gap);
+}
+
+/// Where the table's word isn't read, the element may be anything.
+Expr Pages::moved(Expr load) {
+  auto found = sites.find(load->arg(0));
+  if (found == sites.end() || !found->second.second)
+    return load;
+  const auto &[site, tensor] = found->second;
+  terms.origin = load->origin;
+  Poly address = site.rest + site.index * tensor->pageBytes + Poly({tensor->mark}, 2);
+  Expr enabled = load->arg(1);
+  Expr hasPage = terms.either(site.word.enabled, terms.negation(tensor->isOn));
+  auto [isImplied, isNew] =
+      implications.try_emplace(terms.either(terms.negation(enabled), hasPage));
+  if (isNew)
+    isImplied->second = solver.proves(enabled, hasPage);
+  if (isImplied->second)
+    return terms.remake(load, {algebra.toTerm(address, 64), enabled});
+  Expr isFound = terms.both(enabled, hasPage);
+  return terms.select(isFound, terms.remake(load, {algebra.toTerm(address, 64), isFound}),
+                      terms.select(enabled, terms.undefined(Undefined::Register, load->width),
+                                   terms.constant(0, load->width)));
+}
+
+void Pages::flatten(Execution &execution, Expr rowBlock) {
+  llvm::DenseSet<Expr> seen;
+  execution.forEachTerm([&](Expr root) {
+    walk(root, [&](Expr part) {
+      if (!(part->uses & UsesLoad) || !seen.insert(part).second)
+        return Visit::Skip;
+      if (part->is(Opcode::Load) && part->arg(0)->uses & UsesLoad)
+        addSite(part);
+      return part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
+    });
+  });
+  for (auto [number, tensor] : llvm::enumerate(llvm::make_second_range(tensors))) {
+    tensor.mark = terms.leaf(Opcode::Param, firstMark + 8 * number, 64);
+    tensor.isOn = switchOf(terms, tensor.stride);
+    separateIndices(tensor, rowBlock ? rowBlock->uses : 0);
+    tensor.pageBytes = guessPageBytes(tensor);
+    dbgAlgebra=&algebra; DBG("tensor stride %s table %s S %s\n", SH(tensor.stride), SH(tensor.table), SH(tensor.pageBytes)); { std::set<Poly> seen; for (Site *s : tensor.sites) if (Poly x = s->rest + s->index * tensor.pageBytes; seen.insert(x.withoutConstant()).second && seen.size() % 16 == 1) DBG("  I %s\n  L %s\n  en %s\n", SH(s->index), SH(x), SH(s->word.enabled)); }//DBG
+  }
+  Rewriter move(terms, [&](Expr part) {
+    return part->is(Opcode::Load) ? moved(part) : part->uses & UsesLoad ? nullptr : part;
+  });
+  execution.rewrite(std::ref(move));
+}
+
+const Pages::Tensor *Pages::tensorAt(const Poly &address) const {
+  for (const Tensor &tensor : llvm::make_second_range(tensors))
+    if (address.coefficient({tensor.mark}))
+      return &tensor;
+  return nullptr;
+}
+
+bool Pages::countsKeys(const Poly &address, const Monomial &part) const {
+  return tensorAt(address)->positions.contains(part);
+}
+
+Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &tile) {
+  auto reject = [](Expr source) {
+    declineAt(source, "irregular-address",
+              "This key is not read from the page that its number gives.");
+  };
+  Poly bytes = whileOn(tensor.pageBytes, tensor.isOn);
+  Poly rows = rowNumber({.origin = bytes, .stride = tile.stride});
+  Expr size = algebra.toTerm(rows);
+  if (rows * tile.stride != bytes || rows != algebra.congruent(size) ||
+      !(size->is(Opcode::Param) || (size->is(Opcode::Const) && size->signedValue() > 0)) ||
+      switchOf(terms, tensor.pageBytes) != tensor.isOn)
+    reject(tile.source);
+  unsigned unit = rows.isConstant() ? rows.constant() & -rows.constant() : leastUnit;
+  std::set<std::pair<Poly, Poly>> proved;
+  for (const Site *site : tensor.sites) {
+    Poly place = site->rest + site->index * tensor.pageBytes - origin;
+    Poly key = rowNumber({.origin = place, .stride = tile.stride}), byte = place - key * tile.stride;
+    if (!byte.isConstant() || byte.constant() + *site->offsets.begin() < 0 ||
+        byte.constant() + *site->offsets.rbegin() >= int64_t{tile.width} * tile.bytes)
+      reject(site->source);
+    if (!proved.emplace(key, site->index).second)
+      continue;
+    if (rows.isConstant()) {
+      if (!solver.proves(terms.less(terms.constant(-1), algebra.toTerm(key)),
+                         terms.inRange(algebra.toTerm(key - site->index * rows), 0,
+                                       rows.constant() - 1)))
+        reject(site->source);
+      continue;
+    }
+    // The keys that share a quotient begin at a multiple of what divides the size.
+    Expr quotient = algebra.toTerm(site->index);
+    bool isQuotient = quotient->is(Opcode::SDiv) && quotient->arg(1) == size;
+    Poly first = isQuotient ? algebra.congruent(quotient->arg(0)) : 0, later = key - first;
+    if (!(isQuotient || quotient->isConst(0)) || !later.isConstant() || later.constant() < 0 ||
+        later.constant() > UINT8_MAX || !first.over(std::bit_ceil<uint64_t>(later.constant() + 1)))
+      reject(site->source);
+    unit = std::max(unit, std::bit_ceil<unsigned>(later.constant() + 1));
+  }
+  Expr isWhole = terms.both(terms.less(terms.constant(0), size), algebra.whenMultiple(size, unit));
+  // Without a table, all keys are on one page.
+  return {terms.select(tensor.isOn, size, terms.constant(1 << 30)),
+          whileOn(tensor.stride, tensor.isOn),
+          tensor.table,
+          tensor.isOn,
+          unit,
+          terms.either(terms.negation(tensor.isOn), isWhole)};
+}
+
+Paging Pages::take(Poly &origin, const Placement &tile) {
+  const Tensor &tensor = *tensorAt(origin);
+  origin = origin - Poly({tensor.mark}, 2);
+  auto known = checked.find({tensor.mark->id, origin, tile.stride});
+  if (known == checked.end())
+    known = checked.try_emplace({tensor.mark->id, origin, tile.stride}, check(tensor, origin, tile))
+                .first;
+  return known->second;
+}
