@@ -9,6 +9,7 @@ add_library(resass-symbolic STATIC
   execute/Machine.cpp
   execute/Memory.cpp
   execute/SharedMemory.cpp
+  execute/Slots.cpp
   execute/TileLoop.cpp
   execute/Warp.cpp
   prove/Accumulators.cpp

@@ -90,7 +90,7 @@ public:
 
   Execution exploreAll() {
     State initial;
-    initial.values.resize(program.definitions.size() * program.threads);
+    initial.values.resize(size_t{program.slots} * program.threads);
     advance(std::move(initial), nullptr, false);
     if (exclusion &&
         llvm::all_of(execution.paths, [](const Path &path) { return path.loops.empty(); }))

@@ -10,6 +10,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "passes/recovery/execute/Slots.h"
 #include "passes/recovery/execute/TileLoop.h"
 #include "llvm/ADT/PostOrderIterator.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -312,9 +313,10 @@ Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
     numbers.try_emplace(block, numbers.size());
 
   DenseMap<Value, Slot> slotOf;
+  std::vector<uint32_t> definitions;
   auto define = [&](Value value, Operation *at) {
     definitions.push_back(addressOf(at));
-    return slotOf[value] = definitions.size() - 1;
+    return slotOf[value] = slots++;
   };
   auto read = [&](ValueRange values) {
     return llvm::map_to_vector(values, [&](Value value) { return slotOf.at(value); });
@@ -331,7 +333,10 @@ Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
       statement.address = addressOf(&op);
       statement.operands = read(op.getOperands());
       translate(&op, shape, statement);
-      statement.result = definitions.size();
+      if (llvm::isa<thread::MmaOp>(op))
+        for (Slot operand : statement.operands)
+          statement.definitions.push_back(definitions[operand]);
+      statement.result = slots;
       statement.resultCount = op.getNumResults();
       for (Value result : op.getResults()) {
         define(result, &op);
@@ -351,4 +356,5 @@ Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
   }
   analyseControlFlow(order, numbers, blocks);
   findTileLoop(*this);
+  shareSlots(*this);
 }

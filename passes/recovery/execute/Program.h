@@ -57,6 +57,8 @@ struct Statement {
   /// Results have consecutive slots.
   Slot result = 0;
   uint32_t resultCount = 0;
+  /// For each operand of a product, the address of the instruction that defines it.
+  std::vector<uint32_t> definitions;
 };
 
 struct Edge {
@@ -91,8 +93,7 @@ struct Program {
   Program(mlir::Region &body, BlockShape shape);
 
   unsigned threads;
-  /// For each slot, the address of the instruction that defines it.
-  std::vector<uint32_t> definitions;
+  Slot slots = 0;
   std::vector<BasicBlock> blocks;
   /// A loop over tiles doesn't count as one. This edge of its `last` block leads to the next turn.
   struct TileLoop {

@@ -44,7 +44,7 @@ void Machine::multiply(const Statement &statement, unsigned first) {
     for (unsigned i = 0; i < depth * quad; ++i)
       words.push_back(
           operand(statement, firstRegister + i / quad * distance, first + group * quad + i % quad));
-    terms.origin = program.definitions[statement.operands[firstRegister]];
+    terms.origin = statement.definitions[firstRegister];
     return terms.make(Opcode::List, 0, words);
   };
   std::array<Expr, 16> rows{};

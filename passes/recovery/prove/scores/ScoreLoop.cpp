@@ -1,6 +1,7 @@
 #include "passes/recovery/prove/scores/ScoreLoop.h"
 
 #include "passes/recovery/symbolic/Normal.h"
+#include "support/Error.h"
 
 using namespace resass;
 using namespace resass::recovery;
