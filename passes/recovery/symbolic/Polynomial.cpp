@@ -11,11 +11,6 @@ static constexpr size_t maxProductParts = 1 << 14;
 static int64_t wrappingSum(int64_t a, int64_t b) { return static_cast<uint64_t>(a) + b; }
 static int64_t wrappingProduct(int64_t a, int64_t b) { return static_cast<uint64_t>(a) * b; }
 
-std::strong_ordering Monomial::operator<=>(const Monomial &other) const {
-  return std::lexicographical_compare_three_way(begin(), end(), other.begin(), other.end(),
-                                                [](Expr a, Expr b) { return a->id <=> b->id; });
-}
-
 uint16_t Monomial::uses() const {
   uint16_t all = 0;
   for (Expr atom : *this)
@@ -42,7 +37,7 @@ Poly::Poly(const Monomial &monomial, int64_t coefficient) {
   if (monomial.empty())
     offset = coefficient;
   else if (coefficient)
-    variable.push_back({monomial, coefficient});
+    variable.emplace_back(monomial, coefficient);
 }
 
 int64_t Poly::coefficient(const Monomial &monomial) const {
@@ -95,30 +90,28 @@ Poly Poly::asWord() const {
   word.variable.reserve(variable.size());
   for (const Part &part : variable)
     if (auto low = static_cast<int32_t>(part.coefficient))
-      word.variable.push_back({part.monomial, low});
+      word.variable.emplace_back(part.monomial, low);
   return word;
 }
 
-namespace resass::recovery {
-
-Poly operator+(const Poly &a, const Poly &b) {
-  Poly sum = wrappingSum(a.offset, b.offset);
-  sum.variable.reserve(a.variable.size() + b.variable.size());
-  auto x = a.variable.begin(), y = b.variable.begin();
-  while (x != a.variable.end() && y != b.variable.end()) {
-    std::strong_ordering order = x->monomial <=> y->monomial;
-    if (order != 0) {
-      sum.variable.push_back(order < 0 ? *x++ : *y++);
-      continue;
-    }
-    if (int64_t coefficient = wrappingSum(x->coefficient, y->coefficient))
-      sum.variable.push_back({x->monomial, coefficient});
-    ++x, ++y;
+Poly Poly::plusMultiple(const Poly &other, int64_t sign) const {
+  Poly sum = wrappingSum(offset, wrappingProduct(other.offset, sign));
+  sum.variable.reserve(variable.size() + other.variable.size());
+  auto own = variable.begin();
+  for (const Part &part : other.variable) {
+    while (own != variable.end() && own->monomial < part.monomial)
+      sum.variable.push_back(*own++);
+    int64_t coefficient = wrappingProduct(part.coefficient, sign);
+    if (own != variable.end() && own->monomial == part.monomial)
+      coefficient = wrappingSum(coefficient, own++->coefficient);
+    if (coefficient)
+      sum.variable.emplace_back(part.monomial, coefficient);
   }
-  sum.variable.insert(sum.variable.end(), x, a.variable.end());
-  sum.variable.insert(sum.variable.end(), y, b.variable.end());
+  sum.variable.insert(sum.variable.end(), own, variable.end());
   return sum;
 }
+
+namespace resass::recovery {
 
 Poly operator*(const Poly &a, const Poly &b) {
   if (b.isConstant()) {
@@ -126,7 +119,7 @@ Poly operator*(const Poly &a, const Poly &b) {
     scaled.variable.reserve(a.variable.size());
     for (const Poly::Part &part : a.variable)
       if (int64_t coefficient = wrappingProduct(part.coefficient, b.offset))
-        scaled.variable.push_back({part.monomial, coefficient});
+        scaled.variable.emplace_back(part.monomial, coefficient);
     return scaled;
   }
   if (a.variable.size() * b.variable.size() > maxProductParts)

@@ -12,9 +12,22 @@ namespace resass::recovery {
 /// stands for the term's signed value, or for 0 or 1 if it is a condition.
 struct Monomial : llvm::SmallVector<Expr, 3> {
   using SmallVector::SmallVector;
+  Monomial() = default;
+  /// The vector's own copy takes two calls, and copies are most of the work on polynomials.
+  Monomial(const Monomial &other) : SmallVector() {
+    for (Expr atom : other)
+      push_back(atom);
+  }
+  Monomial &operator=(const Monomial &) = default;
 
-  std::strong_ordering operator<=>(const Monomial &other) const;
-  bool operator==(const Monomial &other) const { return SmallVector::operator==(other); }
+  std::strong_ordering operator<=>(const Monomial &other) const {
+    return std::lexicographical_compare_three_way(
+        begin(), end(), other.begin(), other.end(),
+        [](Expr a, Expr b) { return a == b ? std::strong_ordering::equal : a->id <=> b->id; });
+  }
+  bool operator==(const Monomial &other) const {
+    return std::ranges::equal(*this, other, [](Expr a, Expr b) { return a == b; });
+  }
   uint16_t uses() const;
   /// The other factor, if `divisor` divides this.
   std::optional<Monomial> over(const Monomial &divisor) const;
@@ -47,13 +60,14 @@ public:
   /// The same value modulo 2^32, with the smallest coefficients.
   Poly asWord() const;
 
-  friend Poly operator+(const Poly &a, const Poly &b);
+  friend Poly operator+(const Poly &a, const Poly &b) { return a.plusMultiple(b, 1); }
   friend Poly operator*(const Poly &a, const Poly &b);
-  friend Poly operator-(const Poly &a, const Poly &b) { return a + b * -1; }
+  friend Poly operator-(const Poly &a, const Poly &b) { return a.plusMultiple(b, -1); }
   Poly &operator+=(const Poly &other) { return *this = *this + other; }
   std::strong_ordering operator<=>(const Poly &) const = default;
 
 private:
+  Poly plusMultiple(const Poly &other, int64_t sign) const;
   bool isAtom(Expr term) const {
     return !offset && variable.size() == 1 && variable.front() == Part{{term}, 1};
   }

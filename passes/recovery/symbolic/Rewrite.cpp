@@ -1,8 +1,8 @@
 #include "passes/recovery/symbolic/Rewrite.h"
 
 #include "passes/recovery/symbolic/Conjunction.h"
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -134,7 +134,7 @@ Expr recovery::whenItGives(Terms &terms, Expr nest, llvm::function_ref<bool(Expr
 }
 
 Expr recovery::walk(Expr root, llvm::function_ref<Visit(Expr)> visit) {
-  llvm::SmallPtrSet<Expr, 32> seen;
+  llvm::SmallDenseSet<Expr, 32> seen;
   llvm::SmallVector<Expr, 32> pending = {root};
   while (!pending.empty()) {
     Expr term = pending.pop_back_val();

@@ -59,17 +59,12 @@ static Expr simplifySelect(Terms &terms, Expr condition, Expr a, Expr b) {
   return simplifyPower(terms, condition, a, b);
 }
 
-static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
-  if (width == 1)
-    return flagOf(terms, source, 0);
-  if ((source->is(Opcode::ZExt) || source->is(Opcode::SExt)) && source->arg(0)->width == width)
-    return source->arg(0);
-  bool isShifted = source->is(Opcode::LShr) && source->arg(1)->is(Opcode::Const);
-  Expr whole = isShifted ? source->arg(0) : source;
-  uint64_t shift = isShifted ? source->arg(1)->value : 0;
+Expr resass::recovery::simplifyPart(Terms &terms, Expr whole, uint64_t shift, unsigned width) {
   if (shift % width || shift >= whole->width)
     return nullptr;
   auto partOf = [&](Expr word, uint64_t from) {
+    if (word->width == 2 * width && from == width)
+      return terms.half(word, 1);
     Expr moved = terms.binary(Opcode::LShr, word, terms.constant(from, word->width));
     return word->width == width ? word : terms.make(Opcode::Trunc, width, moved);
   };
@@ -90,6 +85,16 @@ static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
   if (whole->is(Opcode::Select))
     return terms.select(whole->arg(0), partOf(whole->arg(1), shift), partOf(whole->arg(2), shift));
   return nullptr;
+}
+
+static Expr simplifyTrunc(Terms &terms, unsigned width, Expr source) {
+  if (width == 1)
+    return flagOf(terms, source, 0);
+  if ((source->is(Opcode::ZExt) || source->is(Opcode::SExt)) && source->arg(0)->width == width)
+    return source->arg(0);
+  return source->is(Opcode::LShr) && source->arg(1)->is(Opcode::Const)
+             ? simplifyPart(terms, source->arg(0), source->arg(1)->value, width)
+             : simplifyPart(terms, source, 0, width);
 }
 
 static Expr simplifyPack(Terms &terms, Expr low, Expr high) {

@@ -58,14 +58,19 @@ Expr Terms::at(uint32_t number) const {
   return reinterpret_cast<Expr>(&slabs[number / slabWords][number % slabWords]);
 }
 
-/// The table is too large for a cache. Most terms have few users, so those are found through their
-/// newest argument, which has just been touched.
+/// An argument that has just been touched, and that few other terms have. That is the newest, but
+/// a product shares its factors with a whole row or column.
+static Expr anchorOf(Opcode op, ArrayRef<Expr> args) {
+  return op == Opcode::Dot ? args.back() : *std::ranges::max_element(args, ById());
+}
+
+/// The table is too large for a cache, so most terms are found through their anchor.
 Expr Terms::intern(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
   auto matches = [&](Expr term) {
-    return term->op == op && term->width == width && term->value == value && term->args() == args;
+    return term->op == op && term->width == width && term->value == value && term->hasArgs(args);
   };
   if (!args.empty())
-    for (uint32_t &user : (*std::ranges::max_element(args, ById()))->users) {
+    for (uint32_t &user : anchorOf(op, args)->users) {
       if (!user)
         return at(user = create(op, width, args, value));
       if (matches(at(user)))
@@ -127,11 +132,16 @@ void Terms::grow() {
 }
 
 bool resass::recovery::commutes(Opcode op) {
-  return llvm::is_contained({Opcode::Add, Opcode::Mul, Opcode::And, Opcode::Or, Opcode::Xor,
-                             Opcode::SMin, Opcode::SMax, Opcode::UMin, Opcode::UMax, Opcode::Eq,
-                             Opcode::FAdd, Opcode::FMul, Opcode::FFma, Opcode::FOddSum,
-                             Opcode::FOddProduct, Opcode::FMin, Opcode::FMax},
-                            op);
+  using enum Opcode;
+  static constexpr uint64_t all = [] {
+    uint64_t bits = 0;
+    for (Opcode each : {Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax, Eq, FAdd, FMul, FFma,
+                        FOddSum, FOddProduct, FMin, FMax})
+      bits |= uint64_t{1} << static_cast<unsigned>(each);
+    return bits;
+  }();
+  static_assert(static_cast<unsigned>(Dot) < 64);
+  return all >> static_cast<unsigned>(op) & 1;
 }
 
 Expr Terms::make(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t value) {
@@ -158,12 +168,15 @@ Expr Terms::half(Expr whole, unsigned which) {
   if (whole->is(Opcode::Pack))
     return whole->arg(which);
   unsigned width = whole->width / 2;
+  // Millions of words are halved, and would each leave a shift behind.
+  if (Expr part = which ? simplifyPart(*this, whole, width, width) : nullptr)
+    return part;
   return make(Opcode::Trunc, width,
               binary(Opcode::LShr, whole, constant(which * width, whole->width)));
 }
 
 Expr Terms::remake(Expr term, ArrayRef<Expr> args) {
-  if (args == term->args())
+  if (term->hasArgs(args))
     return term;
   llvm::SaveAndRestore keep(origin, term->origin);
   return make(term->op, term->width, args, term->value);

@@ -12,6 +12,28 @@
 #include <vector>
 
 namespace resass::recovery {
+struct Term;
+using Expr = const Term *;
+} // namespace resass::recovery
+
+/// Terms lie side by side, and LLVM's hash of a pointer would crowd millions of them into the same
+/// buckets. This one scatters small groups of neighbours, which are mostly looked up together.
+template <>
+struct llvm::DenseMapInfo<resass::recovery::Expr> {
+  using Expr = resass::recovery::Expr;
+
+  static Expr getEmptyKey() { return static_cast<Expr>(DenseMapInfo<void *>::getEmptyKey()); }
+  static Expr getTombstoneKey() {
+    return static_cast<Expr>(DenseMapInfo<void *>::getTombstoneKey());
+  }
+  static unsigned getHashValue(Expr term) {
+    auto address = reinterpret_cast<uintptr_t>(term);
+    return ((address >> 9) * 0x9e3779b97f4a7c15 >> 32) + (address >> 5);
+  }
+  static bool isEqual(Expr a, Expr b) { return a == b; }
+};
+
+namespace resass::recovery {
 
 /// Terms are untyped bits, like registers. A comment says what the term's `value` holds.
 enum class Opcode : uint8_t {
@@ -129,9 +151,6 @@ enum Uses : uint16_t {
   UsesDevice = 0xffff,
 };
 
-struct Term;
-using Expr = const Term *;
-
 struct Term {
   Opcode op;
   uint8_t width;
@@ -144,11 +163,15 @@ struct Term {
   uint64_t value;
   /// A Bloom filter of the conditions within the term, so that searches for one can stop early.
   uint64_t conditions;
-  /// Where the first terms lie that have this as their newest argument. See `Terms::intern`.
+  /// Where the first terms lie that have this as their anchor. See `Terms::intern`.
   mutable std::array<uint32_t, 2> users{};
 
   llvm::ArrayRef<Expr> args() const { return {reinterpret_cast<const Expr *>(this + 1), count}; }
   Expr arg(unsigned i) const { return args()[i]; }
+  /// A loop, because a call of `memcmp` takes longer for so few.
+  bool hasArgs(llvm::ArrayRef<Expr> others) const {
+    return std::ranges::equal(args(), others, [](Expr a, Expr b) { return a == b; });
+  }
   bool is(Opcode other) const { return op == other; }
   bool isConst(uint64_t bits) const { return op == Opcode::Const && value == bits; }
   int64_t signedValue() const { return llvm::SignExtend64(value, width); }
@@ -270,6 +293,9 @@ bool commutes(Opcode op);
 
 /// A term equal to the given one and simpler, or null. Implemented in Simplify.cpp.
 Expr simplify(Terms &terms, Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+
+/// The same for `width` bits of `whole`, from bit `shift` on.
+Expr simplifyPart(Terms &terms, Expr whole, uint64_t shift, unsigned width);
 
 /// The value of an op on constants, if it is computed here. Implemented in Fold.cpp.
 std::optional<uint64_t> fold(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
