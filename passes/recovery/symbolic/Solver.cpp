@@ -25,30 +25,41 @@ public:
     conditions.clear();
     monomials.clear();
     unknowns.clear();
+    names = 0;
+    z3::expr_vector facts(context);
+    facts.push_back(condition(term));
+    // Last, because translating may have added limits.
+    for (auto &[atom, variable] : unknowns) {
+      Range values = algebra.rangeAtAnySize(Poly::atom(atom));
+      facts.push_back(variable >= number(static_cast<int64_t>(values.low)) &&
+                      variable <= number(static_cast<int64_t>(values.high)));
+    }
+    // Many terms give one formula, as where each thread spells a condition in its own way.
+    z3::expr question = z3::mk_and(facts);
+    auto known = answers.find(question.id());
+    if (known == answers.end())
+      known = answers.try_emplace(question.id(), question, contradict(facts, term->origin)).first;
+    if (known->second.second)
+      impossible.insert(term);
+    return known->second.second;
+  }
+
+private:
+  bool contradict(const z3::expr_vector &facts, uint32_t origin) {
     z3::solver solver(context, z3::solver::simple());
     solver.set("rlimit", effortLimit);
     // These cuts take most of the time where sizes are divided, and decide nothing more.
     solver.set("arith.enable_hnf", false);
     solver.set("timeout", static_cast<unsigned>(timeLimit.count()));
-    solver.add(condition(term));
-    // Last, because translating may have added limits.
-    for (auto &[atom, variable] : unknowns) {
-      Range values = algebra.rangeAtAnySize(Poly::atom(atom));
-      solver.add(variable >= number(static_cast<int64_t>(values.low)) &&
-                 variable <= number(static_cast<int64_t>(values.high)));
-    }
+    solver.add(facts);
     auto begin = std::chrono::steady_clock::now();
     z3::check_result result = solver.check();
     // Going on without the answer would make the output depend on the machine's speed.
     if (result == z3::unknown && std::chrono::steady_clock::now() - begin >= timeLimit)
-      throw resass::Decline("too-large", "A condition on the sizes is too hard to decide.",
-                            term->origin);
-    if (result == z3::unsat)
-      impossible.insert(term);
+      throw resass::Decline("too-large", "A condition on the sizes is too hard to decide.", origin);
     return result == z3::unsat;
   }
 
-private:
   z3::expr number(int64_t value) { return context.int_val(value); }
 
   z3::expr fresh(const z3::sort &sort) {
@@ -148,6 +159,8 @@ private:
   z3::context context;
   unsigned names = 0;
   std::set<Expr, ById> impossible;
+  /// By Z3's number for a formula, which stays its own as long as the formula is kept.
+  std::map<unsigned, std::pair<z3::expr, bool>> answers;
   std::map<Expr, z3::expr, ById> conditions, unknowns;
   std::map<Monomial, z3::expr> monomials;
 };
