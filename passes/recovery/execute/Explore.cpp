@@ -10,8 +10,6 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
-#include <llvm/ADT/DenseSet.h>
-
 using namespace resass;
 using namespace resass::recovery;
 
@@ -56,10 +54,10 @@ void Execution::forEachTerm(llvm::function_ref<void(Expr &)> visit) {
 
 void Execution::rewrite(llvm::function_ref<Expr(Expr)> change) {
   std::vector<Expr> dated;
-  llvm::DenseSet<Expr> seen;
+  TermMarks seen;
   forEachTerm([&](Expr root) {
     walk(root, [&](Expr part) {
-      if (!(part->uses & (UsesDot | UsesLoad)) || !seen.insert(part).second)
+      if (!(part->uses & (UsesDot | UsesLoad)) || !seen.insert(part))
         return Visit::Skip;
       if (part->is(Opcode::Dot) || part->is(Opcode::Load))
         dated.push_back(part);

@@ -19,10 +19,10 @@ static bool mixesKeys(Expr word) {
 }
 
 static Factors factorsOf(const Execution &execution) {
-  llvm::DenseSet<Expr> seen;
+  TermMarks seen;
   Factors kind = Factors::Read;
   auto chains = [&](Expr part) {
-    if (!seen.insert(part).second)
+    if (!seen.insert(part))
       return Visit::Skip;
     if (!part->is(Opcode::Dot))
       return part->uses & UsesDot ? Visit::Descend : Visit::Skip;

@@ -177,6 +177,7 @@ private:
     if (auto found = known.find(term); found != known.end())
       return found->second;
     Bits bits;
+    bits.reserve(term->width);
     for (unsigned i = 0; i < term->width; ++i)
       if (std::optional<Bit> bit = derive(term, i))
         bits.push_back(*bit);

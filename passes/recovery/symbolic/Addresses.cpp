@@ -44,14 +44,14 @@ Poly Algebra::withoutComplements(const Poly &address) {
                   [](Expr atom) { return atom->is(Opcode::High); });
   if (uppers.size() < 2)
     return address;
-  return address.substitute([&](Expr atom) {
+  return address.substitute([&](Expr atom) -> std::optional<Poly> {
     if (uppers.count(atom)) {
       Poly other = upperWord(-1 - congruent(atom->arg(0)));
       for (Expr earlier : llvm::make_range(uppers.begin(), uppers.find(atom)))
         if (other == Poly::atom(earlier))
           return -1 - other;
     }
-    return Poly::atom(atom);
+    return std::nullopt;
   });
 }
 
@@ -87,9 +87,9 @@ Poly Algebra::joinParameters(const Poly &address) {
       if (atom->is(Opcode::Param) && atom->value % 8 == 4 && !inUpperWord(part))
         lowWords.erase(terms.leaf(Opcode::Param, atom->value - 4));
   // whole = low - 2^32 H(low) + 2^32 high, solved for low.
-  Poly joined = address.substitute([&](Expr atom) {
+  Poly joined = address.substitute([&](Expr atom) -> std::optional<Poly> {
     if (!lowWords.count(atom))
-      return Poly::atom(atom);
+      return std::nullopt;
     Poly high = Poly::atom(terms.leaf(Opcode::Param, atom->value + 4));
     return Poly::atom(terms.leaf(Opcode::Param, atom->value, 64)) +
            (upperWord(Poly::atom(atom)) - high) * upperUnit;
@@ -108,12 +108,12 @@ Poly Algebra::joinParameters(const Poly &address) {
   std::set<Expr, ById> present;
   for (const Poly::Part &part : joined.parts())
     llvm::copy_if(part.monomial, std::inserter(present, present.end()), isOfIndex);
-  joined = joined.substitute([&](Expr atom) {
+  joined = joined.substitute([&](Expr atom) -> std::optional<Poly> {
     for (Expr sign : present)
       if (const Poly &word = congruent(sign->arg(0));
           present.count(atom) && indices.count(word) && word * 2 == congruent(atom->arg(0)))
         return Poly::atom(sign);
-    return Poly::atom(atom);
+    return std::nullopt;
   });
 
   // What is left of an index that was widened without its sign is that sign. It is zero unless

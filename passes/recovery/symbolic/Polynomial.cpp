@@ -54,23 +54,27 @@ uint16_t Poly::uses() const {
   return all;
 }
 
-Poly Poly::substitute(llvm::function_ref<Poly(Expr)> rule) const {
+Poly Poly::substitute(llvm::function_ref<std::optional<Poly>(Expr)> rule) const {
   Poly kept = offset, changed;
-  llvm::SmallVector<Poly, 3> factors;
+  kept.variable.reserve(variable.size());
+  llvm::SmallVector<std::optional<Poly>, 3> factors;
   for (const Part &part : variable) {
     factors.clear();
     bool isKept = true;
     for (Expr atom : part.monomial)
-      isKept &= factors.emplace_back(rule(atom)).isAtom(atom);
+      if (const std::optional<Poly> &factor = factors.emplace_back(rule(atom)))
+        isKept &= factor->isAtom(atom);
     if (isKept) {
       kept.variable.push_back(part);
       continue;
     }
-    Poly product = factors.front() * part.coefficient;
-    for (const Poly &factor : llvm::drop_begin(factors))
-      product = product * factor;
+    Poly product = part.coefficient;
+    for (auto [old, factor] : llvm::zip(part.monomial, factors))
+      product = product * (factor ? *std::move(factor) : atom(old));
     changed += product;
   }
+  if (changed == 0)
+    return kept;
   return kept + changed;
 }
 
@@ -122,10 +126,14 @@ Poly operator*(const Poly &a, const Poly &b) {
         scaled.variable.emplace_back(part.monomial, coefficient);
     return scaled;
   }
+  if (a.isConstant())
+    return b * a;
   if (a.variable.size() * b.variable.size() > maxProductParts)
     throw Decline("too-large", "The kernel's index arithmetic is too involved to follow.",
                   b.variable.back().monomial.back()->origin);
-  Poly product = a * b.offset + b.withoutConstant() * a.offset;
+  Poly product = b.offset ? a * b.offset : 0;
+  if (a.offset)
+    product += b.withoutConstant() * a.offset;
   for (const Poly::Part &x : a.variable)
     for (const Poly::Part &y : b.variable)
       product += Poly(times(x.monomial, y.monomial), wrappingProduct(x.coefficient, y.coefficient));

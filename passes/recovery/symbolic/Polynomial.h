@@ -53,8 +53,8 @@ public:
   int64_t coefficient(const Monomial &monomial) const;
   uint16_t uses() const;
 
-  /// The polynomial with each atom replaced by what `rule` gives for it.
-  Poly substitute(llvm::function_ref<Poly(Expr)> rule) const;
+  /// The polynomial with each atom replaced by what `rule` gives for it, if anything.
+  Poly substitute(llvm::function_ref<std::optional<Poly>(Expr)> rule) const;
   /// The quotient, if `divisor` divides every coefficient and the constant.
   std::optional<Poly> over(int64_t divisor) const;
   /// The same value modulo 2^32, with the smallest coefficients.

@@ -23,7 +23,8 @@ Expr Rewriter::operator()(Expr term) {
       result = finish(result);
     }
   }
-  return done[term] = result;
+  done.set(term, result);
+  return result;
 }
 
 static bool mayContain(Expr whole, Expr part) {
@@ -39,6 +40,35 @@ Expr recovery::replace(Terms &terms, Expr term, Expr from, Expr to) {
   })(term);
 }
 
+namespace {
+/// Puts a truth value in place of a condition. It runs for every select of every thread, and mostly
+/// looks at a few terms, so it remembers only those that it enters.
+struct Assumption {
+  Terms &terms;
+  Expr condition;
+  bool holds, entersMaxima;
+  TermMemo done;
+
+  Expr operator()(Expr term) {
+    if (term == condition)
+      return terms.truth(holds);
+    // A load keeps its own condition, since it may be emitted where nothing else guards it. A
+    // maximum is shared by its row, and must stay one term.
+    if (!mayContain(term, condition) || term->is(Opcode::Load) || term->is(Opcode::Dot) ||
+        (term->is(Opcode::FMax) && !entersMaxima))
+      return term;
+    if (Expr known = done.lookup(term))
+      return known;
+    llvm::SmallVector<Expr, 3> args;
+    for (Expr arg : term->args())
+      args.push_back((*this)(arg));
+    Expr result = terms.remake(term, args);
+    done.set(term, result);
+    return result;
+  }
+};
+} // namespace
+
 static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds,
                           bool entersMaxima = false) {
   if (condition->is(Opcode::Const))
@@ -46,15 +76,7 @@ static Expr assumingValue(Terms &terms, Expr term, Expr condition, bool holds,
   if (Expr positive = negated(condition))
     return assumingValue(terms, term, positive, !holds, entersMaxima);
   if (term == condition || mayContain(term, condition))
-    term = Rewriter(terms, [&](Expr part) -> Expr {
-      if (part == condition)
-        return terms.truth(holds);
-      // A load keeps its own condition, since it may be emitted where nothing else guards it. A
-      // maximum is shared by its row, and must stay one term.
-      bool isKept = part->is(Opcode::Load) || part->is(Opcode::Dot) ||
-                    (part->is(Opcode::FMax) && !entersMaxima);
-      return isKept || !mayContain(part, condition) ? part : nullptr;
-    })(term);
+    term = Assumption{terms, condition, holds, entersMaxima}(term);
   if (condition->is(holds ? Opcode::And : Opcode::Or))
     for (Expr part : condition->args())
       term = assumingValue(terms, term, part, holds, entersMaxima);

@@ -1,7 +1,7 @@
 // Substitution in terms, and searches through them.
 #pragma once
 
-#include "passes/recovery/symbolic/Term.h"
+#include "passes/recovery/symbolic/TermMemo.h"
 
 #include <functional>
 
@@ -25,7 +25,7 @@ public:
 private:
   Terms &terms;
   std::function<Expr(Expr)> rule, finish;
-  llvm::SmallDenseMap<Expr, Expr, 32> done;
+  TermMemo done;
 };
 
 /// `term` with `to` in place of `from`, outside matrix products.

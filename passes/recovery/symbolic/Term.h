@@ -210,6 +210,22 @@ private:
   std::deque<Value> values;
 };
 
+/// A set that may come to hold most terms.
+class TermMarks {
+public:
+  /// Whether the term is new.
+  bool insert(Expr term) {
+    if (term->id >= marks.size())
+      marks.resize(2 * size_t{term->id} + 1);
+    bool isNew = !marks[term->id];
+    marks[term->id] = true;
+    return isNew;
+  }
+
+private:
+  std::vector<bool> marks;
+};
+
 /// Owns terms, and simplifies each as it is made.
 class Terms {
 public:
