@@ -64,6 +64,8 @@ sidecar::View describeView(launches::View view, ViewRole role, sidecar::Argument
   using enum sidecar::Op;
   sidecar::ExprPool &pool = arguments.exprs;
   tile::ViewOp op = view.op;
+  if (op.getLookup())
+    giveUpOnArguments("a view's rows are found through a table");
   if (view.pointers.size() != 1)
     giveUpOnArguments("a view doesn't lie behind exactly one of the parameters");
   Expr start = exporter(op.getBase()), leastIndex = exporter(op.getOffset());

@@ -130,7 +130,10 @@ bool tile::mayBeInPlace(const Access &load, const Access &store) {
   auto kernel = load.op->getParentOfType<KernelOp>();
   ViewType read = load.view.getType(), written = store.view.getType();
   bool isScatteredAlike = true;
-  kernel.walk([&](StoreOp any) { isScatteredAlike &= Access(any).lookup() == load.lookup(); });
+  kernel.walk([&](StoreOp any) {
+    Access other(any);
+    isScatteredAlike &= other.axes.size() < load.axes.size() || other.lookup() == load.lookup();
+  });
   return isa<LoadOp>(load.op) && load.axes == store.axes && isScatteredAlike &&
          load.has(Axis::Row) && !load.has(Axis::Key) &&
          load.has(Axis::Column) == kernel.getColumnAxis().has_value() &&

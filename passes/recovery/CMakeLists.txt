@@ -8,6 +8,8 @@ add_library(resass-symbolic STATIC
   execute/Induction.cpp
   execute/Machine.cpp
   execute/Memory.cpp
+  execute/PageNumbers.cpp
+  execute/PagedPointers.cpp
   execute/SharedMemory.cpp
   execute/Slots.cpp
   execute/TileLoop.cpp

@@ -13,7 +13,7 @@ namespace resass::schedule {
 
 std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   std::vector<std::unique_ptr<Pass>> passes;
-  passes.push_back(createCheckOverlap());
+  passes.push_back(createCheckOverlap({schedule.packed}));
   passes.push_back(
       createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys, schedule.columns}));
   if (schedule.joined)

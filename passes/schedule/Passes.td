@@ -10,7 +10,9 @@ class SchedulePass<string name, string text> : Pass<name, "::mlir::ModuleOp"> {
 }
 
 def CheckOverlap : SchedulePass<"check-overlap",
-    "Stop the kernel at an overlap of an output that the host can't see">;
+    "Stop the kernel at an overlap of an output that the host can't see"> {
+  let options = [Option<"packed", "packed", "bool", "false", "Tiles will hold rows of several heads">];
+}
 
 def Retile : SchedulePass<"retile", "Change the size of a tile and the keys of a step"> {
   let options = [Option<"rows", "rows", "int", "128", "Rows of a tile, 64 for each warpgroup">,

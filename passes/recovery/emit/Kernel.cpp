@@ -72,9 +72,14 @@ public:
     if (!isUncut->isConst(1))
       guard("whole-groups", "no size cuts a group of elements that the kernel tests as one",
             isUncut);
+    for (Expr low : std::set(algebra.narrowStrides))
+      guard(llvm::formatv("size-{0}", low->value + 4),
+            llvm::formatv("the int64 parameter at offset {0} fits 32 bits", low->value),
+            terms.equal(terms.leaf(Opcode::Param, low->value + 4),
+                        terms.binary(Opcode::AShr, low, terms.constant(31))));
     bool limitsLoads = false;
     for (Expr size : std::set(algebra.limited())) {
-      limitsLoads |= size->is(Opcode::Load);
+      limitsLoads |= bool(size->uses & UsesLoad);
       if (size->is(Opcode::List))
         guard("shared-steps", "the blocks that share out a sum take at most 2^20 steps in all",
               terms.less(

@@ -3,7 +3,7 @@
 #include "dialects/support/Witness.h"
 #include "dialects/tile/Tile.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "passes/recovery/raise/Agreement.h"
+#include "passes/recovery/raise/Pages.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 
 #include <bit>
@@ -91,6 +91,8 @@ Expr ScalarEmitter::spellUpperWord(Expr term) {
 Value ScalarEmitter::build(Expr term) {
   Type type = preamble.getIntegerType(term->width);
   terms.origin = term->origin;
+  if (Pages::isLeftOver(term))
+    declineAt(term, "irregular-address", "Pages serve for more than to find keys and values.");
   auto as = [&](Expr other) { return convert(other, preamble.getIntegerType(other->width)); };
   switch (term->op) {
   case Opcode::Param:

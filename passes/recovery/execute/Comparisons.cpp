@@ -28,6 +28,8 @@ Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
                   if (const Poly &bit = this->algebra.congruent(terms.make(Opcode::ZExt, 32, part));
                       bit.isConstant())
                     return terms.truth(bit.constant());
+                if (Expr test = withoutOffsetTest(part))
+                  return test;
                 if (Expr outcome = decideUpperWords(part))
                   return outcome;
                 if (Expr lower = narrowEquality(part))
@@ -206,4 +208,38 @@ Expr Comparisons::withKnownStage(Expr address) {
     if (solver.proves(given, terms.equal(algebra.toTerm(stage), terms.constant(number))))
       stages[stage] = number;
   return stages.contains(stage) ? terms.constant(whole.constant() + stages[stage] * size) : address;
+}
+
+/// The halves of the number that `test` says isn't zero, in either order.
+static std::optional<std::array<Expr, 2>> nonzeroPair(Expr test) {
+  std::array<Expr, 2> halves{};
+  if (!test->is(Opcode::Or))
+    return std::nullopt;
+  for (auto [half, differs] : llvm::zip(halves, test->args())) {
+    Expr equal = negated(differs);
+    if (!equal || !equal->is(Opcode::Eq) || !equal->arg(1)->isConst(0) || equal->arg(0)->width != 32)
+      return std::nullopt;
+    half = equal->arg(0);
+  }
+  return halves;
+}
+
+/// Of `p != null && p + offset != null`, the first test. The sum is null only if it wraps.
+Expr Comparisons::withoutOffsetTest(Expr condition) {
+  for (unsigned side = 0; condition->is(Opcode::And) && side < 2; ++side) {
+    auto own = nonzeroPair(condition->arg(side)), moved = nonzeroPair(condition->arg(1 - side));
+    if (!own || !moved || !llvm::all_of(*own, [](Expr half) { return half->is(Opcode::Param); }))
+      continue;
+    auto [low, high] = std::minmax((*own)[0]->value, (*own)[1]->value);
+    for (unsigned first : {0, 1}) {
+      const Poly &sum = algebra.address(terms.pack((*moved)[first], (*moved)[1 - first]));
+      auto isSmall = [](const Poly::Part &part) { return std::abs(part.coefficient) < INT32_MAX; };
+      if (high == low + 4 && sum.coefficient({terms.leaf(Opcode::Param, low, 64)}) == 1 &&
+          llvm::all_of(sum.parts(), isSmall)) {
+        algebra.assumeNoWrap();
+        return condition->arg(side);
+      }
+    }
+  }
+  return nullptr;
 }

@@ -31,6 +31,7 @@ public:
 private:
   bool isNonNegative(Expr word);
   Expr withSignedOperand(Expr comparison);
+  Expr withoutOffsetTest(Expr condition);
   Expr decideUpperWords(Expr comparison);
   bool extends(Expr upper, Expr lower);
   Expr unsignedLess(Expr a, Expr b);

@@ -3,6 +3,7 @@
 
 #include "passes/recovery/execute/Explore.h"
 
+#include "passes/recovery/execute/PagedPointers.h"
 #include "passes/recovery/execute/TileLoop.h"
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "passes/recovery/symbolic/Rewrite.h"
@@ -418,12 +419,16 @@ private:
 
   void runGeneral(std::vector<Expr> before, std::vector<Expr> after, Run &entry, unsigned period,
                   Hypothesis::Prover prover, bool mayPeel = false) {
+    auto b0 = before, a0 = after;//DBG
     Expr iteration = algebra.newIteration(period);
+    size_t registers = program.blocks[*entry.block].inputs.size() * program.threads;
+    PagedPointers pointers(algebra, Poly::atom(iteration) + !prover, before, after, registers,
+                           program.threads);
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
                           std::move(after), std::move(prover));
     for (unsigned attempt = 0; attempt < maxGuesses; ++attempt) {
       Run head = entry;
-      fill(head, hypothesis.guess());
+      fill(head, pointers.addTo(hypothesis.guess()));
       Pass pass = runPass(std::move(head), period);
       if (!pass.repeating)
         break;
@@ -436,8 +441,11 @@ private:
       for (Expr &content : next)
         if (ranFromStart && content && content->width == 1)
           content = here.plain(content);
+      if (getenv("PLACES") && attempt == 0) { dbgAlgebra = &algebra; auto g = hypothesis.guess(); for (size_t i = 0; i < b0.size(); i += program.threads) if (a0[i] && b0[i] != a0[i] && !(a0[i]->uses & UsesData) && i / program.threads < program.blocks[*entry.block].inputs.size()) DBG("place %zu\n b %s\n a %s\n", i, SH(b0[i], 7), SH(a0[i], 7)); }//DBG
       if (!hypothesis.holdsFor(next))
         continue;
+      if (!pointers.holdsFor(next))
+        break;
       if (mayPeel && llvm::any_of(next, multipliesCarried))
         throw Unprimed();
       Expr repeats = conjoin(
@@ -481,7 +489,7 @@ private:
         Expr count = countWithin(algebra, limit - Poly({iteration}, slope), -slope);
         last = last ? terms.binary(Opcode::SMin, last, count) : count;
       }
-    dbgAlgebra=&algebra; DBG("repeats %s\nlast %s\ngiven %s\n", SH(repeats,9), SH(last,9), SH(known(entry),9));//DBG
+    dbgAlgebra=&algebra; if (!last) DBG("repeats %s\n", SH(repeats,6));//DBG
     if (last && !(last->uses & UsesIteration)) {
       Expr given = known(entry);
       last = solver.simplify(given, terms.binary(Opcode::SMax, last, zero));

@@ -1,6 +1,7 @@
 #include "passes/recovery/execute/Induction.h"
 
 #include "passes/recovery/execute/HalfSums.h"
+#include "passes/recovery/execute/PagedPointers.h"
 #include "passes/recovery/symbolic/Flags.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/ADT/STLExtras.h"
@@ -55,6 +56,9 @@ static bool sameOperation(Expr a, Expr b) {
 }
 
 Expr Hypothesis::progression(Expr before, Expr entry) {
+  if (entry->width == 64)
+    if (auto paged = pagedProgression(algebra, before, entry, Poly::atom(iteration) + !prover))
+      return algebra.toTerm(*paged, 64);
   Poly step = algebra.congruent(entry) - algebra.congruent(before);
   Expr count = entry->width == 64 ? terms.make(Opcode::SExt, 64, iteration) : iteration;
   terms.origin = entry->origin;

@@ -2,6 +2,7 @@
 
 #include "passes/recovery/execute/Machine.h"
 
+#include "passes/recovery/execute/PageNumbers.h"
 #include "passes/recovery/symbolic/Division.h"
 #include "support/Error.h"
 
@@ -58,6 +59,11 @@ void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
   unsigned bytes = statement.width / 8;
   for (unsigned i = 0; i < statement.resultCount; ++i) {
     Expr &result = at(statement.result + i, thread);
+    if (statement.action == Action::LoadGlobal && statement.value == readsTable) {
+      Expr word = terms.make(Opcode::Load, statement.width, {address, terms.truth(true)});
+      result = terms.select(enabled, word, zero);
+      continue;
+    }
     if (statement.action == Action::LoadGlobal || enabled->isConst(0)) {
       result = terms.make(Opcode::Load, statement.width, {address, enabled}, i * bytes);
       continue;

@@ -10,6 +10,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "passes/recovery/execute/PageNumbers.h"
 #include "passes/recovery/execute/Slots.h"
 #include "passes/recovery/execute/TileLoop.h"
 #include "llvm/ADT/PostOrderIterator.h"
@@ -356,5 +357,6 @@ Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
   }
   analyseControlFlow(order, numbers, blocks);
   findTileLoop(*this);
+  findPageNumbers(*this);
   shareSlots(*this);
 }

@@ -3,6 +3,7 @@
 #include "passes/recovery/prove/RangeGuards.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
+#include "/tmp/w/dbg.h"//DBG
 #include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace resass;
@@ -82,6 +83,22 @@ Expr Outputs::isStored() const {
   return stored;
 }
 
+/// Blocks that compute nothing may store a vector's rows elsewhere, by so many bytes.
+bool Outputs::divert(const Trace &trace, const Poly &distance, Reference &output) const {
+  View &view = output.view;
+  std::optional<Poly> lines = view.stride.isConstant() && view.stride != 0
+                                  ? distance.over(view.stride.constant())
+                                  : std::nullopt;
+  if (trace.computes() || output.axes.size() > 1 || frame[Axis::Column].size || !lines ||
+      !frame.isIndependent(distance.uses()))
+    return false;
+  Poly row = Poly::atom(frame[Axis::Row].position);
+  view.line = terms.select(trace.condition, algebra.toTerm(row + *lines, 64),
+                           view.line ? view.line : algebra.toTerm(row, 64));
+  view.isPresent = terms.truth(true);
+  return true;
+}
+
 void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const StoredTile &model,
                          Output &output) const {
   auto same = [&](const Poly &x, const Poly &y) {
@@ -90,7 +107,8 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
   Reference &own = output.reference;
   if (tile) {
     const Placement &a = tile->placement, &b = model.placement;
-    if (!same(a.origin, b.origin) || !same(a.stride, b.stride) || a.lookup != b.lookup ||
+    if (!(same(a.origin, b.origin) || divert(trace, a.origin - b.origin, own)) ||
+        !same(a.stride, b.stride) || a.lookup != b.lookup ||
         tile->addition != model.addition ||
         (own.axes.back() == Axis::Feature &&
          wholeColumns(algebra, a, "an output") != wholeColumns(algebra, b, "an output")))
@@ -107,6 +125,7 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
           stored, sideOf(tile->placement, dimension).area.contains(algebra, frame[axis].local, 0));
     wanted = terms.both(wanted, terms.less(frame[axis].position, extentOf(own.view, dimension)));
   }
+  dbgAlgebra=&algebra; if (!frame.solver.proves(terms.both(trace.condition, frame.inBlock), terms.negation(terms.binary(Opcode::Xor, stored, wanted)))) DBG("stored %s\nwanted %s\ncond %s\n", SH(stored,7), SH(wanted,8), SH(trace.condition,6));//DBG
   if (!frame.solver.proves(terms.both(trace.condition, frame.inBlock),
                            terms.negation(terms.binary(Opcode::Xor, stored, wanted))))
     throw Decline("unexplained-store", "The stored rows are not all those below some limit.",

@@ -49,6 +49,7 @@ private:
   Expr merge(llvm::ArrayRef<Outcome> paths);
   Expr switchesOf(const Trace &trace) const;
   Expr guessExtent(const Placement &placement, unsigned dimension) const;
+  bool divert(const Trace &trace, const Poly &distance, Reference &output) const;
   void checkPlace(const Trace &trace, const StoredTile *tile, const StoredTile &model,
                   Output &output) const;
 

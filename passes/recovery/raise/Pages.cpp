@@ -14,15 +14,6 @@ static constexpr uint64_t firstMark = 1 << 20;
 /// The copy engine is slow on fewer rows, and so smaller pages are refused at launch.
 static constexpr unsigned leastUnit = 16;
 
-/// What multiplies `atom` in `poly`.
-static Poly cofactorOf(const Poly &poly, Expr atom) {
-  Poly factor;
-  for (const Poly::Part &part : poly.parts())
-    if (std::optional<Monomial> rest = part.monomial.over({atom}))
-      factor += Poly(*rest, part.coefficient);
-  return factor;
-}
-
 static Poly withValue(const Poly &poly, Expr condition, bool holds) {
   return poly.substitute([&](Expr atom) { return atom == condition ? holds : Poly::atom(atom); });
 }
@@ -41,55 +32,52 @@ static Poly whileOn(const Poly &poly, Expr isOn) {
   return withValue(poly, negated(isOn) ? negated(isOn) : isOn, !negated(isOn));
 }
 
-/// Positions are divided as their compiler's code does for numbers from 0 on, and `check` claims
-/// nothing of others.
-static Rewriter plainPositions(Algebra &algebra) {
-  Terms &terms = algebra.terms;
-  auto divided = [&algebra, &terms](Expr term) {
-    std::optional<Division> division = divisionOf(algebra, term);
-    if (!division || !division->divisor->is(Opcode::Param))
-      return term;
-    Expr quotient =
-        terms.binary(Opcode::SDiv, algebra.canonical(division->dividend), division->divisor);
-    return division->isRemainder
-               ? terms.binary(Opcode::Sub, division->dividend,
-                              terms.binary(Opcode::Mul, quotient, division->divisor))
-               : quotient;
-  };
-  return Rewriter::bottomUp(terms, divided);
+bool Pages::isLeftOver(Expr term) {
+  return (term->is(Opcode::SDiv) && term->value) ||
+         (term->is(Opcode::Param) && term->value >= firstMark);
 }
 
-Pages::Pages(Algebra &algebra, Solver &solver)
-    : algebra(algebra), terms(algebra.terms), solver(solver), plain(plainPositions(algebra)) {}
-
+/// The word that `atom` is, and when.
 std::optional<Access> Pages::wordIn(Expr atom) {
   if (atom->width != 8 * wordBytes || !isRead(atom))
     return std::nullopt;
-  return readOf(terms, atom, "a table of pages");
+  llvm::SmallVector<Expr> arms = armsOf(atom);
+  Expr load = *llvm::find_if(arms, [](Expr arm) { return arm->is(Opcode::Load); });
+  Expr isChosen = whenItGives(terms, atom, [&](Expr arm) { return arm == load; });
+  return Access{load->arg(0), uint32_t(load->value), terms.both(isChosen, load->arg(1)), load};
 }
 
-/// A table is what a step's address reads a word of its own from.
+/// Gives `visit` each atom of the load's address that is a word behind a pointer.
+void Pages::forEachWord(Expr load, llvm::function_ref<void(Expr, const Access &, Key)> visit) {
+  const Poly &address = algebra.address(load->arg(0));
+  Expr pointer = pointerOf(address);
+  for (const Poly::Part &part : address.parts())
+    for (Expr atom : part.monomial)
+      if (std::optional<Access> word = pointer ? wordIn(atom) : std::nullopt)
+        if (Expr table = pointerOf(word->place(algebra)))
+          visit(atom, *word, {pointer->id, table->id});
+}
+
+/// A table is what a step reads a word of its own from, for the address of a factor.
 bool Pages::findTables(const Execution &execution) {
   llvm::DenseSet<Expr> seen;
   auto visit = [&](Expr part) {
-    if (!(part->uses & UsesIteration) || !(part->uses & UsesLoad) || !seen.insert(part).second)
+    if (!(part->uses & UsesIteration) || !(part->uses & UsesData) || !seen.insert(part).second)
       return Visit::Skip;
-    if (!part->is(Opcode::List))
-      return part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
-    if (!isRead(part->arg(0)))
-      return Visit::Descend;
-    Expr address = readOf(terms, part->arg(0), "a factor").address;
-    for (const Poly::Part &own : algebra.address(address).parts())
-      for (Expr atom : own.monomial)
-        if (std::optional<Access> word = wordIn(atom); word && word->address->uses & UsesIteration)
-          tables.insert(pointerOf(word->place(algebra)));
-    return Visit::Skip;
+    for (Expr line : part->is(Opcode::Dot) ? part->args().drop_back() : llvm::ArrayRef<Expr>())
+      if (Expr load = line->uses & UsesDot ? nullptr : findFirst(line->arg(0), Opcode::Load))
+        dbgAlgebra=&algebra, (getenv("FIRST") ? DBG("first %s\n", SH(load, 6)) : (void)0),//DBG
+        forEachWord(load, [&](Expr, const Access &word, Key key) {
+          if (word.address->uses & UsesIteration)
+            tensors[key];
+        });
+    return Visit::Descend;
   };
   for (const Path &path : execution.paths)
     if (!path.loops.empty() && !path.stores.empty())
-      walk(path.stores.front().value, visit);
-  tables.erase(nullptr);
-  return !tables.empty();
+      for (const GlobalStore *store : {&path.stores.front(), &path.stores.back()})
+        walk(store->value, visit);
+  return !tensors.empty();
 }
 
 void Pages::addSite(Expr load) {
@@ -98,23 +86,34 @@ void Pages::addSite(Expr load) {
   site.offsets.insert({int64_t(load->value), int64_t(load->value) + load->width / 8 - 1});
   if (!isNew)
     return;
-  const Poly &address = algebra.address(load->arg(0));
-  Expr pointer = pointerOf(address);
-  for (const Poly::Part &part : address.parts())
-    for (Expr atom : part.monomial) {
-      std::optional<Access> word = pointer && !tensor ? wordIn(atom) : std::nullopt;
-      Expr table = word ? pointerOf(word->place(algebra)) : nullptr;
-      if (!table || !tables.contains(table))
-        continue;
-      Poly stride = cofactorOf(address, atom);
-      tensor = &tensors[{pointer->id, table->id}];
-      if (tensor->sites.empty())
-        tensor->stride = stride;
-      if (stride != tensor->stride || stride.uses() & UsesDevice)
-        declineAt(load, "irregular-address", "This page is found unlike the others.");
-      tensor->sites.push_back(&site);
-      site = {load, *word, word->place(algebra), address - stride * Poly::atom(atom), site.offsets};
-    }
+  forEachWord(load, [&](Expr atom, const Access &word, Key key) {
+    if (tensor || !tensors.contains(key))
+      return;
+    const Poly &address = algebra.address(load->arg(0));
+    Poly stride = address.cofactor(atom);
+    tensor = &tensors.at(key);
+    if (tensor->sites.empty())
+      tensor->stride = stride;
+    if (stride != tensor->stride || stride.uses() & UsesDevice)
+      declineAt(load, "irregular-address", "This page is found unlike the others.");
+    tensor->sites.push_back(&site);
+    site = {load, word, word.place(algebra), address - stride * Poly::atom(atom), site.offsets};
+  });
+}
+
+/// `poly` with the quotients by powers of two as shifts, whose multiples come out of them.
+static Poly withShifts(Algebra &algebra, const Poly &poly) {
+  Terms &terms = algebra.terms;
+  return poly.substitute([&](Expr atom) {
+    if (!atom->is(Opcode::SDiv) || !atom->arg(1)->is(Opcode::Const) ||
+        !llvm::isPowerOf2_64(atom->arg(1)->value))
+      return Poly::atom(atom);
+    const Poly &dividend = algebra.congruent(atom->arg(0));
+    if (!algebra.fitsWord(dividend) || algebra.range(dividend).low < 0)
+      return Poly::atom(atom);
+    return algebra.congruent(terms.binary(Opcode::AShr, atom->arg(0),
+                                          terms.constant(llvm::Log2_64(atom->arg(1)->value))));
+  });
 }
 
 /// The table begins at what all its words' addresses share, whatever the tile and the step.
@@ -129,27 +128,8 @@ void Pages::separateIndices(Tensor &tensor, uint16_t ofRows) {
     std::optional<Poly> index = (site->index - tensor.table).over(wordBytes);
     if (!index)
       declineAt(site->word.source, "irregular-address", "A table's words don't follow each other.");
-    site->index = *index;
-  }
-  auto isCommon = [&](Expr atom) {
-    return llvm::all_of(tensor.sites,
-                        [&](const Site *site) { return cofactorOf(site->rest, atom) != 0; });
-  };
-  std::set<Expr, ById> divisions;
-  for (const Site *site : tensor.sites)
-    for (const Poly *poly : {&site->index, &site->rest})
-      for (const Poly::Part &part : poly->parts())
-        llvm::copy_if(part.monomial, std::inserter(divisions, divisions.end()), picksQuotient);
-  // One that all reads share, as that of the head's number, is no position's.
-  std::erase_if(divisions, isCommon);
-  auto withPlainQuotients = [&](const Poly &poly) {
-    return poly.substitute([&](Expr atom) {
-      return divisions.contains(atom) ? algebra.congruent(plain(atom)) : Poly::atom(atom);
-    });
-  };
-  for (Site *site : tensor.sites) {
-    site->index = withPlainQuotients(site->index);
-    site->rest = withPlainQuotients(site->rest);
+    site->index = withShifts(algebra, *index);
+    site->rest = withShifts(algebra, site->rest);
   }
 }
 
@@ -160,7 +140,7 @@ Poly Pages::guessPageBytes(Tensor &tensor) {
     for (const Poly::Part &part : site->index.parts()) {
       tensor.positions.insert(part.monomial);
       Expr atom = part.monomial.front();
-      Poly factor = cofactorOf(site->rest, atom);
+      Poly factor = site->rest.cofactor(atom);
       if (factor == 0 || part.monomial.size() > 1 || part.coefficient != 1 ||
           !(atom->is(Opcode::High) || atom->is(Opcode::SDiv)))
         continue;
@@ -224,7 +204,6 @@ void Pages::flatten(Execution &execution, Expr rowBlock) {
     tensor.isOn = switchOf(terms, tensor.stride);
     separateIndices(tensor, rowBlock ? rowBlock->uses : 0);
     tensor.pageBytes = guessPageBytes(tensor);
-    dbgAlgebra=&algebra; DBG("tensor stride %s table %s S %s\n", SH(tensor.stride), SH(tensor.table), SH(tensor.pageBytes)); { std::set<Poly> seen; for (Site *s : tensor.sites) if (Poly x = s->rest + s->index * tensor.pageBytes; seen.insert(x.withoutConstant()).second && seen.size() % 16 == 1) DBG("  I %s\n  L %s\n  en %s\n", SH(s->index), SH(x), SH(s->word.enabled)); }//DBG
   }
   Rewriter move(terms, [&](Expr part) {
     return part->is(Opcode::Load) ? moved(part) : part->uses & UsesLoad ? nullptr : part;
@@ -259,6 +238,7 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
   std::set<std::pair<Poly, Poly>> proved;
   for (const Site *site : tensor.sites) {
     Poly place = site->rest + site->index * tensor.pageBytes - origin;
+    dbgAlgebra=&algebra; if (proved.empty()) DBG("place %s\n", SH(place, 3));//DBG
     Poly key = rowNumber({.origin = place, .stride = tile.stride}), byte = place - key * tile.stride;
     if (!byte.isConstant() || byte.constant() + *site->offsets.begin() < 0 ||
         byte.constant() + *site->offsets.rbegin() >= int64_t{tile.width} * tile.bytes)
@@ -274,7 +254,7 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
     }
     // The keys that share a quotient begin at a multiple of what divides the size.
     Expr quotient = algebra.toTerm(site->index);
-    bool isQuotient = quotient->is(Opcode::SDiv) && quotient->arg(1) == size;
+    bool isQuotient = isPageQuotient(quotient) && quotient->arg(1) == size;
     Poly first = isQuotient ? algebra.congruent(quotient->arg(0)) : 0, later = key - first;
     if (!(isQuotient || quotient->isConst(0)) || !later.isConstant() || later.constant() < 0 ||
         later.constant() > UINT8_MAX || !first.over(std::bit_ceil<uint64_t>(later.constant() + 1)))

@@ -9,8 +9,6 @@
 
 #include "passes/recovery/execute/Explore.h"
 #include "passes/recovery/raise/Placement.h"
-#include "passes/recovery/symbolic/Rewrite.h"
-#include "llvm/ADT/DenseSet.h"
 
 namespace resass::recovery {
 
@@ -30,13 +28,16 @@ struct Paging {
 
 class Pages {
 public:
-  Pages(Algebra &algebra, Solver &solver);
+  Pages(Algebra &algebra, Solver &solver)
+      : algebra(algebra), terms(algebra.terms), solver(solver) {}
 
   /// Returns whether there are any.
   bool findTables(const Execution &execution);
   /// Rewrites the reads. `rowBlock` is the position of a tile of rows, or null.
   void flatten(Execution &execution, Expr rowBlock);
 
+  /// Whether `term` has a meaning only in an address that `take` checks.
+  static bool isLeftOver(Expr term);
   bool isPaged(const Poly &address) const { return tensorAt(address); }
   /// Whether a part of a paged row's number belongs to the key, and not to where its tensor begins.
   bool countsKeys(const Poly &address, const Monomial &part) const;
@@ -44,6 +45,8 @@ public:
   Paging take(Poly &origin, const Placement &tile);
 
 private:
+  /// The ids of the pointers to a tensor and to its table.
+  using Key = std::pair<uint32_t, uint32_t>;
   /// The reads with one address.
   struct Site {
     Expr source;
@@ -63,6 +66,7 @@ private:
 
   const Tensor *tensorAt(const Poly &address) const;
   std::optional<Access> wordIn(Expr atom);
+  void forEachWord(Expr load, llvm::function_ref<void(Expr, const Access &, Key)> visit);
   void addSite(Expr load);
   void separateIndices(Tensor &tensor, uint16_t ofRows);
   Poly guessPageBytes(Tensor &tensor);
@@ -72,10 +76,7 @@ private:
   Algebra &algebra;
   Terms &terms;
   Solver &solver;
-  Rewriter plain;
-  llvm::DenseSet<Expr> tables;
-  /// By the pointers to the tensor and to its table.
-  std::map<std::pair<uint32_t, uint32_t>, Tensor> tensors;
+  std::map<Key, Tensor> tensors;
   std::map<Expr, std::pair<Site, Tensor *>, ById> sites;
   llvm::DenseMap<Expr, bool> implications;
   /// By mark, origin and stride.

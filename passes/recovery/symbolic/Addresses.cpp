@@ -75,6 +75,18 @@ Poly Algebra::withWholeStrides(const Poly &address) {
   return result;
 }
 
+/// Where an address counts a stride both whole and by its `low` word alone, it must fit that.
+Poly Algebra::withNarrowStride(const Poly &address, Expr low) {
+  Expr high = terms.leaf(Opcode::Param, low->value + 4);
+  Poly excess = address.cofactor(high) * (Poly::atom(high) - upperWord(Poly::atom(low)));
+  Poly rest = address - excess;
+  if (excess == 0 || !llvm::all_of(excess.parts(), inUpperWord) ||
+      llvm::any_of(rest.parts(), inUpperWord))
+    return address;
+  narrowStrides.insert(low);
+  return rest;
+}
+
 Poly Algebra::joinParameters(const Poly &address) {
   std::set<Expr, ById> lowWords;
   for (const Poly::Part &part : llvm::make_filter_range(address.parts(), inUpperWord))
@@ -129,19 +141,34 @@ Poly Algebra::joinParameters(const Poly &address) {
   for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))
     if (llvm::any_of(part.monomial, isSignOfIndex))
       result = result - Poly(part.monomial, part.coefficient);
+  bool dropsSigns = result != joined;
+  for (Expr low : lowWords)
+    result = withNarrowStride(result, low);
   // A sign that belongs to a selected pair of halves is no index's.
-  if (result == joined || llvm::any_of(result.parts(), inUpperWord))
+  if (llvm::any_of(result.parts(), inUpperWord))
     return joined;
-  noWrap = true;
-  return result;
+  noWrap |= dropsSigns;
+  return narrowStrides.empty() ? result : result.substitute([&](Expr atom) {
+    return Poly::atom(narrowStrides.count(atom) ? terms.leaf(Opcode::Param, atom->value, 64) : atom);
+  });
+}
+
+/// Nested branches give selects on such conditions, whose outcomes depend on each other.
+static bool isCompound(Expr condition) {
+  return negated(condition) || (condition->is(Opcode::And) && condition->uses & UsesDevice);
 }
 
 /// `term` with one outcome of the selects on `condition`. Sizes behind a division or a minimum stay
 /// as they are, the same in both outcomes.
 Expr Algebra::withOutcome(Expr term, Expr condition, bool holds) {
-  if (term->is(Opcode::Select))
-    return term->arg(0) == condition ? withOutcome(term->arg(holds ? 1 : 2), condition, holds)
-                                     : term;
+  if (term->is(Opcode::Select)) {
+    Expr own = isCompound(term->arg(0)) ? assuming(terms, term->arg(0), holds ? condition : terms.negation(condition))
+               : term->arg(0) == condition ? terms.truth(holds) : term->arg(0);
+    auto arm = [&](unsigned i) { return withOutcome(term->arg(i), condition, holds); };
+    return own == term->arg(0)       ? term
+           : own->is(Opcode::Const) ? arm(own->value ? 1 : 2)
+                                    : terms.select(own, arm(1), arm(2));
+  }
   bool isShift = term->is(Opcode::AShr) || term->is(Opcode::LShr);
   bool isRing = llvm::is_contained({Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Shl,
                                     Opcode::ZExt, Opcode::SExt, Opcode::Trunc, Opcode::Pack,
@@ -163,11 +190,13 @@ Poly Algebra::splitOnSelect(Expr term, const Poly &joined, unsigned depth) {
   Expr select = nullptr;
   for (const Poly::Part &part : llvm::make_filter_range(joined.parts(), inUpperWord))
     for (Expr atom : part.monomial)
-      if (atom->is(Opcode::Select) && !(atom->uses & UsesFloat))
+      if (atom->is(Opcode::Select) && !picksQuotient(atom))
         select = atom;
   if (!select)
     return joined;
   Expr condition = select->arg(0);
+  while (isCompound(condition))
+    condition = condition->arg(0);
   auto outcome = [&](bool holds) {
     return resolve(withOutcome(term, condition, holds), depth + 1);
   };

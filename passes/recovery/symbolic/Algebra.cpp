@@ -2,6 +2,7 @@
 
 #include "passes/recovery/symbolic/Algebra.h"
 
+#include "passes/recovery/symbolic/Division.h"
 #include "passes/recovery/symbolic/Flags.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -216,11 +217,16 @@ Poly Algebra::givenLess(const Poly &poly, Expr comparison) {
 /// A select may spell an absolute value, a minimum or a maximum.
 Poly Algebra::expandSelect(Expr term) {
   Expr condition = term->arg(0);
-  if (term->width != 32 || term->uses & (UsesFloat | UsesData) || !condition->is(Opcode::SLt) ||
+  if (term->width != 32 || term->uses & UsesData || !condition->is(Opcode::SLt) ||
       condition->arg(0)->width != 32)
     return Poly::atom(term);
   const Poly &left = congruent(condition->arg(0)), &right = congruent(condition->arg(1));
   const Poly &chosen = congruent(term->arg(1)), &other = congruent(term->arg(2));
+  if (std::minmax(chosen, other) == std::minmax(left, right))
+    return congruent(
+        terms.binary(chosen == left ? Opcode::SMin : Opcode::SMax, term->arg(1), term->arg(2)));
+  if (term->uses & UsesFloat)
+    return Poly::atom(term);
   // `value` may add guards, so this is only tried where nested selects might cancel.
   if (Poly gap = chosen - other; llvm::any_of(gap.parts(),
                                               [&](const Poly::Part &part) {
@@ -233,9 +239,6 @@ Poly Algebra::expandSelect(Expr term) {
     return other;
   if (right == 0 && other == left && (chosen + other).asWord() == 0)
     return magnitude(other);
-  if (std::minmax(chosen, other) == std::minmax(left, right))
-    return congruent(
-        terms.binary(chosen == left ? Opcode::SMin : Opcode::SMax, term->arg(1), term->arg(2)));
   return Poly::atom(term);
 }
 
@@ -317,7 +320,18 @@ Poly Algebra::expand(Expr term) {
     return magnitude(congruent(a));
   case Opcode::Select:
     return expandSelect(term);
+  case Opcode::Load:
+    // A table's word has one spelling, wherever it is read.
+    if (b->isConst(1) && walk(a, [](Expr part) {
+          return isPageQuotient(part) ? Visit::Stop : Visit::Descend;
+        }))
+      return Poly::atom(terms.make(Opcode::Load, term->width,
+                                   {toTerm(address(a) + int64_t(term->value), 64), b}));
+    break;
   case Opcode::SDiv:
+    if (term->value == pageRemainder)
+      return congruent(a) -
+             congruent(terms.make(Opcode::SDiv, 32, {a, b}, pageQuotient)) * congruent(b);
     if (b->is(Opcode::Const) && a->uses & UsesBlock &&
         range(congruent(a), nullptr).within(0, b->signedValue() - 1))
       return 0;

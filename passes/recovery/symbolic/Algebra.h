@@ -19,9 +19,16 @@ struct Range {
   bool within(__int128 from, __int128 to) const { return from <= low && high <= to; }
 };
 
-/// A quotient that is computed through floats is a deep nest of selects, which stays an atom.
+/// A quotient that is computed through floats is a deep nest of selects, which stays an atom. Each
+/// of them compares without a sign, or with zero.
 inline bool picksQuotient(Expr term) {
-  return term->is(Opcode::Select) && (term->arg(1)->uses | term->arg(2)->uses) & UsesFloat;
+  if (!term->is(Opcode::Select) || !((term->arg(1)->uses | term->arg(2)->uses) & UsesFloat))
+    return false;
+  Expr test = negated(term->arg(0)) ? negated(term->arg(0)) : term->arg(0);
+  if (test->is(Opcode::Eq))
+    return test->arg(1)->isConst(0);
+  return test->is(Opcode::SLt) ? test->arg(1)->isConst(0) || test->arg(0)->isConst(UINT32_MAX)
+                               : !isLogic(test);
 }
 
 /// `nvcuda::wmma` counts a stride in pairs of elements. That stays an atom.
@@ -106,6 +113,8 @@ public:
   const PlainSizes plainSizes;
   /// Those, and the ones that would have made another comparison or division a plain one.
   PlainSizes wantedSizes;
+  /// The lower words of parameters of 64 bits that were taken to fit them.
+  std::set<Expr, ById> narrowStrides;
 
 private:
   Poly expand(Expr term);
@@ -130,6 +139,7 @@ private:
   Range deriveRange(Expr atom, std::vector<Expr> *limits);
   Poly withoutComplements(const Poly &address);
   Poly withWholeStrides(const Poly &address);
+  Poly withNarrowStride(const Poly &address, Expr low);
   Poly joinParameters(const Poly &address);
   Expr withOutcome(Expr term, Expr condition, bool holds);
   Poly splitOnSelect(Expr term, const Poly &joined, unsigned depth);

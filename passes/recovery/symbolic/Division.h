@@ -6,6 +6,14 @@
 
 namespace resass::recovery {
 
+/// The values of an SDiv that stands for a compiler's code, and is known to give the quotient or
+/// the remainder only for a positive divisor and a dividend from 0 on. No program may keep one.
+constexpr uint64_t pageQuotient = 1, pageRemainder = 2;
+
+inline bool isPageQuotient(Expr term) {
+  return term->is(Opcode::SDiv) && term->value == pageQuotient;
+}
+
 struct Division {
   /// Where the dividend is from 0 to this and the divisor from 1, the code gives the true result.
   static constexpr int64_t limit = 1 << 28;

@@ -47,6 +47,14 @@ int64_t Poly::coefficient(const Monomial &monomial) const {
   return monomial.empty() ? offset : 0;
 }
 
+Poly Poly::cofactor(Expr atom) const {
+  Poly factor;
+  for (const Part &part : variable)
+    if (std::optional<Monomial> rest = part.monomial.over({atom}))
+      factor += Poly(*rest, part.coefficient);
+  return factor;
+}
+
 uint16_t Poly::uses() const {
   uint16_t all = 0;
   for (const Part &part : variable)

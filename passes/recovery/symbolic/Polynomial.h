@@ -51,6 +51,8 @@ public:
   bool isConstant() const { return variable.empty(); }
   Poly withoutConstant() const { return *this - offset; }
   int64_t coefficient(const Monomial &monomial) const;
+  /// What multiplies `atom`.
+  Poly cofactor(Expr atom) const;
   uint16_t uses() const;
 
   /// The polynomial with each atom replaced by what `rule` gives for it, if anything.

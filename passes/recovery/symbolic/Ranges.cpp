@@ -27,6 +27,9 @@ Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
   return nullptr;
 }
 
+/// Such a quotient is a share of a length, and its multiples are places within that.
+static bool dividesWord(Expr atom) { return picksQuotient(atom) && atom->uses & UsesLoad; }
+
 /// A quotient times its divisor is no more than the dividend, which bounds the quotient too.
 static Monomial withoutDivisor(const Monomial &monomial) {
   for (Expr atom : monomial)
@@ -69,6 +72,12 @@ Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
     Range values = {part.coefficient, part.coefficient};
     if (Expr total = limits ? stepsOfAllBlocks(part.monomial) : nullptr) {
       limits->push_back(total);
+      values = product(values, {-gridLimit, gridLimit});
+      sum = {sum.low + values.low, sum.high + values.high};
+      continue;
+    }
+    if (limits && !isAtAnySize && llvm::any_of(part.monomial, dividesWord)) {
+      limits->push_back(toTerm(Poly(part.monomial, 1)));
       values = product(values, {-gridLimit, gridLimit});
       sum = {sum.low + values.low, sum.high + values.high};
       continue;
@@ -202,6 +211,9 @@ Range Algebra::rangeAtAnySize(const Poly &poly) {
 
 Expr Algebra::readsUsualSizes(Expr term) {
   Expr all = terms.truth(true);
+  for (Expr share : limitedAtoms)
+    if (share->uses & UsesLoad && !share->is(Opcode::Load))
+      all = terms.both(all, terms.inRange(share, -gridLimit, gridLimit));
   walk(term, [&](Expr part) {
     if (limitedAtoms.count(part) && part->is(Opcode::Load))
       all = terms.both(all, terms.both(terms.less(terms.constant(-sizeLimit - 1), part),

@@ -37,12 +37,17 @@ static bool startsRows(OpOperand &use) {
 /// Whether each thread evaluates `use` for its own rows. A store's bound also counts the tiles.
 static bool isOnRowSide(OpOperand &use) {
   Operation *op = use.getOwner();
+  auto holdsRows = [](Operation *view) {
+    return llvm::all_of(view->getUsers(), [](Operation *user) {
+      return isa<tile::StoreOp>(user) || isOfRows(user->getResult(0));
+    });
+  };
+  if (auto lookup = op->getParentOfType<tile::LookupOp>())
+    return llvm::all_of(lookup->getUsers(), holdsRows);
   auto view = dyn_cast<tile::ViewOp>(op);
   if (!view)
     return isa<tile::SplatOp>(op) || op->getParentOfType<tile::MapOp>();
-  return use.get() != view.getRows() && llvm::all_of(view->getUsers(), [](Operation *user) {
-           return isa<tile::StoreOp>(user) || isOfRows(user->getResult(0));
-         });
+  return use.get() != view.getRows() && holdsRows(view);
 }
 
 namespace {

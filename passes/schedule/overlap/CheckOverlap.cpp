@@ -429,8 +429,12 @@ LogicalResult OverlapChecker::run() {
 }
 
 struct CheckOverlapPass : schedule::impl::CheckOverlapBase<CheckOverlapPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    auto run = [](tile::KernelOp kernel) { return OverlapChecker(kernel).run(); };
+    auto run = [&](tile::KernelOp kernel) {
+      return !packed && readsBeforeItStores(kernel) ? success() : OverlapChecker(kernel).run();
+    };
     if (failed(forEachKernel<tile::KernelOp>(getOperation(), run)))
       signalPassFailure();
   }

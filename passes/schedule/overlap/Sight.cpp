@@ -18,6 +18,16 @@ bool schedule::readsTables(tile::KernelOp kernel) {
   return kernel.walk(find).wasInterrupted();
 }
 
+bool schedule::readsBeforeItStores(tile::KernelOp kernel) {
+  bool isSafe = tile::needsWholeBlocks(kernel) && !readsTables(kernel);
+  kernel.walk([&](tile::LoadOp load) { isSafe &= tile::Access(load).has(tile::Axis::Feature); });
+  kernel.walk([&](tile::StoreOp store) { isSafe &= store->getParentOp() == kernel; });
+  for (tile::LoopOp loop : kernel.getOps<tile::LoopOp>())
+    for (tile::LoadOp load : kernel.getOps<tile::LoadOp>())
+      isSafe &= load->isBeforeInBlock(loop);
+  return isSafe;
+}
+
 bool schedule::isRising(tile::WindowOp window) {
   Trends trends(window.getBody()->getArgument(0));
   return llvm::all_of(window.getBody()->back().getOperands().take_front(2),

@@ -15,4 +15,8 @@ bool isRising(tile::WindowOp window);
 /// memory. See lowering/launch/Regions.h.
 bool isSeenFromCorners(tile::KernelOp kernel);
 
+/// Whether each tile holds whole blocks of the original, and has read all that they do once it
+/// stores. No overlap matters then.
+bool readsBeforeItStores(tile::KernelOp kernel);
+
 } // namespace resass::schedule

@@ -1,0 +1,16 @@
+// A loop may divide a key's number by a parameter, and look up the quotient to find its page. A GPU
+// divides in some twenty instructions, whose terms differ with each dividend. So those are replaced
+// before anything runs.
+#pragma once
+
+#include "passes/recovery/execute/Program.h"
+
+namespace resass::recovery {
+
+/// Makes each division by the size of a page one statement, and gives the reads of its table the
+/// value `readsTable`. No two statements may share a slot yet.
+void findPageNumbers(Program &program);
+
+constexpr uint64_t readsTable = 1;
+
+} // namespace resass::recovery
