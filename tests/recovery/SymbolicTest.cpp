@@ -148,6 +148,15 @@ TEST_F(Symbolic, PredicatedWritesLeaveNoDeadValues) {
   EXPECT_EQ(second, terms.select(condition, add(param(8), number(1)), number(0)));
 }
 
+TEST_F(Symbolic, ALargeMemoForgetsNothing) {
+  constexpr int count = 50000;
+  TermMemo memo;
+  for (int i = 0; i < count; i += 2)
+    memo.set(number(i), number(i + 1));
+  for (int i = 0; i < count + 1000; ++i)
+    ASSERT_EQ(memo.lookup(number(i)), i % 2 || i >= count ? nullptr : number(i + 1));
+}
+
 TEST_F(Symbolic, SharedMemoryNeedsAWaitAndABarrier) {
   SharedMemory shared;
   auto write = [&](Expr) { return param(0); };

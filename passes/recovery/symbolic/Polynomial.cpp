@@ -70,7 +70,7 @@ Poly Poly::substitute(llvm::function_ref<std::optional<Poly>(Expr)> rule) const 
     }
     Poly product = part.coefficient;
     for (auto [old, factor] : llvm::zip(part.monomial, factors))
-      product = product * (factor ? *std::move(factor) : atom(old));
+      product = factor ? product * *factor : product * atom(old);
     changed += product;
   }
   if (changed == 0)

@@ -14,7 +14,7 @@ struct Monomial : llvm::SmallVector<Expr, 3> {
   using SmallVector::SmallVector;
   Monomial() = default;
   /// The vector's own copy takes two calls, and copies are most of the work on polynomials.
-  Monomial(const Monomial &other) : SmallVector() {
+  Monomial(const Monomial &other) : Monomial() {
     for (Expr atom : other)
       push_back(atom);
   }
