@@ -8,6 +8,8 @@
 
 namespace resass::recovery {
 
+constexpr unsigned warpSize = 32;
+
 struct GlobalStore {
   Expr address;
   uint32_t offset;
@@ -59,6 +61,8 @@ public:
 private:
   /// For each thread, whether it takes part.
   using Mask = std::vector<Expr>;
+  /// A word for each lane.
+  using Fragment = std::array<Expr, warpSize>;
 
   Expr &at(Slot slot, unsigned thread) { return state.values[size_t{slot} * threads + thread]; }
   Expr operand(const Statement &statement, unsigned i, unsigned thread) {
@@ -91,8 +95,9 @@ private:
   Maxima &maxima;
   State &state;
   unsigned threads;
+  /// For each matrix of a load, the words that were last transposed, and what they gave. Warps
+  /// mostly load the same.
+  std::array<std::pair<Fragment, Fragment>, 4> transposed{};
 };
-
-constexpr unsigned warpSize = 32;
 
 } // namespace resass::recovery

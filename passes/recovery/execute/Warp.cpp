@@ -21,15 +21,17 @@ static Expr transposedWord(Terms &terms, llvm::ArrayRef<Expr> words, unsigned la
 
 void Machine::loadMatrix(const Statement &statement, unsigned first) {
   for (unsigned matrix = 0; matrix < statement.resultCount; ++matrix) {
-    std::array<Expr, warpSize> words{};
+    Fragment words{};
     for (unsigned row = 0; row < 8; ++row) {
       uint32_t address = concreteAddress(operand(statement, 0, first + 8 * matrix + row), 16);
       for (unsigned i = 0; i < quad; ++i)
         words[row * quad + i] = state.shared.read(terms, address + 4 * i, first / warpSize);
     }
-    for (unsigned lane = 0; lane < warpSize; ++lane)
-      at(statement.result + matrix, first + lane) =
-          statement.value ? transposedWord(terms, words, lane) : words[lane];
+    auto &[source, turned] = transposed.at(matrix);
+    if (statement.value && std::exchange(source, words) != words)
+      for (auto [lane, word] : llvm::enumerate(turned))
+        word = transposedWord(terms, words, lane);
+    llvm::copy(statement.value ? turned : words, &at(statement.result + matrix, first));
   }
 }
 

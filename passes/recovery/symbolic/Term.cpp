@@ -106,13 +106,25 @@ uint32_t Terms::create(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t 
   }
   if (wordsUsed + words > slabs.size() * slabWords) {
     wordsUsed = slabs.size() * slabWords;
-    slabs.push_back(allocate(slabWords));
+    addSlab();
   }
   auto *term = new (&slabs.back()[wordsUsed % slabWords])
       Term{op,     static_cast<uint8_t>(width),        uses,  size++,
            origin, static_cast<uint32_t>(args.size()), value, conditions};
   llvm::copy(args, reinterpret_cast<Expr *>(term + 1));
   return std::exchange(wordsUsed, wordsUsed + words);
+}
+
+/// The system clears a page when it is first touched, which takes as long as filling it with terms.
+/// So another thread touches the next slab.
+void Terms::addSlab() {
+  constexpr size_t pageWords = 512;
+  slabs.push_back(nextSlab.valid() ? nextSlab.get() : allocate(slabWords));
+  nextSlab = std::async([slab = allocate(slabWords)]() mutable {
+    for (size_t word = 0; word < slabWords; word += pageWords)
+      slab[word] = 0;
+    return std::move(slab);
+  });
 }
 
 void Terms::grow() {

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <deque>
+#include <future>
 #include <memory>
 #include <vector>
 
@@ -274,6 +275,7 @@ private:
   Expr at(uint32_t number) const;
   /// Returns where it lies.
   uint32_t create(Opcode op, unsigned width, llvm::ArrayRef<Expr> args, uint64_t value);
+  void addSlab();
   void grow();
 
   /// Terms are reached at random, so their memory comes in huge pages where the system has them.
@@ -290,6 +292,7 @@ private:
   Pages table;
   size_t buckets, filled = 0;
   uint32_t size = 0;
+  std::future<Pages> nextSlab;
 };
 
 /// The operand of a logical negation, or null.
