@@ -1,9 +1,12 @@
-// The counts of one run, in a file that resass-exec and all the program's processes map. So they
-// are complete however a process ends.
+// What the processes of one run tell each other, in memory that resass-exec and all of them map. So
+// it is complete however a process ends, and needs no room on a disk.
 #pragma once
+
+#include "support/Bytes.h"
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -14,18 +17,23 @@
 namespace resass::exec {
 
 enum class Outcome : uint8_t {
+  /// With a reason, `--check` couldn't check the launch.
   Replaced,
   /// Both kernels ran.
   Agreed,
   Differed,
-  /// The folder has a conversion for the kernel, and the original ran or `--require` stopped it.
+  /// There is a conversion for the kernel, and the original ran or `--require` stopped it.
   FellBack,
+  /// The cache had no conversion for the kernel when the original ran.
+  Awaited,
   Unconverted,
   Recorded,
 };
 
+using Sizes = std::array<uint32_t, 3>;
+
 struct Shape {
-  std::array<uint32_t, 3> grid{}, block{};
+  Sizes grid{}, block{};
   uint32_t sharedBytes = 0;
   auto operator<=>(const Shape &) const = default;
 };
@@ -34,35 +42,64 @@ struct Shape {
 struct Label {
   Outcome outcome = Outcome::Unconverted;
   std::string symbol, reason, codeSha256, imageSha256;
+  /// Of the kernel's entry in the cache.
+  std::string key;
   Shape shape;
   auto operator<=>(const Label &) const = default;
 };
 
 struct Counts {
+  void operator+=(const Counts &other) {
+    launches += other.launches;
+    timed += other.timed;
+    nanoseconds += other.nanoseconds;
+    nodes += other.nodes;
+    first = std::min(first, other.first);
+  }
+  /// An estimate: launches that weren't timed count as the mean of the others.
+  double seconds() const { return timed ? 1e-9 * nanoseconds / timed * launches : 0; }
+
   uint64_t launches = 0;
-  /// How many of the launches were timed, and what those took.
+  /// How many launches the timed ones stand for, and what those took.
   uint64_t timed = 0, nanoseconds = 0;
+  /// How many of the launches went into graphs, at least.
+  uint64_t nodes = 0;
+  /// When the first came, counted from the start of the run.
+  std::chrono::nanoseconds first = std::chrono::nanoseconds::max();
 };
 
 /// A line of the cache to itself, since threads count different kernels at once.
 struct alignas(64) Tally {
   void count() { launches.fetch_add(1, std::memory_order_relaxed); }
 
-  std::atomic<uint64_t> launches, timed, nanoseconds;
+  std::atomic<uint64_t> launches, timed, nanoseconds, nodes;
+};
+
+/// A kernel that resass-exec may convert.
+struct Offer {
+  std::string key, symbol;
+  Sizes block;
+  Bytes image;
 };
 
 class Ledger {
 public:
-  /// Throws InputError.
-  static void create(const std::string &path);
+  /// Returns its path, which lasts as long as this process. Throws InputError.
+  static std::string create(bool takesOffers);
 
   /// If `path` is no ledger, as after resass-exec has ended, counts stay in this process.
   explicit Ledger(const std::string &path);
   Ledger(const Ledger &) = delete;
 
+  std::chrono::system_clock::time_point start() const;
+
   /// A new tally, which lasts as long as the process.
   Tally &open(const Label &label);
+  /// The sums over all processes.
+  std::map<Label, Counts> read() const;
 
+  /// Whether no process of this run has given the same text before.
+  bool isFirstWith(const std::string &text);
   /// Prints to standard error, unless a process of this run has printed the same.
   void sayOnce(const char *severity, const std::string &text);
 
@@ -70,8 +107,13 @@ public:
   void markFailed();
   bool hasFailed() const;
 
-  /// The sums over all processes.
-  std::map<Label, Counts> read() const;
+  /// Copies the image. An offer that finds no room is dropped.
+  void offer(const Offer &offer);
+  std::vector<Offer> offers() const;
+
+  /// Tells all processes that the cache has a new entry.
+  void announce();
+  uint64_t announcements() const;
 
 private:
   struct Contents;
@@ -80,8 +122,10 @@ private:
   };
 
   Text intern(const std::string &text);
+  std::string spell(Text text) const;
 
   Contents *contents;
+  std::span<uint8_t> images;
   std::mutex mutex;
   std::map<std::string, Text> interned;
 };

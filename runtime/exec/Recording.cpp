@@ -16,8 +16,7 @@ static constexpr unsigned recordVersion = 1;
 double RecordedKernel::seconds() const {
   double sum = 0;
   for (const auto &[shape, counts] : shapes)
-    if (counts.timed)
-      sum += 1e-9 * counts.nanoseconds / counts.timed * counts.launches;
+    sum += counts.seconds();
   return sum;
 }
 
@@ -69,10 +68,12 @@ Recording Recording::read(const std::string &folder) {
 
 static Json describeRecordedKernel(const RecordedKernel &kernel) {
   Json item{{"symbol", kernel.symbol}};
+  if (!kernel.codeSha256.empty())
+    item["code_sha256"] = kernel.codeSha256;
   if (kernel.imageSha256.empty())
     item["problem"] = kernel.problem;
   else
-    item.update({{"code_sha256", kernel.codeSha256}, {"image_sha256", kernel.imageSha256}});
+    item["image_sha256"] = kernel.imageSha256;
   item.update({{"launches", kernel.launches()}, {"seconds", kernel.seconds()}});
   item["shapes"] = Json::array();
   for (const auto &[shape, counts] : kernel.shapes)
@@ -105,9 +106,7 @@ void Recording::add(const std::map<Label, Counts> &launches) {
     // The latest image is the one that is sure to be there.
     kernel->imageSha256 = label.imageSha256;
     kernel->problem = label.reason;
-    Counts &sum = kernel->shapes[label.shape];
-    sum = {sum.launches + counts.launches, sum.timed + counts.timed,
-           sum.nanoseconds + counts.nanoseconds};
+    kernel->shapes[label.shape] += counts;
   }
   std::ranges::stable_sort(kernels, std::greater(), [](const RecordedKernel &kernel) {
     return std::pair(kernel.seconds(), kernel.launches());

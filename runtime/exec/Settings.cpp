@@ -4,6 +4,19 @@
 
 using namespace resass::exec;
 
+static constexpr std::pair<const char *, std::string Settings::*> pathVariables[] = {
+    {"RESASS_EXEC_RECORD", &Settings::recordFolder},
+    {"RESASS_EXEC_USE", &Settings::useFolder},
+    {"RESASS_EXEC_LEDGER", &Settings::ledgerPath},
+    {"RESASS_EXEC_CACHE", &Settings::cacheFolder},
+    {"RESASS_EXEC_CONVERTER", &Settings::converter}};
+static constexpr std::pair<const char *, bool Settings::*> flagVariables[] = {
+    {"RESASS_EXEC_CONVERT", &Settings::converts},
+    {"RESASS_EXEC_PORT", &Settings::ports},
+    {"RESASS_EXEC_REQUIRE", &Settings::require},
+    {"RESASS_EXEC_READ_CLOSED", &Settings::readsClosed}};
+static constexpr const char *checksVariable = "RESASS_EXEC_CHECK";
+
 static std::string readVariable(const char *name) {
   const char *value = std::getenv(name);
   return value ? value : "";
@@ -14,22 +27,19 @@ static void writeVariable(const char *name, const std::string &value) {
 }
 
 Settings Settings::fromEnvironment() {
-  return {
-      readVariable("RESASS_EXEC_RECORD"),
-      readVariable("RESASS_EXEC_USE"),
-      readVariable("RESASS_EXEC_LEDGER"),
-      readVariable("RESASS_EXEC_REQUIRE") == "1",
-      static_cast<unsigned>(std::strtoul(readVariable("RESASS_EXEC_CHECK").c_str(), nullptr, 10)),
-      readVariable("RESASS_EXEC_PORT"),
-      readVariable("RESASS_EXEC_PORTER")};
+  Settings settings;
+  for (auto [name, path] : pathVariables)
+    settings.*path = readVariable(name);
+  for (auto [name, flag] : flagVariables)
+    settings.*flag = readVariable(name) == "1";
+  settings.checks = std::strtoul(readVariable(checksVariable).c_str(), nullptr, 10);
+  return settings;
 }
 
 void Settings::putInEnvironment() const {
-  writeVariable("RESASS_EXEC_RECORD", recordFolder);
-  writeVariable("RESASS_EXEC_USE", useFolder);
-  writeVariable("RESASS_EXEC_LEDGER", ledgerPath);
-  writeVariable("RESASS_EXEC_REQUIRE", require ? "1" : "");
-  writeVariable("RESASS_EXEC_CHECK", checks ? std::to_string(checks) : "");
-  writeVariable("RESASS_EXEC_PORT", portFolder);
-  writeVariable("RESASS_EXEC_PORTER", porter);
+  for (auto [name, path] : pathVariables)
+    writeVariable(name, this->*path);
+  for (auto [name, flag] : flagVariables)
+    writeVariable(name, this->*flag ? "1" : "");
+  writeVariable(checksVariable, checks ? std::to_string(checks) : "");
 }

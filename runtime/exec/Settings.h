@@ -11,13 +11,15 @@ struct Settings {
   /// Replaces those of an enclosing resass-exec.
   void putInEnvironment() const;
 
-  /// Absolute paths. At most one of the first two is set.
+  bool replaces() const { return converts || !useFolder.empty(); }
+
+  /// Absolute paths. At most one of the first two is set, and neither with `converts`.
   std::string recordFolder, useFolder, ledgerPath;
-  bool require = false;
+  /// For `converts` and `ports`: this build's folder in the cache, and the program `resass`.
+  std::string cacheFolder, converter;
+  bool converts = false, ports = false, require = false, readsClosed = false;
   /// How many launches of each shape run both kernels.
   unsigned checks = 0;
-  /// Both or neither: the cache of ported modules, and the program `resass` that fills it.
-  std::string portFolder, porter;
 };
 
 } // namespace resass::exec

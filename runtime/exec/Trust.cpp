@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 #include <fcntl.h>
+#include <filesystem>
 #include <grp.h>
 #include <memory>
 #include <pwd.h>
@@ -52,6 +53,16 @@ void exec::checkTrustedFolder(const std::string &path) {
   if (!S_ISDIR(status.st_mode))
     failToOpen(path, ENOTDIR);
   checkWriters(path, status);
+}
+
+void exec::createTrustedFolder(const std::string &path) {
+  // Not for a moment may it be open to others: another process may be checking it.
+  std::filesystem::path folder;
+  for (const std::filesystem::path &part : std::filesystem::path(path))
+    if (access((folder /= part).c_str(), F_OK) != 0 && mkdir(folder.c_str(), 0755) != 0 &&
+        errno != EEXIST)
+      throw InputError("can't create " + path + ": " + std::strerror(errno));
+  checkTrustedFolder(path);
 }
 
 std::string exec::readTrustedFile(const std::string &path, int64_t largest) {

@@ -6,6 +6,10 @@ target_link_options(resass-mock-cuda PRIVATE LINKER:-Bsymbolic)
 set_target_properties(resass-mock-cuda PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${folder}/mock)
 
+add_library(resass-mock-library SHARED MockLibrary.cpp)
+set_target_properties(resass-mock-library PROPERTIES
+  OUTPUT_NAME torch_cpu LIBRARY_OUTPUT_DIRECTORY ${folder}/mock)
+
 add_executable(exec-client Client.cpp ClientGraphs.cpp)
 
 # resass-exec preloads the interposer that lies beside it, so a copy in `tsan` gets this one.
@@ -23,7 +27,7 @@ foreach(target resass-exec-tsan exec-client-tsan)
   set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
 
-foreach(target resass-mock-cuda exec-client exec-client-tsan)
+foreach(target resass-mock-cuda resass-mock-library exec-client exec-client-tsan)
   target_include_directories(${target} SYSTEM PRIVATE ${RESASS_CUDA_INCLUDE_DIR})
   target_compile_options(${target} PRIVATE -O0)
   target_link_libraries(${target} PRIVATE -pthread ${CMAKE_DL_LIBS})

@@ -81,6 +81,33 @@ void launchFromThreads(const std::string &image) {
     });
 }
 
+/// Launches for 12 ms of the mock's time, and prints which kernel ran last.
+void launchOften() {
+  Call call(8);
+  for (int i = 0; i < 150; ++i)
+    check(call.launch());
+  std::puts(call.outcome());
+}
+
+/// Goes on launching until a conversion runs, or the file `stop` exists.
+void launchUntil(const std::string &stop) {
+  Call call(8);
+  for (bool isLast = false; !isLast; std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+    isLast = access(stop.c_str(), F_OK) == 0;
+    for (int i = 0; i < 20; ++i)
+      check(call.launch());
+    isLast |= call.outcome() == std::string("converted");
+  }
+  std::puts(call.outcome());
+}
+
+/// Calls a function of MockLibrary.cpp, in the copy of it at `path`.
+template <typename Result, typename... Arguments>
+Result callLibrary(const std::string &path, const char *name, Arguments... arguments) {
+  void *found = dlsym(dlopen(path.c_str(), RTLD_NOW), name);
+  return reinterpret_cast<Result (*)(Arguments...)>(found)(arguments...);
+}
+
 using Lookup = void *(*)(void *, const char *);
 
 /// The C library's, which the interposer has no part in.
@@ -127,6 +154,7 @@ void timeLaunches(int count) {
 void runStep(const std::string &step, const std::string &value) {
   auto *kernel = reinterpret_cast<CUkernel *>(&function);
   const char *text = value.c_str();
+  static std::string owner;
   // clang-format off
   const std::map<std::string, std::function<void()>> steps{
       {"context", [&] { check(cuCtxCreate(&context, nullptr, 0, std::stoi(value))); }},
@@ -145,6 +173,15 @@ void runStep(const std::string &step, const std::string &value) {
       {"first-kernel", [&] { check(FIND(cuLibraryEnumerateKernels)(kernel, 1, library)); }},
       {"function-of-kernel", [&] { check(FIND(cuKernelGetFunction)(&function, *kernel)); }},
       {"launch", [&] { Call call(std::stoi(value)); check(call.launch()); std::puts(call.outcome()); }},
+      {"warps", [&] { warps = true; }},
+      {"often", [&] { launchOften(); }},
+      {"until", [&] { launchUntil(value); }},
+      {"in", [&] { owner = value; }},
+      {"its-own", [&] { auto *room = callLibrary<char *>(owner, "roomForImage");
+         std::ifstream(value).read(room, 1 << 16); check(FIND(cuModuleLoadData)(&module, room)); }},
+      {"its-built", [&] { withImage(value, [](const char *image) {
+         return callLibrary<CUresult>(owner, "loadBuilt", FIND(cuModuleLoadData), &module, image); }); }},
+      {"deterministic", [&] { callLibrary<void>(owner, "setDeterministic", value == "on"); }},
       {"with", [&] { launchWith(value); }},
       {"graph", [&] { launchInGraph(value); }},
       {"edit", [&] { editGraph(value); }},

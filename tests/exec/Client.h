@@ -7,6 +7,8 @@
 #include <string>
 
 inline std::string route;
+/// Whether a launch has a whole warp, and not one thread more than its elements.
+inline bool warps;
 inline CUcontext context;
 inline CUmodule module;
 inline CUlibrary library;
@@ -51,7 +53,7 @@ struct Call {
   }
 
   CUresult launch(decltype(&cuLaunchKernel) with = FIND(cuLaunchKernel), CUstream on = stream) {
-    return with(function, 1, 1, 1, count + 1, 1, 1, 0, on, arguments, nullptr);
+    return with(function, 1, 1, 1, warps ? 32 : count + 1, 1, 1, 0, on, arguments, nullptr);
   }
 
   static constexpr int room = 256;

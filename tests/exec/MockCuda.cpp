@@ -131,7 +131,7 @@ void CUgraphNode_st::run() const {
   float factor = name == "wrong" ? 3 : name == "fast" ? 2.0001F : 2;
   int elements = count + (name == "overrun") - (name == "lazy");
   std::transform(in, in + elements, out, [&](float x) { return factor * x; });
-  microseconds += 10 * elements;
+  microseconds += (name == "fast" ? 5 : 10) * elements;
 }
 
 #define SIZES unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
@@ -210,6 +210,8 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return CUDA_SUCCESS;
 }
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+  if (attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)
+    return put(value, function->name.starts_with("plain") ? 0 : 1 << 14);
   return put(value, function->clusterSize[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH]);
 }
 CUresult cuPointerGetAttributes(unsigned, CUpointer_attribute *, void **, CUdeviceptr) { return CUDA_ERROR_NOT_SUPPORTED; }

@@ -1,5 +1,11 @@
-add_executable(resass-exec Child.cpp Main.cpp Report.cpp)
+add_executable(resass-exec
+  Advice.cpp Background.cpp CacheRoot.cpp Child.cpp Main.cpp Preload.cpp Report.cpp Request.cpp
+  Siblings.cpp Usage.cpp
+  # So that it starts on a host without zstd or LZ4.
+  ${PROJECT_SOURCE_DIR}/runtime/exec/interposer/Decompress.cpp)
 target_compile_definitions(resass-exec PRIVATE RESASS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(resass-exec PRIVATE resass-exec-files resass-ledger)
+target_include_directories(resass-exec SYSTEM PRIVATE ${RESASS_LZ4_INCLUDE} ${RESASS_ZSTD_INCLUDE})
+target_link_libraries(resass-exec PRIVATE
+  resass-container resass-exec-files resass-isa resass-ledger ${CMAKE_DL_LIBS})
 resass_gpu_host_program(resass-exec)
 add_dependencies(resass-exec resass_exec)

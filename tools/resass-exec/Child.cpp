@@ -38,23 +38,49 @@ static pid_t startChild(char **command, const sigset_t &mask, sighandler_t onChi
   return child;
 }
 
-int exec::runChild(char **command) {
-  sigset_t handled, before;
+static sigset_t handledSignals() {
+  sigset_t handled;
   sigemptyset(&handled);
   for (int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
     sigaddset(&handled, number);
+  return handled;
+}
+
+/// Its number is zero if none came in a moment.
+static siginfo_t awaitSignal() {
+  constexpr timespec moment{.tv_nsec = 100'000'000};
+  sigset_t handled = handledSignals();
+  siginfo_t info{};
+  return sigtimedwait(&handled, &info, &moment) > 0 ? info : siginfo_t{};
+}
+
+/// One that is ignored, as under nohup, doesn't.
+static bool asksToStop(int number) {
+  struct sigaction action{};
+  return (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
+         sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN;
+}
+
+exec::Ending exec::runChild(char **command, const std::function<void()> &meanwhile) {
+  sigset_t handled = handledSignals(), before;
   sigprocmask(SIG_BLOCK, &handled, &before);
   pid_t child = startChild(command, before, std::signal(SIGCHLD, SIG_DFL));
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    siginfo_t info{};
-    int number = sigwaitinfo(&handled, &info);
+  // That nobody reads a message must cost neither the program nor its record and exit code.
+  std::signal(SIGPIPE, SIG_IGN);
+  Ending ending;
+  while (waitpid(child, &ending.status, WNOHANG) == 0) {
+    meanwhile();
+    siginfo_t info = awaitSignal();
+    int number = info.si_signo;
+    ending.isInterrupted |= asksToStop(number);
     // What the terminal sends has reached the child as well.
     if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
       kill(child, number);
   }
-  return status;
+  return ending;
 }
+
+bool exec::pauseUninterrupted() { return !asksToStop(awaitSignal().si_signo); }
 
 int exec::endLike(int status) {
   if (!WIFSIGNALED(status))

@@ -1,34 +1,23 @@
 #include "tools/resass-exec/Report.h"
 
+#include "tools/resass-exec/Advice.h"
+
+#include <algorithm>
 #include <cinttypes>
-#include <cxxabi.h>
-#include <memory>
-#include <set>
 
 using namespace resass;
 using namespace resass::exec;
 
-/// Names run to thousands of characters. `record.json` has them whole.
-static std::string shortName(const std::string &symbol) {
-  constexpr size_t width = 64;
-  if (symbol.empty())
-    return "(unnamed)";
-  std::unique_ptr<char, void (*)(void *)> demangled(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-      std::free);
-  std::string name = demangled ? demangled.get() : symbol;
-  if (name.starts_with("void "))
-    name.erase(0, 5);
-  return name.size() <= width ? name : name.substr(0, width - 3) + "...";
-}
+static constexpr size_t listedKernels = 10;
 
-static std::string counted(uint64_t count, const char *one, const char *many) {
-  return std::to_string(count) + " " + (count == 1 ? one : many);
+static void printShare(double seconds, double whole) {
+  if (seconds > 0)
+    std::fprintf(stderr, "%5.1f%% %11.3f", 100 * seconds / whole, 1e3 * seconds);
+  else
+    std::fprintf(stderr, "%6s %11s", "-", "-");
 }
 
 void exec::reportRecording(const Recording &run, const std::string &folder) {
-  constexpr size_t listed = 10;
   double seconds = 0;
   uint64_t launches = 0;
   std::map<std::string, size_t> unsaved;
@@ -43,58 +32,163 @@ void exec::reportRecording(const Recording &run, const std::string &folder) {
                counted(run.kernels.size(), "kernel", "kernels").c_str(), folder.c_str());
   if (run.kernels.empty())
     return;
+  auto longest = std::span(run.kernels).first(std::min(listedKernels, run.kernels.size()));
+  std::set<std::string> symbols;
+  for (const RecordedKernel &kernel : longest)
+    symbols.insert(kernel.symbol);
+  std::map<std::string, std::string> names = namesForReport(symbols);
   std::fprintf(stderr, "%6s %11s %9s %7s  %s\n", "share", "ms", "launches", "shapes", "kernel");
-  for (size_t i = 0; i < std::min(listed, run.kernels.size()); ++i) {
-    const RecordedKernel &kernel = run.kernels[i];
-    if (kernel.seconds() > 0)
-      std::fprintf(stderr, "%5.1f%% %11.3f", 100 * kernel.seconds() / seconds,
-                   1e3 * kernel.seconds());
-    else
-      std::fprintf(stderr, "%6s %11s", "-", "-");
+  for (const RecordedKernel &kernel : longest) {
+    printShare(kernel.seconds(), seconds);
     std::fprintf(stderr, " %9" PRIu64 " %7zu  %s\n", kernel.launches(), kernel.shapes.size(),
-                 shortName(kernel.symbol).c_str());
+                 names.at(kernel.symbol).c_str());
   }
   for (const auto &[problem, count] : unsaved)
     std::fprintf(stderr, "No image of %s: %s.\n", counted(count, "kernel", "kernels").c_str(),
                  problem.c_str());
 }
 
-static const char *outcomeText(Outcome outcome) {
-  switch (outcome) {
+static bool ranConverted(const Label &label) { return label.outcome <= Outcome::Differed; }
+static bool wasLeftAlone(const Label &label) { return label.outcome >= Outcome::Awaited; }
+
+static std::string outcomeText(const Label &label) {
+  switch (label.outcome) {
   case Outcome::Replaced:
-    return "replaced";
+    return label.reason.empty() ? "replaced" : "replaced, but not checked: " + label.reason;
   case Outcome::Agreed:
     return "checked, and both agree";
   case Outcome::Differed:
     return "checked, and they DIFFER";
   case Outcome::FellBack:
-    return "not replaced: ";
+    return "not replaced: " + label.reason;
   default:
-    return "left alone: ";
+    return "left alone: " + label.reason;
   }
 }
 
-void exec::reportUse(const std::map<Label, Counts> &launches) {
-  struct Line {
-    uint64_t launches = 0;
-    std::set<std::string> symbols;
-  };
-  std::map<std::pair<Outcome, std::string>, Line> lines;
-  uint64_t all = 0, replaced = 0;
+RunReport::RunReport(Launches given) : launches(std::move(given)) {
+  std::map<std::pair<std::string, std::string>, Row> byKernel;
   for (const auto &[label, counts] : launches) {
-    Line &line = lines[{label.outcome, label.reason}];
-    line.launches += counts.launches;
-    line.symbols.insert(label.symbol);
-    all += counts.launches;
-    replaced += label.outcome == Outcome::Replaced ? counts.launches : 0;
+    byKernel.try_emplace({outcomeText(label), label.symbol}, label)
+        .first->second.usage.add(label, counts);
+    all.add(label, counts);
   }
-  std::fprintf(stderr, "resass-exec: replaced %" PRIu64 " of %s\n", replaced,
-               counted(all, "launch", "launches").c_str());
-  for (const auto &[what, line] : lines) {
-    std::string kernels = line.symbols.size() == 1
-                              ? shortName(*line.symbols.begin())
-                              : std::to_string(line.symbols.size()) + " kernels";
-    std::fprintf(stderr, "%9" PRIu64 "  %s%s  [%s]\n", line.launches, outcomeText(what.first),
-                 what.second.c_str(), kernels.c_str());
+  for (const auto &[what, row] : byKernel)
+    rows.push_back(row);
+  std::ranges::stable_sort(rows, std::greater(), [](const Row &row) { return row.usage.seconds; });
+  std::set<std::string> named;
+  for (size_t i = 0; i < rows.size(); ++i)
+    if (const Row &row = rows[i]; i < listedKernels || !wasLeftAlone(row.label) ||
+                                  !row.label.key.empty() || seemsToBeAttention(row.label))
+      named.insert(row.label.symbol);
+  // Each name that is compared makes the others longer, so the rest are shortened one by one.
+  names = namesForReport(named);
+  for (const std::string &symbol : all.symbols)
+    names.merge(namesForReport({symbol}));
+}
+
+void RunReport::printTable() const {
+  auto printLine = [&](const std::string &outcome, const Usage &usage) {
+    std::string kernels = usage.symbols.size() == 1
+                              ? names.at(*usage.symbols.begin())
+                              : std::to_string(usage.symbols.size()) + " kernels";
+    printShare(usage.seconds, all.seconds);
+    std::fprintf(stderr, " %9" PRIu64 "  %s  [%s]\n", usage.launches, outcome.c_str(),
+                 kernels.c_str());
+  };
+  if (!rows.empty())
+    std::fprintf(stderr, "%6s %11s %9s\n", "share", "ms", "launches");
+  std::map<std::string, Usage> rest;
+  for (size_t i = 0; i < rows.size(); ++i)
+    if (i < listedKernels || !wasLeftAlone(rows[i].label))
+      printLine(outcomeText(rows[i].label), rows[i].usage);
+    else
+      rest[outcomeText(rows[i].label)].add(rows[i].usage);
+  for (const auto &[outcome, usage] : rest)
+    printLine(outcome, usage);
+  if (all.nodes)
+    std::fputs("A launch in a graph counts once, however often the graph ran.\n", stderr);
+}
+
+void RunReport::printGain(const Recording &originals) const {
+  std::map<std::pair<std::string, Shape>, Counts> known;
+  for (const RecordedKernel &kernel : originals.kernels)
+    for (const auto &[shape, counts] : kernel.shapes)
+      if (counts.timed && shape.grid != Sizes{})
+        known[{kernel.codeSha256, shape}] += counts;
+  double before = 0, after = 0, replaced = 0;
+  for (const auto &[label, counts] : launches) {
+    if (label.outcome != Outcome::Replaced || counts.seconds() == 0)
+      continue;
+    replaced += counts.seconds();
+    if (auto found = known.find({label.codeSha256, label.shape}); found != known.end()) {
+      before += found->second.seconds() / found->second.launches * counts.launches;
+      after += counts.seconds();
+    }
   }
+  if (replaced > 0 && after == 0)
+    std::fputs("The gain is unknown, as the originals were never timed on these grids.\n", stderr);
+  if (after == 0)
+    return;
+  std::fprintf(stderr,
+               "The conversions ran %.2f times as fast as their originals had on the same grids. "
+               "That %s %.3f ms, or %.1f%% of the GPU's time.\n",
+               before / after, before >= after ? "saved" : "COST", 1e3 * std::abs(before - after),
+               100 * std::abs(before - after) / (all.seconds + before - after));
+  if (after < 0.99 * replaced)
+    std::fprintf(stderr, "It covers %.0f%% of their time: the other grids were new.\n",
+                 100 * after / replaced);
+}
+
+void RunReport::printSwitches() const {
+  std::map<std::pair<std::string, std::string>, Counts> awaited, converted;
+  for (const auto &[label, counts] : launches)
+    if (label.outcome == Outcome::Awaited || ranConverted(label))
+      (ranConverted(label) ? converted : awaited)[{label.symbol, label.key}] += counts;
+  for (const auto &[kernel, counts] : converted)
+    if (awaited.contains(kernel))
+      std::fprintf(stderr, "Switched to its conversion %.1f s into the run, after %s: %s\n",
+                   std::chrono::duration<double>(counts.first).count(),
+                   counted(awaited[kernel].launches, "launch", "launches").c_str(),
+                   names.at(kernel.first).c_str());
+}
+
+void RunReport::printAdvice() const {
+  constexpr size_t mostAdvice = 3;
+  std::set<std::string> given;
+  for (const Row &row : rows) {
+    std::string advice = ranConverted(row.label) ? "" : adviseOn(row.label);
+    if (!advice.empty() && row.usage.tookTimeOf(all) && given.size() < mostAdvice &&
+        given.insert(advice).second)
+      std::fprintf(stderr, "For %s:\n  %s\n", names.at(row.label.symbol).c_str(), advice.c_str());
+  }
+}
+
+void RunReport::print(const Recording &originals) const {
+  Usage replaced;
+  for (const Row &row : rows)
+    if (row.label.outcome == Outcome::Replaced)
+      replaced.add(row.usage);
+  std::fprintf(stderr, "resass-exec: replaced %" PRIu64 " of %s", replaced.launches,
+               counted(all.launches, "launch", "launches").c_str());
+  if (all.seconds > 0)
+    std::fprintf(stderr, ", with %.1f%% of about %.3f ms on the GPU",
+                 100 * replaced.seconds / all.seconds, 1e3 * all.seconds);
+  std::fputc('\n', stderr);
+  printTable();
+  printGain(originals);
+  printSwitches();
+  printAdvice();
+}
+
+bool RunReport::hasConverted() const {
+  return std::ranges::any_of(rows, ranConverted, &Row::label);
+}
+
+std::set<std::string> RunReport::unconvertedAttention() const {
+  std::set<std::string> found;
+  for (const Row &row : rows)
+    if (!ranConverted(row.label) && seemsToBeAttention(row.label) && row.usage.tookTimeOf(all))
+      found.insert(names.at(row.label.symbol));
+  return found;
 }

@@ -1,5 +1,6 @@
 #include "runtime/exec/interposer/Code.h"
 
+#include "runtime/exec/Reasons.h"
 #include "support/Sha256.h"
 
 #include <algorithm>
@@ -89,7 +90,7 @@ const std::vector<Code::Place> &Code::placesOf(const std::string &symbol, unsign
     indices.emplace(sm, makeIndex(sm));
   auto found = indices[sm].find(symbol);
   if (found == indices[sm].end())
-    failAsUnknown("it comes without machine code for sm_" + std::to_string(sm));
+    failAsUnknown(std::string(reasons::noMachineCode) + Architecture{sm}.name());
   return found->second;
 }
 
@@ -121,6 +122,10 @@ const Code::Place &Code::onlyPlaceOf(const std::string &symbol, unsigned sm) {
 
 std::string Code::codeSha256(const std::string &symbol, unsigned sm) {
   return digestOf(onlyPlaceOf(symbol, sm)).codeSha256;
+}
+
+std::vector<Function::Parameter> Code::parameters(const std::string &symbol, unsigned sm) {
+  return digestOf(onlyPlaceOf(symbol, sm)).parameters;
 }
 
 Selection Code::unpack(const std::string &symbol, unsigned sm) {

@@ -31,6 +31,14 @@ public:
   /// promised to keep it.
   Code(const void *image, bool isPreserved);
   explicit Code(const std::string &path);
+  struct Closed {
+    std::string library;
+  };
+  /// Stands for code that must not be read.
+  explicit Code(Closed closed) : closedLibrary(std::move(closed.library)) {}
+
+  /// Empty unless the code is closed.
+  const std::string closedLibrary;
 
   /// Empty for PTX.
   Bytes contents() const { return bytes; }
@@ -43,6 +51,7 @@ public:
   uint32_t paramBytes(const std::string &symbol, unsigned sm);
   /// It unpacks an image once for all its kernels.
   std::string codeSha256(const std::string &symbol, unsigned sm);
+  std::vector<Function::Parameter> parameters(const std::string &symbol, unsigned sm);
   Selection unpack(const std::string &symbol, unsigned sm);
 
   /// Calls `save` for the first kernel of each image, and remembers the hash that it returns.

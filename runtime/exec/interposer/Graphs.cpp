@@ -143,7 +143,7 @@ CUresult convertInPlace(CUgraph graph, const char *obstacle) {
 /// Calls `action`, unless nothing is to be replaced or it throws: then `otherwise`.
 CUresult whenUsing(const std::function<CUresult()> &action,
                    const std::function<CUresult()> &otherwise) {
-  if (settings().useFolder.empty())
+  if (!settings().replaces())
     return otherwise();
   std::string problem;
   try {

@@ -47,8 +47,6 @@ public:
 };
 
 class Kernel;
-std::unique_ptr<Handler> makeRecorder(const Kernel &kernel);
-std::unique_ptr<Handler> makeReplacer(const Kernel &kernel);
 
 /// What `attribute` asks for that a conversion doesn't give, or null.
 const char *obstacleIn(const CUlaunchAttribute &attribute);

@@ -1,6 +1,7 @@
 // The hooks through which the registry learns of code and handles.
 
 #include "runtime/exec/interposer/Hooks.h"
+#include "runtime/exec/interposer/Origin.h"
 #include "runtime/exec/interposer/Ports.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
@@ -42,14 +43,33 @@ static CUresult noting(CUresult result, const Note &note) {
   return result;
 }
 
-template <typename Handle, typename... Source>
-static CUresult notingLoad(CUresult result, Handle *owner, Source... source) {
-  return noting(result, [&](Registry &registry) {
-    // Even if the code can't be read, the handle must stop standing for what it once did.
-    registry.addOwner(*owner, nullptr);
-    registry.addOwner(*owner, std::make_shared<Code>(source...));
-  });
-}
+namespace {
+/// One of the program's loads. It puts the port of the code, if that needs one, in its place.
+class Load {
+public:
+  Load(const void *&image, Gpus gpus) : closed{closedLibraryBehind(image)} {
+    if (closed.library.empty())
+      image = portedImage(image, gpus);
+  }
+  Load(const char *&path, Gpus gpus) : closed{closedLibraryBehind(nullptr)} {
+    if (closed.library.empty())
+      path = portedFile(path, gpus);
+  }
+
+  template <typename Handle, typename... Source>
+  CUresult note(CUresult result, Handle *owner, Source... source) const {
+    return noting(result, [&](Registry &registry) {
+      // Even if the code can't be read, the handle must stop standing for what it once did.
+      registry.addOwner(*owner, nullptr);
+      registry.addOwner(*owner, closed.library.empty() ? std::make_shared<Code>(source...)
+                                                       : std::make_shared<Code>(closed));
+    });
+  }
+
+private:
+  Code::Closed closed;
+};
+} // namespace
 
 /// Before the driver's call: after it, another thread may be given the same handles.
 static void noteUnload(const void *owner) {
@@ -57,46 +77,46 @@ static void noteUnload(const void *owner) {
 }
 
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
-  path = portedFile(path, Gpus::Current);
-  return notingLoad(RESASS_FORWARD(cuModuleLoad, module, path), module, path);
+  Load load(path, Gpus::Current);
+  return load.note(RESASS_FORWARD(cuModuleLoad, module, path), module, path);
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-  image = portedImage(image, Gpus::Current);
-  return notingLoad(RESASS_FORWARD(cuModuleLoadData, module, image), module, image, false);
+  Load load(image, Gpus::Current);
+  return load.note(RESASS_FORWARD(cuModuleLoadData, module, image), module, image, false);
 }
 
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                             CUjit_option *options, void **values) {
-  image = portedImage(image, Gpus::Current);
-  return notingLoad(RESASS_FORWARD(cuModuleLoadDataEx, module, image, count, options, values),
-                    module, image, false);
+  Load load(image, Gpus::Current);
+  return load.note(RESASS_FORWARD(cuModuleLoadDataEx, module, image, count, options, values),
+                   module, image, false);
 }
 
 CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
-  image = portedImage(image, Gpus::Current);
-  return notingLoad(RESASS_FORWARD(cuModuleLoadFatBinary, module, image), module, image, false);
+  Load load(image, Gpus::Current);
+  return load.note(RESASS_FORWARD(cuModuleLoadFatBinary, module, image), module, image, false);
 }
 
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jitOptions,
                            void **jitValues, unsigned jitCount, CUlibraryOption *options,
                            void **values, unsigned count) {
-  image = portedImage(image, Gpus::All);
+  Load load(image, Gpus::All);
   CUresult result = RESASS_FORWARD(cuLibraryLoadData, library, image, jitOptions, jitValues,
                                    jitCount, options, values, count);
   bool isPreserved = false;
   for (unsigned i = 0; result == CUDA_SUCCESS && i < count; ++i)
     isPreserved |= options[i] == CU_LIBRARY_BINARY_IS_PRESERVED && values && values[i];
-  return notingLoad(result, library, image, isPreserved);
+  return load.note(result, library, image, isPreserved);
 }
 
 CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *jitOptions,
                                void **jitValues, unsigned jitCount, CUlibraryOption *options,
                                void **values, unsigned count) {
-  path = portedFile(path, Gpus::All);
-  return notingLoad(RESASS_FORWARD(cuLibraryLoadFromFile, library, path, jitOptions, jitValues,
-                                   jitCount, options, values, count),
-                    library, path);
+  Load load(path, Gpus::All);
+  return load.note(RESASS_FORWARD(cuLibraryLoadFromFile, library, path, jitOptions, jitValues,
+                                  jitCount, options, values, count),
+                   library, path);
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *symbol) {

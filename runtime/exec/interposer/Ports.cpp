@@ -1,6 +1,8 @@
 #include "runtime/exec/interposer/Ports.h"
 
 #include "runtime/Driver.h"
+#include "runtime/exec/Cache.h"
+#include "runtime/exec/Tool.h"
 #include "runtime/exec/Trust.h"
 #include "runtime/exec/interposer/Code.h"
 #include "runtime/exec/interposer/Process.h"
@@ -8,11 +10,7 @@
 #include "support/Sha256.h"
 
 #include <algorithm>
-#include <fcntl.h>
 #include <set>
-#include <spawn.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -66,67 +64,47 @@ static bool needsPort(Bytes module, const Wrapper *wrapper, unsigned sm) {
   return false;
 }
 
-/// Runs a program without the interposer, and with its standard output in `log`. Returns its wait
-/// status, which is lost if the program around us reaps its children.
-static std::optional<int> runLogged(std::vector<std::string> command, const std::string &log) {
-  std::vector<char *> arguments(command.size() + 1), environment;
-  std::ranges::transform(command, arguments.begin(), [](std::string &it) { return it.data(); });
-  for (char **variable = environ; *variable; ++variable)
-    if (!std::string_view(*variable).starts_with("LD_PRELOAD=") &&
-        !std::string_view(*variable).starts_with("LD_LIBRARY_PATH="))
-      environment.push_back(*variable);
-  environment.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
-                                   O_WRONLY | O_CREAT | O_TRUNC, 0644);
-  // It waits for children of its own, which it can't if it inherits an ignored SIGCHLD.
-  posix_spawnattr_t attributes;
-  sigset_t defaults;
-  sigemptyset(&defaults);
-  sigaddset(&defaults, SIGCHLD);
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigdefault(&attributes, &defaults);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-  pid_t child = 0;
-  int status = 0, error = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(),
-                                      environment.data());
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
-  if (error)
-    throw InputError("can't run " + command[0] + ": " + std::strerror(error));
-  while (waitpid(child, &status, 0) < 0)
-    if (errno != EINTR)
-      return std::nullopt;
-  return status;
-}
-
 static bool exists(const std::string &path) { return access(path.c_str(), F_OK) == 0; }
 
-/// Leaves the report of `resass port` in STEM.txt, and the module, if there is one, in STEM.
-static void fillCache(const std::string &stem, Bytes module, const std::string &target) {
-  // Processes take turns, as the ranks of one job must. The lock ends with the file.
-  int lock = open((stem + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  std::unique_ptr<int, void (*)(int *)> closer(&lock, [](int *opened) { close(*opened); });
-  while (flock(lock, LOCK_EX) != 0 && errno == EINTR) {
-  }
-  if (exists(stem + ".txt"))
-    return;
+static constexpr const char *portName = "module", *portReportName = "report.txt";
+
+/// A port that fails or is interrupted leaves its folder of jobs, from which the next goes on.
+static void makePort(Cache::Claim &claim, Bytes module, const std::string &target) {
+  std::string input = claim.pathOf("original"), output = claim.pathOf(portName);
+  std::string report = claim.pathOf(portReportName);
+  unlink(output.c_str());
+  writeFiles({{input, module}});
   ledger().sayOnce("note", "porting to " + target +
                                ", once for each module; the results are kept in " +
-                               settings().portFolder);
-  std::string input = stem + ".in", log = stem + ".log";
-  writeFiles({{input, module}});
-  std::optional<int> status =
-      runLogged({settings().porter, "port", input, "--target", target, "-o", stem}, log);
-  unlink(input.c_str());
-  chmod(stem.c_str(), 0644);
+                               settings().cacheFolder);
+  Tool porter({settings().converter, "port", input, "--target", target, "-o", output}, report,
+              Tool::Place::Foreground);
+  porter.reap(/*waits=*/true);
   constexpr int declined = 3;
   // Without a status, the folder of jobs tells: a port keeps it only to try again.
-  bool isFinal = status ? *status == 0 || *status == W_EXITCODE(declined, 0)
-                        : exists(stem) && !exists(stem + ".resass-port");
-  if (!isFinal || rename(log.c_str(), (stem + ".txt").c_str()) != 0)
-    throw InputError("porting a module to " + target + " failed; see " + log);
+  bool isFinal = porter.status ? porter.status == 0 || porter.status == W_EXITCODE(declined, 0)
+                               : exists(output) && !exists(output + ".resass-port");
+  if (!isFinal)
+    throw InputError("porting a module to " + target + " failed; see " + report);
+  claim.publish("a module for " + target, exists(output) ? "" : "no kernel was ported",
+                {portName, portReportName});
+  ledger().announce();
+}
+
+static Cache::Entry findOrMakePort(Bytes module, const std::string &target) {
+  Cache cache(settings().cacheFolder);
+  std::string key = "port-" + sha256(module) + "-" + target;
+  std::optional<Cache::Entry> entry = cache.find(key);
+  if (!entry) {
+    // Processes take turns, as the ranks of one job must.
+    std::unique_ptr<Cache::Claim> claim = cache.claim(key, /*waits=*/true);
+    cache.find(key) ? claim->abandon() : makePort(*claim, module, target);
+    entry = cache.find(key);
+  }
+  if (!entry)
+    throw InputError("a module's port was removed from " + cache.folder + " as it was made");
+  Cache::markUsed(*entry);
+  return *entry;
 }
 
 /// Null if the module needs no port, or none of its kernels could be ported.
@@ -139,16 +117,15 @@ static PortedModule *findPort(Bytes module, const Wrapper *wrapper, Gpus gpus) {
     if (!needsPort(module, wrapper, sm))
       continue;
     std::string target = Architecture{sm}.name();
-    std::string stem = settings().portFolder + "/" + sha256(module) + "." + target;
-    if (!exists(stem + ".txt"))
-      fillCache(stem, module, target);
-    if (readTrustedFile(stem + ".txt").starts_with("not ported"))
-      warn("some kernels were not ported to " + target + "; see " + stem + ".txt");
-    if (!exists(stem))
+    Cache::Entry entry = findOrMakePort(module, target);
+    std::string path = entry.folder + "/" + portName, report = entry.folder + "/" + portReportName;
+    if (readTrustedFile(report).starts_with("not ported"))
+      warn("some kernels were not ported to " + target + "; see " + report);
+    if (!entry.problem.empty())
       continue;
-    if (!known->contains(stem))
-      known->emplace(stem, PortedModule{stem, readTrustedFile(stem, /*largest=*/INT64_MAX)});
-    ported = &known->at(stem);
+    if (!known->contains(path))
+      known->emplace(path, PortedModule{path, readTrustedFile(path, /*largest=*/INT64_MAX)});
+    ported = &known->at(path);
     module = asBytes(ported->contents);
   }
   return ported;
@@ -157,7 +134,7 @@ static PortedModule *findPort(Bytes module, const Wrapper *wrapper, Gpus gpus) {
 static std::mutex portsMutex;
 
 const void *exec::portedImage(const void *image, Gpus gpus) {
-  if (settings().portFolder.empty() || !image)
+  if (!settings().ports || !image)
     return image;
   shielded([&] {
     std::lock_guard lock(portsMutex);
@@ -175,7 +152,7 @@ const void *exec::portedImage(const void *image, Gpus gpus) {
 }
 
 const char *exec::portedFile(const char *path, Gpus gpus) {
-  if (settings().portFolder.empty() || !path || !exists(path))
+  if (!settings().ports || !path || !exists(path))
     return path;
   shielded([&] {
     std::lock_guard lock(portsMutex);

@@ -1,9 +1,10 @@
 // `--record`: saves a kernel's image, and counts and times its launches by shape.
 
 #include "runtime/exec/Recording.h"
+#include "runtime/exec/interposer/Handlers.h"
+#include "runtime/exec/interposer/Meter.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
-#include "runtime/exec/interposer/Timer.h"
 #include "support/OutputFiles.h"
 #include "support/Sha256.h"
 
@@ -30,29 +31,18 @@ public:
       // The program's launch will most likely fail too, with the error that the program expects.
       return launch.runOriginal();
     }
-    auto [tally, isFirst] = tallyFor(context->sm(), launch.shape);
-    bool isTimed = !launch.isNode && !isCapturing(launch.stream);
-    if (isFirst && isTimed)
-      finishLoading(launch.function);
-    CUresult result = isTimed ? Timer::time(launch, *context, tally) : launch.runOriginal();
-    if (result == CUDA_SUCCESS)
-      tally.count();
-    return result;
+    Variant &variant = variantFor(context->sm());
+    return variant.meter.of(Outcome::Recorded, variant.problem, launch.shape).runOriginal(launch);
   }
 
 private:
   struct Variant {
-    Label label;
-    std::map<Shape, Tally *> tallies;
-  };
+    Variant(const Kernel &kernel, const Label &label)
+        : meter(kernel, label), problem(label.reason) {}
 
-  /// Lazy loading happens in a kernel's first launch, and would count as its time.
-  void finishLoading(CUfunction function) const {
-    OutsideCapture outside;
-    // Asking for a CUkernel's function loads it. A CUfunction is loaded when it is handed out.
-    if (function && function == kernel.contextless)
-      RESASS_DRIVER_FUNCTION(cuKernelGetFunction)(&function, reinterpret_cast<CUkernel>(function));
-  }
+    Meter meter;
+    std::string problem;
+  };
 
   Label identify(unsigned sm) const {
     Label label{Outcome::Recorded, kernel.symbol};
@@ -68,21 +58,11 @@ private:
     return label;
   }
 
-  std::pair<Tally &, bool> tallyFor(unsigned sm, Shape shape) {
-    constexpr size_t mostShapes = 32;
+  Variant &variantFor(unsigned sm) {
     std::lock_guard lock(mutex);
-    bool isFirst = !variants.contains(sm);
-    if (isFirst)
-      variants.emplace(sm, Variant{identify(sm)});
-    auto &[label, tallies] = variants.at(sm);
-    if (tallies.size() >= mostShapes && !tallies.contains(shape))
-      shape = {.block = shape.block};
-    Tally *&tally = tallies[shape];
-    if (!tally) {
-      label.shape = shape;
-      tally = &ledger().open(label);
-    }
-    return {*tally, isFirst};
+    if (!variants.contains(sm))
+      variants.try_emplace(sm, kernel, identify(sm));
+    return variants.at(sm);
   }
 
   const Kernel &kernel;

@@ -1,5 +1,7 @@
 #include "runtime/exec/interposer/Registry.h"
 
+#include "runtime/exec/Reasons.h"
+#include "runtime/exec/interposer/Handlers.h"
 #include "runtime/exec/interposer/Process.h"
 
 #include <pthread.h>
@@ -10,7 +12,34 @@ using namespace resass::exec;
 Code &Kernel::code() const {
   if (!loadedCode)
     throw Code::Unknown("unknown-code", "it was loaded unseen, as by a CUDA runtime before 12");
+  if (!loadedCode->closedLibrary.empty())
+    throw Code::Unknown("unknown-code", std::string(reasons::closed) + loadedCode->closedLibrary);
   return *loadedCode;
+}
+
+CUfunction Kernel::functionOf(const Launch &launch) const {
+  // A CUfunction is loaded when it is handed out.
+  CUfunction function = launch.function;
+  if (function && function == contextless) {
+    OutsideCapture outside;
+    RESASS_DRIVER_CALL(cuKernelGetFunction, &function, reinterpret_cast<CUkernel>(function));
+  }
+  return function;
+}
+
+namespace {
+/// For a run that only ports.
+struct Bystander : Handler {
+  CUresult launch(Launch &launch) override { return launch.runOriginal(); }
+};
+} // namespace
+
+static std::unique_ptr<Handler> makeHandler(const Kernel &kernel) {
+  if (!settings().recordFolder.empty())
+    return makeRecorder(kernel);
+  if (!settings().useFolder.empty())
+    return makeFolderUser(kernel);
+  return settings().converts ? makeCacheUser(kernel) : std::make_unique<Bystander>();
 }
 
 Handler &Kernel::handler() {
@@ -18,7 +47,7 @@ Handler &Kernel::handler() {
     return *made;
   std::lock_guard lock(mutex);
   if (!owned)
-    owned = settings().recordFolder.empty() ? makeReplacer(*this) : makeRecorder(*this);
+    owned = makeHandler(*this);
   ready.store(owned.get(), std::memory_order_release);
   return *owned;
 }

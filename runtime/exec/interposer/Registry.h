@@ -15,11 +15,14 @@ public:
   Kernel(std::shared_ptr<Code> code, std::string symbol, const void *contextless)
       : symbol(std::move(symbol)), contextless(contextless), loadedCode(std::move(code)) {}
 
-  /// Throws Code::Unknown if the interposer didn't see it being loaded.
+  /// Throws Code::Unknown if the interposer didn't see it being loaded, or it is closed.
   Code &code() const;
   bool is(const Code *code, const std::string &name) const {
     return loadedCode.get() == code && symbol == name;
   }
+
+  /// The launch's function in the current context, which this loads. Throws DriverError.
+  CUfunction functionOf(const Launch &launch) const;
 
   /// Made at the first launch.
   Handler &handler();

@@ -1,7 +1,8 @@
-// `--use`: launches a kernel's conversion in its place, or says why not.
+// Launches a kernel's conversion in its place, or says why not.
 
-#include "runtime/exec/Catalog.h"
 #include "runtime/exec/interposer/Check.h"
+#include "runtime/exec/interposer/Handlers.h"
+#include "runtime/exec/interposer/Meter.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
 #include "runtime/exec/interposer/Suspect.h"
@@ -11,30 +12,16 @@ using namespace resass::exec;
 
 namespace {
 
-/// Conversions run on Hopper alone, so a kernel is known by its code for Hopper.
-constexpr unsigned hopperSm = 90;
 constexpr const char *unusableReason = "its conversion can't be used";
-
-const Catalog &catalog() {
-  static const Catalog *const read = [] {
-    auto *found = new Catalog;
-    if (!settings().useFolder.empty())
-      shielded([&] { *found = Catalog(settings().useFolder); });
-    for (const std::string &problem : found->problems)
-      warn(problem);
-    return found;
-  }();
-  return *read;
-}
 
 /// A conversion in the contexts that have needed it. It stays loaded, since graphs may hold it.
 class LoadedConversion {
 public:
   static LoadedConversion &of(const Conversion &conversion) {
     static std::mutex &guard = *new std::mutex;
-    static auto &all = *new std::map<const Conversion *, LoadedConversion>;
+    static auto &all = *new std::map<std::string, LoadedConversion>;
     std::lock_guard lock(guard);
-    return all.try_emplace(&conversion, conversion).first->second;
+    return all.try_emplace(conversion.cubinPath, conversion).first->second;
   }
 
   explicit LoadedConversion(const Conversion &conversion) : conversion(conversion) {
@@ -53,13 +40,13 @@ public:
     std::lock_guard lock(mutex);
     auto [found, isNew] = loaded.try_emplace(id);
     if (isNew && context.sm() != hopperSm)
-      found->second.whyNot = "the GPU is not Hopper";
+      found->second.whyNot = notHopperReason;
     else if (isNew && conversion.isWhole)
       shielded([&] { found->second.kernel = load(); });
     return found->second;
   }
 
-  const Conversion &conversion;
+  const Conversion conversion;
   std::optional<Checker> checker;
   std::atomic<bool> hasDiffered = false;
 
@@ -80,61 +67,42 @@ private:
 
 class Unconverted : public Handler {
 public:
-  Unconverted(const Kernel &kernel, const std::string &reason)
-      : tally(ledger().open({Outcome::Unconverted, kernel.symbol, reason})) {}
+  Unconverted(const Kernel &kernel, std::string_view reason)
+      : sampler(kernel, {Outcome::Unconverted, kernel.symbol, std::string(reason)}) {}
 
-  CUresult launch(Launch &launch) override {
-    tally.count();
-    return launch.runOriginal();
-  }
+  CUresult launch(Launch &launch) override { return sampler.runOriginal(launch); }
 
 private:
-  Tally &tally;
+  Sampler sampler;
 };
 
-/// For a kernel that the folder was meant to serve.
+/// For a kernel that a conversion was meant to serve.
 class Expected : public Handler {
 protected:
-  explicit Expected(const Kernel &kernel) : kernel(kernel) {}
+  Expected(const Kernel &kernel, Label label) : kernel(kernel), meter(kernel, std::move(label)) {}
 
-  void count(Outcome outcome, std::string_view reason = {}) {
-    std::lock_guard lock(mutex);
-    auto found = std::ranges::find_if(
-        tallies, [&](const Row &row) { return row.outcome == outcome && row.reason == reason; });
-    if (found == tallies.end()) {
-      std::string text(reason);
-      found =
-          tallies.insert(found, {outcome, text, &ledger().open({outcome, kernel.symbol, text})});
-    }
-    found->tally->count();
+  /// For a launch that isn't timed.
+  void count(const Launch &launch, Outcome outcome, std::string_view reason = {}) {
+    meter.of(outcome, reason, launch.shape).tally.count();
   }
 
   CUresult fallBack(Launch &launch, std::string_view reason) {
-    count(Outcome::FellBack, reason);
     if (!settings().require)
-      return launch.runOriginal();
+      return meter.of(Outcome::FellBack, reason, launch.shape).runOriginal(launch);
+    count(launch, Outcome::FellBack, reason);
     ledger().markFailed();
     ledger().sayOnce("error", "a launch fails under --require: " + std::string(reason));
     return CUDA_ERROR_NOT_PERMITTED;
   }
 
   const Kernel &kernel;
-
-private:
-  struct Row {
-    Outcome outcome;
-    std::string reason;
-    Tally *tally;
-  };
-
-  std::mutex mutex;
-  std::vector<Row> tallies;
+  Meter meter;
 };
 
-class Namesake : public Expected {
+class Fallback : public Expected {
 public:
-  Namesake(const Kernel &kernel, std::string reason)
-      : Expected(kernel), reason(std::move(reason)) {}
+  Fallback(const Kernel &kernel, std::string reason)
+      : Expected(kernel, {.symbol = kernel.symbol}), reason(std::move(reason)) {}
   CUresult launch(Launch &launch) override { return fallBack(launch, reason); }
 
 private:
@@ -143,9 +111,12 @@ private:
 
 class Replacer : public Expected {
 public:
-  Replacer(const Kernel &kernel, const Function &original, const Conversion &conversion)
-      : Expected(kernel), layout(original.parameters), loaded(LoadedConversion::of(conversion)),
-        suspect(conversion.sidecar) {}
+  Replacer(const Kernel &kernel, const Conversion &conversion, const std::string &key)
+      : Expected(kernel, {.symbol = kernel.symbol,
+                          .codeSha256 = conversion.sidecar.original.codeSha256,
+                          .key = key}),
+        layout(kernel.code().parameters(kernel.symbol, hopperSm)),
+        loaded(LoadedConversion::of(conversion)), suspect(loaded.conversion.sidecar) {}
 
   bool replacesNodes() const override { return true; }
 
@@ -166,7 +137,7 @@ public:
     auto [converted, whyNot] = loaded.in(context);
     if (!converted)
       return fallBack(launch, whyNot);
-    if (const char *obstacle = obstacleIn(functionInContext(launch)))
+    if (const char *obstacle = obstacleIn(kernel.functionOf(launch)))
       return fallBack(launch, obstacle);
     ResassLaunch same{
         .params = params->data(), .paramBytes = params->size(), .stream = launch.stream};
@@ -179,20 +150,13 @@ public:
   }
 
 private:
-  CUfunction functionInContext(const Launch &launch) const {
-    CUfunction function = launch.function;
-    if (function == kernel.contextless)
-      RESASS_DRIVER_CALL(cuKernelGetFunction, &function, reinterpret_cast<CUkernel>(function));
-    return function;
-  }
-
   /// The program may read and edit its graph, so only an executable one gets the conversion.
   CUresult keepInGraph(Launch &launch) {
     CUresult result = launch.runOriginal();
     // The node may name the kernel by a function that the program never asked for.
     if (result == CUDA_SUCCESS && launch.function == kernel.contextless) {
       StreamContext context(launch.stream);
-      Registry::instance().addFunctionOf(launch.function, functionInContext(launch));
+      Registry::instance().addFunctionOf(launch.function, kernel.functionOf(launch));
     }
     return result;
   }
@@ -202,11 +166,16 @@ private:
     return fallBack(launch, resass_last_error());
   }
 
-  CUresult replace(Launch &launch, const ResassKernel &converted, const ResassLaunch &same) {
-    if (launch.setNode ? converted.launchAsNode(same, launch.setNode)
-                       : converted.launch(same, std::nullopt))
+  /// `unchecked` says why `--check` passes the launch by.
+  CUresult replace(Launch &launch, const ResassKernel &converted, const ResassLaunch &same,
+                   std::string_view unchecked = {}) {
+    auto enqueue = [&] {
+      ResassStatus status = launch.setNode ? converted.launchAsNode(same, launch.setNode)
+                                           : converted.launch(same, std::nullopt);
+      return status == RESASS_OK ? CUDA_SUCCESS : CUDA_ERROR_NOT_PERMITTED;
+    };
+    if (meter.of(Outcome::Replaced, unchecked, launch.shape).run(launch, std::cref(enqueue)))
       return fallBackAsRefused(launch);
-    count(Outcome::Replaced);
     return CUDA_SUCCESS;
   }
 
@@ -215,7 +184,9 @@ private:
       return fallBack(launch, "its conversion can't be checked without its receipt");
     if (unsigned entry = 0; converted.selectEntry(same, entry) != RESASS_OK)
       return fallBackAsRefused(launch);
-    if (launch.setNode || !loaded.checker->claim(same, settings().checks))
+    if (launch.setNode)
+      return replace(launch, converted, same, "it is in a graph");
+    if (!loaded.checker->claim(same, settings().checks))
       return replace(launch, converted, same);
     std::optional<std::string> difference;
     try {
@@ -225,11 +196,11 @@ private:
       if (!launch.result)
         return fallBack(launch, reason);
       // Most likely one of the two kernels has faulted.
-      count(Outcome::FellBack, reason);
+      count(launch, Outcome::FellBack, reason);
       ledger().markFailed();
       return *launch.result;
     }
-    count(difference ? Outcome::Differed : Outcome::Agreed);
+    count(launch, difference ? Outcome::Differed : Outcome::Agreed);
     if (difference) {
       loaded.hasDiffered = true;
       ledger().markFailed();
@@ -246,24 +217,15 @@ private:
 
 } // namespace
 
-std::unique_ptr<Handler> exec::makeReplacer(const Kernel &kernel) {
-  const Conversion *namesake = catalog().findNamesake(kernel.symbol);
-  try {
-    uint32_t paramBytes = kernel.code().paramBytes(kernel.symbol, hopperSm);
-    if (catalog().hasParamBytes(paramBytes)) {
-      std::string hash = kernel.code().codeSha256(kernel.symbol, hopperSm);
-      if (const Conversion *found = catalog().find(hash, paramBytes))
-        return std::make_unique<Replacer>(
-            kernel, *kernel.code().unpack(kernel.symbol, hopperSm).function, *found);
-    }
-  } catch (const Code::Unknown &unknown) {
-    if (namesake)
-      return std::make_unique<Namesake>(kernel, unknown.what());
-    return std::make_unique<Unconverted>(kernel, unknown.what());
-  }
-  if (!namesake)
-    return std::make_unique<Unconverted>(kernel, "no conversion");
-  warn(namesake->cubinPath + " is stale: the program's kernel of that name has other code. "
-                             "Record and convert again");
-  return std::make_unique<Namesake>(kernel, "its conversion is of other code");
+std::unique_ptr<Handler> exec::makeUnconverted(const Kernel &kernel, std::string_view reason) {
+  return std::make_unique<Unconverted>(kernel, reason);
+}
+
+std::unique_ptr<Handler> exec::makeFallback(const Kernel &kernel, std::string reason) {
+  return std::make_unique<Fallback>(kernel, std::move(reason));
+}
+
+std::unique_ptr<Handler> exec::makeReplacer(const Kernel &kernel, const Conversion &conversion,
+                                            const std::string &key) {
+  return std::make_unique<Replacer>(kernel, conversion, key);
 }

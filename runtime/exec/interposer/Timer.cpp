@@ -46,30 +46,33 @@ bool Timer::collect(Pending &launch) {
   float milliseconds = 0;
   CUresult result = elapsed(&milliseconds, launch.start.get(), launch.end.get());
   if (result == CUDA_SUCCESS) {
-    launch.tally->nanoseconds += static_cast<uint64_t>(1e6 * std::max(milliseconds, 0.0F));
-    ++launch.tally->timed;
+    launch.tally->nanoseconds +=
+        launch.weight * static_cast<uint64_t>(1e6 * std::max(milliseconds, 0.0F));
+    launch.tally->timed += launch.weight;
   }
   return result != CUDA_ERROR_NOT_READY;
 }
 
-CUresult Timer::time(Launch &launch, const StreamContext &context, Tally &tally) {
+CUresult Timer::time(CUstream stream, const StreamContext &context,
+                     const std::function<CUresult()> &enqueue, Tally &tally, uint64_t weight) {
   constexpr size_t mostPending = 4096;
   static Timer &timer = *new Timer;
   std::shared_lock noPause(timer.gate);
   OutsideCapture outside;
-  Event start = recordEvent(launch.stream);
-  if (CUresult result = launch.runOriginal())
+  Event start = recordEvent(stream);
+  if (CUresult result = enqueue())
     return result;
-  Event end = recordEvent(launch.stream);
-
-  std::lock_guard lock(timer.mutex);
-  if (start && end)
-    timer.pending.push_back(
-        {std::move(start), std::move(end), &tally, context.handle(), context.id()});
-  // One kernel that runs for ever must not hold up the others' times.
-  while (!timer.pending.empty() &&
-         (collect(timer.pending.front()) || timer.pending.size() > mostPending))
-    timer.pending.pop_front();
+  shielded([&] {
+    Event end = recordEvent(stream);
+    std::lock_guard lock(timer.mutex);
+    if (start && end)
+      timer.pending.push_back(
+          {std::move(start), std::move(end), &tally, weight, context.handle(), context.id()});
+    // One kernel that runs for ever must not hold up the others' times.
+    while (!timer.pending.empty() &&
+           (collect(timer.pending.front()) || timer.pending.size() > mostPending))
+      timer.pending.pop_front();
+  });
   return CUDA_SUCCESS;
 }
 

@@ -10,8 +10,10 @@ namespace resass::exec {
 
 class Timer {
 public:
-  /// Runs the original. Its time reaches `tally` once a later launch or the exit finds it done.
-  static CUresult time(Launch &launch, const StreamContext &context, Tally &tally);
+  /// Calls `enqueue`, and throws nothing after that. The launch's time reaches `tally`, `weight`
+  /// times over, once a later launch or the exit finds it done.
+  static CUresult time(CUstream stream, const StreamContext &context,
+                       const std::function<CUresult()> &enqueue, Tally &tally, uint64_t weight);
 
   /// No event exists while it lasts. Launches that are still running go untimed.
   class Pause {
@@ -27,6 +29,7 @@ private:
   struct Pending {
     Event start, end;
     Tally *tally;
+    uint64_t weight;
     CUcontext context;
     uint64_t contextId;
   };

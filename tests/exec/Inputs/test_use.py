@@ -219,6 +219,7 @@ class Checks(Case):
     def test_a_capture_is_neither_checked_nor_disturbed(self):
         self.assertEqual(self.use(f"{self.load} stream graph=beside", "--check"), ["converted"])
         self.assertReported("2  checked, and both agree")
+        self.assertReported("1  replaced, but not checked: it is in a graph")
 
     def test_a_damaged_receipt(self):
         receipt = Path(f"{self.conversion}.receipt.json")

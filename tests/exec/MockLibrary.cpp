@@ -1,0 +1,34 @@
+// A library that loads code. Under its own name it stands for PyTorch, and a copy for a closed one.
+
+#include <array>
+#include <cuda.h>
+
+namespace at {
+struct Context {
+  bool deterministicAlgorithms() const;
+  bool isDeterministic = false;
+};
+
+bool Context::deterministicAlgorithms() const { return isDeterministic; }
+
+Context &globalContext() {
+  static Context context;
+  return context;
+}
+} // namespace at
+
+extern "C" {
+
+void setDeterministic(bool isOn) { at::globalContext().isDeterministic = isOn; }
+
+/// As if it had compiled the image while it ran.
+CUresult loadBuilt(decltype(&cuModuleLoadData) load, CUmodule *module, const char *image) {
+  return load(module, image);
+}
+
+/// Room in the library's own memory, for an image that someone else then loads.
+char *roomForImage() {
+  alignas(8) static std::array<char, 1 << 16> room;
+  return room.data();
+}
+}

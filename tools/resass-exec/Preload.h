@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+namespace resass::exec {
+
+/// Puts the interposer into this process's LD_PRELOAD, for programs that start while it lasts.
+class Preload {
+public:
+  /// Throws InputError.
+  Preload();
+  Preload(const Preload &) = delete;
+  ~Preload();
+
+private:
+  /// A temporary one, for a library whose own path the loader can't take.
+  std::string folder;
+};
+
+} // namespace resass::exec
