@@ -13,6 +13,7 @@ resass_mlir_library(resass-commands
     Extract.cpp
     FitCosts.cpp
     Input.cpp
+    Launched.cpp
     Lift.cpp
     List.cpp
     Port.cpp
@@ -23,6 +24,7 @@ resass_mlir_library(resass-commands
     Verify.cpp
   LINK
     resass-diff
+    resass-exec-files
     resass-port
     resass-publish
     resass-recompile

@@ -16,6 +16,8 @@ public:
   int run() override {
     RecoverOptions recovery = recoveryFor(threads);
     return input.withFunction([&](const Selection &selection) {
+      if (!recovery.block)
+        recovery = recoveryFor(input.recordedBlock());
       mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
       auto module = liftForRecovery(&context, selection.cubin(), *selection.function);
       std::string text;

@@ -1,5 +1,6 @@
 #include "tools/resass/Input.h"
 
+#include "passes/recovery/BlockShape.h"
 #include "port/Packages.h"
 #include "support/OutputFiles.h"
 #include "llvm/Demangle/Demangle.h"
@@ -22,8 +23,10 @@ void Input::declare(Options &options, const char *name) {
   options.required(name, path,
                    "A cubin, a fatbin, a host object, archive, library or executable, a package or "
                    "a folder; - is standard input");
-  options.option("-k,--kernel", kernel,
-                 "A symbol, or a unique part of a mangled or demangled name");
+  options.option(
+      "-k,--kernel", kernel,
+      "A symbol, or a unique part of a mangled or demangled name; in a recording, also a "
+      "rank such as @1");
   options.option("--arch", architecture,
                  "An architecture such as sm_90; by default the newest up to sm_90a");
   options.option("--image", image, "An image's number, as `list` shows it");
@@ -87,8 +90,29 @@ Query Input::query() const {
   return query;
 }
 
+bool Input::isRecording() const {
+  std::error_code ignored;
+  return isFolder() && std::filesystem::exists(exec::Recording::pathIn(path), ignored);
+}
+
+const std::vector<Launched> &Input::launched() {
+  if (!recorded)
+    recorded = findLaunched(path, query(), [&]() -> const Library & { return library(); });
+  return *recorded;
+}
+
+std::string Input::recordedBlock() {
+  if (!isRecording())
+    return "";
+  auto [x, y, z] = selectLaunched(launched()).recorded.usualBlock();
+  BlockShape block{x, y};
+  return z == 1 && block.isWhole() ? block.spelling() : "";
+}
+
 Selection Input::selectSupportedFunction() {
-  Selection selection = reading([&] { return library().selectFunction(query()); });
+  Selection selection = reading([&] {
+    return isRecording() ? selectLaunched(launched()).selection : library().selectFunction(query());
+  });
   if (!selection.cubin().architecture.isSupported())
     selection.cubin().architecture.decline();
   return selection;

@@ -3,6 +3,7 @@
 #include "lifter/container/Library.h"
 #include "lifter/flow/Code.h"
 #include "tools/resass/Command.h"
+#include "tools/resass/Launched.h"
 
 namespace resass::cli {
 
@@ -23,6 +24,13 @@ public:
   std::vector<Image> entries();
   const Library &library();
   Query query() const;
+
+  /// Whether it is a folder of `resass-exec --record`.
+  bool isRecording() const;
+  /// A recording's kernels that match the query.
+  const std::vector<Launched> &launched();
+  /// The block that the selected kernel had in a recording, as `--threads` spells it, or empty.
+  std::string recordedBlock();
 
   /// These throw InputError for a folder or a package, and the second for anything but a cubin.
   void requireSingleFile();
@@ -64,6 +72,7 @@ private:
   std::shared_ptr<const InputFile> file;
   std::shared_ptr<const std::vector<uint8_t>> gathered;
   std::optional<Library> opened;
+  std::optional<std::vector<Launched>> recorded;
 };
 
 /// The value of `--jobs`, or else the number of cores. Throws InputError for 0.

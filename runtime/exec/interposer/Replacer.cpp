@@ -181,7 +181,7 @@ private:
 
   CUresult checkOrReplace(Launch &launch, const ResassKernel &converted, const ResassLaunch &same) {
     if (!loaded.checker)
-      return fallBack(launch, "its conversion can't be checked without its receipt");
+      return fallBack(launch, "--check needs a receipt that says where the outputs are");
     if (unsigned entry = 0; converted.selectEntry(same, entry) != RESASS_OK)
       return fallBackAsRefused(launch);
     if (launch.setNode)

@@ -32,6 +32,10 @@ class Closed(CacheCase):
         self.assertGreater(kernel["seconds"], 0)
         self.assertEqual(list((self.folder / "images").iterdir()), [])
         self.run_exec("convert", "--all", self.folder, "-o", self.folder, program="resass", code=2)
+        listing = self.run_exec("list", self.folder, program="resass")
+        self.assertIn("scale (it belongs to the closed library", listing[1])
+        self.run_exec("explain", self.folder, program="resass", code=2)
+        self.assertReported("can't be read: it belongs to the closed library")
         client = ["exec-client", "proc", *steps.split()]
         self.run_exec("--record", self.folder, "--read-closed", "--", *client)
         kernels = json.loads((self.folder / "record.json").read_text())["kernels"]

@@ -1,5 +1,6 @@
 """`resass-exec --use`: which launches are replaced."""
 
+import json
 import shutil
 import subprocess
 import unittest
@@ -220,6 +221,12 @@ class Checks(Case):
         self.assertEqual(self.use(f"{self.load} stream graph=beside", "--check"), ["converted"])
         self.assertReported("2  checked, and both agree")
         self.assertReported("1  replaced, but not checked: it is in a graph")
+
+    def test_a_conversion_whose_outputs_are_unknown(self):
+        path = Path(f"{self.conversion}.receipt.json")
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"arguments": None}))
+        self.assertEqual(self.use(f"{self.load} launch=4", "--check"), ["original"])
+        self.assertReported("1  not replaced: --check needs a receipt that says where the outputs")
 
     def test_a_damaged_receipt(self):
         receipt = Path(f"{self.conversion}.receipt.json")
