@@ -59,6 +59,15 @@ private:
   std::bitset<ExprPool::maxNodes> seen;
 };
 
+LaunchInputs inputsOf(const ResassLaunch &launch, unsigned smCount) {
+  return {std::to_array(launch.grid), std::to_array(launch.block),
+          std::span(static_cast<const uint8_t *>(launch.params), launch.paramBytes), smCount};
+}
+
+int64_t numberOf(uint64_t bits, unsigned width) {
+  return width == 1 ? static_cast<int64_t>(bits) : signedValue(bits, width);
+}
+
 template <typename Action>
 ResassStatus reportingErrors(Action action) {
   try {
@@ -117,15 +126,31 @@ ResassStatus resass_evaluate(const ResassExpressions *expressions, unsigned expr
   return reportingErrors([&] {
     const ExprPool &pool = expressions->pool;
     Expr expr{expression};
-    std::span params(static_cast<const uint8_t *>(launch->params), launch->paramBytes);
-    ExprValues values(pool,
-                      {std::to_array(launch->grid), std::to_array(launch->block), params, smCount});
+    ExprValues values(pool, inputsOf(*launch, smCount));
     ReadFinder(pool, *reads).addUsed(expr, values);
     std::optional<uint64_t> bits = values[expr];
     if (!bits)
       return resass::runtime::refuse("expression", "its value is undefined");
-    unsigned width = pool.width(expr);
-    *value = width == 1 ? static_cast<int64_t>(*bits) : signedValue(*bits, width);
+    *value = numberOf(*bits, pool.width(expr));
+    return RESASS_OK;
+  });
+}
+
+ResassStatus resass_evaluate_all(const ResassExpressions *expressions, const unsigned *numbers,
+                                 size_t count, const ResassLaunch *launch, unsigned smCount,
+                                 int64_t *values, unsigned char *defined) {
+  if (!expressions || !launch || (launch->paramBytes && !launch->params) ||
+      (count && (!numbers || !values || !defined)))
+    return failOnNull(__func__);
+  return reportingErrors([&] {
+    ExprValues all(expressions->pool, inputsOf(*launch, smCount));
+    for (size_t i = 0; i < count; ++i) {
+      // This throws for a number that is no expression's.
+      unsigned width = expressions->pool.width({numbers[i]});
+      std::optional<uint64_t> bits = all[{numbers[i]}];
+      defined[i] = bits.has_value();
+      values[i] = numberOf(bits.value_or(0), width);
+    }
     return RESASS_OK;
   });
 }

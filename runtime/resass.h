@@ -100,6 +100,11 @@ ResassStatus resass_list_reads(const ResassExpressions *expressions, unsigned ex
 ResassStatus resass_evaluate(const ResassExpressions *expressions, unsigned expression,
                              const ResassLaunch *launch, unsigned smCount, int64_t *value,
                              ResassReads *reads);
+/* Gives the values of `count` expressions, and for each whether it is defined, in the time of one.
+ */
+ResassStatus resass_evaluate_all(const ResassExpressions *expressions, const unsigned *numbers,
+                                 size_t count, const ResassLaunch *launch, unsigned smCount,
+                                 int64_t *values, unsigned char *defined);
 
 /* The accuracy rule, which docs/reference/accuracy.md states. Errors and limits are L2 distances,
    and a norm is that of one row of `width` elements. These need no driver. */

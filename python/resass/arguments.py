@@ -42,7 +42,9 @@ class View:
 
 
 class Arguments:
-    def __init__(self, field: dict[str, Any]) -> None:
+    def __init__(self, field: dict[str, Any], sha256: str) -> None:
+        self.sha256 = sha256
+        """Of the receipt, which has the hashes of the conversion's other files."""
         self.expressions = Expressions(field["values"])
         parse = self.expressions.parse
         self.param_bytes: int = field["param_bytes"]
@@ -81,6 +83,8 @@ class Arguments:
         places = [getattr(view, name) for view in self.views for name in _PLACE]
         roots = window + places
         roots += (expr for word in self.words for expr in (word.enabled, word.otherwise))
+        self.roots = roots
+        """All the expressions above."""
         self.placing = self._read_by(roots)
         """The offsets of the parameters that the views and the window depend on."""
         self.flags = self.placing - self._read_by(roots, with_conditions=False)
@@ -106,7 +110,7 @@ def read_arguments(cubin: str | os.PathLike[str]) -> Arguments:
     path = f"{os.fspath(cubin)}.receipt.json"
     try:
         cubin_sha256 = hashlib.sha256(Path(cubin).read_bytes()).hexdigest()
-        receipt = json.loads(Path(path).read_bytes())
+        receipt = json.loads(text := Path(path).read_bytes())
         if (receipt["format"], receipt["version"]) != ("resass-receipt", 1):
             raise BadFile(f"{path} is not a resass receipt of version 1")
         if receipt["output"]["cubin_sha256"] != cubin_sha256:
@@ -122,7 +126,7 @@ def read_arguments(cubin: str | os.PathLike[str]) -> Arguments:
         compact = json.dumps(field, separators=(",", ":"))
         if checksum != hashlib.sha256(compact.encode()).hexdigest():
             raise BadFile(f"{path}: its checksum is wrong: it was damaged or edited")
-        return Arguments(field)
+        return Arguments(field, hashlib.sha256(text).hexdigest())
     except OSError as error:
         raise BadFile(f"cannot read {error.filename}: {error.strerror}") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -11,11 +11,13 @@ from functools import partial
 
 from resass.arguments import ELEMENT_BYTES, Arguments, View
 from resass.runtime import BadArgument, Expr
-from resass.solver import Condition, Evaluate, Solver
+from resass.solver import Condition, Evaluate, Solver, all_hold
 
 Place = Callable[[int, int], tuple[int, ...]]
 Spread = Callable[[int, int, int], tuple[int, int]]
 """From batch, head and the number of heads to a position on the grid's other two axes."""
+
+_ORIGIN = (0, 0, 0, 0)
 
 SPREADS: tuple[Spread, ...] = (
     lambda b, h, heads: (b, h),
@@ -40,6 +42,7 @@ class Binding:
     """By offset: the sizes, strides and flags that were found."""
     windows: tuple[tuple[int, int], ...]
     """The first key and the end for some rows, in rising order."""
+    spread: Spread
 
 
 def _stand_in(view: View) -> int:
@@ -66,32 +69,29 @@ def _covers(expr: Expr, wanted: int, limit: int, value: Evaluate) -> bool:
 
 def _size_conditions(view: View, layout: Layout) -> Iterator[Condition]:
     _, _, rows, columns = layout.shape
-    origin = (0, 0, 0, 0)
     has_columns = partial(_equals, view.columns, columns if columns <= view.width else -1)
-    yield Condition(f"a head size of {columns}", has_columns, origin)
+    yield Condition(f"a head size of {columns}", has_columns, _ORIGIN)
     # Keys are bounded by the window too.
     limit = rows if view.role in ("key", "value") else 1 << 31
-    yield Condition(f"a length of {rows}", partial(_covers, view.rows, rows, limit), origin)
+    yield Condition(f"a length of {rows}", partial(_covers, view.rows, rows, limit), _ORIGIN)
 
 
-def _place_conditions(view: View, layout: Layout, heads: int, place: Place) -> Iterator[Condition]:
-    batches, own_heads, rows, _ = layout.shape
+def _place_conditions(
+    view: View, layout: Layout, heads: int, places: Mapping[tuple[int, int], tuple[int, ...]]
+) -> Iterator[Condition]:
+    """`places` has the position of some pairs of a batch and a head."""
+    _, own_heads, rows, _ = layout.shape
     size = ELEMENT_BYTES[view.type]
     by_batch, by_head, by_row, _ = layout.strides
-    strides = tuple(n * unit for unit in (1, size) for n in (by_row, by_head, by_batch))
-
-    def needs(what: str, holds: Callable[[Evaluate], bool], b: int = 0, h: int = 0) -> Condition:
-        complaint = f"the {view.role}'s {what} (shape {layout.shape}, strides {layout.strides})"
-        return Condition(complaint, holds, (*place(b, h), 0), strides)
-
+    strides = (by_row, by_head, by_batch, by_row * size, by_head * size, by_batch * size)
+    tensor = f"(shape {layout.shape}, strides {layout.strides})"
     if rows > 1:
-        yield needs("stride between rows", partial(_equals, view.stride, by_row * size))
-    last = batches - 1
-    # The first three expose most wrong choices.
-    telling = [(0, heads - 1), (min(1, last), 0), (last, heads - 1)]
-    for b, h in telling + [(0, h) for h in range(heads - 1)]:
-        start = _stand_in(view) + (b * by_batch + h * own_heads // heads * by_head) * size
-        yield needs("batches and heads", partial(_starts_at, view, start), b, h)
+        complaint = f"the {view.role}'s stride between rows {tensor}"
+        yield Condition(complaint, partial(_equals, view.stride, by_row * size), _ORIGIN, strides)
+    complaint, first = f"the {view.role}'s batches and heads {tensor}", _stand_in(view)
+    for (b, h), position in places.items():
+        start = first + (b * by_batch + h * own_heads // heads * by_head) * size
+        yield Condition(complaint, partial(_starts_at, view, start), position, strides)
 
 
 def _window_conditions(
@@ -122,12 +122,62 @@ def _window_conditions(
     mask = {True: "a causal mask", False: "no mask", None: "its own mask"}[causal]
     tile = arguments.block_rows
     last_tile = (rows - 1) // tile * tile
+    complaint, block = f"{rows} queries on {keys} keys with {mask}", place(batches - 1, heads - 1)
     for row in (rows - 1, 0, 1, tile - 1, tile, rows // 2, last_tile - tile, last_tile, rows - 2):
         if 0 <= row < rows:
-            position = (*place(batches - 1, heads - 1), row)
-            yield Condition(
-                f"{rows} queries on {keys} keys with {mask}", partial(holds, row), position
-            )
+            yield Condition(complaint, partial(holds, row), (*block, row))
+
+
+def _query_and_key(arguments: Arguments, layouts: Sequence[Layout]) -> tuple[Layout, Layout]:
+    by_role = {view.role: layout for view, layout in zip(arguments.views, layouts, strict=True)}
+    return by_role["query"], by_role["key"]
+
+
+def sizes_of(arguments: Arguments, layouts: Sequence[Layout]) -> tuple[int, ...]:
+    """The values worth trying for a parameter that is no stride."""
+    query, key = _query_and_key(arguments, layouts)
+    (batches, heads, rows, columns), (_, key_heads, keys, _) = query.shape, key.shape
+    return (0, 1, rows, keys, heads, key_heads, heads // key_heads, columns, batches)
+
+
+class _Demands:
+    """The grid and the conditions under which a launch puts the views on `layouts`."""
+
+    def __init__(
+        self,
+        arguments: Arguments,
+        layouts: Sequence[Layout],
+        causal: bool | None,
+        spread: Spread,
+        is_banded: bool,
+        at_every_head: bool,
+    ) -> None:
+        query, key = _query_and_key(arguments, layouts)
+        (batches, heads, rows, _), (_, key_heads, keys, _) = query.shape, key.shape
+        self._spread, place = spread, partial(_block, arguments, spread, heads)
+        self.grid = [last + 1 for last in place(batches - 1, heads - 1)]
+        self.grid[arguments.row_axis] = -(-rows // arguments.block_rows)
+        self.pointers = {view.pointer: _stand_in(view) for view in arguments.views}
+
+        # The first three expose most wrong choices, and the next two a wrong size of a group.
+        group, last = heads // key_heads, batches - 1
+        tried = [(0, heads - 1), (min(1, last), 0), (last, heads - 1)]
+        tried += ((0, h) for h in (range(heads) if at_every_head else (group - 1, group % heads)))
+        places = {pair: (*place(*pair), 0) for pair in tried}
+        pairs = list(zip(arguments.views, layouts, strict=True))
+        self._windows: dict[int, tuple[int, int]] = {}
+        self.conditions = [each for pair in pairs for each in _size_conditions(*pair)]
+        self.conditions += _window_conditions(
+            arguments, query, keys, causal, is_banded, place, self._windows
+        )
+        self.conditions += (
+            each for pair in pairs for each in _place_conditions(*pair, heads, places)
+        )
+
+    def met_by(self, values: Mapping[int, int]) -> Binding:
+        integers = {at: n for at, n in values.items() if at not in self.pointers}
+        windows = tuple(self._windows[row] for row in sorted(self._windows))
+        return Binding(tuple(self.grid), integers, windows, self._spread)
 
 
 def bind(
@@ -143,33 +193,35 @@ def bind(
     If `causal` is None, any mask will do that stays within the keys. With `is_banded`, `given`
     decides where a row's keys begin, and `causal` only where they end.
     """
-    pairs = list(zip(arguments.views, layouts, strict=True))
-    by_role = {view.role: layout for view, layout in pairs}
-    query, key = by_role["query"], by_role["key"]
-    (batches, heads, rows, columns), (_, key_heads, keys, _) = query.shape, key.shape
-    sizes = (0, 1, rows, keys, heads, key_heads, heads // key_heads, columns, batches)
-    pointers = {view.pointer: _stand_in(view) for view in arguments.views}
+    sizes = sizes_of(arguments, layouts)
     furthest, complaint = -1, ""
     for flags in (dict.fromkeys(arguments.flags, 0), {}):
         for spread in spreads:
-            place = partial(_block, arguments, spread, heads)
-            grid = [last + 1 for last in place(batches - 1, heads - 1)]
-            grid[arguments.row_axis] = -(-rows // arguments.block_rows)
-            conditions = [each for pair in pairs for each in _size_conditions(*pair)]
-            windows: dict[int, tuple[int, int]] = {}
-            conditions += _window_conditions(
-                arguments, query, keys, causal, is_banded, place, windows
-            )
-            conditions += (
-                each for pair in pairs for each in _place_conditions(*pair, heads, place)
-            )
-            solver = Solver(arguments, grid, {**flags, **given, **pointers}, sizes)
-            if solver.solve(conditions):
-                found = {at: n for at, n in solver.values.items() if at not in pointers}
-                return Binding(tuple(grid), found, tuple(windows[row] for row in sorted(windows)))
+            demands = _Demands(arguments, layouts, causal, spread, is_banded, at_every_head=True)
+            solver = Solver(arguments, demands.grid, {**flags, **given, **demands.pointers}, sizes)
+            if solver.solve(demands.conditions):
+                return demands.met_by(solver.values)
             if solver.furthest >= furthest:
-                furthest, complaint = solver.furthest, conditions[solver.furthest].complaint
+                furthest, complaint = solver.furthest, demands.conditions[solver.furthest].complaint
     raise BadArgument(f"the kernel can't take {complaint}")
+
+
+def confirm(
+    arguments: Arguments,
+    layouts: Sequence[Layout],
+    causal: bool | None,
+    integers: Mapping[int, int],
+    spread: Spread,
+    is_banded: bool,
+) -> Binding | None:
+    """As `bind`, where `integers` has all parameters that aren't zero. None if they don't fit."""
+    demands = _Demands(arguments, layouts, causal, spread, is_banded, at_every_head=False)
+    try:
+        block = pack(arguments, {**integers, **demands.pointers})
+    except BadArgument:
+        return None
+    fits = all_hold(arguments, demands.grid, block, demands.conditions)
+    return demands.met_by(integers) if fits else None
 
 
 def pack(arguments: Arguments, values: Mapping[int, float]) -> bytes:

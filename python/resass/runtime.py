@@ -3,8 +3,10 @@
 import ctypes
 import functools
 import os
+import struct
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, NewType, Self
@@ -62,7 +64,8 @@ def library_path() -> str:
         return chosen
     package = Path(__file__).resolve().parent
     # An installed package is in PREFIX/lib/pythonX.Y/site-packages, and a checkout's in python/.
-    folders = [package, package.parent, *package.parents[2:3], package.parent.parent / "build/lib"]
+    folders = [package / "native", package, package.parent, *package.parents[2:3]]
+    folders.append(package.parent.parent / "build/lib")
     found = (folder / LIBRARY_NAME for folder in folders)
     return str(next((path for path in found if path.is_file()), LIBRARY_NAME))
 
@@ -96,6 +99,7 @@ def _library() -> ctypes.CDLL:
         ("parse_expression", status, handle, text, ctypes.POINTER(unsigned)),
         ("list_reads", status, handle, unsigned, ctypes.c_int, reads),
         ("evaluate", status, handle, unsigned, launch, unsigned, value, reads),
+        ("evaluate_all", status, handle, handle, ctypes.c_size_t, launch, unsigned, handle, handle),
         ("output_limit", real, real, real),
         ("row_rounding", real, element, real, real, real),
         ("logsum_limit", real, element, real, real),
@@ -184,6 +188,23 @@ class Kernel:
         forced = _unsigned(entry, "the entry")
         return lambda: _check(library.resass_launch_entry(self._loaded(), launch, forced))
 
+    def prepare(
+        self, grid: Sequence[int], block: Sequence[int], params: bytes, pointers: Sequence[int]
+    ) -> Callable[[int, Sequence[int]], None]:
+        """A function that does `launch` on a stream, with addresses at the offsets `pointers`."""
+        if not all(0 <= offset <= len(params) - 8 for offset in pointers):
+            raise BadArgument(f"not all of the offsets {pointers} are within the parameters")
+        same, run = _describe(grid, block, params, 0), _library().resass_launch
+        axes, put = (same.grid, same.block), struct.Struct("<Q").pack_into
+
+        def launch(stream: int, addresses: Sequence[int]) -> None:
+            filled = bytearray(params)
+            for offset, address in zip(pointers, addresses, strict=True):
+                put(filled, offset, address)
+            _check(run(self._loaded(), _Launch(*axes, bytes(filled), len(filled), stream)))
+
+        return launch
+
     def select_entry(self, grid: Sequence[int], block: Sequence[int], params: bytes) -> int:
         """The index in `entries` that `launch` would use. It raises what `launch` would."""
         launch, entry = _describe(grid, block, params, 0), ctypes.c_uint()
@@ -259,6 +280,26 @@ class Expressions:
         if status != _REFUSED:
             _check(status)
         return Value(None if status else number.value, reads.offsets[: reads.count])
+
+    def evaluator(
+        self, exprs: Iterable[Expr], grid: Sequence[int], block: Sequence[int], sm_count: int = 0
+    ) -> Callable[[bytes], dict[Expr, int]]:
+        """A function from parameters to the value of each of `exprs` that is defined.
+
+        It takes about as long as `evaluate` does for one, and serves one thread at a time.
+        """
+        unique, launch = list(set(exprs)), _describe(grid, block, b"", 0)
+        count, evaluate_all = len(unique), _library().resass_evaluate_all
+        numbers = (ctypes.c_uint * count)(*unique)
+        values, defined = (ctypes.c_int64 * count)(), (ctypes.c_ubyte * count)()
+        sms = _unsigned(sm_count, "the number of multiprocessors")
+
+        def evaluate(params: bytes) -> dict[Expr, int]:
+            launch.params, launch.param_bytes = params, len(params)
+            _check(evaluate_all(self._handle, numbers, count, launch, sms, values, defined))
+            return dict(compress(zip(unique, values[:], strict=True), defined[:]))
+
+        return evaluate
 
 
 # The accuracy rule. See docs/reference/accuracy.md.

@@ -1,7 +1,8 @@
 """Chooses parameters so that conditions on a kernel's expressions hold."""
 
+import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from resass.arguments import Arguments, Parameter
 from resass.runtime import Expr
@@ -12,8 +13,7 @@ Evaluate = Callable[[Expr], int]
 """Gives an expression's value, or raises an exception that is the solver's to catch."""
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(NamedTuple):
     complaint: str
     """What is wrong if no choice meets it."""
     holds: Callable[[Evaluate], bool]
@@ -21,6 +21,41 @@ class Condition:
     """The block's x, y and z, and the row."""
     strides: tuple[int, ...] = ()
     """The values worth trying for a stride."""
+
+
+def all_hold(
+    arguments: Arguments, grid: Sequence[int], params: bytes, conditions: Sequence[Condition]
+) -> bool:
+    """For parameters that are all chosen. It evaluates everything at once for each position."""
+    evaluate = arguments.expressions.evaluator(arguments.roots, grid, arguments.block)
+    head = params.ljust(arguments.extra_offset(0), b"\0")
+    tail = struct.Struct(f"<{_POSITIONS}I{len(arguments.words)}i")
+    words = [0] * len(arguments.words)
+    known: dict[tuple[int, ...], dict[Expr, int]] = {}
+
+    def values_at(position: tuple[int, ...]) -> dict[Expr, int]:
+        # A word depends only on those before it, so each round settles at least one more.
+        for _ in range(len(words) + 1):
+            values = evaluate(head + tail.pack(*position, *words))
+            found = [values.get(word.otherwise, 0) for word in arguments.words]
+            if found == words:
+                break
+            words[:] = found
+        else:
+            raise KeyError("the words depend on each other")
+        if any(values[word.enabled] or word.otherwise not in values for word in arguments.words):
+            raise KeyError("it depends on device memory")
+        return values
+
+    try:
+        for condition in conditions:
+            if condition.position not in known:
+                known[condition.position] = values_at(condition.position)
+            if not condition.holds(known[condition.position].__getitem__):
+                return False
+    except KeyError:
+        return False
+    return True
 
 
 class _Unchosen(Exception):

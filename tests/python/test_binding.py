@@ -7,9 +7,10 @@ import struct
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from resass.arguments import read_arguments
-from resass.binding import SPREADS, Layout, bind, pack
+from resass.binding import SPREADS, Layout, bind, confirm, pack
 from resass.calls import bind_call
 from resass.probes import open_parameters, own_mask, own_spreads
 from resass.runtime import BadArgument, BadFile
@@ -62,6 +63,26 @@ class Binding(unittest.TestCase):
         for causal, end in ((None, 385), (True, 385), (False, 640)):
             binding = bind_call(ARGUMENTS, layouts(), causal, {}, (), SPREADS)
             self.assertEqual(binding.windows[0], (0, end))
+
+    def test_new_shapes_are_bound_as_a_search_would_and_without_one(self) -> None:
+        bind_call(ARGUMENTS, layouts(), None, {}, (), SPREADS[:1])
+        shapes = [layouts(2, 32, 8, 256, 128 * n) for n in range(2, 9)]
+        shapes += (layouts(4, 4, 4, 128, 128), layouts(5, 12, 3, 1024, 512))
+        with mock.patch("resass.recipes.bind", side_effect=AssertionError("it searched")):
+            found = [bind_call(ARGUMENTS, each, None, {}, (), SPREADS[:1]) for each in shapes]
+        for binding, each in zip(found, shapes, strict=True):
+            searched = bind(ARGUMENTS, each, True, {})
+            self.assertEqual((binding.grid, binding.windows), (searched.grid, searched.windows))
+            self.assertEqual(pack(ARGUMENTS, binding.integers), pack(ARGUMENTS, searched.integers))
+
+    def test_no_wrong_parameter_is_confirmed(self) -> None:
+        right = bind(ARGUMENTS, layouts(), True, {}).integers
+        self.assertTrue(confirm(ARGUMENTS, layouts(), True, right, SPREADS[0], False))
+        for at in (at for at, value in right.items() if value):
+            wrong = {**right, at: right[at] - 1}
+            self.assertIsNone(confirm(ARGUMENTS, layouts(), True, wrong, SPREADS[0], False), at)
+        ragged = layouts(rows=200)
+        self.assertRaises(BadArgument, bind_call, ARGUMENTS, ragged, None, {}, (), SPREADS[:1])
 
     def test_one_head_has_no_negative_index(self):
         binding = bind(ARGUMENTS, layouts(1, 1, 1), True, {})

@@ -3,7 +3,7 @@
 import struct
 import unittest
 
-from resass.runtime import BadArgument, Expressions
+from resass.runtime import BadArgument, Expr, Expressions
 
 EXPRESSIONS = Expressions(["%0 = param.i32(0)", "%1 = param.i32(4)", "%2 = param.i32(8)"])
 
@@ -24,6 +24,13 @@ class Values(unittest.TestCase):
             "%1": None,
         }.items():
             self.assertEqual(evaluate(text, -7).number, number, text)
+
+    def test_many_at_once(self) -> None:
+        exprs = [EXPRESSIONS.parse(text) for text in ("%0", "slt(%0, 0)", "divsi(8, %1)")]
+        evaluate_all = EXPRESSIONS.evaluator(exprs, (1,), (32,))
+        self.assertEqual(evaluate_all(struct.pack("<2i", -7, 0)), {exprs[0]: -7, exprs[1]: 1})
+        self.assertEqual(evaluate_all(struct.pack("<2i", 3, 2))[exprs[2]], 4)
+        self.assertRaises(BadArgument, EXPRESSIONS.evaluator([Expr(9999)], (1,), (32,)), b"")
 
     def test_bad_requests(self):
         for text in ("", "addi(1", "%3", "addi(1, 1:i64)", "1 2"):

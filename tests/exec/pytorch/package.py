@@ -1,7 +1,9 @@
 """package.py CUBIN: calls a causal bf16 conversion of head size 128 through the Python package."""
 
+import statistics
 import sys
 import threading
+import time
 
 import resass
 import torch
@@ -64,4 +66,46 @@ for bad in (q.half(), q.cpu(), q[0], q[..., ::2], q[:1], q.clone().requires_grad
         print("refused:", error)
     else:
         raise AssertionError("a bad query was taken")
+
+
+class Model(torch.nn.Module):
+    def forward(self, q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> list[torch.Tensor]:
+        return [each + 1 for each in attention(2 * q, k, v, causal=True)]
+
+
+# It is one operator to the compiler, which needs no new graph for new lengths.
+compiled = torch.compile(Model(), fullgraph=True, dynamic=True)
+exported = torch.export.export(Model(), (q, k, v))
+assert "resass.attention" in str(exported.graph)
+for model, inputs in (
+    (exported.module(), (q, k, v)),
+    (compiled, tensors(2, 8, 2, 256, 512)),
+    (compiled, tensors(3, 8, 2, 640, 1024)),
+):
+    assert all(map(torch.equal, model(*inputs), Model()(*inputs)))
+(call,) = (node for node in exported.graph.nodes if "resass" in str(node.target))
+torch.library.opcheck(torch.ops.resass.attention.default, (q, k, v, call.args[3]))
 print("The package agrees with float64.")
+
+
+def microseconds(function: object, calls: list[list[torch.Tensor]]) -> float:
+    """The host's median. The GPU is idle before each batch, so no call waits for it."""
+    times = []
+    for index, inputs in enumerate(calls):
+        if index % 50 == 0:
+            torch.cuda.synchronize()
+        start = time.perf_counter()
+        function(*inputs)
+        times.append(time.perf_counter() - start)
+    return 1e6 * statistics.median(times)
+
+
+q, k, v = tensors(1, 32, 8, 128, 128 * 256)
+growing = [[q, k[:, :, : 128 * n], v[:, :, : 128 * n]] for n in range(1, 257)]
+new_shape = microseconds(attention, growing)
+check(*growing[6], attention(*growing[6]))
+same = [tensors(1, 8, 8, 128, 128)] * 2000
+call = microseconds(attention, same)
+default = microseconds(torch.nn.functional.scaled_dot_product_attention, same)
+print(f"A new shape takes {new_shape:.0f} us, and a call {call:.1f} us against {default:.1f}.")
+assert new_shape < 1000 and call < 30
