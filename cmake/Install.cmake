@@ -25,6 +25,8 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/resass DESTINATION lib)
 install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE.txt README.md DESTINATION share/doc/resass)
 install(DIRECTORY docs examples DESTINATION share/doc/resass)
 
+include(${CMAKE_CURRENT_LIST_DIR}/Wheel.cmake)
+
 # The CMake package. Headers keep the paths that they have in the checkout.
 add_library(resass-lifter INTERFACE)
 target_link_libraries(resass-lifter INTERFACE resass-flow)

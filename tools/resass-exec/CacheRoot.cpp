@@ -45,9 +45,11 @@ std::string CacheRoot::folderFor(const std::string &converter, bool isStrict) co
   if (access(converter.c_str(), X_OK) != 0)
     throw InputError("converting and porting need the program " + converter +
                      "; without it, see --record and --use");
-  const char *ptxas = std::getenv("RESASS_PTXAS");
-  std::string build =
-      sha256(InputFile(converter).bytes()) + (isStrict ? ",strict," : ",,") + (ptxas ? ptxas : "");
+  const char *variable = std::getenv("RESASS_PTXAS");
+  std::string ptxas = variable ? variable : "";
+  if (ptxas.find('/') != ptxas.npos && access(ptxas.c_str(), R_OK) == 0)
+    ptxas = naming(ptxas, [&] { return sha256(InputFile(ptxas).bytes()); });
+  std::string build = sha256(InputFile(converter).bytes()) + (isStrict ? ",strict," : ",,") + ptxas;
   return root / ("resass-" + std::to_string(Cache::formatVersion) + "-" +
                  sha256(asBytes(build)).substr(0, 16));
 }
