@@ -1,5 +1,7 @@
 #include "runtime/exec/CachedConversion.h"
 
+#include "support/Sha256.h"
+
 using namespace resass;
 using namespace resass::exec;
 
@@ -7,10 +9,13 @@ static std::string keyUpToBlock(const std::string &codeSha256, uint32_t paramByt
   return "kernel-" + codeSha256 + "-" + std::to_string(paramBytes) + "-";
 }
 
-std::string CachedConversion::keyOf(const std::string &codeSha256, uint32_t paramBytes,
+std::string CachedConversion::keyOf(const Cubin &image, const Function &kernel,
                                     const Sizes &block) {
-  return keyUpToBlock(codeSha256, paramBytes) + std::to_string(block[0]) + "x" +
-         std::to_string(block[1]);
+  std::string key = keyUpToBlock(sha256(kernel.code), kernel.parameterBytes) +
+                    std::to_string(block[0]) + "x" + std::to_string(block[1]);
+  // The numbers that its compiler put in a constant bank become part of a conversion.
+  const elf::Section *numbers = image.elf.find(".nv.constant2." + kernel.name);
+  return numbers ? key + "-" + sha256(numbers->contents) : key;
 }
 
 std::optional<CachedConversion> CachedConversion::find(const Cache &cache,

@@ -58,10 +58,11 @@ void exec::checkTrustedFolder(const std::string &path) {
 void exec::createTrustedFolder(const std::string &path) {
   // Not for a moment may it be open to others: another process may be checking it.
   std::filesystem::path folder;
-  for (const std::filesystem::path &part : std::filesystem::path(path))
-    if (access((folder /= part).c_str(), F_OK) != 0 && mkdir(folder.c_str(), 0755) != 0 &&
-        errno != EEXIST)
+  for (const std::filesystem::path &part : std::filesystem::path(path)) {
+    folder /= part;
+    if (access(folder.c_str(), F_OK) != 0 && mkdir(folder.c_str(), 0755) != 0 && errno != EEXIST)
       throw InputError("can't create " + path + ": " + std::strerror(errno));
+  }
   checkTrustedFolder(path);
 }
 

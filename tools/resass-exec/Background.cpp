@@ -2,7 +2,6 @@
 
 #include "runtime/exec/Reasons.h"
 #include "support/OutputFiles.h"
-#include "support/Sha256.h"
 #include "tools/resass-exec/Siblings.h"
 #include "tools/resass-exec/Usage.h"
 
@@ -57,8 +56,7 @@ void Background::addSiblings(const Offer &offer) {
   Cubin image(offer.image);
   auto kernel = std::ranges::find(image.functions, offer.symbol, &Function::name);
   for (const Function *sibling : findSiblings(image, *kernel)) {
-    std::string key =
-        CachedConversion::keyOf(sha256(sibling->code), sibling->parameterBytes, offer.block);
+    std::string key = CachedConversion::keyOf(image, *sibling, offer.block);
     if (!findJob(key))
       jobs.emplace_back(Offer{key, sibling->name, offer.block, offer.image}, /*takesTime=*/false);
   }
@@ -121,11 +119,13 @@ void Background::advance(Job &job) {
     throw InputError("its result is damaged, or was removed as it was made");
   if (!found) {
     auto isRunning = [](const Job &each) { return each.converter.has_value(); };
-    // If another process has the claim, the next step finds its entry or takes its place.
-    if (std::ranges::count_if(jobs, isRunning) >= mostRunning ||
-        !(job.claim = cache.claim(job.offer.key, /*waits=*/false)))
+    if (std::ranges::count_if(jobs, isRunning) < mostRunning)
+      job.claim = cache.claim(job.offer.key, /*waits=*/false);
+    // If another process has the claim, a later step finds its entry or takes its place.
+    if (!job.claim)
       return;
-    if (found = CachedConversion::find(cache, job.offer.key); !found)
+    found = CachedConversion::find(cache, job.offer.key);
+    if (!found)
       return start(job);
   }
   drop(job);

@@ -114,9 +114,11 @@ void CacheRoot::show() const {
 }
 
 void CacheRoot::trimTo(uint64_t bytes) const {
-  for (uint64_t sum = 0; const Item &item : items())
-    if ((sum += item.bytes) >= bytes)
+  for (uint64_t sum = 0; const Item &item : items()) {
+    sum += item.bytes;
+    if (sum >= bytes)
       item.cache.discard(item.key);
+  }
   for (const Cache &cache : caches())
     cache.sweep();
 }

@@ -8,6 +8,7 @@
 #include "runtime/exec/interposer/Meter.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
+#include "support/Sha256.h"
 
 using namespace resass;
 using namespace resass::exec;
@@ -79,15 +80,14 @@ private:
     Code &code = kernel.code();
     if (const char *reason = whyNoCandidate(kernel, launch))
       return makeUnconverted(kernel, reason);
-    std::string hash = code.codeSha256(kernel.symbol, hopperSm);
-    key =
-        CachedConversion::keyOf(hash, code.paramBytes(kernel.symbol, hopperSm), launch.shape.block);
+    auto [image, function] = code.unpack(kernel.symbol, hopperSm);
+    std::string hash = sha256(function->code);
+    key = CachedConversion::keyOf(image->cubin, *function, launch.shape.block);
     meter.emplace(kernel, Label{.symbol = kernel.symbol, .codeSha256 = hash, .key = key});
     if (auto found = CachedConversion::find(cache, key))
       return take(*found, found->entry.made >= ledger().start());
     if (ledger().isFirstWith(key))
-      ledger().offer({key, kernel.symbol, launch.shape.block,
-                      code.unpack(kernel.symbol, hopperSm).cubin().bytes()});
+      ledger().offer({key, kernel.symbol, launch.shape.block, image->cubin.bytes()});
     return nullptr;
   }
 

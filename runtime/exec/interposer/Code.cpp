@@ -124,10 +124,6 @@ std::string Code::codeSha256(const std::string &symbol, unsigned sm) {
   return digestOf(onlyPlaceOf(symbol, sm)).codeSha256;
 }
 
-std::vector<Function::Parameter> Code::parameters(const std::string &symbol, unsigned sm) {
-  return digestOf(onlyPlaceOf(symbol, sm)).parameters;
-}
-
 Selection Code::unpack(const std::string &symbol, unsigned sm) {
   const Place &place = onlyPlaceOf(symbol, sm);
   auto image = std::make_shared<const LoadedImage>(place.image);

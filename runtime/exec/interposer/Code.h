@@ -51,7 +51,6 @@ public:
   uint32_t paramBytes(const std::string &symbol, unsigned sm);
   /// It unpacks an image once for all its kernels.
   std::string codeSha256(const std::string &symbol, unsigned sm);
-  std::vector<Function::Parameter> parameters(const std::string &symbol, unsigned sm);
   Selection unpack(const std::string &symbol, unsigned sm);
 
   /// Calls `save` for the first kernel of each image, and remembers the hash that it returns.

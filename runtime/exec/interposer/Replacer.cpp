@@ -115,7 +115,7 @@ public:
       : Expected(kernel, {.symbol = kernel.symbol,
                           .codeSha256 = conversion.sidecar.original.codeSha256,
                           .key = key}),
-        layout(kernel.code().parameters(kernel.symbol, hopperSm)),
+        layout(kernel.code().unpack(kernel.symbol, hopperSm).function->parameters),
         loaded(LoadedConversion::of(conversion)), suspect(loaded.conversion.sidecar) {}
 
   bool replacesNodes() const override { return true; }

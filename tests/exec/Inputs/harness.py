@@ -67,14 +67,20 @@ def fatbin(*members, options=()):
     return path
 
 
-def code_sha256(path, name):
+def find_section(path: Path, name: str) -> tuple[int, int]:
+    """Its start and its size."""
     data = Path(path).read_bytes()
     table, count, names = struct.unpack_from("<Q12xHH", data, 40)
     sections = [struct.unpack_from("<I20xQQ", data, table + 64 * i) for i in range(count)]
     for title, start, size in sections:
-        if data.startswith(f".text.{name}\0".encode(), sections[names][1] + title):
-            return hashlib.sha256(data[start : start + size]).hexdigest()
+        if data.startswith(f"{name}\0".encode(), sections[names][1] + title):
+            return start, size
     raise KeyError(name)
+
+
+def code_sha256(path, name):
+    start, size = find_section(path, f".text.{name}")
+    return hashlib.sha256(Path(path).read_bytes()[start : start + size]).hexdigest()
 
 
 def sealed(document):

@@ -17,6 +17,7 @@ from harness import (
     assembled,
     code_sha256,
     cubin,
+    find_section,
     keep,
     needs_mock,
     ptx,
@@ -139,6 +140,17 @@ class FirstUse(CacheCase):
         with (self.tools / "resass").open("a") as converter:
             converter.write("# A later build.\n")
         self.assertEqual(self.launch("function=cousin launch=4"), ["original"])
+
+    def test_the_same_instructions_with_other_constants_are_another_kernel(self) -> None:
+        jump = "ways: .branchtargets a, b, c; brx.idx i, ways; a: abs.f32 x, x; b: neg.f32 x, x; c:"
+        image = assembled(keep(ptx("tabled", extra=jump), ".ptx"), "sm_90")
+        start, _ = find_section(image, ".nv.constant2.tabled")
+        data = bytearray(image.read_bytes())
+        data[start] ^= 16
+        (other := self.scratch / "other.cubin").write_bytes(data)
+        for each in (image, other, image):
+            self.launch(f"module={each} function=tabled often")
+        self.assertEqual(self.converted(), ["tabled"] * 2)
 
     def test_deterministic_mode_takes_only_what_was_there_at_the_start(self) -> None:
         mode = f"in={MOCK}/libtorch_cpu.so deterministic=on"

@@ -37,7 +37,7 @@ judge(
 
 with tempfile.TemporaryDirectory() as folder:
     plain = run("transformer.py", f"{folder}/plain")
-    fast = run("transformer.py", f"{folder}/fast", options=["--require", "--check"])
+    fast = run("transformer.py", f"{folder}/fast", options=["--require=conversions", "--check"])
     for name in plain:
         print(f"       transformer, {name}: {change(plain[name], fast[name])}")
     plain, fast = (torch.load(f"{folder}/{name}", "cuda") for name in ("plain", "fast"))

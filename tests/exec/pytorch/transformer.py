@@ -3,6 +3,7 @@
 It saves logits and gradients, from eager steps and from a CUDA graph, and prints its times as JSON.
 """
 
+import contextlib
 import json
 import sys
 
@@ -17,6 +18,8 @@ WIDTH = HEADS * HEAD_SIZE
 
 
 class Layer(nn.Module):
+    forces_flash = True
+
     def __init__(self):
         super().__init__()
         self.norm = nn.RMSNorm(WIDTH)
@@ -37,7 +40,7 @@ class Layer(nn.Module):
             if x.dtype == torch.float32
             else SDPBackend.FLASH_ATTENTION
         )
-        with sdpa_kernel(backend):
+        with sdpa_kernel(backend) if self.forces_flash else contextlib.nullcontext():
             out = functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
         x = x + self.mix(out.transpose(1, 2).flatten(2))
         return x + self.mlp(x)
