@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from resass.arguments import read_arguments
-from resass.conversion import INPUTS, Conversion
+from resass.conversion import Conversion
 from resass.probes import open_parameters
 from resass.runtime import BadArgument, BadFile
 
@@ -89,12 +89,10 @@ class Attention:
         `scale` is 1 / sqrt(head size) by default. With `causal` unset the mask is the kernel's own.
         `params` gives parameters by offset. Raises BadArgument or Refused, and then nothing ran.
         """
-        if torch.is_grad_enabled():
-            for role, tensor in zip(INPUTS, (query, key, value), strict=True):
-                if tensor.requires_grad:
-                    raise BadArgument(
-                        f"the {role} requires a gradient, and a conversion has no backward"
-                    )
+        if (
+            query.requires_grad or key.requires_grad or value.requires_grad
+        ) and torch.is_grad_enabled():
+            raise BadArgument("a tensor requires a gradient, and a conversion has no backward")
         if not params:
             return tuple(_operator(query, key, value, self._name, scale, causal))
         tables = {at: n for at, n in params.items() if isinstance(n, torch.Tensor)}

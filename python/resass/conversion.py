@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -14,9 +14,10 @@ from resass.calls import bind_call
 from resass.probes import own_spreads
 from resass.runtime import BadArgument, BadFile, DriverError, Kernel
 
-INPUTS = ("query", "key", "value")
+_INPUTS = ("query", "key", "value")
 _DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
 _MOST_PLANS = 4096
+_address = torch.Tensor.data_ptr
 
 Values = tuple[tuple[int, float], ...]
 """Pairs of a parameter's offset and its value."""
@@ -67,11 +68,17 @@ def _layout(tensor: torch.Tensor) -> Layout:
     return Layout((*tensor.shape, 1)[:4], (*tensor.stride(), 1)[:4])
 
 
+def _allocator(model: torch.Tensor) -> Callable[[], torch.Tensor]:
+    place = {"dtype": model.dtype, "device": model.device}
+    return functools.partial(torch.empty_strided, tuple(model.shape), model.stride(), **place)
+
+
 @dataclass(frozen=True)
 class _Plan:
     device: int
     context: _PrimaryContext
-    launch: Callable[[int, Sequence[int]], None]
+    allocators: list[Callable[[], torch.Tensor]]
+    launch: Callable[[int, Iterable[int]], None]
     """It takes the addresses of the inputs, the outputs and the tables."""
 
 
@@ -82,9 +89,9 @@ class Conversion:
         self._cubin = cubin
         self.arguments = read_arguments(cubin)
         inputs = [view for view in self.arguments.views if view.role != "output"]
-        if sorted(view.role for view in inputs) != sorted(INPUTS):
+        if sorted(view.role for view in inputs) != sorted(_INPUTS):
             raise BadFile(f"{cubin} takes other tensors than a query, a key and a value")
-        self._inputs = sorted(inputs, key=lambda view: INPUTS.index(view.role))
+        self._inputs = sorted(inputs, key=lambda view: _INPUTS.index(view.role))
         self._outputs = [view for view in self.arguments.views if view.role == "output"]
         self._spreads = own_spreads(self.arguments)
         self._kernels: dict[int, Kernel] = {}
@@ -121,17 +128,13 @@ class Conversion:
             (scale, causal, values),
             tuple((at, table.device) for at, table in tables.items()) if tables else (),
         )
-        plan = self._plans.get(call)
-        if plan is None:
-            self._check(query, key, value, tables)
-        outputs = self.allocate(query, value)
-        tensors = (query, key, value, *outputs)
-        if plan is None:
-            plan = self._plan(tensors, scale, causal, values, list(tables))
+        if (plan := self._plans.get(call)) is None:
+            plan = self._plan(query, key, value, scale, causal, values, tables)
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
             self._plans[call] = plan
-        addresses = [tensor.data_ptr() for tensor in (*tensors, *tables.values())]
+        outputs = [allocate() for allocate in plan.allocators]
+        addresses = map(_address, (query, key, value, *outputs, *tables.values()))
         # As Triton and torch.compile get it. torch.cuda.current_stream takes microseconds.
         stream = torch._C._cuda_getCurrentRawStream(plan.device)
         with plan.context:
@@ -168,14 +171,19 @@ class Conversion:
 
     def _plan(
         self,
-        tensors: Sequence[torch.Tensor],
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
         scale: float | None,
         causal: bool | None,
         values: Values,
-        tables: list[int],
+        tables: dict[int, torch.Tensor],
     ) -> _Plan:
+        self._check(query, key, value, tables)
+        outputs = self.allocate(query, value)
+        tensors = (query, key, value, *outputs)
         arguments, views = self.arguments, self._inputs + self._outputs
-        given = self._scales(scale, tensors[0].shape[3]) | dict(values)
+        given = self._scales(scale, query.shape[3]) | dict(values)
         reals = [at for at in given if self._kind(at) == "real"]
         integers = {at: n for at, n in given.items() if at not in reals and isinstance(n, int)}
         # A kernel tests a table's address for null and for nothing else.
@@ -184,10 +192,10 @@ class Conversion:
         layouts = [_layout(by_view[id(view)]) for view in arguments.views]
         binding = bind_call(arguments, layouts, causal, integers, reals, self._spreads)
         block = pack(arguments, {**binding.integers, **given})
-        device = tensors[0].device.index
-        pointers = [view.pointer for view in views] + tables
+        device = query.device.index
+        pointers = [view.pointer for view in views] + list(tables)
         launch = self._kernel(device).prepare(binding.grid, arguments.block, block, pointers)
-        return _Plan(device, _primary_context(device), launch)
+        return _Plan(device, _primary_context(device), list(map(_allocator, outputs)), launch)
 
     def _kernel(self, device: int) -> Kernel:
         with self._lock:

@@ -7,6 +7,7 @@ import struct
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
+from operator import itemgetter
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, NewType, Self
@@ -190,18 +191,25 @@ class Kernel:
 
     def prepare(
         self, grid: Sequence[int], block: Sequence[int], params: bytes, pointers: Sequence[int]
-    ) -> Callable[[int, Sequence[int]], None]:
+    ) -> Callable[[int, Iterable[int]], None]:
         """A function that does `launch` on a stream, with addresses at the offsets `pointers`."""
-        if not all(0 <= offset <= len(params) - 8 for offset in pointers):
-            raise BadArgument(f"not all of the offsets {pointers} are within the parameters")
+        edges = [0, *(edge for at in sorted(pointers) for edge in (at, at + 8)), len(params)]
+        if edges != sorted(edges):
+            raise BadArgument(f"the offsets {pointers} aren't apart and within the parameters")
+        # One call puts the addresses between the stretches that never change.
+        between = [params[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        pack = struct.Struct("<" + "Q".join(f"{len(each)}s" for each in between)).pack
+        order = [0]
+        for index, at in enumerate(sorted(pointers), 1):
+            order += (len(between) + pointers.index(at), index)
+        arrange = itemgetter(*order) if pointers else tuple
         same, run = _describe(grid, block, params, 0), _library().resass_launch
-        axes, put = (same.grid, same.block), struct.Struct("<Q").pack_into
+        same_grid, same_block, size = same.grid, same.block, len(params)
 
-        def launch(stream: int, addresses: Sequence[int]) -> None:
-            filled = bytearray(params)
-            for offset, address in zip(pointers, addresses, strict=True):
-                put(filled, offset, address)
-            _check(run(self._loaded(), _Launch(*axes, bytes(filled), len(filled), stream)))
+        def launch(stream: int, addresses: Iterable[int]) -> None:
+            filled = pack(*arrange((*between, *addresses)))
+            if status := run(self._loaded(), _Launch(same_grid, same_block, filled, size, stream)):
+                _check(status)
 
         return launch
 
