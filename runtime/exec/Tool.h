@@ -1,6 +1,7 @@
 // Runs the program `resass` from resass-exec or from inside another program.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <sys/types.h>
