@@ -78,7 +78,8 @@ class CacheCase(Case):
         return self.run_exec(*arguments, program=self.program, code=code, env=env)
 
     def start(self, steps: str, *options: str) -> "subprocess.Popen[str]":
-        command = [self.program, *self.arguments(steps, *options)]
+        # lit ignores SIGINT, which resass-exec would then do too.
+        command = ["env", "--default-signal", self.program, *self.arguments(steps, *options)]
         env = {**os.environ, "LD_LIBRARY_PATH": MOCK or ""}
         process = subprocess.Popen(command, env=env, text=True, stdout=-1, stderr=-1)
         self.enterContext(process)
