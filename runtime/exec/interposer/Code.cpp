@@ -1,5 +1,6 @@
 #include "runtime/exec/interposer/Code.h"
 
+#include "runtime/exec/Reasons.h"
 #include "support/Sha256.h"
 
 #include <algorithm>
@@ -89,7 +90,7 @@ const std::vector<Code::Place> &Code::placesOf(const std::string &symbol, unsign
     indices.emplace(sm, makeIndex(sm));
   auto found = indices[sm].find(symbol);
   if (found == indices[sm].end())
-    failAsUnknown("it comes without machine code for sm_" + std::to_string(sm));
+    failAsUnknown(std::string(reasons::noMachineCode) + Architecture{sm}.name());
   return found->second;
 }
 

@@ -31,6 +31,14 @@ public:
   /// promised to keep it.
   Code(const void *image, bool isPreserved);
   explicit Code(const std::string &path);
+  struct Closed {
+    std::string library;
+  };
+  /// Stands for code that must not be read.
+  explicit Code(Closed closed) : closedLibrary(std::move(closed.library)) {}
+
+  /// Empty unless the code is closed.
+  const std::string closedLibrary;
 
   /// Empty for PTX.
   Bytes contents() const { return bytes; }
