@@ -37,6 +37,8 @@ publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
   original.imageSha256 = sha256(image.bytes());
   original.symbol = kernel.name;
   original.codeSha256 = sha256(kernel.code);
+  if (!kernel.constants.empty())
+    original.constantsSha256 = sha256(kernel.constants);
   compiled.sidecar.cubinSha256 = sha256(compiled.cubin);
   std::string sidecarText = sidecar::toJson(compiled.sidecar);
   std::string receipt = receiptOf(

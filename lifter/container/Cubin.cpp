@@ -127,6 +127,9 @@ private:
         readImageInfo(section.contents);
     } else if (function && section.title.starts_with(".nv.shared.")) {
       function->sharedBytes = section.size;
+    } else if (function && section.title.starts_with(".nv.constant2.")) {
+      charge(section.size);
+      function->constants = section.contents;
     } else if (function && elf::relocationSize(section.type)) {
       charge(section.size);
       for (const elf::Relocation &entry : elf::readRelocations(section.type, section.contents))

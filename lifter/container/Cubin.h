@@ -26,6 +26,8 @@ struct Function {
   bool isKernel = false;
   uint32_t section = 0;
   Bytes code;
+  /// The bank in which its compiler keeps its numbers and jump tables.
+  Bytes constants;
 
   uint32_t registers = 0;
   /// Static shared memory. On sm_90 it includes the 1,024 bytes that the system reserves.

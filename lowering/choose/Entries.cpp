@@ -70,8 +70,15 @@ void Planner::chooseModels() {
     std::erase_if(models, [&](const Candidate &model) { return model.schedule.rows != rows; });
     models.resize(std::min<size_t>(models.size(), 1));
   }
+  std::vector<int> heights = rows ? std::vector{*rows} : std::vector{64, 128, 192};
+  if (int block = int(kernel.getBlockRows()); !rows && tile::needsWholeBlocks(kernel)) {
+    std::erase_if(models, [&](const Candidate &model) { return model.schedule.rows % block; });
+    std::erase_if(heights, [&](int height) { return height % block; });
+    if (heights.empty())
+      heights = {block};
+  }
   if (models.empty())
-    for (int tileRows : rows ? std::vector{*rows} : std::vector{64, 128, 192}) {
+    for (int tileRows : heights) {
       Schedule usual{
           .rows = tileRows, .rescaling = schedule::Rescaling::Lazy, .narrow = tileRows > usualRows};
       if (!hasSoftmax)

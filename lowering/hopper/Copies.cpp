@@ -85,8 +85,9 @@ void Distributor::copyInPieces(hopper::FillOp op, Integer stage, Integer present
   hopper::StageLayout layout = layoutOf(ring);
   int64_t pieceRows = op.getPieces().getType().getTile().getDimSize(0);
   Integer copied = present.ceilDiv(pieceRows) * pieceRows;
-  rolledLoop(b, constant(0), copied, pieceRows,
-             [&](Integer row) { inOneLane([&] { copyRows(op, op.getPieces(), stage, row, registersOf(op.getCoordinates())); }); });
+  rolledLoop(b, constant(0), copied, pieceRows, [&](Integer row) {
+    inOneLane([&] { copyRows(op, op.getPieces(), stage, row, registersOf(op.getCoordinates())); });
+  });
   clearRows(ring, stage, copied, layout.rows);
   inOneLane([&] { expectBytes(ring, stage, copied * (layout.panels * layout.rowBytes)); });
 }
@@ -99,10 +100,12 @@ void Distributor::copyScattered(hopper::FillOp op, Integer stage) {
   int64_t extent = op.getMap().getDefiningOp<hopper::TensorMapOp>().getExtents().front();
   Registers own = registersOf(op.getCoordinates());
   Integer present = lanesWith(Integer(b, own.front()) < extent);
-  Integer end = constant(hopper::warpThreads) - b.create<math::CountLeadingZerosOp>(present).getResult();
+  Integer end =
+      constant(hopper::warpThreads) - b.create<math::CountLeadingZerosOp>(present).getResult();
   Integer first = end.min(b.create<math::CountTrailingZerosOp>(present).getResult());
   rolledLoop(b, first, end, 1, [&](Integer piece) {
-    auto from = llvm::map_to_vector(own, [&](Value each) -> Value { return fromLane(each, piece); });
+    auto from =
+        llvm::map_to_vector(own, [&](Value each) -> Value { return fromLane(each, piece); });
     inOneLane([&] { copyRows(op, op.getPieces(), stage, piece * pieceRows, from); });
   });
   Integer copied = (end - first) * pieceRows;
@@ -127,7 +130,8 @@ void Distributor::fillSlot(hopper::FillOp op, Slot slot) {
   auto copyWhole = [&] {
     inOneLane([&] {
       expectBytes(ring, slot.stage, constant(layout.panels * layout.rows * layout.rowBytes));
-      copyRows(op, op.getMap(), slot.stage, Integer(b, rank) * layout.copiedRows, registersOf(op.getCoordinates()));
+      copyRows(op, op.getMap(), slot.stage, Integer(b, rank) * layout.copiedRows,
+               registersOf(op.getCoordinates()));
     });
   };
   if (op.getScattered())

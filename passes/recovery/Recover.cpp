@@ -79,6 +79,11 @@ static void recoverInferringBlock(func::FuncOp function, std::string *text) {
   throw Decline(*reason);
 }
 
+static Decline explainedBy(const Decline &kind, const Decline &obstacle) {
+  return {kind.cause, std::string(kind.what()) + " " + obstacle.what(),
+          obstacle.address ? obstacle.address : kind.address};
+}
+
 namespace {
 struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(RecoverTiles)
@@ -108,8 +113,9 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
     for (auto function : llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>())) {
       if (!function.isPublic())
         continue;
+      std::optional<Decline> kind;
       try {
-        triage(function);
+        kind = triage(function);
         if (failed(meaning::inlineCalls(function)))
           return signalPassFailure();
         bypassSlowPaths(function.getBody());
@@ -118,7 +124,7 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
         else
           recoverInferringBlock(function, text);
       } catch (const Decline &decline) {
-        (void)emitDecline(function, decline);
+        (void)emitDecline(function, kind ? explainedBy(*kind, decline) : decline);
         return signalPassFailure();
       }
       function.erase();
@@ -140,9 +146,8 @@ std::unique_ptr<Pass> resass::createRecoverTiles(const RecoverOptions &options) 
 
 OwningOpRef<ModuleOp> resass::liftForRecovery(MLIRContext *context, const Cubin &cubin,
                                               const Function &kernel) {
-  return cubin.elf.find(".nv.constant2." + kernel.name)
-             ? sass::liftWithData(context, cubin, &kernel)
-             : sass::liftFunction(context, cubin, kernel);
+  return kernel.constants.empty() ? sass::liftFunction(context, cubin, kernel)
+                                  : sass::liftWithData(context, cubin, &kernel);
 }
 
 void resass::recoverTileProgram(ModuleOp module, const RecoverOptions &options,

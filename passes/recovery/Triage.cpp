@@ -1,6 +1,5 @@
 #include "passes/recovery/Triage.h"
 
-#include "dialects/support/Witness.h"
 #include "dialects/thread/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -16,8 +15,8 @@ using OpTest = function_ref<bool(Operation *)>;
 using OpSet = SetVector<Operation *>;
 } // namespace
 
-[[noreturn]] static void declineKind(Operation *op, const char *cause, const char *sentence) {
-  throw Decline(cause, sentence, op ? firstWitness(op->getLoc()) : std::nullopt);
+static Decline kindShownBy(Operation *op, const char *cause, const char *sentence) {
+  return {cause, sentence, op ? firstWitness(op->getLoc()) : std::nullopt};
 }
 
 static OpSet opsWhere(Region &body, OpTest test) {
@@ -121,19 +120,38 @@ static Region &mainBody(func::FuncOp kernel) {
   return (*std::ranges::max_element(reached, {}, products))->getRegion(0);
 }
 
-void recovery::triage(func::FuncOp function) {
+std::optional<Decline> recovery::triage(func::FuncOp function) {
   Region &body = mainBody(function);
   OpSet products = opsWhere(body, isProduct);
   if (products.empty()) {
     OpSet stores = opsWhere(body, llvm::IsaPred<thread::StoreOp, thread::AtomicOp>);
-    declineKind(stores.empty() ? nullptr : stores.back(), "not-attention",
-                "The kernel has no mma.sync product, and so nothing to gain from Hopper's.");
+    throw kindShownBy(stores.empty() ? nullptr : stores.back(), "not-attention",
+                      "The kernel has no mma.sync product, and so nothing to gain from Hopper's.");
   }
+  if (Operation *mixing = findDropout(body))
+    throw kindShownBy(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
   OpSet ofProducts = readersOf(products.getArrayRef(), isProduct);
   Operation *exponential = firstOf(ofProducts, isExponential);
+  if (!exponential)
+    return std::nullopt;
   DenseSet<Block *> repeated = blocksInLoops(body);
   auto isRepeated = [&](Operation *op) { return repeated.contains(op->getBlock()); };
-  if (Operation *mixing = findDropout(body))
-    declineKind(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
-  (void)exponential, (void)isRepeated, (void)&findPagedCopy;//DBG
+  auto addsInLoop = [&](Operation *op) {
+    return llvm::isa<thread::AtomicOp>(op) && isRepeated(op);
+  };
+  if (isRepeated(exponential) && !firstOf(ofProducts, llvm::IsaPred<thread::MaxOp>) &&
+      firstOf(ofProducts, addsInLoop))
+    return kindShownBy(
+        exponential, "backward-pass",
+        "The kernel exponentiates scores without finding their maximum, and each "
+        "step adds to memory, as a backward pass does that makes all three gradients.");
+  Operation *copy = findPagedCopy(body, isRepeated);
+  if (!copy)
+    return std::nullopt;
+  auto readsGridSize = llvm::IsaPred<NVVM::GridDimXOp, NVVM::GridDimYOp, NVVM::GridDimZOp>;
+  if (readersOf(opsWhere(body, readsGridSize).getArrayRef(), isProduct).contains(copy))
+    return kindShownBy(
+        copy, "split-kv",
+        "The blocks along one axis of the grid share out the keys, which may lie in pages.");
+  return kindShownBy(copy, "paged-kv", "The loop looks up where its next keys or values are.");
 }

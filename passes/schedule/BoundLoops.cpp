@@ -71,8 +71,9 @@ private:
   Value firstStep, firstRead;
   /// In the loop, the first key that a step reads.
   Value readKey;
-  bool isPaged = llvm::any_of(loop.getOps<tile::LoadOp>(),
-                              [](tile::LoadOp load) { return tile::Access(load).view.getPageRows(); });
+  bool isPaged = llvm::any_of(loop.getOps<tile::LoadOp>(), [](tile::LoadOp load) {
+    return tile::Access(load).view.getPageRows();
+  });
 };
 
 bool LoopBounder::dependsOnRow(WindowSide side) {

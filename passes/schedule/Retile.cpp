@@ -92,7 +92,8 @@ static void loadAsVector(tile::LineOp line) {
     size = b.create<arith::SelectOp>(step < steps, size, zero);
   Value vector = b.create<tile::ViewOp>(
       tile::ViewType::get(b.getContext(), 1, view.getType().getElementType()), view.getBase(), zero,
-      table.axes.front() == along ? down : across, indices, strides, size, Value(), Value(), Value(), Value());
+      table.axes.front() == along ? down : across, indices, strides, size, Value(), Value(),
+      Value(), Value());
   line.replaceAllUsesWith(
       b.create<tile::LoadOp>(line.getType(), vector, table.start(along).get(), Value(), nullptr)
           .getResult());

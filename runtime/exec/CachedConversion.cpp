@@ -9,13 +9,11 @@ static std::string keyUpToBlock(const std::string &codeSha256, uint32_t paramByt
   return "kernel-" + codeSha256 + "-" + std::to_string(paramBytes) + "-";
 }
 
-std::string CachedConversion::keyOf(const Cubin &image, const Function &kernel,
-                                    const Sizes &block) {
+std::string CachedConversion::keyOf(const Function &kernel, const Sizes &block) {
   std::string key = keyUpToBlock(sha256(kernel.code), kernel.parameterBytes) +
                     std::to_string(block[0]) + "x" + std::to_string(block[1]);
   // The numbers that its compiler put in a constant bank become part of a conversion.
-  const elf::Section *numbers = image.elf.find(".nv.constant2." + kernel.name);
-  return numbers ? key + "-" + sha256(numbers->contents) : key;
+  return kernel.constants.empty() ? key : key + "-" + sha256(kernel.constants);
 }
 
 std::optional<CachedConversion> CachedConversion::find(const Cache &cache,

@@ -12,7 +12,7 @@ struct CachedConversion {
   static constexpr const char *cubinName = "kernel.cubin";
 
   /// The cache's folder stands for the rest that a conversion depends on.
-  static std::string keyOf(const Cubin &image, const Function &kernel, const Sizes &block);
+  static std::string keyOf(const Function &kernel, const Sizes &block);
   /// Nothing if the entry is missing or damaged, or holds the conversion of other code.
   static std::optional<CachedConversion> find(const Cache &cache, const std::string &key);
 

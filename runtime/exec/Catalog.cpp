@@ -64,9 +64,10 @@ static const Conversion *firstWhose(const std::vector<Conversion> &conversions, 
   return nullptr;
 }
 
-const Conversion *Catalog::find(const std::string &codeSha256, uint32_t paramBytes) const {
+const Conversion *Catalog::find(const std::string &codeSha256, const std::string &constantsSha256,
+                                uint32_t paramBytes) const {
   return firstWhose(conversions, [&](const sidecar::Original &original) {
-    return original.codeSha256 == codeSha256 && original.paramBytes == paramBytes;
+    return original.hasCode(codeSha256, constantsSha256) && original.paramBytes == paramBytes;
   });
 }
 

@@ -23,7 +23,8 @@ public:
   explicit Catalog(const std::string &folder);
 
   /// Of several for the same code, the first whole one by file name. Null if there is none.
-  const Conversion *find(const std::string &codeSha256, uint32_t paramBytes) const;
+  const Conversion *find(const std::string &codeSha256, const std::string &constantsSha256,
+                         uint32_t paramBytes) const;
   /// Whether a kernel with such parameters is worth hashing.
   bool hasParamBytes(uint32_t paramBytes) const;
   /// For warnings only: a name says nothing about code.

@@ -158,6 +158,8 @@ std::string toJson(const Sidecar &sidecar) {
                 {"values", writer.printer.definitions()},
                 {"guards", guards},
                 {"entries", entries}};
+  if (!sidecar.original.constantsSha256.empty())
+    document["original"]["constants_sha256"] = sidecar.original.constantsSha256;
   std::string checksum = checksumOf(document);
   document["checksum"] = checksum;
   return document.dump(2) + "\n";
@@ -177,9 +179,10 @@ Sidecar fromJson(std::string_view text) {
 
   Sidecar sidecar;
   Field original = root["original"];
-  original.allowOnly({"image_sha256", "symbol", "code_sha256", "param_bytes"});
+  original.allowOnly({"image_sha256", "symbol", "code_sha256", "param_bytes", "constants_sha256"});
   sidecar.original = {original["image_sha256"].text(), original["symbol"].text(),
-                      original["code_sha256"].text(), original["param_bytes"].number()};
+                      original["code_sha256"].text(), original["param_bytes"].number(),
+                      original.optionalText("constants_sha256")};
   sidecar.cubinSha256 = root["cubin_sha256"].text();
   JsonReader reader{ExprParser(sidecar.exprs)};
   for (const Field &item : root["values"].items())

@@ -86,6 +86,12 @@ struct Original {
   /// Of the kernel's instructions: the contents of its `.text` section.
   std::string codeSha256;
   uint32_t paramBytes = 0;
+  /// Of its own constant bank, whose numbers the conversion holds. Empty if it holds none.
+  std::string constantsSha256;
+
+  bool hasCode(const std::string &code, const std::string &constants) const {
+    return codeSha256 == code && (constantsSha256.empty() || constantsSha256 == constants);
+  }
 };
 
 struct Sidecar {

@@ -124,6 +124,8 @@ void validate(const Sidecar &sidecar) {
   Validator top{sidecar, ""};
   top.checkHash(sidecar.original.imageSha256, "the original's image");
   top.checkHash(sidecar.original.codeSha256, "the original's code");
+  if (!sidecar.original.constantsSha256.empty())
+    top.checkHash(sidecar.original.constantsSha256, "the original's constants");
   top.checkHash(sidecar.cubinSha256, "the cubin");
   top.require(sidecar.original.paramBytes <= maxParamBytes, "the parameters are too large");
   for (const ExprNode &node : sidecar.exprs.nodes())

@@ -56,7 +56,7 @@ void Background::addSiblings(const Offer &offer) {
   Cubin image(offer.image);
   auto kernel = std::ranges::find(image.functions, offer.symbol, &Function::name);
   for (const Function *sibling : findSiblings(image, *kernel)) {
-    std::string key = CachedConversion::keyOf(image, *sibling, offer.block);
+    std::string key = CachedConversion::keyOf(*sibling, offer.block);
     if (!findJob(key))
       jobs.emplace_back(Offer{key, sibling->name, offer.block, offer.image}, /*takesTime=*/false);
   }

@@ -69,7 +69,8 @@ void TrialReader::add(const std::string &casesPath, const std::string &original,
 
     if (source) {
       // A conversion of an sm_80 kernel can only be run against that kernel's sm_90 build.
-      if (source->codeSha256 != sha256(kernel.code) && source->symbol != kernel.name)
+      if (!source->hasCode(sha256(kernel.code), sha256(kernel.constants)) &&
+          source->symbol != kernel.name)
         throw InputError(second + " was converted from another kernel than that in " + original);
       if (std::ranges::any_of(trial.launch.buffers,
                               [](const cases::Buffer &each) { return !each.variable.empty(); }))

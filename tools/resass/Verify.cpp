@@ -35,10 +35,13 @@ static bool promisesSameBits(const std::string &cubinPath) {
 static Selection findOriginal(Input &input, const sidecar::Original &wanted) {
   Query query = input.query();
   query.kernel = wanted.symbol;
+  auto isWanted = [&](const Function &function) {
+    return wanted.hasCode(sha256(function.code), sha256(function.constants));
+  };
   Selection likeliest;
   try {
     likeliest = input.library().selectFunction(query);
-    if (sha256(likeliest.function->code) == wanted.codeSha256)
+    if (isWanted(*likeliest.function))
       return likeliest;
   } catch (const InputError &) {
     likeliest = {};
@@ -46,7 +49,7 @@ static Selection findOriginal(Input &input, const sidecar::Original &wanted) {
   std::optional<unsigned> found;
   input.library().forEachImage(input.query(), [&](const LoadedImage &image) {
     for (const Function &function : image.cubin.functions)
-      if (!found && function.name == wanted.symbol && sha256(function.code) == wanted.codeSha256)
+      if (!found && function.name == wanted.symbol && isWanted(function))
         found = image.number;
   });
   if (!found)

@@ -223,9 +223,8 @@ private:
                                                          : axis == Axis::Key ? Argument::Key
                                                                              : Argument::Column);
     llvm::SaveAndRestore reads(scalars.readsElements, true);
-    llvm::SmallVector<Value> results = {
-        scalars.emit(byPosition(line)),
-        scalars.emit(byPosition(saturate.function(isPresent)))};
+    llvm::SmallVector<Value> results = {scalars.emit(byPosition(line)),
+                                        scalars.emit(byPosition(saturate.function(isPresent)))};
     builder.create<tile::YieldOp>(nowhere(), results);
     return known = op;
   }
@@ -367,9 +366,9 @@ private:
           program.carried, [&](const TileProgram::Carry &own) { return valueOf(*(own.*member)); });
     };
     llvm::SmallVector<Value> initial = those(&TileProgram::Carry::initial);
-    auto loop = builder.create<tile::LoopOp>(nowhere(), mlir::ValueRange(initial).getTypes(),
-                                             window, program.keys, initial, program.isDescending,
-                                             program.alignment >= tile::keyAlignment, program.isFixed);
+    auto loop = builder.create<tile::LoopOp>(
+        nowhere(), mlir::ValueRange(initial).getTypes(), window, program.keys, initial,
+        program.isDescending, program.alignment >= tile::keyAlignment, program.isFixed);
     llvm::SmallVector<Type> arguments = {builder.getI32Type()};
     llvm::append_range(arguments, loop.getResultTypes());
     mlir::Block *body = createBlock(loop, arguments);

@@ -217,7 +217,8 @@ static std::optional<std::array<Expr, 2>> nonzeroPair(Expr test) {
     return std::nullopt;
   for (auto [half, differs] : llvm::zip(halves, test->args())) {
     Expr equal = negated(differs);
-    if (!equal || !equal->is(Opcode::Eq) || !equal->arg(1)->isConst(0) || equal->arg(0)->width != 32)
+    if (!equal || !equal->is(Opcode::Eq) || !equal->arg(1)->isConst(0) ||
+        equal->arg(0)->width != 32)
       return std::nullopt;
     half = equal->arg(0);
   }

@@ -8,7 +8,6 @@
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
-#include "/tmp/w/dbg.h"//DBG
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 
@@ -86,10 +85,6 @@ static bool multipliesCarried(Expr term) {
 
 namespace {
 
-struct Run : State {
-  std::vector<Stretch> stretches;
-};
-
 class Explorer {
 public:
   Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext)
@@ -97,7 +92,7 @@ public:
         assumesNext(assumesNext) {}
 
   Execution exploreAll() {
-    Run initial;
+    State initial;
     initial.values.resize(size_t{program.slots} * program.threads);
     advance(std::move(initial), nullptr, false);
     if (exclusion &&
@@ -119,30 +114,30 @@ private:
   /// The states in which one pass through a loop's body ends.
   struct Pass {
     unsigned header;
-    std::optional<Run> repeating;
-    std::vector<Run> leaving;
+    std::optional<State> repeating;
+    std::vector<State> leaving;
   };
 
-  Expr known(const Run &state) {
+  Expr known(const State &state) {
     return settleLoops(terms, state.loops, conjoin(terms, state.conditions));
   }
 
-  Comparisons &comparisonsFor(const Run &state) {
+  Comparisons &comparisonsFor(const State &state) {
     Expr given = known(state);
     return comparisons.try_emplace(given, algebra, solver, given).first->second;
   }
 
-  Machine machineFor(Run &state) {
+  Machine machineFor(State &state) {
     return {program, algebra, comparisonsFor(state), maxima, state};
   }
 
-  static void endStretch(Run &state) {
+  static void endStretch(State &state) {
     if (!state.stores.empty())
       state.stretches.push_back({std::exchange(state.stores, {}), state.loops.size()});
   }
 
   /// Runs to the exit, or to the end of `pass`.
-  void advance(Run state, Pass *pass, bool startsPass) {
+  void advance(State state, Pass *pass, bool startsPass) {
     for (;; startsPass = false) {
       if (!state.block || !program.blocks[*state.block].loop.empty())
         endStretch(state);
@@ -184,7 +179,7 @@ private:
 
   /// A pipeline's last steps may find their stages from the size, which makes no sense for a size
   /// that skips the loop. A guard can refuse that.
-  bool excludes(const Run &state, const Decline &decline) {
+  bool excludes(const State &state, const Decline &decline) {
     auto ofLaunch = llvm::filter_to_vector(
         state.conditions, [](Expr condition) { return !(condition->uses & UsesDevice); });
     if (decline.cause != "shared-address" || !state.loops.empty() || ofLaunch.empty())
@@ -194,14 +189,14 @@ private:
     return true;
   }
 
-  void endTurn(Run &state, Expr condition, Program::TileLoop loop) {
+  void endTurn(State &state, Expr condition, Program::TileLoop loop) {
     for (machineFor(state).follow(loop.onward); state.block != loop.header;)
       machineFor(state).step();
     turns.checkNext(state, loop.onward ? terms.negation(condition) : condition);
     state.block.reset();
   }
 
-  bool endsPass(Run &state, Pass &pass) {
+  bool endsPass(State &state, Pass &pass) {
     if (!state.block || !program.blocks[pass.header].loop[*state.block]) {
       pass.leaving.push_back(std::move(state));
       return true;
@@ -218,7 +213,7 @@ private:
   }
 
   /// What an iteration does only if another follows, it has done when that one begins.
-  void assumeLastCondition(Run &state) {
+  void assumeLastCondition(State &state) {
     Expr holds = state.conditions.empty() ? nullptr : state.conditions.back();
     Expr fails = holds ? terms.negation(holds) : nullptr;
     Rewriter assume(terms, [&](Expr part) -> Expr {
@@ -231,7 +226,7 @@ private:
 
   /// An index that was written under a branch's own condition leaves nothing of the register's
   /// data.
-  void learn(Run &state, Expr condition) {
+  void learn(State &state, Expr condition) {
     state.conditions.push_back(condition);
     Expr opposite = terms.negation(condition);
     for (Expr &value : state.values) {
@@ -248,7 +243,7 @@ private:
   }
 
   /// Takes one feasible edge, after exploring the other.
-  void branch(Run &state, Expr condition, Pass *pass) {
+  void branch(State &state, Expr condition, Pass *pass) {
     Expr given = known(state), settled = settleLoops(terms, state.loops, condition);
     for (unsigned edge : {0, 1})
       if (settled->is(Opcode::Const)
@@ -258,7 +253,7 @@ private:
     state.lastBranch = program.blocks[*state.block].address;
     if (++forks > maxForks)
       throw Decline("too-large", "The kernel has too many paths to follow.", state.lastBranch);
-    Run other = state;
+    State other = state;
     learn(other, condition);
     machineFor(other).follow(0);
     learn(state, terms.negation(condition));
@@ -266,7 +261,7 @@ private:
     advance(std::move(other), pass, false);
   }
 
-  Pass runPass(Run state, unsigned iterations = 1) {
+  Pass runPass(State state, unsigned iterations = 1) {
     Pass pass{*state.block};
     state.shared.trail = 0;
     advance(std::move(state), &pass, true);
@@ -276,7 +271,7 @@ private:
   }
 
   /// Calls `visit` on all that a loop's head passes to its body.
-  void forEachPlace(Run &state, llvm::function_ref<void(Expr &)> visit) {
+  void forEachPlace(State &state, llvm::function_ref<void(Expr &)> visit) {
     for (const BasicBlock::Input &input : program.blocks[*state.block].inputs)
       for (unsigned thread = 0; thread < program.threads; ++thread)
         visit(state.values[size_t{input.slot} * program.threads + thread]);
@@ -285,7 +280,7 @@ private:
   }
 
   /// The contents of those places, for memories as large as in `like`.
-  std::vector<Expr> places(Run &state, const Run &like) {
+  std::vector<Expr> places(State &state, const State &like) {
     state.stack.resize(like.stack.size());
     state.shared.words.resize(like.shared.words.size());
     std::vector<Expr> contents;
@@ -293,12 +288,12 @@ private:
     return contents;
   }
 
-  void fill(Run &state, llvm::ArrayRef<Expr> contents) {
+  void fill(State &state, llvm::ArrayRef<Expr> contents) {
     const Expr *next = contents.begin();
     forEachPlace(state, [&](Expr &place) { place = *next++; });
   }
 
-  void runLoop(Run state, Pass *outer) {
+  void runLoop(State state, Pass *outer) {
     bool isShort = false, isUnprimed = false;
     for (unsigned done = 0;; ++done) {
       Pass trial = runPass(state);
@@ -310,7 +305,7 @@ private:
       } catch (Unprimed) {
         isUnprimed = true;
       }
-      for (Run &leaving : trial.leaving)
+      for (State &leaving : trial.leaving)
         advance(std::move(leaving), outer, false);
       if (!trial.repeating)
         return;
@@ -318,7 +313,7 @@ private:
         if (outer)
           throw Decline("loop-shape", "One loop over a size is nested in another.",
                         trial.repeating->lastBranch);
-        Run &entry = *trial.repeating;
+        State &entry = *trial.repeating;
         std::vector<Expr> before = places(state, entry);
         size_t pathsBefore = execution.paths.size();
         try {
@@ -337,7 +332,7 @@ private:
   /// Whether a loop computes the first product, or keeps a counter that starts at a constant.
   /// Then its first iteration is a poor specimen: constants have folded into its terms. A kernel's
   /// later loops are taken to be like that one.
-  bool countsFromStart(Run &first, Run &second) {
+  bool countsFromStart(State &first, State &second) {
     auto isProduct = [](Expr term) { return term && term->uses & UsesDot; };
     std::vector<Expr> before = places(first, second), after = places(second, second);
     bool counts = false, computes = false;
@@ -350,7 +345,7 @@ private:
   }
 
   /// Whether all that follows is the same for two states that a pass through `loop` ended in.
-  bool haveOneFuture(Run &a, Run &b, const llvm::BitVector &loop) {
+  bool haveOneFuture(State &a, State &b, const llvm::BitVector &loop) {
     auto differs = [&](Slot slot) {
       size_t first = size_t{slot} * program.threads;
       return !std::equal(&a.values[first], &a.values[first] + program.threads, &b.values[first]);
@@ -370,10 +365,10 @@ private:
 
   /// Takes as the general iteration as many as it takes the stages of shared memory to come round.
   /// False if that fails. It sets `isShort` if the loop ends sooner.
-  bool runFromStart(Run start, Pass &trial, bool &isShort, bool mayPeel) {
-    Run &second = *trial.repeating;
-    Run round = second;
-    std::optional<Run> beyond = runPass(round).repeating;
+  bool runFromStart(State start, Pass &trial, bool &isShort, bool mayPeel) {
+    State &second = *trial.repeating;
+    State round = second;
+    std::optional<State> beyond = runPass(round).repeating;
     unsigned period = 1;
     for (; beyond && beyond->shared.trail != second.shared.trail; ++period) {
       if (period == maxPeriod)
@@ -396,7 +391,7 @@ private:
     if (isAdjusted) {
       fill(start, before);
       Pass again = runPass(start);
-      auto agree = [&](Run &a, Run &b) {
+      auto agree = [&](State &a, State &b) {
         return haveOneFuture(a, b, program.blocks[trial.header].loop);
       };
       if (!again.repeating || !agree(second, *again.repeating) ||
@@ -417,9 +412,8 @@ private:
     return true;
   }
 
-  void runGeneral(std::vector<Expr> before, std::vector<Expr> after, Run &entry, unsigned period,
+  void runGeneral(std::vector<Expr> before, std::vector<Expr> after, State &entry, unsigned period,
                   Hypothesis::Prover prover, bool mayPeel = false) {
-    auto b0 = before, a0 = after;//DBG
     Expr iteration = algebra.newIteration(period);
     size_t registers = program.blocks[*entry.block].inputs.size() * program.threads;
     PagedPointers pointers(algebra, Poly::atom(iteration) + !prover, before, after, registers,
@@ -427,7 +421,7 @@ private:
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
                           std::move(after), std::move(prover));
     for (unsigned attempt = 0; attempt < maxGuesses; ++attempt) {
-      Run head = entry;
+      State head = entry;
       fill(head, pointers.addTo(hypothesis.guess()));
       Pass pass = runPass(std::move(head), period);
       if (!pass.repeating)
@@ -441,7 +435,6 @@ private:
       for (Expr &content : next)
         if (ranFromStart && content && content->width == 1)
           content = here.plain(content);
-      if (getenv("PLACES") && attempt == 0) { dbgAlgebra = &algebra; auto g = hypothesis.guess(); for (size_t i = 0; i < b0.size(); i += program.threads) if (a0[i] && b0[i] != a0[i] && !(a0[i]->uses & UsesData) && i / program.threads < program.blocks[*entry.block].inputs.size()) DBG("place %zu\n b %s\n a %s\n", i, SH(b0[i], 7), SH(a0[i], 7)); }//DBG
       if (!hypothesis.holdsFor(next))
         continue;
       if (!pointers.holdsFor(next))
@@ -455,7 +448,7 @@ private:
       auto repeated = llvm::drop_begin(pass.repeating->stretches, earlier);
       for (Stretch &stretch : repeated)
         stretch.isRepeated = true;
-      for (Run &leaving : pass.leaving) {
+      for (State &leaving : pass.leaving) {
         for (Stretch &ofLast : llvm::drop_begin(leaving.stretches, earlier))
           ++ofLast.loopsEnded;
         leaving.stretches.insert(leaving.stretches.begin() + ptrdiff_t(earlier), repeated.begin(),
@@ -472,7 +465,7 @@ private:
   }
 
   /// The first value of `iteration` for which `repeats` is false.
-  Expr lastIteration(const Run &entry, Expr repeats, Expr iteration) {
+  Expr lastIteration(const State &entry, Expr repeats, Expr iteration) {
     Conjunction bounds = toConjunction(algebra, repeats);
     std::vector<Poly> limits;
     for (const auto &[variable, constant] : bounds.inequalities)
@@ -489,7 +482,6 @@ private:
         Expr count = countWithin(algebra, limit - Poly({iteration}, slope), -slope);
         last = last ? terms.binary(Opcode::SMin, last, count) : count;
       }
-    dbgAlgebra=&algebra; if (!last) DBG("repeats %s\n", SH(repeats,6));//DBG
     if (last && !(last->uses & UsesIteration)) {
       Expr given = known(entry);
       last = solver.simplify(given, terms.binary(Opcode::SMax, last, zero));

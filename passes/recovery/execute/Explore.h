@@ -6,16 +6,6 @@
 
 namespace resass::recovery {
 
-/// The stores that a block makes between two branches which it takes as a whole.
-struct Stretch {
-  std::vector<GlobalStore> stores;
-  /// The number of the path's loops that have ended before it, and whether the next repeats it.
-  size_t loopsEnded = 0;
-  bool isRepeated = false;
-
-  bool operator==(const Stretch &) const = default;
-};
-
 /// One sequence of block-wide branch outcomes from entry to exit.
 struct Path {
   std::vector<Expr> conditions;

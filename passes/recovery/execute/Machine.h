@@ -21,6 +21,16 @@ struct GlobalStore {
   bool operator==(const GlobalStore &) const = default;
 };
 
+/// The stores that a block makes between two branches which it takes as a whole.
+struct Stretch {
+  std::vector<GlobalStore> stores;
+  /// The number of the path's loops that have ended before it, and whether the next repeats it.
+  size_t loopsEnded = 0;
+  bool isRepeated = false;
+
+  bool operator==(const Stretch &) const = default;
+};
+
 /// A loop that ran, of which one general iteration was executed.
 struct LoopRun {
   /// The number of that iteration, and its value in the one that leaves the loop.
@@ -33,7 +43,9 @@ struct State {
   /// Indexed by word below the top of the stack, then thread. Null where nothing was written.
   std::vector<Expr> stack;
   SharedMemory shared;
+  /// Those of the current stretch, and the stretches before it.
   std::vector<GlobalStore> stores;
+  std::vector<Stretch> stretches;
   /// The outcomes of the branches that led here, and the last one's address.
   std::vector<Expr> conditions;
   uint32_t lastBranch = 0;

@@ -109,7 +109,8 @@ void resass::recovery::findPageNumbers(Program &program) {
   for (const Found &division : finder.found)
     byDivisor[division.parameter].push_back(division);
   for (auto &[parameter, divisions] : byDivisor) {
-    if (llvm::none_of(divisions, [&](const Found &own) { return repeated.contains(own.statement); }))
+    if (llvm::none_of(divisions,
+                      [&](const Found &own) { return repeated.contains(own.statement); }))
       continue;
     llvm::BitVector quotients(program.slots);
     for (const Found &division : divisions)

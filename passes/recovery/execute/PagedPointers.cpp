@@ -1,7 +1,6 @@
 #include "passes/recovery/execute/PagedPointers.h"
 
 #include "passes/recovery/symbolic/Division.h"
-#include "/tmp/w/dbg.h"//DBG
 
 using namespace resass::recovery;
 
@@ -27,7 +26,8 @@ static Poly shifted(Algebra &algebra, const Poly &address, const Poly &keys) {
   Rewriter shift(terms, [&](Expr part) -> Expr {
     if (!isPageQuotient(part))
       return nullptr;
-    return terms.remake(part, {algebra.toTerm(algebra.congruent(part->arg(0)) + keys), part->arg(1)});
+    return terms.remake(part,
+                        {algebra.toTerm(algebra.congruent(part->arg(0)) + keys), part->arg(1)});
   });
   return address.substitute([&](Expr atom) {
     return shift(atom) == atom ? Poly::atom(atom) : algebra.congruent(shift(atom));
@@ -71,7 +71,6 @@ PagedPointers::PagedPointers(Algebra &algebra, const Poly &steps, std::vector<Ex
       for (unsigned thread = 0; thread < threads && low != high; ++thread)
         if (!follow(low + thread, high + thread))
           break;
-  dbgAlgebra=&algebra; DBG("halves %zu pointers %zu\n", halves.size(), pointers.size()); if (getenv("DBG") && pointers.size() < 2*threads) for (size_t low : halves) { const Poly *best = nullptr; for (size_t high : halves) if (high != low) if (auto &p = algebra.address(terms.pack(after[low], after[high])); !best || p.parts().size() < best->parts().size()) best = &p; if (best && best->parts().size() < 60) DBG(" best %s\n", SH(*best, 2)); }//DBG
   for (const Pointer &pointer : pointers)
     for (size_t place : {pointer.low, pointer.high})
       before[place] = after[place] = nullptr;

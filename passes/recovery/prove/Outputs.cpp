@@ -3,7 +3,6 @@
 #include "passes/recovery/prove/RangeGuards.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "support/Error.h"
-#include "/tmp/w/dbg.h"//DBG
 #include "llvm/ADT/SmallVectorExtras.h"
 
 using namespace resass;
@@ -108,8 +107,7 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
   if (tile) {
     const Placement &a = tile->placement, &b = model.placement;
     if (!(same(a.origin, b.origin) || divert(trace, a.origin - b.origin, own)) ||
-        !same(a.stride, b.stride) || a.lookup != b.lookup ||
-        tile->addition != model.addition ||
+        !same(a.stride, b.stride) || a.lookup != b.lookup || tile->addition != model.addition ||
         (own.axes.back() == Axis::Feature &&
          wholeColumns(algebra, a, "an output") != wholeColumns(algebra, b, "an output")))
       declineAt(a.source, "irregular-address",
@@ -125,7 +123,6 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
           stored, sideOf(tile->placement, dimension).area.contains(algebra, frame[axis].local, 0));
     wanted = terms.both(wanted, terms.less(frame[axis].position, extentOf(own.view, dimension)));
   }
-  dbgAlgebra=&algebra; if (!frame.solver.proves(terms.both(trace.condition, frame.inBlock), terms.negation(terms.binary(Opcode::Xor, stored, wanted)))) DBG("stored %s\nwanted %s\ncond %s\n", SH(stored,7), SH(wanted,8), SH(trace.condition,6));//DBG
   if (!frame.solver.proves(terms.both(trace.condition, frame.inBlock),
                            terms.negation(terms.binary(Opcode::Xor, stored, wanted))))
     throw Decline("unexplained-store", "The stored rows are not all those below some limit.",

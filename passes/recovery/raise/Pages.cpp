@@ -2,7 +2,6 @@
 
 #include "passes/recovery/raise/Raiser.h"
 
-#include "/tmp/w/dbg.h"//DBG
 #include <numeric>
 
 using namespace resass;
@@ -66,7 +65,6 @@ bool Pages::findTables(const Execution &execution) {
       return Visit::Skip;
     for (Expr line : part->is(Opcode::Dot) ? part->args().drop_back() : llvm::ArrayRef<Expr>())
       if (Expr load = line->uses & UsesDot ? nullptr : findFirst(line->arg(0), Opcode::Load))
-        dbgAlgebra=&algebra, (getenv("FIRST") ? DBG("first %s\n", SH(load, 6)) : (void)0),//DBG
         forEachWord(load, [&](Expr, const Access &word, Key key) {
           if (word.address->uses & UsesIteration)
             tensors[key];
@@ -238,17 +236,17 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
   std::set<std::pair<Poly, Poly>> proved;
   for (const Site *site : tensor.sites) {
     Poly place = site->rest + site->index * tensor.pageBytes - origin;
-    dbgAlgebra=&algebra; if (proved.empty()) DBG("place %s\n", SH(place, 3));//DBG
-    Poly key = rowNumber({.origin = place, .stride = tile.stride}), byte = place - key * tile.stride;
+    Poly key = rowNumber({.origin = place, .stride = tile.stride}),
+         byte = place - key * tile.stride;
     if (!byte.isConstant() || byte.constant() + *site->offsets.begin() < 0 ||
         byte.constant() + *site->offsets.rbegin() >= int64_t{tile.width} * tile.bytes)
       reject(site->source);
     if (!proved.emplace(key, site->index).second)
       continue;
     if (rows.isConstant()) {
-      if (!solver.proves(terms.less(terms.constant(-1), algebra.toTerm(key)),
-                         terms.inRange(algebra.toTerm(key - site->index * rows), 0,
-                                       rows.constant() - 1)))
+      if (!solver.proves(
+              terms.less(terms.constant(-1), algebra.toTerm(key)),
+              terms.inRange(algebra.toTerm(key - site->index * rows), 0, rows.constant() - 1)))
         reject(site->source);
       continue;
     }

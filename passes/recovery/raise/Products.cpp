@@ -6,7 +6,6 @@
 #include "passes/recovery/raise/Hidden.h"
 #include "passes/recovery/raise/Raiser.h"
 #include "support/Error.h"
-#include "/tmp/w/dbg.h"//DBG
 #include "llvm/ADT/SmallVectorExtras.h"
 
 #include <numeric>
@@ -239,7 +238,6 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
                                        [&](Expr read) { return readOf(terms, read, "a factor"); });
       arrange(algebra, reads, 1, factors[1].at(0, 0)->width / 8, "a factor");
     }
-    dbgAlgebra=&algebra; DBG("factor %s\n  %s\n", SH(factors[1].at(0,0),7), SH(factors[1].at(0,1),7));//DBG
     declineAt(unwritten ? unwritten : specimen, "irregular-product",
               "Neither factor of a product is a line of a tensor in global memory.");
   }

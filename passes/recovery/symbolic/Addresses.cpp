@@ -149,7 +149,8 @@ Poly Algebra::joinParameters(const Poly &address) {
     return joined;
   noWrap |= dropsSigns;
   return narrowStrides.empty() ? result : result.substitute([&](Expr atom) {
-    return Poly::atom(narrowStrides.count(atom) ? terms.leaf(Opcode::Param, atom->value, 64) : atom);
+    return Poly::atom(narrowStrides.count(atom) ? terms.leaf(Opcode::Param, atom->value, 64)
+                                                : atom);
   });
 }
 
@@ -162,10 +163,12 @@ static bool isCompound(Expr condition) {
 /// as they are, the same in both outcomes.
 Expr Algebra::withOutcome(Expr term, Expr condition, bool holds) {
   if (term->is(Opcode::Select)) {
-    Expr own = isCompound(term->arg(0)) ? assuming(terms, term->arg(0), holds ? condition : terms.negation(condition))
-               : term->arg(0) == condition ? terms.truth(holds) : term->arg(0);
+    Expr own = isCompound(term->arg(0))
+                   ? assuming(terms, term->arg(0), holds ? condition : terms.negation(condition))
+               : term->arg(0) == condition ? terms.truth(holds)
+                                           : term->arg(0);
     auto arm = [&](unsigned i) { return withOutcome(term->arg(i), condition, holds); };
-    return own == term->arg(0)       ? term
+    return own == term->arg(0)      ? term
            : own->is(Opcode::Const) ? arm(own->value ? 1 : 2)
                                     : terms.select(own, arm(1), arm(2));
   }

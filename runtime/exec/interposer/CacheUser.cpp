@@ -82,7 +82,7 @@ private:
       return makeUnconverted(kernel, reason);
     auto [image, function] = code.unpack(kernel.symbol, hopperSm);
     std::string hash = sha256(function->code);
-    key = CachedConversion::keyOf(image->cubin, *function, launch.shape.block);
+    key = CachedConversion::keyOf(*function, launch.shape.block);
     meter.emplace(kernel, Label{.symbol = kernel.symbol, .codeSha256 = hash, .key = key});
     if (auto found = CachedConversion::find(cache, key))
       return take(*found, found->entry.made >= ledger().start());

@@ -105,7 +105,7 @@ const Code::Digest &Code::digestOf(const Place &place) {
     std::vector<Digest> all;
     all.reserve(image.cubin.functions.size());
     for (const Function &function : image.cubin.functions)
-      all.push_back({sha256(function.code), function.parameters});
+      all.push_back({sha256(function.code), sha256(function.constants), function.parameters});
     digests[place.image.number] = std::move(all);
   }
   return digests[place.image.number][place.function];
@@ -122,6 +122,10 @@ const Code::Place &Code::onlyPlaceOf(const std::string &symbol, unsigned sm) {
 
 std::string Code::codeSha256(const std::string &symbol, unsigned sm) {
   return digestOf(onlyPlaceOf(symbol, sm)).codeSha256;
+}
+
+std::string Code::constantsSha256(const std::string &symbol, unsigned sm) {
+  return digestOf(onlyPlaceOf(symbol, sm)).constantsSha256;
 }
 
 Selection Code::unpack(const std::string &symbol, unsigned sm) {

@@ -51,6 +51,7 @@ public:
   uint32_t paramBytes(const std::string &symbol, unsigned sm);
   /// It unpacks an image once for all its kernels.
   std::string codeSha256(const std::string &symbol, unsigned sm);
+  std::string constantsSha256(const std::string &symbol, unsigned sm);
   Selection unpack(const std::string &symbol, unsigned sm);
 
   /// Calls `save` for the first kernel of each image, and remembers the hash that it returns.
@@ -65,7 +66,7 @@ private:
     uint32_t paramBytes;
   };
   struct Digest {
-    std::string codeSha256;
+    std::string codeSha256, constantsSha256;
     std::vector<Function::Parameter> parameters;
     bool operator==(const Digest &) const = default;
   };

@@ -25,7 +25,8 @@ std::unique_ptr<Handler> exec::makeFolderUser(const Kernel &kernel) {
     uint32_t paramBytes = kernel.code().paramBytes(kernel.symbol, hopperSm);
     if (catalog().hasParamBytes(paramBytes)) {
       std::string hash = kernel.code().codeSha256(kernel.symbol, hopperSm);
-      if (const Conversion *found = catalog().find(hash, paramBytes))
+      std::string constants = kernel.code().constantsSha256(kernel.symbol, hopperSm);
+      if (const Conversion *found = catalog().find(hash, constants, paramBytes))
         return makeReplacer(kernel, *found, "");
     }
   } catch (const Code::Unknown &unknown) {

@@ -67,6 +67,18 @@ def fatbin(*members, options=()):
     return path
 
 
+def tabled_pair(folder):
+    """Two builds of `tabled` that differ only in its constants, and the hash of the first's."""
+    jump = "ways: .branchtargets a, b, c; brx.idx i, ways; a: abs.f32 x, x; b: neg.f32 x, x; c:"
+    image = assembled(keep(ptx("tabled", extra=jump), ".ptx"), "sm_90")
+    start, size = find_section(image, ".nv.constant2.tabled")
+    data = bytearray(image.read_bytes())
+    constants = hashlib.sha256(data[start : start + size]).hexdigest()
+    data[start] ^= 16
+    (other := folder / "other.cubin").write_bytes(data)
+    return image, other, constants
+
+
 def find_section(path: Path, name: str) -> tuple[int, int]:
     """Its start and its size."""
     data = Path(path).read_bytes()
@@ -88,7 +100,7 @@ def sealed(document):
     return {**document, "checksum": hashlib.sha256(compact.encode()).hexdigest()}
 
 
-def write_conversion(path, entry="fast", code=None, version=1, padding=0):
+def write_conversion(path, entry="fast", code=None, version=1, padding=0, **original):
     """A conversion of `scale` that serves up to eight elements."""
     path.write_bytes(cubin(*BEHAVIOURS).read_bytes() + bytes(padding))
     cubin_sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
@@ -99,6 +111,7 @@ def write_conversion(path, entry="fast", code=None, version=1, padding=0):
     launch["parameters"] = [dict(kind="original_bytes", offset=o, size=n) for o, n, _ in places]
     sidecar = dict(format="resass-launch", version=version, cubin_sha256=cubin_sha256, values=[])
     sidecar["original"] = dict(image_sha256=code, symbol="scale", code_sha256=code, param_bytes=20)
+    sidecar["original"] |= original
     sidecar["guards"] = [dict(name="short", text="count <= 8", condition="sle(param.i32(16), 8)")]
     Path(f"{path}.launch.json").write_text(json.dumps(sealed({**sidecar, "entries": [launch]})))
 

@@ -21,6 +21,7 @@ from harness import (
     keep,
     needs_mock,
     ptx,
+    tabled_pair,
     write_conversion,
 )
 
@@ -143,12 +144,7 @@ class FirstUse(CacheCase):
         self.assertEqual(self.launch("function=cousin launch=4"), ["original"])
 
     def test_the_same_instructions_with_other_constants_are_another_kernel(self) -> None:
-        jump = "ways: .branchtargets a, b, c; brx.idx i, ways; a: abs.f32 x, x; b: neg.f32 x, x; c:"
-        image = assembled(keep(ptx("tabled", extra=jump), ".ptx"), "sm_90")
-        start, _ = find_section(image, ".nv.constant2.tabled")
-        data = bytearray(image.read_bytes())
-        data[start] ^= 16
-        (other := self.scratch / "other.cubin").write_bytes(data)
+        image, other, _ = tabled_pair(self.scratch)
         for each in (image, other, image):
             self.launch(f"module={each} function=tabled often")
         self.assertEqual(self.converted(), ["tabled"] * 2)

@@ -6,7 +6,18 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import MOCK, Case, code_sha256, cubin, fatbin, keep, needs_mock, ptx, write_conversion
+from harness import (
+    MOCK,
+    Case,
+    code_sha256,
+    cubin,
+    fatbin,
+    keep,
+    needs_mock,
+    ptx,
+    tabled_pair,
+    write_conversion,
+)
 
 
 class Matching(Case):
@@ -104,6 +115,14 @@ class Fallbacks(Case):
         write_conversion(self.conversion, code=code_sha256(image, "scale"))
         self.assertEqual(self.use(f"context=0 file={image} function=scale with=pair"), ["original"])
         self.assertReported("not replaced: the launch has clusters")
+
+    @needs_mock
+    def test_the_same_instructions_with_other_constants(self):
+        image, other, constants = tabled_pair(self.scratch)
+        code = code_sha256(image, "tabled")
+        write_conversion(self.conversion, code=code, constants_sha256=constants)
+        for each, ran in ((image, "converted"), (other, "original")):
+            self.assertEqual(self.use(f"context=0 module={each} function=tabled launch=4"), [ran])
 
     @needs_mock
     def test_a_driver_that_is_too_old(self):

@@ -1,7 +1,6 @@
 #include "passes/recovery/prove/scores/ScoreLoop.h"
 
 #include "passes/recovery/symbolic/Normal.h"
-#include "/tmp/w/dbg.h"//DBG
 #include "support/Error.h"
 
 using namespace resass;
@@ -91,7 +90,6 @@ Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &fact
   use.firstKey = operand == Queries ? 0 : segment.anyStart;
   use.onKeyRead = [](const Tile &, Argument, const Poly &) {};
   Expr own = formulas.of(factor, use, names[operand], witnesses);
-  dbgAlgebra=&algebra; if (known && own != known) for (Expr x : {known, own}) { View &v = loadOf(x).view; DBG("view base %s stride %s off %s cols %s\n", SH(v.base,2), SH(v.stride,2), SH(v.offset,2), SH(v.columns,2)); for (auto &o : v.outer) DBG("   %s x %s\n", SH(o.index,2), SH(o.stride,2)); if (v.paging) DBG("  unit %u\n", v.paging->unit); }//DBG
   if (known && own != known)
     declineAt(load.placement.source, "irregular-address",
               std::string("One step reads ") + names[operand] +
@@ -125,8 +123,8 @@ void ScoreLoop::limitKeys(Reference &load, Expr limit) {
     return;
   // A copy begins between two vectors of a row, and the copy engine also ends there.
   bool isFactor = load.axes.front() == Axis::Feature;
-  bool isRealigned =
-      program.alignment >= tile::keyAlignment && program.first->uses & (UsesArgument | frame[Axis::Row].first.uses());
+  bool isRealigned = program.alignment >= tile::keyAlignment &&
+                     program.first->uses & (UsesArgument | frame[Axis::Row].first.uses());
   Expr isWhole = terms.truth(!isFactor || program.parts.empty());
   for (Expr edge : {isRealigned && !isFactor ? nullptr : program.first,
                     isFactor ? program.end : nullptr, isFactor ? limit : nullptr})
