@@ -31,6 +31,10 @@ public:
   std::vector<Plan> run();
 
 private:
+  /// Or needn't.
+  bool holdsBlocks(int tileRows) {
+    return !tile::needsWholeBlocks(kernel) || tileRows % kernel.getBlockRows() == 0;
+  }
   Schedule withoutSoftmax(Schedule s) const;
   void chooseModels();
   Candidates candidatesLike(Candidate model, int keys, bool evenIfUnfit) const;
@@ -71,11 +75,11 @@ void Planner::chooseModels() {
     models.resize(std::min<size_t>(models.size(), 1));
   }
   std::vector<int> heights = rows ? std::vector{*rows} : std::vector{64, 128, 192};
-  if (int block = int(kernel.getBlockRows()); !rows && tile::needsWholeBlocks(kernel)) {
-    std::erase_if(models, [&](const Candidate &model) { return model.schedule.rows % block; });
-    std::erase_if(heights, [&](int height) { return height % block; });
+  if (!rows) {
+    std::erase_if(models, [&](const Candidate &each) { return !holdsBlocks(each.schedule.rows); });
+    std::erase_if(heights, [&](int height) { return !holdsBlocks(height); });
     if (heights.empty())
-      heights = {block};
+      heights = {usualRows};
   }
   if (models.empty())
     for (int tileRows : heights) {
@@ -160,7 +164,7 @@ void Planner::addPlan(int keys, int mostRows, bool isLast) {
   plan.back().isNeeded = !isLast;
   std::erase_if(plan, [](const PlannedEntry &entry) { return entry.candidates.empty(); });
   if (!rows && !plan.empty() && !footprint.rowSums && !footprint.storesScores &&
-      schedule::HeadGroups::find(kernel))
+      holdsBlocks(hopper::warpgroupRows) && schedule::HeadGroups::find(kernel))
     plan.push_back({packedCandidates(plan.front().candidates.front(), keys)});
   plans.push_back(std::move(plan));
 }

@@ -50,6 +50,30 @@ static void followLookup(tile::ViewOp view, Evaluator &evaluator, const Draft &d
   item.found[view] = {std::min(first, end), end};
 }
 
+static void followPages(tile::ViewOp view, Evaluator &evaluator, const Draft &draft, Item &item,
+                        bool everyRow) {
+  constexpr int64_t mostPages = 1 << 12;
+  auto lookup = view.getLookup().getDefiningOp<tile::LookupOp>();
+  evaluator.run(draft, Point{item.block, 0});
+  Pages pages{evaluator.get(view.getPageRows(), 0), evaluator.get(view.getPageStride(), 0)};
+  if (pages.rows < 1 || item.firstKey < 0 || item.endKey / pages.rows > mostPages)
+    return;
+  int64_t first = item.firstKey / pages.rows, end = llvm::divideCeilSigned(item.endKey, pages.rows);
+  pages.numbers.resize(end + 1);
+  int64_t step = everyRow ? 1 : (end - first) / model::warpSize + 1;
+  for (int64_t page = end - 1; page >= first;) {
+    llvm::SmallVector<Point, model::warpSize> points;
+    for (; page >= first && points.size() < model::warpSize; page -= step)
+      points.push_back({item.block, int32_t(page * pages.rows)});
+    evaluator.run(draft, points);
+    if (evaluator.strays)
+      return;
+    for (auto [lane, point] : llvm::enumerate(points))
+      pages.numbers[point.row / pages.rows] = evaluator.get(lookup.getLine(), lane);
+  }
+  item.pages[view] = std::move(pages);
+}
+
 /// Finds the items' rows and keys. The evaluator is left with a lane for each item.
 static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, const Draft &draft,
                                    bool everyRow, llvm::BitVector &branches) {
@@ -94,7 +118,9 @@ static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, con
   }
   for (View view : roles.views)
     for (Item &item : items) {
-      if (view.op.getLookup())
+      if (view.op.getPageRows())
+        followPages(view.op, evaluator, draft, item, everyRow);
+      else if (view.op.getLookup())
         followLookup(view.op, evaluator, draft, item, everyRow);
       if (!view.start || item.endKey <= 0)
         continue;
@@ -111,7 +137,7 @@ static std::pair<int64_t, int64_t>
 usedAlong(View view, size_t dimension, const Evaluator &evaluator, const Item &item, size_t lane) {
   if (dimension == view.axes.size())
     return {0, 1};
-  if (!dimension && view.op.getLookup())
+  if (!dimension && item.found.contains(view.op))
     return item.found.at(view.op);
   tile::Axis axis = view.axes[dimension];
   int64_t first = axis == tile::Axis::Key ? item.firstKey / view.repeats : 0;
@@ -132,7 +158,7 @@ static std::optional<Rows> placeView(View view, const Evaluator &evaluator, cons
   constexpr int64_t longestStride = 1 << 24;
   auto get = [&](mlir::Value value) { return evaluator.get(value, lane); };
   uint64_t address = get(view.op.getBase());
-  for (size_t dimension = 0; dimension < view.strideParameters.size(); ++dimension) {
+  for (size_t dimension = 0; !view.isPage(dimension); ++dimension) {
     int64_t index = get(dimension ? view.op.getIndices()[dimension - 1] : view.op.getOffset());
     int64_t stride = get(view.stride(dimension));
     if (index < 0 || stride < 0 || stride > longestStride)
@@ -142,10 +168,20 @@ static std::optional<Rows> placeView(View view, const Evaluator &evaluator, cons
   int64_t columns = usedAlong(view, 1, evaluator, item, lane).second;
   int64_t stride = get(view.op.getStride());
   std::optional<Pointee> start = Pointee::of(draft, address);
-  if (!start || !Pointee::of(draft, address + used.second * stride) || used.first < 0 ||
-      (columns < 1 && view.op.getType().hasWidth()) || (address | stride) % view.elementBytes())
+  Rows rows{{},
+            stride,
+            used.first,
+            used.second,
+            columns * view.elementBytes(),
+            item.pages.lookup(view.op)};
+  if (view.op.getPageRows() && (!item.pages.contains(view.op) || rows.pages.stride < 0))
     return std::nullopt;
-  return Rows{*start, stride, used.first, used.second, columns * view.elementBytes()};
+  if (!start || !Pointee::of(draft, address + rows.farthest(0)) || used.first < 0 ||
+      (columns < 1 && view.op.getType().hasWidth()) ||
+      (address | stride | rows.pages.stride) % view.elementBytes())
+    return std::nullopt;
+  rows.start = *start;
+  return rows;
 }
 
 Footprint::Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draft, bool everyRow) {
@@ -218,6 +254,7 @@ void launches::chooseStrides(const Roles &roles, Evaluator &evaluator, Draft &dr
       return std::nullopt;
     };
     std::ranges::stable_partition(order, [&](size_t each) { return !freeParameter(each); });
+    std::ranges::stable_partition(order, [&](size_t each) { return !view.isPage(each); });
 
     int64_t inner = view.op.getType().getWidth();
     for (auto [lane, item] : llvm::enumerate(items))
@@ -226,10 +263,12 @@ void launches::chooseStrides(const Roles &roles, Evaluator &evaluator, Draft &dr
     for (size_t dimension : order) {
       int64_t extent = 1, stride = std::max<int64_t>(evaluator.get(view.stride(dimension), 0), 1);
       for (auto [lane, item] : llvm::enumerate(items))
-        extent = std::max(extent, dimension
-                                      ? evaluator.get(view.op.getIndices()[dimension - 1], lane) + 1
-                                      : evaluator.get(view.op.getOffset(), lane) +
-                                            usedAlong(view, 0, evaluator, item, lane).second);
+        if (!dimension)
+          extent = std::max(extent, evaluator.get(view.op.getOffset(), lane) +
+                                        std::min(usedAlong(view, 0, evaluator, item, lane).second,
+                                                 item.pages.lookup(view.op).rows));
+        else if (!view.isPage(dimension))
+          extent = std::max(extent, evaluator.get(view.op.getIndices()[dimension - 1], lane) + 1);
       if (std::optional<size_t> parameter = freeParameter(dimension)) {
         constexpr int64_t alignment = 16;
         chosen.set(*parameter);

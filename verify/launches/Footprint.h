@@ -5,15 +5,31 @@
 
 namespace resass::launches {
 
+/// The pages that hold the keys of one work item. A plain view is all on one.
+struct Pages {
+  int64_t rows = INT64_MAX, stride = 0;
+  /// From that of key 0 on. Those that no row looks at are 0.
+  std::vector<int64_t> numbers{0};
+};
+
 /// The rows of a view that one work item uses.
 struct Rows {
-  int64_t addressOf(int64_t row) const { return start.offset + row * stride; }
+  int64_t addressOf(int64_t row) const {
+    return start.offset + pages.numbers[row / pages.rows] * pages.stride +
+           row % pages.rows * stride;
+  }
+  /// No row begins later, and neither would `spare` more.
+  int64_t farthest(int64_t spare) const {
+    return start.offset + std::ranges::max(pages.numbers) * pages.stride +
+           (std::min(end, pages.rows) + spare) * stride;
+  }
 
   /// Of row 0.
   Pointee start{};
   int64_t stride = 0, first = 0, end = 0;
   /// The bytes of a row that lie within its columns.
   int64_t bytes = 0;
+  Pages pages;
 };
 
 /// All the blocks along the axes of rows and columns, at one point of the others.
@@ -31,6 +47,8 @@ struct Item {
   std::vector<std::pair<int64_t, int64_t>> windows;
   /// For each view with a lookup, the first and the end of the rows that it finds.
   llvm::SmallDenseMap<mlir::Operation *, std::pair<int64_t, int64_t>> found;
+  /// For each view in pages, unless its table can't be read.
+  llvm::SmallDenseMap<mlir::Operation *, Pages> pages;
   /// For each view of a fixed loop, the end of what its steps read along the keys.
   llvm::SmallDenseMap<mlir::Operation *, int64_t> reach;
   /// For each of the program's views.

@@ -38,8 +38,8 @@ cases::Buffer MadeCase::makeTensor(size_t index, uint64_t seed) const {
           cases::Generator{cases::isFloat(buffer.type) ? Kind::Normal : Kind::Bits, 0, 1, seed};
     }
     int64_t width = view.op.getType().hasWidth() ? view.op.getType().getWidth() : spare;
-    bytes = std::max<uint64_t>(bytes, rows.addressOf(rows.end + spare) + rows.bytes +
-                                          width * view.elementBytes());
+    bytes =
+        std::max<uint64_t>(bytes, rows.farthest(spare) + rows.bytes + width * view.elementBytes());
   });
   buffer.shape = {bytes / cases::elementBytes(buffer.type)};
   // Most of a buffer is room to spare, so a prime number of elements is drawn and repeated.

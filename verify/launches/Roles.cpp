@@ -2,6 +2,7 @@
 
 #include "dialects/thread/Thread.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "support/Error.h"
 #include "verify/exact/Interpreter.h"
@@ -108,6 +109,20 @@ static std::vector<View> findViews(tile::KernelOp kernel) {
   return views;
 }
 
+static void markPages(tile::ViewOp view, std::map<uint32_t, Parameter> &found) {
+  llvm::APInt rows;
+  bool isConstant = mlir::matchPattern(view.getPageRows(), mlir::m_ConstantInt(&rows));
+  view.getLookup().getDefiningOp()->walk([&](tile::ScalarLoadOp load) {
+    for (uint32_t offset : pointersOf(load.getAddress())) {
+      found[offset].picks = Parameter::Picks::Pages;
+      if (isConstant)
+        found[offset].pageRows = rows.getZExtValue();
+    }
+  });
+  for (uint32_t offset : parametersIn(view.getPageRows()))
+    found[offset].isPageSize = true;
+}
+
 static std::vector<Parameter> findParameters(const Roles &roles) {
   std::map<uint32_t, Parameter> found;
   auto note = [&](uint32_t offset, uint32_t bytes, Kind kind) {
@@ -145,6 +160,8 @@ static std::vector<Parameter> findParameters(const Roles &roles) {
     if (Value lookup = tile::ViewOp(view.op).getLookup())
       lookup.getDefiningOp()->walk(
           [&](mlir::Operation *op) { llvm::append_range(extents, op->getOperands()); });
+    if (tile::ViewOp(view.op).getPageRows())
+      markPages(view.op, found);
     if (kernel.getColumnAxis())
       for (uint32_t offset : parametersIn(tile::ViewOp(view.op).getIndices()))
         found[offset].picks = std::max(found[offset].picks, Parameter::Picks::Matrices);
@@ -181,7 +198,7 @@ Roles::Roles(tile::KernelOp kernel) : kernel(kernel), views(findViews(kernel)) {
   step = loop.getStep();
   parameters = findParameters(*this);
   for (View &view : views)
-    for (size_t dimension = 0; dimension <= view.op.getStrides().size(); ++dimension) {
+    for (size_t dimension = 0; dimension < view.dimensions(); ++dimension) {
       Offsets offsets = parametersIn(view.stride(dimension));
       auto &factors = view.strideParameters.emplace_back();
       for (auto [index, parameter] : llvm::enumerate(parameters))

@@ -20,15 +20,22 @@ struct Parameter {
   bool shapesLaunch = false;
   /// It points to words that are read for single scores or rows, and for nothing else.
   bool isTable = false;
-  /// What its words pick, if anything: the rows of a lookup, or a product's matrices.
-  enum class Picks : uint8_t { Nothing, Matrices, Rows } picks = Picks::Nothing;
+  /// What its words pick, if anything: the rows or pages of a lookup, or a product's matrices.
+  enum class Picks : uint8_t { Nothing, Matrices, Rows, Pages } picks = Picks::Nothing;
+  /// The rows of those pages, if they are constant.
+  std::optional<uint32_t> pageRows;
+  bool isPageSize = false;
 };
 
 struct View {
   enum class Use : uint8_t { Other, Queries, Keys, Values };
 
-  /// Dimension 0 is the row. The others are the op's indices.
+  /// Dimension 0 is the row. Then come the op's indices, and last the page, if there is one.
+  size_t dimensions() { return 1 + op.getStrides().size() + bool(op.getPageStride()); }
+  bool isPage(size_t dimension) { return dimension > op.getStrides().size(); }
   mlir::Value stride(size_t dimension) {
+    if (isPage(dimension))
+      return op.getPageStride();
     return dimension ? op.getStrides()[dimension - 1] : op.getStride();
   }
   bool followsKeys() const { return axes.front() == tile::Axis::Key; }

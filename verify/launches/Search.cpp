@@ -22,9 +22,10 @@ public:
 
   void redraw(Draft &draft, size_t index) {
     Kind kind = roles.parameters[index].kind;
-    draft.values[index] = kind == Kind::Integer ? integer()
-                          : kind == Kind::Real  ? real()
-                                                : kind == Kind::Tensor || below(2);
+    draft.values[index] = kind == Kind::Integer
+                              ? (roles.parameters[index].isPageSize ? pageSize() : integer())
+                          : kind == Kind::Real ? real()
+                                               : kind == Kind::Tensor || below(2);
     if (kind == Kind::Integers || kind == Kind::Reals)
       draft.words[index] = words(roles.parameters[index]);
   }
@@ -52,6 +53,8 @@ public:
   }
 
 private:
+  static constexpr uint32_t leastPageSize = 32;
+
   /// A kernel that was compiled for one size takes no other.
   uint32_t tilesAlong(unsigned axis, uint32_t size, uint32_t tileSize) const {
     tile::GridOp grid = tile::gridOf(roles.kernel);
@@ -72,6 +75,7 @@ private:
     size_t which = below(sizes.size());
     return llvm::alignTo(sizes[which], which < 3 ? std::array{1, 1, 16, 128}[below(4)] : 1);
   }
+  int64_t pageSize() { return std::array{leastPageSize, 64U, 96U, 256U}[below(4)]; }
   int64_t few() { return below(48); }
 
   int64_t integer() {
@@ -116,14 +120,19 @@ private:
     return drawn;
   }
 
-  /// Rows are shuffled among neighbours, so that tiles stay apart.
+  /// Rows are shuffled among neighbours, so that tiles stay apart. Sequences share pages.
   std::vector<uint32_t> words(const Parameter &parameter) {
     constexpr uint32_t count = 2048, matrices = 3, neighbours = 8;
     if (parameter.picks == Parameter::Picks::Nothing)
       return lengths(parameter.kind);
+    constexpr uint32_t cachedKeys = 1024;
+    uint32_t lines = parameter.picks == Parameter::Picks::Pages
+                         ? llvm::divideCeil(cachedKeys, parameter.pageRows.value_or(leastPageSize))
+                         : count;
     std::vector<uint32_t> drawn(count);
     for (auto [i, word] : llvm::enumerate(drawn))
-      word = parameter.picks == Parameter::Picks::Rows ? i ^ (neighbours - 1) : below(matrices);
+      word = parameter.picks == Parameter::Picks::Matrices ? below(matrices)
+                                                           : (i ^ (neighbours - 1)) % lines;
     return drawn;
   }
 
