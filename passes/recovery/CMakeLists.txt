@@ -35,6 +35,7 @@ add_library(resass-symbolic STATIC
   prove/scores/WeightedSums.cpp
   prove/scores/Weights.cpp
   prove/softmax/Attention.cpp
+  prove/softmax/EmptyRows.cpp
   prove/softmax/Powers.cpp
   prove/softmax/Recurrence.cpp
   prove/softmax/Softmax.cpp

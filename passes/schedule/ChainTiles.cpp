@@ -175,8 +175,9 @@ void TileChainer::mergeOpening(Value isPending, IRMapping &previous) {
 }
 
 void TileChainer::chain() {
-  // Constants come before the views that use them.
+  // Constants come before the lookups that use them, and both before views.
   auto before = llvm::to_vector(repeated);
+  std::ranges::stable_partition(before, llvm::IsaPred<tile::LookupOp>);
   std::ranges::stable_partition(before, llvm::IsaPred<arith::ConstantOp>);
   tail.insert(tail.begin(), before.begin(), before.end());
   carryState();

@@ -2,6 +2,7 @@
 
 #include "passes/recovery/prove/scores/ScoreLoop.h"
 #include "passes/recovery/prove/scores/Stepping.h"
+#include "passes/recovery/prove/softmax/EmptyRows.h"
 #include "passes/recovery/prove/softmax/Recurrence.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -66,6 +67,15 @@ private:
             function = replace(terms, function, terms.argument(sum), terms.constant(0));
           return replace(terms, function, terms.argument(Argument::Max), softmax.initialMax);
         });
+  }
+
+  /// Of a block that stores.
+  Expr takesSteps() const {
+    Expr takes = terms.truth(true);
+    for (const Trace &trace : traces)
+      if (!trace.stores.empty() && !trace.computes())
+        takes = terms.both(takes, terms.negation(trace.condition));
+    return takes;
   }
 
   void addStep(const Step &step, const Segment &segment) {
@@ -186,9 +196,12 @@ private:
     out.next = add(Product, perOutput,
                    {narrowed, addFactor(program.step, Values, first.type), tile}, OutputProduct);
 
-    for (Outputs::Output &one : outputs.all)
+    for (Outputs::Output &one : outputs.all) {
       one.function = ofScaledMaximum(terms, recurrence.ofPlainState(one.function, softmax.scale),
                                      softmax.lateScale);
+      if (softmax.spoilsEmptyRows)
+        one.function = withSpoiledSums(terms, one.function, takesSteps(), softmax.initialSum);
+    }
     named = {
         {Argument::Max, max.result}, {Argument::Sum, sum.result}, {Argument::Output, out.result}};
     outputs.describe(program, formulas, Element::F32,

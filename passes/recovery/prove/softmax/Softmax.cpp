@@ -129,6 +129,7 @@ void recovery::matchSoftmax(Algebra &algebra, llvm::ArrayRef<const Step *> steps
       declineAt(exposed->arg(0), "not-online-softmax",
                 "A row whose keys are all masked so far would give NaN here.");
     softmax.needsEarlyKey |= exposed != nullptr;
+    softmax.spoilsEmptyRows |= exposed && isWeight;
     return plain ? flushingSubnormals(terms, whole ? whole : addGuard(terms, plain)) : nullptr;
   };
   softmax.weight = choose(&Step::weight, Argument::Score);

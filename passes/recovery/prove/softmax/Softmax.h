@@ -28,8 +28,9 @@ struct Softmax {
   /// Null, or the exponents' other factors, whose sign no guard can see. They have left `weight`
   /// and `rescale` for the scores, where any value will do.
   Expr lateScale = nullptr;
-  /// Whether the original gives NaN for a row whose first step is all masked.
-  bool needsEarlyKey = false;
+  /// Whether the original gives NaN for a row whose first step is all masked, and whether it does
+  /// so even if that is its only step.
+  bool needsEarlyKey = false, spoilsEmptyRows = false;
 };
 
 /// Checks that for `steps`, and completes `softmax`, whose start is set.
