@@ -102,8 +102,8 @@ void Machine::compute(const Statement &statement) {
                       "This makes a float of a number that needs 64 bits.", statement.address);
       result = maxima.representative(result);
       if (result->is(Opcode::Param) && result->width == 32 && !algebra.plainSizes.empty() &&
-          algebra.range(result).high == 0)
-        result = terms.constant(0);
+          algebra.range(result).low == algebra.range(result).high)
+        result = terms.constant(algebra.range(result).low);
       if (result->width == 32 && !(result->uses & ~UsesBlock))
         result = comparisons.withSignedShift(withoutShift(algebra, withQuotient(algebra, result)));
       result = withPlainDivisor(algebra, result);

@@ -63,6 +63,18 @@ static Expr avoidsSlowPaths(Algebra &algebra, Solver &solver, const Execution &e
                          std::bind_front(&Terms::both, &terms));
 }
 
+/// A kernel may have the distance between rows as a constant within a tile, and as a parameter from
+/// one tile to the next. Should recovery fail, it starts again with a guard that the two agree.
+static void wantOneStride(Algebra &algebra, const Placement &output) {
+  for (const Poly::Part &part : output.origin.parts()) {
+    auto size = llvm::find_if(part.monomial, [](Expr atom) { return atom->is(Opcode::Param); });
+    if (part.monomial.size() == 2 && part.monomial.uses() & UsesBlock &&
+        size != part.monomial.end() && output.stride == int64_t{output.width} * output.bytes &&
+        part.coefficient == int64_t{output.rows} * output.bytes)
+      algebra.wantedSizes[(*size)->value] = {output.width, output.width};
+  }
+}
+
 TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution,
                             llvm::function_ref<void(Raised &)> onUnproved) {
   const GlobalStore *inLoop = separateResults(algebra, execution);
@@ -75,8 +87,10 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
                   "One block's tiles store in their loops, in an order that ours wouldn't keep.",
                   inLoop->origin);
   bool isChained = factors > Factors::Updated;
-  Grid grid = renameGrid(algebra, solver, execution, arrangeOutput(algebra, execution), !isChained)
-                  .value_or(Grid(algebra.terms));
+  Placement output = arrangeOutput(algebra, execution);
+  if (!Grid(algebra.terms).axisOfRows(output))
+    wantOneStride(algebra, output);
+  Grid grid = renameGrid(algebra, solver, execution, output, !isChained).value_or(Grid(algebra.terms));
   if (execution.tiles)
     grid.condition = algebra.terms.both(grid.condition ? grid.condition : algebra.terms.truth(true),
                                         execution.tiles->guard);
@@ -109,7 +123,8 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
     program.guards.push_back(
         {"size-" + std::to_string(offset),
          "the word at offset " + std::to_string(offset) + ", of a size, is " +
-             (limits.second ? "from " + std::to_string(limits.first) + " to 2^24" : "zero"),
+             (limits.first < limits.second ? "from " + std::to_string(limits.first) + " to 2^24"
+              : limits.first ? std::to_string(limits.first) : "zero"),
          algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.first,
                                limits.second)});
   return program;

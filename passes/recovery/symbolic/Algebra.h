@@ -37,7 +37,8 @@ inline bool halvesParameter(Expr term) {
 }
 
 /// By offset, words among the parameters that hold unsigned or 64-bit sizes or divisors, and the
-/// least and the most that a guard lets each be. Both are 0 for an upper word.
+/// least and the most that a guard lets each be. Both are 0 for an upper word, and equal for a size
+/// that the code also has as a constant.
 using PlainSizes = std::map<uint64_t, std::pair<int64_t, int64_t>>;
 
 class Algebra {

@@ -72,7 +72,7 @@ Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
     Range values = {part.coefficient, part.coefficient};
     if (Expr total = limits ? stepsOfAllBlocks(part.monomial) : nullptr) {
       limits->push_back(total);
-      values = product(values, {-gridLimit, gridLimit});
+      values = product(values, {range(total->arg(1), limits).low < 0 ? -gridLimit : 0, gridLimit});
       sum = {sum.low + values.low, sum.high + values.high};
       continue;
     }

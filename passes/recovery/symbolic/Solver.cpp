@@ -29,8 +29,10 @@ public:
     z3::expr_vector facts(context);
     facts.push_back(condition(term));
     // Last, because translating may have added limits.
-    for (auto &[atom, variable] : unknowns) {
-      Range values = algebra.rangeAtAnySize(Poly::atom(atom));
+    for (auto &[product, variable] : unknowns) {
+      Range values = algebra.rangeAtAnySize(Poly(product, 1));
+      if (product.size() > 1 && !values.within(INT32_MIN, INT32_MAX))
+        continue;
       facts.push_back(variable >= number(static_cast<int64_t>(values.low)) &&
                       variable <= number(static_cast<int64_t>(values.high)));
     }
@@ -124,7 +126,11 @@ private:
         return z3::ite(condition(factor), monomial(*product.over({factor})), number(0));
     if (product.size() == 1)
       return atom(product.front());
-    return product.empty() ? number(1) : fresh(context.int_sort());
+    return product.empty() ? number(1) : unknown(product);
+  }
+
+  z3::expr unknown(const Monomial &product) {
+    return unknowns.emplace(product, fresh(context.int_sort())).first->second;
   }
 
   z3::expr atom(Expr term) {
@@ -152,7 +158,7 @@ private:
         return polynomial(whole, common) / number((int64_t{1} << 32) / common);
       }
     }
-    return unknowns.emplace(term, fresh(context.int_sort())).first->second;
+    return unknown({term});
   }
 
   Algebra &algebra;
@@ -161,8 +167,8 @@ private:
   std::set<Expr, ById> impossible;
   /// By Z3's number for a formula, which stays its own as long as the formula is kept.
   std::map<unsigned, std::pair<z3::expr, bool>> answers;
-  std::map<Expr, z3::expr, ById> conditions, unknowns;
-  std::map<Monomial, z3::expr> monomials;
+  std::map<Expr, z3::expr, ById> conditions;
+  std::map<Monomial, z3::expr> monomials, unknowns;
 };
 
 Solver::Solver(Algebra &algebra)

@@ -96,8 +96,11 @@ Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &fact
                   " from another tensor or position than the rest.");
   frame.requireIndependent(own->uses, own, "irregular-element",
                            "What is done to the queries depends on the tile or the step.");
-  if (operand == Values && (load.isTransposed ? loadOf(own).view.columns : nullptr) !=
-                               outputs.all.front().reference.view.columns)
+  Expr read = load.isTransposed ? loadOf(own).view.columns : nullptr,
+       stored = outputs.all.front().reference.view.columns;
+  // Wider elements are stored in shorter vectors, so their bound is rounded up less.
+  if (operand == Values && read != stored &&
+      !(read && stored && solver.proves(terms.less(terms.constant(0), stored), terms.negation(terms.less(read, stored)))))
     declineAt(load.placement.source, "irregular-condition",
               "Other features of the values are read than are stored.");
   return own;
