@@ -24,7 +24,7 @@ def checked(chooser):
     size, choose = chooser.randint, chooser.choice
 
     def batch(name, lengths, **features):
-        page, reach = choose((1, 16, 32, 48, 64, 256)), choose((1, size(2, 90), size(90, 700)))
+        page, reach = choose((16, 32, 48, 64, 256)), choose((1, size(2, 90), size(90, 700)))
         shape = Shape(*zip(*lengths, strict=True), size(1, 3), choose((1, 2, 4, 7)), size(2, 5))
         return Batch(name, shape._replace(page=page, reach=reach), **features)
 

@@ -90,7 +90,8 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   Placement output = arrangeOutput(algebra, execution);
   if (!Grid(algebra.terms).axisOfRows(output))
     wantOneStride(algebra, output);
-  Grid grid = renameGrid(algebra, solver, execution, output, !isChained).value_or(Grid(algebra.terms));
+  Grid grid =
+      renameGrid(algebra, solver, execution, output, !isChained).value_or(Grid(algebra.terms));
   if (execution.tiles)
     grid.condition = algebra.terms.both(grid.condition ? grid.condition : algebra.terms.truth(true),
                                         execution.tiles->guard);
@@ -124,7 +125,8 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
         {"size-" + std::to_string(offset),
          "the word at offset " + std::to_string(offset) + ", of a size, is " +
              (limits.first < limits.second ? "from " + std::to_string(limits.first) + " to 2^24"
-              : limits.first ? std::to_string(limits.first) : "zero"),
+              : limits.first               ? std::to_string(limits.first)
+                                           : "zero"),
          algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.first,
                                limits.second)});
   return program;

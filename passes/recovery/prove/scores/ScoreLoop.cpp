@@ -100,7 +100,9 @@ Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &fact
        stored = outputs.all.front().reference.view.columns;
   // Wider elements are stored in shorter vectors, so their bound is rounded up less.
   if (operand == Values && read != stored &&
-      !(read && stored && solver.proves(terms.less(terms.constant(0), stored), terms.negation(terms.less(read, stored)))))
+      !(read && stored &&
+        solver.proves(terms.less(terms.constant(0), stored),
+                      terms.negation(terms.less(read, stored)))))
     declineAt(load.placement.source, "irregular-condition",
               "Other features of the values are read than are stored.");
   return own;

@@ -45,7 +45,8 @@ Expr recovery::withSpoiledSums(Terms &terms, Expr function, Expr takesSteps, Exp
   Expr isSpoiled = terms.both(takesSteps, terms.negation(hasKey));
   for (Argument name : {Argument::Sum, Argument::Output}) {
     Expr sum = terms.argument(name);
-    function = replace(terms, function, sum, terms.select(isSpoiled, terms.constant(quietNaN), sum));
+    function =
+        replace(terms, function, sum, terms.select(isSpoiled, terms.constant(quietNaN), sum));
   }
   return function;
 }
