@@ -494,6 +494,7 @@ private:
            algebra.fitsWord(algebra.congruent(last) * (INT32_MAX / most + 1))))
         return last;
     }
+    algebra.wantSharesIn(repeats);
     throw Decline("loop-shape", "The number of a loop's iterations can't be derived.",
                   entry.lastBranch);
   }

@@ -189,6 +189,21 @@ bool Hypothesis::areEquivalent(Expr a, Expr b) {
   return holds;
 }
 
+/// Whether two addresses are one function of words that are the same on entry.
+bool Hypothesis::differInWordsAlone(Expr a, Expr b) {
+  if (a->width != 64 || !(a->uses & b->uses & UsesLoad))
+    return false;
+  const Poly &wanted = algebra.address(b);
+  return wanted == algebra.address(a).substitute([&](Expr word) {
+    for (const Poly::Part &part : wanted.parts())
+      for (Expr other : part.monomial)
+        if (word->width == 32 && isStructural(word) && isStructural(other) &&
+            isSameOnEntry(word, other))
+          return Poly::atom(other);
+    return Poly::atom(word);
+  });
+}
+
 bool Hypothesis::isSameOnEntry(Expr a, Expr b) {
   if (a == b || a->width != b->width)
     return a == b;
@@ -197,7 +212,7 @@ bool Hypothesis::isSameOnEntry(Expr a, Expr b) {
   bool holds = false;
   if (a->width == 1)
     holds = areEquivalent(a, b);
-  else if ((isIndex(a) || isIndex(b)) && algebra.equal(a, b))
+  else if ((isIndex(a) || isIndex(b)) && (algebra.equal(a, b) || differInWordsAlone(a, b)))
     holds = true;
   else if (a->count && sameOperation(a, b) && (!isIndex(a) || a->uses & UsesLoad))
     holds =

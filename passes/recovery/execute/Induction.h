@@ -43,6 +43,7 @@ private:
   Expr upperHalfOfPointer(Expr before, Expr entry);
   bool leadsTo(Expr guess, Expr next);
   bool areEquivalent(Expr a, Expr b);
+  bool differInWordsAlone(Expr a, Expr b);
   bool isSameOnEntry(Expr a, Expr b);
   Expr withCarries(Expr first, Expr guess, Expr next);
   bool primes(Expr left, Expr first);

@@ -2,7 +2,6 @@
 
 #include "passes/recovery/execute/Machine.h"
 
-#include "passes/recovery/execute/PageNumbers.h"
 #include "passes/recovery/symbolic/Division.h"
 #include "support/Error.h"
 
@@ -53,19 +52,23 @@ static Expr insertPart(Terms &terms, Expr word, uint32_t address, Expr part) {
   return terms.pack(halves[0], halves[1]);
 }
 
+/// The word of a table is one term, under whichever condition it is read.
+static Expr readGlobal(Terms &terms, const Statement &statement, unsigned width, Expr address,
+                       Expr enabled, unsigned offset) {
+  if (!statement.readsTable)
+    return terms.make(Opcode::Load, width, {address, enabled}, offset);
+  return terms.select(enabled, terms.make(Opcode::Load, width, {address, terms.truth(true)}),
+                      terms.constant(0, width));
+}
+
 void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
   Expr address = assuming(terms, operand(statement, 0, thread), enabled);
   Expr zero = terms.constant(0, statement.width);
   unsigned bytes = statement.width / 8;
   for (unsigned i = 0; i < statement.resultCount; ++i) {
     Expr &result = at(statement.result + i, thread);
-    if (statement.action == Action::LoadGlobal && statement.value == readsTable) {
-      Expr word = terms.make(Opcode::Load, statement.width, {address, terms.truth(true)});
-      result = terms.select(enabled, word, zero);
-      continue;
-    }
     if (statement.action == Action::LoadGlobal || enabled->isConst(0)) {
-      result = terms.make(Opcode::Load, statement.width, {address, enabled}, i * bytes);
+      result = readGlobal(terms, statement, statement.width, address, enabled, i * bytes);
       continue;
     }
     uint32_t place = concreteAddress(address, bytes * statement.resultCount) + i * bytes;
@@ -113,6 +116,6 @@ void Machine::copyAsync(const Statement &statement, unsigned thread, Expr enable
   Expr source = assuming(terms, operand(statement, 1, thread), reads);
   for (unsigned offset = 0; offset < statement.value; offset += 4)
     state.shared.write(terms, target + offset, thread / warpSize, true, [&](Expr old) {
-      return terms.select(enabled, terms.make(Opcode::Load, 32, {source, reads}, offset), old);
+      return terms.select(enabled, readGlobal(terms, statement, 32, source, reads, offset), old);
     });
 }

@@ -99,6 +99,20 @@ static llvm::SetVector<Statement *> accessesFrom(Program &program, llvm::BitVect
   return accesses;
 }
 
+/// Where the word arrives, if `access` reads just one. A copy's may in any read of shared memory.
+static llvm::BitVector slotsOfWord(const Program &program, const Statement &access) {
+  llvm::BitVector slots(program.slots);
+  if (access.resultCount == 1)
+    slots.set(access.result);
+  if (access.action != Action::CopyAsync || access.value != sizeof(int32_t))
+    return slots;
+  for (const BasicBlock &block : program.blocks)
+    for (const Statement &read : block.statements)
+      if (read.action == Action::LoadShared)
+        slots.set(read.result, read.result + read.resultCount);
+  return slots;
+}
+
 void resass::recovery::findPageNumbers(Program &program) {
   llvm::DenseSet<const Statement *> repeated;
   for (const BasicBlock &header : program.blocks)
@@ -117,10 +131,8 @@ void resass::recovery::findPageNumbers(Program &program) {
       quotients[division.statement->result] = !division.isRemainder;
     bool findsPages = false;
     for (Statement *access : accessesFrom(program, quotients)) {
-      llvm::BitVector word(program.slots);
-      word.set(access->result, access->result + access->resultCount);
-      if (access->resultCount == 1 && !accessesFrom(program, word).empty())
-        access->value = readsTable, findsPages = true;
+      access->readsTable |= !accessesFrom(program, slotsOfWord(program, *access)).empty();
+      findsPages |= access->readsTable;
     }
     for (const Found &division : findsPages ? divisions : std::vector<Found>()) {
       division.statement->op = Opcode::SDiv;

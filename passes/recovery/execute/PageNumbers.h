@@ -7,10 +7,8 @@
 
 namespace resass::recovery {
 
-/// Makes each division by the size of a page one statement, and gives the reads of its table the
-/// value `readsTable`. No two statements may share a slot yet.
+/// Makes each division by the size of a page one statement, and marks the reads of its table. No
+/// two statements may share a slot yet.
 void findPageNumbers(Program &program);
-
-constexpr uint64_t readsTable = 1;
 
 } // namespace resass::recovery

@@ -51,6 +51,8 @@ struct Statement {
   Opcode op = Opcode::Const;
   uint8_t width = 0;
   bool negate = false;
+  /// Whether it reads or copies the number of a page.
+  bool readsTable = false;
   uint32_t address = 0;
   uint64_t value = 0;
   llvm::SmallVector<Slot, 3> operands;

@@ -124,10 +124,10 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
     program.guards.push_back(
         {"size-" + std::to_string(offset),
          "the word at offset " + std::to_string(offset) + ", of a size, is " +
-             (limits.first < limits.second ? "from " + std::to_string(limits.first) + " to 2^24"
-              : limits.first               ? std::to_string(limits.first)
-                                           : "zero"),
-         algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.first,
-                               limits.second)});
+             (limits.least < limits.most ? "from " + std::to_string(limits.least) + " to 2^24"
+              : limits.least             ? std::to_string(limits.least)
+                                         : "zero"),
+         algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.least,
+                               limits.most)});
   return program;
 }

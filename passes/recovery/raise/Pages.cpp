@@ -57,6 +57,13 @@ void Pages::forEachWord(Expr load, llvm::function_ref<void(Expr, const Access &,
           visit(atom, *word, {pointer->id, table->id});
 }
 
+/// A read that gives part of `word`, as opposed to deciding it.
+static Expr readIn(Expr word) {
+  return walk(word, [](Expr part) {
+    return part->is(Opcode::Load) ? Visit::Stop : part->width == 1 ? Visit::Skip : Visit::Descend;
+  });
+}
+
 /// A table is what a step reads a word of its own from, for the address of a factor.
 bool Pages::findTables(const Execution &execution) {
   llvm::DenseSet<Expr> seen;
@@ -64,7 +71,7 @@ bool Pages::findTables(const Execution &execution) {
     if (!(part->uses & UsesIteration) || !(part->uses & UsesData) || !seen.insert(part).second)
       return Visit::Skip;
     for (Expr line : part->is(Opcode::Dot) ? part->args().drop_back() : llvm::ArrayRef<Expr>())
-      if (Expr load = line->uses & UsesDot ? nullptr : findFirst(line->arg(0), Opcode::Load))
+      if (Expr load = line->uses & UsesDot ? nullptr : readIn(line->arg(0)))
         forEachWord(load, [&](Expr, const Access &word, Key key) {
           if (word.address->uses & UsesIteration)
             tensors[key];
@@ -114,6 +121,21 @@ static Poly withShifts(Algebra &algebra, const Poly &poly) {
   });
 }
 
+/// A compiler that knows a key to be a multiple of a page gets its word's offset with one shift.
+static Poly inWholeWords(Algebra &algebra, const Poly &offset) {
+  return offset.substitute([&](Expr atom) {
+    const Poly *whole = atom->is(Opcode::High) ? &algebra.congruent(atom->arg(0)) : nullptr;
+    if (!whole || offset.coefficient({atom}) != 1 || whole->constant() ||
+        whole->parts().size() != 1)
+      return Poly::atom(atom);
+    auto [key, scale] = whole->parts().front();
+    if (scale % wordBytes || algebra.lowZeros(Poly(key, scale / wordBytes)) < 32)
+      return Poly::atom(atom);
+    Expr fewer = algebra.toTerm(Poly(key, scale / wordBytes), 64);
+    return algebra.congruent(algebra.terms.make(Opcode::High, 32, fewer)) * wordBytes;
+  });
+}
+
 /// The table begins at what all its words' addresses share, whatever the tile and the step.
 void Pages::separateIndices(Tensor &tensor, uint16_t ofRows) {
   for (const Poly::Part &part : tensor.sites.front()->index.parts())
@@ -123,7 +145,7 @@ void Pages::separateIndices(Tensor &tensor, uint16_t ofRows) {
         }))
       tensor.table += Poly(part.monomial, part.coefficient);
   for (Site *site : tensor.sites) {
-    std::optional<Poly> index = (site->index - tensor.table).over(wordBytes);
+    std::optional<Poly> index = inWholeWords(algebra, site->index - tensor.table).over(wordBytes);
     if (!index)
       declineAt(site->word.source, "irregular-address", "A table's words don't follow each other.");
     site->index = withShifts(algebra, *index);
@@ -217,7 +239,10 @@ const Pages::Tensor *Pages::tensorAt(const Poly &address) const {
 }
 
 bool Pages::countsKeys(const Poly &address, const Monomial &part) const {
-  return tensorAt(address)->positions.contains(part);
+  auto isRounded = [&](const Poly::Part &inner) { return countsKeys(address, inner.monomial); };
+  return tensorAt(address)->positions.contains(part) ||
+         (part.size() == 1 && part.front()->is(Opcode::High) &&
+          llvm::all_of(algebra.congruent(part.front()->arg(0)).parts(), isRounded));
 }
 
 Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &tile) {

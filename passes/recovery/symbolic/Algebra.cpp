@@ -52,11 +52,8 @@ const Poly &Algebra::congruent(Expr term) {
 }
 
 /// `poly` without the constant's bits below those that its atoms reach. No carry comes from them.
-static Poly withoutLowBits(const Poly &poly) {
-  uint64_t varying = wordModulus;
-  for (const Poly::Part &part : poly.parts())
-    varying |= part.coefficient;
-  return poly - (poly.constant() & (powerOfTwo(std::countr_zero(varying)) - 1));
+Poly Algebra::withoutLowBits(const Poly &poly) {
+  return poly - (poly.constant() & (powerOfTwo(lowZeros(poly.withoutConstant())) - 1));
 }
 
 Poly Algebra::upperWord(const Poly &poly) {
@@ -68,7 +65,8 @@ Poly Algebra::upperWord(const Poly &poly) {
   Range values = range(low, nullptr);
   if (values.low >> 32 == values.high >> 32)
     return carried + static_cast<int64_t>(values.low >> 32);
-  low = withoutLowBits(low);
+  if (Poly rounded = withoutLowBits(low); rounded != low)
+    return carried + upperWord(rounded);
   Expr whole = toTerm(low, 64);
   forms.insert(whole, low);
   return carried + Poly::atom(terms.make(Opcode::High, 32, whole));
@@ -123,8 +121,9 @@ int Algebra::lowZeros(const Poly &word) {
   for (const Poly::Part &part : word.parts()) {
     int zeros = std::countr_zero(static_cast<uint32_t>(part.coefficient));
     for (Expr atom : part.monomial) {
-      bool chooses = atom->is(Opcode::SMin) || atom->is(Opcode::SMax) || atom->is(Opcode::Select);
-      if (chooses && atom->width == 32 && !(atom->uses & UsesFloat) && zeros < least)
+      bool chooses = atom->is(Opcode::SMin) || atom->is(Opcode::SMax) ||
+                     (atom->is(Opcode::Select) && !(atom->uses & UsesFloat));
+      if (chooses && atom->width == 32 && zeros < least)
         zeros += std::min(lowZeros(congruent(atom->arg(atom->count - 2))),
                           lowZeros(congruent(atom->arg(atom->count - 1))));
     }
@@ -134,6 +133,13 @@ int Algebra::lowZeros(const Poly &word) {
 }
 
 Poly Algebra::expandBitwise(Expr term) {
+  // A number that is put into the zeros at the end of another is added to it.
+  for (unsigned i : {0, 1})
+    if (term->is(Opcode::Or) && term->width == 32 && !(term->uses & (UsesData | UsesUndefined)) &&
+        !term->arg(1)->is(Opcode::Const))
+      if (int bits = std::bit_width(possibleBits(term->arg(i)));
+          bits < 16 && bits <= lowZeros(congruent(term->arg(1 - i))))
+        return congruent(term->arg(0)) + congruent(term->arg(1));
   if (term->width != 32 || !term->arg(1)->is(Opcode::Const))
     return Poly::atom(term);
   auto mask = static_cast<uint32_t>(term->arg(1)->value);
@@ -158,7 +164,7 @@ Poly Algebra::expandBitwise(Expr term) {
       !(possibleBits(term->arg(0)) & ~uint64_t{mask}))
     return int64_t{mask} - word;
   // The lesser of two multiples of a tile is one too.
-  if (term->is(Opcode::Or) && !(term->uses & UsesFloat) &&
+  if (term->is(Opcode::Or) && !(term->uses & UsesData) &&
       std::bit_width(mask) <= lowZeros(word.withoutConstant()))
     return word - static_cast<uint32_t>(word.constant() & mask) + mask;
   if (term->is(Opcode::And) && (llvm::isMask_32(mask) || llvm::isMask_32(~mask))) {

@@ -36,10 +36,18 @@ inline bool halvesParameter(Expr term) {
   return term->is(Opcode::LShr) && term->arg(0)->is(Opcode::Param) && term->arg(1)->isConst(1);
 }
 
-/// By offset, words among the parameters that hold unsigned or 64-bit sizes or divisors, and the
-/// least and the most that a guard lets each be. Both are 0 for an upper word, and equal for a size
-/// that the code also has as a constant.
-using PlainSizes = std::map<uint64_t, std::pair<int64_t, int64_t>>;
+/// A word among the parameters that holds an unsigned or 64-bit size, a divisor or a share.
+struct PlainSize {
+  /// What a guard lets it be. Both are 0 for an upper word, and equal for a size that the code also
+  /// has as a constant.
+  int64_t least = 0, most = 0;
+  /// Whether each block takes so many of a loop's keys.
+  bool isShare = false;
+
+  bool operator==(const PlainSize &) const = default;
+};
+/// By offset.
+using PlainSizes = std::map<uint64_t, PlainSize>;
 
 class Algebra {
 public:
@@ -69,6 +77,9 @@ public:
   /// The canonical term for `poly`.
   Expr toTerm(const Poly &poly, unsigned width = 32);
   Expr canonical(Expr term) { return toTerm(congruent(term), term->width); }
+
+  /// How many of a word's lowest bits are zero for certain.
+  int lowZeros(const Poly &word);
 
   /// The values that an atom or a polynomial can take, given the limits relied on so far.
   Range range(Expr atom) { return range(Poly::atom(atom)); }
@@ -101,6 +112,8 @@ public:
 
   /// Asks for the parameters that `term` adds or multiplies to be plain sizes.
   void wantSizesIn(Expr term);
+  /// Asks for those that it multiplies by a block's position to be shares.
+  void wantSharesIn(Expr term);
 
   void assumeNoWrap() { noWrap = true; }
 
@@ -119,8 +132,6 @@ public:
 
 private:
   Poly expand(Expr term);
-  /// How many of a word's lowest bits are zero for certain.
-  int lowZeros(const Poly &word);
   Poly expandBitwise(Expr term);
   Poly expandBytes(Expr term);
   Poly expandShiftRight(Expr term);
@@ -128,6 +139,7 @@ private:
   Poly givenLess(const Poly &poly, Expr comparison);
   Poly expandSelect(Expr term);
   Poly magnitude(const Poly &word);
+  Poly withoutLowBits(const Poly &poly);
   Poly upperWord(const Poly &poly);
   Poly unsignedValue(Expr term);
   /// The signed value of an index that is about to be widened.

@@ -17,12 +17,16 @@ static Range product(Range a, Range b) {
   return {low, high};
 }
 
-/// Blocks that share out a loop begin at their number times a quotient. For such a monomial, the
-/// same product with the number of blocks, and otherwise null.
+/// Blocks that share out a loop begin at their number times a share. For such a monomial, the same
+/// product with the number of blocks, and otherwise null.
 Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
+  auto isShare = [&](Expr atom) {
+    auto size = atom->is(Opcode::Param) ? plainSizes.find(atom->value) : plainSizes.end();
+    return size != plainSizes.end() ? size->second.isShare : atom->is(Opcode::SDiv) && !atom->uses;
+  };
   for (unsigned i = 0; monomial.size() == 2 && i < 2; ++i)
     if (Expr block = monomial[i], steps = monomial[1 - i];
-        block->is(Opcode::BlockId) && block->value < 3 && steps->is(Opcode::SDiv) && !steps->uses)
+        block->is(Opcode::BlockId) && block->value < 3 && isShare(steps))
       return terms.make(Opcode::List, 0, {terms.leaf(Opcode::GridDim, block->value), steps});
   return nullptr;
 }
@@ -140,7 +144,7 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     return wordRange;
   case Opcode::Param:
     if (auto size = plainSizes.find(atom->value); size != plainSizes.end())
-      return {size->second.first, size->second.second};
+      return {size->second.least, size->second.most};
     [[fallthrough]];
   case Opcode::Load:
     if (!limits || (isAtAnySize && atom->is(Opcode::Load)))
@@ -228,6 +232,15 @@ void Algebra::wantSizesIn(Expr term) {
     if (part->is(Opcode::Param) && part->width == 32)
       wantedSizes.try_emplace(part->value, 0, sizeLimit);
     return part->is(Opcode::Select) || part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
+  });
+}
+
+void Algebra::wantSharesIn(Expr term) {
+  walk(term, [&](Expr part) {
+    for (unsigned i = 0; part->is(Opcode::Mul) && i < 2; ++i)
+      if (part->arg(i)->is(Opcode::BlockId) && part->arg(1 - i)->is(Opcode::Param))
+        wantedSizes[part->arg(1 - i)->value] = {0, sizeLimit, /*isShare=*/true};
+    return part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
   });
 }
 

@@ -17,7 +17,6 @@ from harness import (
     assembled,
     code_sha256,
     cubin,
-    find_section,
     keep,
     needs_mock,
     ptx,
