@@ -10,8 +10,6 @@ using namespace resass::recovery;
 static constexpr int64_t wordBytes = 4;
 /// A mark is twice a parameter that no kernel has, so that it isn't taken for the pointer.
 static constexpr uint64_t firstMark = 1 << 20;
-/// The copy engine is slow on fewer rows, and so smaller pages are refused at launch.
-static constexpr unsigned leastUnit = 16;
 
 static Poly withValue(const Poly &poly, Expr condition, bool holds) {
   return poly.substitute([&](Expr atom) { return atom == condition ? holds : Poly::atom(atom); });
@@ -257,7 +255,7 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
       !(size->is(Opcode::Param) || (size->is(Opcode::Const) && size->signedValue() > 0)) ||
       switchOf(terms, tensor.pageBytes) != tensor.isOn)
     reject(tile.source);
-  unsigned unit = rows.isConstant() ? rows.constant() & -rows.constant() : leastUnit;
+  unsigned unit = rows.isConstant() ? rows.constant() & -rows.constant() : Paging::leastUnit;
   std::set<std::pair<Poly, Poly>> proved;
   for (const Site *site : tensor.sites) {
     Poly place = site->rest + site->index * tensor.pageBytes - origin;

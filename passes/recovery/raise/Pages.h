@@ -13,6 +13,9 @@
 namespace resass::recovery {
 
 struct Paging {
+  /// The copy engine is slow on fewer rows, and so smaller pages are refused at launch.
+  static constexpr unsigned leastUnit = 16;
+
   /// The rows of a page and the bytes from one to the next, known at launch.
   Expr size;
   Poly stride;

@@ -6,6 +6,8 @@
 namespace resass::recovery {
 
 /// Sets `isDescending` and `alignment` of `program`. The first coverage is of the longest path.
-void noteStepping(llvm::ArrayRef<Coverage> coverages, TileProgram &program);
+/// If a guard can give the `wanted` alignment, it is added.
+void noteStepping(Algebra &algebra, llvm::ArrayRef<Coverage> coverages, unsigned wanted,
+                  TileProgram &program);
 
 } // namespace resass::recovery

@@ -137,10 +137,10 @@ void WeightLoop::findWindow(Weighting &weighting) {
     program.end = choice.window.end;
     program.parts = choice.parts;
     program.keys = weighting.coverages.front().segments.back().size;
-    noteStepping(weighting.coverages, program);
+    noteStepping(algebra, weighting.coverages, /*wanted=*/1, program);
   }
   TileProgram own{};
-  noteStepping(weighting.coverages, own);
+  noteStepping(algebra, weighting.coverages, /*wanted=*/1, own);
   program.alignment = std::min(program.alignment, own.alignment);
   if (choice.window != Interval{program.first, program.end} || choice.parts != program.parts)
     declineAt(weighting.coverages.front().segments.front().source, "window-shape",

@@ -36,7 +36,9 @@ public:
     for (Operand operand : {Keys, Values})
       limitKeys(loadOf(factors[operand]), limits[operand]);
     score = scaleScores(terms, choice.score, softmax.lateScale);
-    noteStepping(coverages, program);
+    const std::optional<Paging> &paging = loadOf(factors[Keys]).view.paging;
+    noteStepping(algebra, coverages,
+                 paging && paging->unit >= Paging::leastUnit ? Paging::leastUnit : 1, program);
 
     uint16_t uses = softmax.initialMax->uses | softmax.initialSum->uses;
     frame.requireIndependent(uses, scores.front().first->maximum->terms.at(0, 0),
