@@ -189,16 +189,21 @@ bool Hypothesis::areEquivalent(Expr a, Expr b) {
   return holds;
 }
 
-/// Whether two addresses are one function of words that are the same on entry.
+/// Whether two reads' addresses are one function of words that are the same on entry, if the reads
+/// are made.
 bool Hypothesis::differInWordsAlone(Expr a, Expr b) {
-  if (a->width != 64 || !(a->uses & b->uses & UsesLoad))
-    return false;
-  const Poly &wanted = algebra.address(b);
-  return wanted == algebra.address(a).substitute([&](Expr word) {
+  auto addressOf = [&](Expr read) {
+    return algebra.address(read->arg(0)).substitute([&](Expr word) {
+      bool isChosen = word->is(Opcode::Select) && word->arg(1)->is(Opcode::Load) &&
+                      isSameOnEntry(terms.both(read->arg(1), word->arg(0)), read->arg(1));
+      return isChosen ? algebra.congruent(word->arg(1)) : Poly::atom(word);
+    });
+  };
+  Poly wanted = addressOf(b);
+  return wanted == addressOf(a).substitute([&](Expr word) {
     for (const Poly::Part &part : wanted.parts())
       for (Expr other : part.monomial)
-        if (word->width == 32 && isStructural(word) && isStructural(other) &&
-            isSameOnEntry(word, other))
+        if (word->is(Opcode::Load) && other->is(Opcode::Load) && isSameOnEntry(word, other))
           return Poly::atom(other);
     return Poly::atom(word);
   });
@@ -212,8 +217,12 @@ bool Hypothesis::isSameOnEntry(Expr a, Expr b) {
   bool holds = false;
   if (a->width == 1)
     holds = areEquivalent(a, b);
-  else if ((isIndex(a) || isIndex(b)) && (algebra.equal(a, b) || differInWordsAlone(a, b)))
+  else if ((isIndex(a) || isIndex(b)) && algebra.equal(a, b))
     holds = true;
+  else if (a->is(Opcode::Load) && sameOperation(a, b))
+    holds = (isSameOnEntry(a->arg(0), b->arg(0)) ||
+             (a->arg(0)->uses & UsesLoad && differInWordsAlone(a, b))) &&
+            isSameOnEntry(a->arg(1), b->arg(1));
   else if (a->count && sameOperation(a, b) && (!isIndex(a) || a->uses & UsesLoad))
     holds =
         llvm::all_of_zip(a->args(), b->args(), [&](Expr x, Expr y) { return isSameOnEntry(x, y); });
