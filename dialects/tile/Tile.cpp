@@ -90,10 +90,15 @@ std::optional<tile::Axis> tile::summedAxis(Type lhs, Type rhs, Type result) {
 
 bool tile::sumsRows(ContractOp product) { return !dimensionOf(product.getType(), Axis::Row); }
 
+bool tile::hasPages(KernelOp kernel) {
+  bool has = false;
+  kernel.walk([&](ViewOp view) { has |= bool(view.getPageRows()); });
+  return has;
+}
+
 bool tile::needsWholeBlocks(KernelOp kernel) {
-  bool needs = false;
+  bool needs = hasPages(kernel);
   kernel.walk([&](ContractOp product) { needs |= sumsRows(product); });
-  kernel.walk([&](ViewOp view) { needs |= bool(view.getPageRows()); });
   return needs;
 }
 

@@ -101,6 +101,7 @@ bool sumsRows(ContractOp product);
 /// would be rounded more often, and might no longer add up in one order. And a block may store over
 /// a page that it has read, which no test finds in time.
 bool needsWholeBlocks(KernelOp kernel);
+bool hasPages(KernelOp kernel);
 
 /// The axis that a product sums over, if its types fit each other.
 std::optional<Axis> summedAxis(mlir::Type lhs, mlir::Type rhs, mlir::Type result);

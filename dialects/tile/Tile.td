@@ -156,7 +156,8 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
     reads as zero and is never written.
 
     With `pages`, the lookup gives the number of a page instead. Pages are `pageStride` bytes apart,
-    and `i % pageRows` takes the place of `i`. Only keys lie in pages, and none has a negative number.
+    and `i % pageRows` takes the place of `i`. Pages hold keys, of which none has a negative number, or the rows
+    of attention, as where a page is a token and its rows are heads.
 
     For a view wider than one element, `base`, `stride` and `strides` are known at launch.
     So is `columns`, unless it comes to a multiple of 16 bytes.

@@ -156,7 +156,8 @@ private:
 
   // Rows that are found through a table: Gathers.cpp
   struct Line {
-    Integer number, isPresent;
+    /// In bytes from the view's origin.
+    Integer offset, isPresent;
   };
   Line lookUp(tile::ViewOp view, Integer row);
   bool gathers();

@@ -17,20 +17,25 @@ static constexpr int64_t rowLanes = gatherLanes / hopper::gatheredRows;
 static constexpr int64_t pieceBytes = 16;
 
 Distributor::Line Distributor::lookUp(tile::ViewOp view, Integer row) {
+  Integer stride = integerOf(view.getStride());
   if (!view.getLookup())
-    return {row.signExtend(), row < integerOf(view.getRows())};
+    return {row.signExtend() * stride, row < integerOf(view.getRows())};
   Block *body = view.getLookup().getDefiningOp<tile::LookupOp>().getBody();
   Registers absent = {Integer::constant(b, 0, 64), Integer::constant(b, 0, 1)};
   auto branch = b.create<scf::IfOp>(ValueRange(absent).getTypes(), row < integerOf(view.getRows()),
                                     /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(branch.thenBlock());
   bound[body->getArgument(0)] = {row};
   lowerBlock(body);
   b.create<scf::YieldOp>(registersOf(body->back().getOperands()));
   b.setInsertionPointToStart(branch.elseBlock());
   b.create<scf::YieldOp>(absent);
-  return {{b, branch.getResult(0)}, {b, branch.getResult(1)}};
+  b.setInsertionPointAfter(branch);
+  Integer number(b, branch.getResult(0)), isPresent(b, branch.getResult(1));
+  if (!view.getPageRows())
+    return {number * stride, isPresent};
+  Integer slot = (row % integerOf(view.getPageRows())).zeroExtend();
+  return {number * integerOf(view.getPageStride()) + slot * stride, isPresent};
 }
 
 bool Distributor::gathers() {
@@ -53,13 +58,7 @@ void Distributor::lower(hopper::LocateOp op) {
     Integer row = gatheredRow() + round * hopper::gatheredRows;
     row = row + integerOf(op.getStart());
     Line line = lookUp(view, row);
-    Integer address = originOf(view);
-    if (view.getPageRows()) {
-      address = address + line.number * integerOf(view.getPageStride());
-      line.number = (row % integerOf(view.getPageRows())).zeroExtend();
-    }
-    address = address + line.number * integerOf(view.getStride());
-    bound[result] = {line.isPresent.select(address, 0)};
+    bound[result] = {line.isPresent.select(originOf(view) + line.offset, 0)};
   }
 }
 

@@ -21,7 +21,7 @@ struct Distributor::Corner {
     std::map<int64_t, Line> lines;
 
     Integer bytesTo(int64_t distance) const {
-      return lines.empty() ? stride * (distance / repeats) : stride * lines.at(distance).number;
+      return lines.empty() ? stride * (distance / repeats) : lines.at(distance).offset;
     }
   };
 
@@ -86,6 +86,8 @@ Integer Distributor::takesVectors(const tile::Access &access) {
   Integer bits = integerOf(view.getBase()) | integerOf(view.getStride());
   for (Value stride : view.getStrides())
     bits = bits | integerOf(stride);
+  if (view.getPageRows())
+    bits = bits | integerOf(view.getPageStride());
   Integer isAligned = (bits.truncate() & 15).equals(0);
   if (access.axes.back() == tile::Axis::Key && isa<tile::StoreOp>(access.op))
     isAligned = isAligned & (integerOf(access.start(tile::Axis::Key).get()) & 7).equals(0);

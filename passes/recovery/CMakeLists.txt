@@ -55,6 +55,7 @@ add_library(resass-symbolic STATIC
   raise/Products.cpp
   raise/Raiser.cpp
   raise/Reductions.cpp
+  raise/RowGroups.cpp
   raise/Spelling.cpp
   raise/Stores.cpp
   raise/Updates.cpp

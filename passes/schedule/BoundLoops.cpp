@@ -367,7 +367,7 @@ LogicalResult LoopBounder::run(bool narrow) {
   KeyRange range = findRange(Integer(b, b.create<tile::FirstRowOp>()), kernel.getTileRows());
   alignSteps(range);
   // A warpgroup that ends early also stores early.
-  bool splitsBlocks = isPaged && hopper::warpgroupRows % kernel.getBlockRows();
+  bool splitsBlocks = tile::hasPages(kernel) && hopper::warpgroupRows % kernel.getBlockRows();
   if (narrow && !masks.empty() && kernel.getTileRows() > hopper::warpgroupRows && !splitsBlocks)
     range = narrowRange(range);
   for (tile::LoadOp load : llvm::to_vector(body->getOps<tile::LoadOp>())) {

@@ -50,15 +50,17 @@ static void followLookup(tile::ViewOp view, Evaluator &evaluator, const Draft &d
   item.found[view] = {std::min(first, end), end};
 }
 
-static void followPages(tile::ViewOp view, Evaluator &evaluator, const Draft &draft, Item &item,
-                        bool everyRow) {
+static void followPages(tile::ViewOp view, bool holdKeys, Evaluator &evaluator, const Draft &draft,
+                        Item &item, bool everyRow) {
   constexpr int64_t mostPages = 1 << 12;
   auto lookup = view.getLookup().getDefiningOp<tile::LookupOp>();
   evaluator.run(draft, Point{item.block, 0});
   Pages pages{evaluator.get(view.getPageRows(), 0), evaluator.get(view.getPageStride(), 0)};
-  if (pages.rows < 1 || item.firstKey < 0 || item.endKey / pages.rows > mostPages)
+  int64_t first = holdKeys ? item.firstKey : 0, end = holdKeys ? item.endKey : item.launchedRows;
+  if (pages.rows < 1 || first < 0 || end / pages.rows > mostPages)
     return;
-  int64_t first = item.firstKey / pages.rows, end = llvm::divideCeilSigned(item.endKey, pages.rows);
+  first /= pages.rows;
+  end = llvm::divideCeilSigned(end, pages.rows);
   pages.numbers.resize(end + 1);
   int64_t step = everyRow ? 1 : (end - first) / model::warpSize + 1;
   for (int64_t page = end - 1; page >= first;) {
@@ -119,7 +121,7 @@ static std::vector<Item> findItems(const Roles &roles, Evaluator &evaluator, con
   for (View view : roles.views)
     for (Item &item : items) {
       if (view.op.getPageRows())
-        followPages(view.op, evaluator, draft, item, everyRow);
+        followPages(view.op, view.followsKeys(), evaluator, draft, item, everyRow);
       else if (view.op.getLookup())
         followLookup(view.op, evaluator, draft, item, everyRow);
       if (!view.start || item.endKey <= 0)
@@ -219,7 +221,8 @@ bool Footprint::outputsOverlap(const Roles &roles) const {
   std::vector<std::tuple<size_t, int64_t, int64_t>> spans;
   for (const Item &item : items)
     for (auto [view, rows] : llvm::zip(roles.views, item.views)) {
-      int64_t run = rows.stride == rows.bytes ? rows.end - rows.first : 1;
+      bool isDense = rows.stride == rows.bytes && rows.end <= rows.pages.rows;
+      int64_t run = isDense ? rows.end - rows.first : 1;
       for (int64_t row = rows.first; view.store && row < rows.end; row += run)
         spans.emplace_back(rows.start.parameter, rows.addressOf(row), run * rows.bytes);
     }

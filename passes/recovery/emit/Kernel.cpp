@@ -192,9 +192,9 @@ private:
                                     scalars.typeOf(element));
     Value pageRows = view.paging ? scalars.emit(view.paging->size) : Value();
     Value pageStride = view.paging ? scalars.emit(view.paging->stride, 64) : Value();
-    Value table = view.paging ? pageLookup(reference)
-                  : view.line ? lookup(reference, view.line, view.isPresent, 1)
-                              : Value();
+    Value table = view.line     ? lookup(reference, view.line, view.isPresent, 1)
+                  : view.paging ? pageLookup(reference)
+                                : Value();
     return builder.create<tile::ViewOp>(at(reference.witnesses), type, base, offset, stride,
                                         indices, strides, rows, columns, table, pageRows,
                                         pageStride);

@@ -33,6 +33,14 @@ Expr Path::settle(Terms &terms, Expr term, size_t count) const {
 
 Expr Path::condition(Terms &terms) const { return settle(terms, conjoin(terms, conditions)); }
 
+Expr Execution::whileStoring(Terms &terms) const {
+  std::optional<llvm::ArrayRef<Expr>> shared;
+  for (const Path &path : paths)
+    if (llvm::ArrayRef<Expr> known = shared.value_or(path.conditions); !path.stores.empty())
+      shared = {known.begin(), std::ranges::mismatch(known, path.conditions).in1};
+  return conjoin(terms, shared.value_or(llvm::ArrayRef<Expr>()));
+}
+
 void Execution::forEachTerm(llvm::function_ref<void(Expr &)> visit) {
   auto apply = [&](Expr &term) {
     if (term)

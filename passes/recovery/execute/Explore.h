@@ -37,6 +37,8 @@ struct Execution {
   /// Conditions on the launch under which a path wasn't followed.
   std::vector<Expr> excluded;
 
+  /// What holds on every path that stores.
+  Expr whileStoring(Terms &terms) const;
   /// Replaces every term by what `change` makes of it. Reads and products keep the order of their
   /// ids, which tells the earlier from the later.
   void rewrite(llvm::function_ref<Expr(Expr)> change);

@@ -96,7 +96,11 @@ private:
   }
 
   std::string placeOf(const Placement &placement) {
-    Poly address = placement.origin + Poly::atom(terms.argument(Argument::Row)) * placement.stride;
+    Expr row = terms.argument(Argument::Row);
+    Poly address = placement.origin + Poly::atom(row) * placement.stride;
+    if (const std::optional<RowGroups> &groups = placement.groups)
+      address += Poly::atom(terms.binary(Opcode::SDiv, row, terms.constant(groups->size))) *
+                 (groups->stride - placement.stride * groups->size);
     return formatv("{0} rows of {1} x {2} bytes at {3}", placement.rows, placement.width,
                    placement.bytes, spelled(algebra.toTerm(address, 64)));
   }

@@ -192,6 +192,18 @@ View Frame::viewOf(const Placement &placement, const Reference &like, const Poly
   Poly rest = placement.origin - firstRow * placement.stride;
   if (placement.lookup)
     lookUp(view, placement, axes.front(), what);
+  if (const std::optional<RowGroups> &groups = placement.groups) {
+    if (axes.front() != Axis::Row || like.repeatsAlong(Axis::Row) > 1)
+      declineAt(placement.source, "irregular-address",
+                "The keys of " + what + " come in groups that no table lists.");
+    rest = placement.origin - firstRow.over(groups->size).value() * groups->stride;
+    // Each group is a page, whose number needs no table.
+    Expr size = terms.constant(groups->size), always = terms.truth(true);
+    view.paging = {.size = size, .stride = groups->stride};
+    view.line =
+        terms.make(Opcode::SExt, 64, terms.binary(Opcode::SDiv, (*this)[Axis::Row].position, size));
+    view.isPresent = always;
+  }
   if (pages && pages->isPaged(rest)) {
     if (axes != llvm::ArrayRef{Axis::Key, Axis::Feature})
       declineAt(placement.source, "irregular-address",

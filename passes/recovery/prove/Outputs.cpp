@@ -88,8 +88,8 @@ bool Outputs::divert(const Trace &trace, const Poly &distance, Reference &output
   std::optional<Poly> lines = view.stride.isConstant() && view.stride != 0
                                   ? distance.over(view.stride.constant())
                                   : std::nullopt;
-  if (trace.computes() || output.axes.size() > 1 || frame[Axis::Column].size || !lines ||
-      !frame.isIndependent(distance.uses()))
+  if (trace.computes() || output.axes.size() > 1 || view.paging || frame[Axis::Column].size ||
+      !lines || !frame.isIndependent(distance.uses()))
     return false;
   Poly row = Poly::atom(frame[Axis::Row].position);
   view.line = terms.select(trace.condition, algebra.toTerm(row + *lines, 64),
@@ -107,7 +107,8 @@ void Outputs::checkPlace(const Trace &trace, const StoredTile *tile, const Store
   if (tile) {
     const Placement &a = tile->placement, &b = model.placement;
     if (!(same(a.origin, b.origin) || divert(trace, a.origin - b.origin, own)) ||
-        !same(a.stride, b.stride) || a.lookup != b.lookup || tile->addition != model.addition ||
+        !same(a.stride, b.stride) || a.lookup != b.lookup || a.groups != b.groups ||
+        tile->addition != model.addition ||
         (own.axes.back() == Axis::Feature &&
          wholeColumns(algebra, a, "an output") != wholeColumns(algebra, b, "an output")))
       declineAt(a.source, "irregular-address",

@@ -87,7 +87,7 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
                   "One block's tiles store in their loops, in an order that ours wouldn't keep.",
                   inLoop->origin);
   bool isChained = factors > Factors::Updated;
-  Placement output = arrangeOutput(algebra, execution);
+  Placement output = arrangeOutput(algebra, execution, factors);
   if (!Grid(algebra.terms).axisOfRows(output))
     wantOneStride(algebra, output);
   Grid grid =
@@ -98,9 +98,9 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
   Pages pages(algebra, solver);
   if (factors == Factors::Softmax && pages.findTables(execution))
-    pages.flatten(execution, grid.axisOfRows(arrangeOutput(algebra, execution)));
+    pages.flatten(execution, grid.axisOfRows(arrangeOutput(algebra, execution, factors)));
   Raiser raiser(algebra, solver, execution, factors);
-  Raised raised{algebra, solver, raiser, grid, pages, traceStores(algebra, execution, !isChained)};
+  Raised raised{algebra, solver, raiser, grid, pages, traceStores(algebra, execution, factors)};
   TileProgram program{};
   try {
     program = factors == Factors::Softmax ? proveSoftmax(raised)

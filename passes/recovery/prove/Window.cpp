@@ -109,7 +109,7 @@ Interval WindowFinder::hull(const Segment &segment) {
 std::set<Poly> WindowFinder::maskBounds(const Segment &segment, bool lower) {
   std::set<Poly> bounds;
   for (const Affine &inequality : segment.mask.inequalities) {
-    Poly rest = settled(segment, inequality.at(rows.local, 0));
+    Poly rest = settled(segment, inequality.at(segment.mask.lineOf(algebra, rows.local), 0));
     if (inequality.perColumn == (lower ? 1 : -1))
       bounds.insert(lower ? segment.start - rest : segment.start + rest + 1);
   }

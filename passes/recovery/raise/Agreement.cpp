@@ -71,10 +71,18 @@ Matrix Matrix::withColumns(ArrayRef<unsigned> columns) const {
 }
 
 Area Area::varying() const {
-  Area part;
+  Area part{.rowGroup = rowGroup};
   llvm::copy_if(inequalities, std::back_inserter(part.inequalities),
                 [](const Affine &bound) { return bound.perRow || bound.perColumn; });
   return part;
+}
+
+Poly Area::lineOf(Algebra &algebra, const Poly &row) const {
+  if (rowGroup == 1)
+    return row;
+  Terms &terms = algebra.terms;
+  Expr shift = terms.constant(llvm::Log2_32(rowGroup));
+  return algebra.congruent(terms.binary(Opcode::AShr, algebra.toTerm(row), shift));
 }
 
 Expr Area::contains(Algebra &algebra, const Poly &row, const Poly &column) const {
@@ -83,8 +91,8 @@ Expr Area::contains(Algebra &algebra, const Poly &row, const Poly &column) const
   for (Expr other : others)
     all = terms.both(all, other);
   for (const Affine &inequality : inequalities)
-    all =
-        terms.both(all, terms.less(terms.constant(-1), algebra.toTerm(inequality.at(row, column))));
+    all = terms.both(all, terms.less(terms.constant(-1),
+                                     algebra.toTerm(inequality.at(lineOf(algebra, row), column))));
   return all;
 }
 

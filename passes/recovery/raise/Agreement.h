@@ -59,11 +59,15 @@ Affine fitAffine(llvm::ArrayRef<int64_t> values, size_t columns,
 struct Area {
   std::vector<Affine> inequalities;
   std::set<Expr, ById> others;
+  /// So many neighbours count as one row. It is a power of two.
+  unsigned rowGroup = 1;
 
   bool operator==(const Area &) const = default;
   bool isWhole() const { return inequalities.empty() && others.empty(); }
   /// Without what holds for all elements or for none.
   Area varying() const;
+  /// The number by which the inequalities know `row`.
+  Poly lineOf(Algebra &algebra, const Poly &row) const;
   Expr contains(Algebra &algebra, const Poly &row, const Poly &column) const;
 };
 

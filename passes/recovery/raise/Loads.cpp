@@ -2,6 +2,7 @@
 
 #include "passes/recovery/raise/Lookups.h"
 #include "passes/recovery/raise/Raiser.h"
+#include "passes/recovery/raise/RowGroups.h"
 #include "llvm/ADT/Sequence.h"
 
 using namespace resass;
@@ -129,9 +130,13 @@ const Tile &Raiser::raiseLoad(const Matrix &elements, const Demand &demand) {
     return raiseLoad({words, 1}, {{demand.stored[tile.isTransposed]}, true, "a table of rows"})
         .placement;
   };
-  tile.placement = kind <= Factors::Updated
-                       ? placeThroughTables(algebra, reads, placeTable, placeRows)
-                       : placeRows(reads);
+  if (kind <= Factors::Updated)
+    tile.placement = placeThroughTables(algebra, reads, placeTable, placeRows);
+  else if (kind == Factors::Softmax && !tile.isTransposed)
+    tile.placement = placeInGroups(algebra, reads, sizes[1], /*areOrdered=*/true,
+                                   execution.whileStoring(terms), placeRows);
+  else
+    tile.placement = placeRows(reads);
   tile.witnesses = tile.placement.witnesses;
   for (unsigned axis : {0, 1})
     // Only sums of products take packed tensors, and they read none beyond the output.

@@ -8,6 +8,8 @@ namespace resass::recovery {
 /// The numbers of a tile's first row and key.
 struct Corner {
   Poly row, key;
+  /// So many neighbouring rows are heads of one token.
+  unsigned rowGroup = 1;
 };
 
 /// A term over Argument::Row and Key, relative to the tile, that equals each of `elements`

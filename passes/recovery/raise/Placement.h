@@ -31,6 +31,8 @@ struct Side {
   /// Its bounds as the instructions test them, once for each group of neighbours.
   std::vector<Affine> grouped;
   unsigned group = 1;
+
+  bool operator==(const Side &) const = default;
 };
 
 /// Rows that lie where a table says. The terms are over Argument::Row, a row of the tile.
@@ -42,8 +44,15 @@ struct Lookup {
   bool operator==(const Lookup &) const = default;
 };
 
+/// Each so many rows begin `stride` bytes after those before them.
+struct RowGroups {
+  unsigned size;
+  Poly stride;
+  bool operator==(const RowGroups &) const = default;
+};
+
 /// Element (row, column) is at byte `origin + row * stride + column * bytes`. With a lookup,
-/// `line - first` takes the place of `row`.
+/// `line - first` takes the place of `row`. With groups, `row` counts within its own.
 struct Placement {
   Poly origin, stride;
   unsigned rows, width, bytes;
@@ -58,6 +67,7 @@ struct Placement {
   /// An element to blame, and its address as the instructions computed it.
   Expr source, firstAddress;
   std::optional<Lookup> lookup;
+  std::optional<RowGroups> groups;
 };
 
 /// Only where the accesses lie, in rows of `width`.

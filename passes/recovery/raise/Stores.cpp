@@ -1,6 +1,7 @@
 #include "passes/recovery/raise/Stores.h"
 
 #include "passes/recovery/raise/Lookups.h"
+#include "passes/recovery/raise/RowGroups.h"
 #include "passes/recovery/symbolic/Conjunction.h"
 #include "support/Error.h"
 #include "llvm/ADT/SetVector.h"
@@ -63,8 +64,9 @@ struct Written {
 
 class StoreTracer {
 public:
-  StoreTracer(Algebra &algebra, bool isShallow)
-      : algebra(algebra), terms(algebra.terms), isShallow(isShallow) {}
+  StoreTracer(Algebra &algebra, const Execution &execution, Factors kind, bool isShallow)
+      : algebra(algebra), terms(algebra.terms), execution(execution), kind(kind),
+        isShallow(isShallow) {}
 
   /// A path that stores no product is traced after another, whose tiles it must have.
   Trace trace(const Path &path, bool computes) {
@@ -126,9 +128,14 @@ private:
       auto reads = llvm::map_to_vector(words, [&](Expr word) { return readOf(terms, word, what); });
       return placeAs(reads, 1, words.front()->width / 8, what);
     };
-    return placeThroughTables(algebra, accesses, placeTable, [&](ArrayRef<Access> all) {
-      return placeAs(all, width, bytes, "an output");
-    });
+    auto placeRows = [&](ArrayRef<Access> all) { return placeAs(all, width, bytes, "an output"); };
+    return kind == Factors::Softmax
+               ? placeInGroups(algebra, accesses, width, /*areOrdered=*/false,
+                               execution.whileStoring(terms),
+                               [&](ArrayRef<Access> all) {
+                                 return placeThroughTables(algebra, all, placeTable, placeRows);
+                               })
+               : placeThroughTables(algebra, accesses, placeTable, placeRows);
   }
 
   void addElements(Written &group, Access access, Expr value) {
@@ -227,6 +234,8 @@ private:
 
   Algebra &algebra;
   Terms &terms;
+  const Execution &execution;
+  Factors kind;
   bool isShallow;
   unsigned rows = 0;
   /// By pointer, the width and element size of its tile.
@@ -268,10 +277,10 @@ const GlobalStore *recovery::separateResults(Algebra &algebra, Execution &execut
   return other;
 }
 
-Placement recovery::arrangeOutput(Algebra &algebra, const Execution &execution) {
+Placement recovery::arrangeOutput(Algebra &algebra, const Execution &execution, Factors kind) {
   for (const Path &path : execution.paths)
     if (Trace{&path}.computes())
-      return StoreTracer(algebra, false).arrangeLargest(path);
+      return StoreTracer(algebra, execution, kind, /*isShallow=*/false).arrangeLargest(path);
   auto storing = llvm::find_if(execution.paths, [](const Path &p) { return !p.stores.empty(); });
   throw Decline("not-attention", "The kernel stores no result of a matrix product.",
                 storing == execution.paths.end() ? execution.paths.front().lastBranch
@@ -279,8 +288,9 @@ Placement recovery::arrangeOutput(Algebra &algebra, const Execution &execution) 
 }
 
 std::vector<Trace> recovery::traceStores(Algebra &algebra, const Execution &execution,
-                                         bool isShallow) {
-  StoreTracer tracer(algebra, isShallow);
+                                         Factors kind) {
+  // If the terms above the last products are few, each is simplified by knowing that it is stored.
+  StoreTracer tracer(algebra, execution, kind, /*isShallow=*/kind <= Factors::Updated);
   std::vector<Trace> traces;
   for (bool wanted : {true, false})
     for (const Path &path : execution.paths)

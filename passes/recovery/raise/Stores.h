@@ -37,10 +37,9 @@ struct Trace {
 const GlobalStore *separateResults(Algebra &algebra, Execution &execution);
 
 /// Where the largest result of a product is stored, without its bounds. Declines if none is.
-Placement arrangeOutput(Algebra &algebra, const Execution &execution);
+Placement arrangeOutput(Algebra &algebra, const Execution &execution, Factors kind);
 
-/// Of all paths, those that compute first. If the terms above the last products are few, each is
-/// simplified by knowing that it is stored.
-std::vector<Trace> traceStores(Algebra &algebra, const Execution &execution, bool isShallow);
+/// Of all paths, those that compute first.
+std::vector<Trace> traceStores(Algebra &algebra, const Execution &execution, Factors kind);
 
 } // namespace resass::recovery

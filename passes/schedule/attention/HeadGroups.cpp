@@ -49,7 +49,9 @@ std::optional<HeadGroups> HeadGroups::find(tile::KernelOp kernel) {
     if (!keys && tile::axesOf(load.getType()).front() == tile::Axis::Key)
       keys = load.getView().getDefiningOp<tile::ViewOp>();
   });
-  if (!keys || !tile::hasSoftmax(kernel))
+  // The original may have packed them itself.
+  auto isPacked = [](tile::StoreOp store) { return bool(tile::Access(store).view.getPageRows()); };
+  if (!keys || !tile::hasSoftmax(kernel) || llvm::any_of(kernel.getOps<tile::StoreOp>(), isPacked))
     return std::nullopt;
   for (unsigned axis : tile::planeAxes(kernel)) {
     auto indices = llvm::filter_to_vector(keys.getIndices(),

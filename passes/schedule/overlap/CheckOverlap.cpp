@@ -101,6 +101,8 @@ OverlapChecker::OverlapChecker(tile::KernelOp kernel)
   });
   if ((window && !isRising(window)) || (readsTables(kernel) && !kernel.getColumnAxis()))
     threadAxis = Axis::Row;
+  for (const tile::Access &store : stores)
+    unknown = store.view.getPageRows() ? store.op : unknown;
   for (const tile::Access &access : llvm::concat<tile::Access>(loads, stores))
     if (access.lookup() && access.axes.front() != Axis::Key)
       threadAxis = access.axes.front();

@@ -22,12 +22,14 @@ const Tile &recovery::firstLoad(const Tile &factor) {
 static Poly firstLineOf(const Tile &factor) {
   const Tile &load = firstLoad(factor);
   const Placement &placement = load.placement;
-  return rowNumber({.origin = placement.origin,
-                    .stride = load.isTransposed ? Poly(placement.bytes) : placement.stride});
+  return load.isTransposed ? rowNumber({.origin = placement.origin, .stride = placement.bytes})
+                           : rowNumber(placement);
 }
 
 Corner recovery::cornerOf(const Tile &product) {
-  return {firstLineOf(*product.inputs[0]), firstLineOf(*product.inputs[1])};
+  const std::optional<RowGroups> &groups = firstLoad(*product.inputs[0]).placement.groups;
+  return {firstLineOf(*product.inputs[0]), firstLineOf(*product.inputs[1]),
+          groups ? groups->size : 1};
 }
 
 void recovery::checkScoreProduct(const Tile &product, Element type) {

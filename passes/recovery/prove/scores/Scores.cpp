@@ -56,8 +56,7 @@ public:
     }
     step.score = withoutZeros(step.score);
     try {
-      step.mask =
-          fitArea(algebra, visible.elements, scores.width, scores.elements, corner.key, "the mask");
+      step.mask = fitMask(visible, scores);
     } catch (const Decline &) {
       Rewriter findQuotients = findingQuotients(algebra);
       llvm::transform(visible.elements, visible.elements.begin(), std::ref(findQuotients));
@@ -76,6 +75,23 @@ private:
     return llvm::map_to_vector<4>(inputs, [&](const ScoreInput &input) {
       return Function::Input{input.uses->elements[place], input.name};
     });
+  }
+
+  /// The heads of a token must all see the same keys.
+  Area fitMask(const Matrix &visible, const Matrix &scores) {
+    std::optional<Area> mask;
+    for (unsigned head = 0; head < corner.rowGroup; ++head) {
+      std::vector<Expr> conditions, sources;
+      for (unsigned row = head; row < scores.rows(); row += corner.rowGroup) {
+        llvm::append_range(conditions, visible.row(row));
+        llvm::append_range(sources, scores.row(row));
+      }
+      Area own = fitArea(algebra, conditions, scores.width, sources, corner.key, "the mask");
+      own.rowGroup = corner.rowGroup;
+      if (std::exchange(mask, own).value_or(own) != own)
+        declineAt(sources.front(), "irregular-condition", "The heads of a token see other keys.");
+    }
+    return mask.value();
   }
 
   /// Sets the step's score function, for elements that the compiler has spelled in several ways.
