@@ -81,7 +81,8 @@ public:
     for (Expr size : std::set(algebra.limited())) {
       limitsLoads |= bool(size->uses & UsesLoad);
       if (size->is(Opcode::List))
-        guard("shared-steps", "the blocks that share out a sum take at most 2^20 steps in all",
+        guard("shared-steps",
+              "the blocks that share out a loop take at most 2^20 steps or keys in all",
               terms.less(
                   terms.make(Opcode::Abs, 32, size->arg(1)),
                   terms.binary(Opcode::SDiv, terms.constant(Algebra::gridLimit), size->arg(0))));
