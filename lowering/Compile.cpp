@@ -1,6 +1,7 @@
 #include "lowering/Compile.h"
 
 #include "dialects/support/Witness.h"
+#include "lifter/flow/GroupProducts.h"
 #include "lowering/Passes.h"
 #include "lowering/choose/Choice.h"
 #include "lowering/choose/Entries.h"
@@ -145,6 +146,8 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
       flaw = std::to_string(bytes) + " bytes of registers are spilled";
     if (flaw.empty() && losesFactor(draft, machine))
       flaw = "it overwrites the registers that hold the queries";
+    if (flaw.empty() && machine && flow::findEarlyUse(machine->graph, machine->code))
+      flaw = "it reuses a product's registers before the product has ended";
     if (flaw.empty())
       continue;
     lastDecline = Decline("slow-code", "ptxas can't build " + name + " well: " + flaw);

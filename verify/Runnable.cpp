@@ -1,7 +1,7 @@
 #include "verify/Runnable.h"
 
-#include "dialects/sass/Lift.h"
 #include "lifter/flow/Code.h"
+#include "lifter/flow/GroupProducts.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "passes/meaning/Meaning.h"
 #include "support/Error.h"
@@ -28,9 +28,12 @@ Runnable::Runnable(mlir::MLIRContext *context, const Cubin &cubin, const Functio
     auto kernel = module->lookupSymbol<mlir::func::FuncOp>(function.name);
     program.emplace(kernel);
     staticSharedBytes = kernel->getAttrOfType<mlir::IntegerAttr>(meaning::sharedEndName).getInt();
+    // Per-thread IR has no registers, so running it can't show this fault.
     if (flow::archOf(cubin.architecture) == isa::Arch::Sm90a) {
-      auto lifted = sass::liftFunction(context, cubin, function);
-      registerFault = machine::findUnawaitedRegister(*lifted->getOps<sass::FunctionOp>().begin());
+      std::vector<isa::Instruction> code = flow::decodeFunction(isa::Arch::Sm90a, function);
+      if (auto use = flow::findEarlyUse(flow::analyzeControlFlow(function, code), code))
+        registerFault = {machine::Fault::Kind::Unawaited, use->message, use->address,
+                         use->productAddress};
     }
   } catch (Decline &decline) {
     flow::addInstructionText(cubin, function, decline);

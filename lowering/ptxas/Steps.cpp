@@ -1,6 +1,7 @@
 #include "lowering/ptxas/Steps.h"
 
 #include "lifter/flow/Code.h"
+#include "lifter/flow/GroupProducts.h"
 #include "support/Error.h"
 
 #include <algorithm>
@@ -19,10 +20,6 @@ std::optional<MachineCode> lowering::decodeWhole(const Cubin &cubin, const Funct
   return machine;
 }
 
-static bool isProduct(const isa::Instruction &instruction) {
-  return instruction.mnemonic->name.ends_with("GMMA");
-}
-
 static std::span<const isa::Instruction> findSteps(const MachineCode &machine) {
   std::span<const isa::Instruction> code = machine.code, steps = code;
   for (const flow::Block &block : machine.graph.blocks)
@@ -31,7 +28,7 @@ static std::span<const isa::Instruction> findSteps(const MachineCode &machine) {
       if (head >= block.end || !flow::isConditional(code[block.end - 1]))
         continue;
       auto loop = code.subspan(head, block.end - head);
-      if (loop.size() < steps.size() && std::ranges::any_of(loop, isProduct))
+      if (loop.size() < steps.size() && std::ranges::any_of(loop, flow::isGroupProduct))
         steps = loop;
     }
   return steps;

@@ -1,7 +1,6 @@
 resass_mlir_library(resass-machine
   SOURCES
     Access.cpp
-    Accumulators.cpp
     Barriers.cpp
     Control.cpp
     Copies.cpp

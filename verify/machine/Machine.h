@@ -54,8 +54,4 @@ struct Outcome {
 /// Adds a buffer for each variable that `memory` lacks.
 Outcome run(const Program &program, const Launch &launch, GlobalMemory &memory);
 
-/// Looks in a `sass.function` for an instruction that, on some path, reads or writes a register of
-/// a warpgroup product in flight. Per-thread IR has no registers, so running it can't tell.
-std::optional<Fault> findUnawaitedRegister(mlir::Operation *function);
-
 } // namespace resass::machine

@@ -93,7 +93,7 @@ private:
 
 } // namespace
 
-/// The results are there at once: `findUnawaitedRegister` shows that nothing looks at them early.
+/// The results are there at once: `flow::findEarlyUse` shows that nothing looks at them early.
 static void multiplyInGroup(Executor &e, thread::GroupProductOp op) {
   constexpr unsigned rows = 16, groupWarps = 4, maxN = 256, maxK = 64;
   e.requireWholeWarp();
