@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import random
 import struct
 
@@ -28,11 +29,14 @@ def write_array(path, kind, body):
 
 
 def cache_contents(launch, name):
-    """Unused slots are NaNs, unless the kernel multiplies them by its zero weights."""
+    """Unused slots are NaNs, unless the kernel multiplies them by its zero weights.
+
+    A patched kernel may do that too, and for those $PAGED_SET_FINITE is set.
+    """
     (element, sizes), numbers, chooser = launch.buffer(name), launch.numbers, random.Random(name)
     values = [ENCODINGS[element](chooser.uniform(-1.7, 1.7)) for _ in range(1024)]
     size, width = len(values[0]), launch.settings["D"]
-    if name == "v" and launch.settings["WHOLE"] == "both":
+    if name == "v" and (launch.settings["WHOLE"] == "both" or "PAGED_SET_FINITE" in os.environ):
         return f"u{size}", b"".join(chooser.choices(values, k=math.prod(sizes)))
     body = bytearray(b"\xff" * (math.prod(sizes) * size))
     for row, length in zip(launch.tables[name], launch.shape.keys, strict=True):
