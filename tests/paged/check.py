@@ -6,10 +6,8 @@ time misses its floor.
 """
 
 import argparse
-import fnmatch
 import functools
 import json
-import random
 import sys
 from pathlib import Path
 
@@ -18,9 +16,9 @@ import rule
 import speedups
 import torch
 from flash_serving import FlashServing
+from folder import check_each, names_in
 from judge import Original
 from resass import runtime
-from results import Report
 from triton_serving import TritonServing
 
 
@@ -40,31 +38,13 @@ def load(folder, name):
     return kind, about, runtime.Kernel(folder / f"{name}.cubin"), original
 
 
-def check(options, name):
-    torch.manual_seed(options.seed)
-    chooser = random.Random(f"{name} {options.seed}")
-    try:
-        report = rule.check_conversion(load(options.folder, name), chooser)
-    except (RuntimeError, OSError) as error:
-        report = Report(faults=[str(error).split("\n")[0]])
-    for word, lines in (("FAIL", report.faults), ("REFUSED", report.refusals)):
-        more = [f"and {len(lines) - 4} more"] if len(lines) > 4 else []
-        for line in lines[:4] + more:
-            print(f"{word} {name}: {line}", flush=True)
-    if not report.faults and not report.refusals:
-        print(f"pass {name}: {report.runs} runs", flush=True)
-    return report
-
-
 def check_all(options, names):
-    reports = []
-    for name in names:
-        reports.append(check(options, name))
-        try:
-            torch.cuda.synchronize()
-        except RuntimeError:
-            print(f"{name} broke the context. Not checked:", *names[len(reports) :])
-            return False
+    def check(name, chooser):
+        return rule.check_conversion(load(options.folder, name), chooser)
+
+    reports, context_works = check_each(names, options.seed, check)
+    if not context_works:
+        return False
     passed = sum(not report.faults and not report.refusals for report in reports)
     runs = sum(report.runs for report in reports)
     ratio, logsum = max(each.ratio for each in reports), max(each.logsum for each in reports)
@@ -87,8 +67,7 @@ def main():
         print("skipped: no Hopper GPU was found")
         return 77
 
-    names = sorted(path.name.split(".")[0] for path in options.folder.glob("*.cubin.launch.json"))
-    names = [name for name in names if any(fnmatch.fnmatch(name, each) for each in options.only)]
+    names = names_in(options.folder, options.only)
     if left_out := [name for name in names if appends(read_about(options.folder, name))]:
         print("Not checked, because they append keys:", *left_out)
     names = [name for name in names if name not in left_out]

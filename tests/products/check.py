@@ -6,16 +6,15 @@ tests/products. The exit code is 1 if a launch is wrong or refused, or a time mi
 """
 
 import argparse
-import fnmatch
 import functools
 import json
-import random
 import sys
 from pathlib import Path
 
 import results
 import timing
 import torch
+from folder import check_each, names_in
 from judge import Original
 from problem import Product
 from resass import runtime
@@ -29,37 +28,11 @@ def load(folder, name):
     return kind, about, runtime.Kernel(folder / f"{name}.cubin"), original
 
 
-def check(options, name):
-    torch.manual_seed(options.seed)
-    chooser = random.Random(f"{name} {options.seed}")
-    try:
-        report = results.check_conversion(*load(options.folder, name), chooser)
-    except (RuntimeError, OSError) as error:
-        report = results.Report(faults=[str(error).split("\n")[0]])
-    for word, lines in (("FAIL", report.faults), ("REFUSED", report.refusals)):
-        more = [f"and {len(lines) - 4} more"] if len(lines) > 4 else []
-        for line in lines[:4] + more:
-            print(f"{word} {name}: {line}", flush=True)
-    if not report.faults and not report.refusals:
-        print(f"pass {name}: {report.runs} runs", flush=True)
-    return report
-
-
-def context_works():
-    try:
-        torch.cuda.synchronize()
-    except RuntimeError:
-        return False
-    return True
-
-
 def check_all(options, names):
-    reports = []
-    for name in names:
-        reports.append(check(options, name))
-        if not context_works():
-            print(f"{name} broke the context. Not checked:", *names[len(reports) :])
-            break
+    def check(name, chooser):
+        return results.check_conversion(*load(options.folder, name), chooser)
+
+    reports, _ = check_each(names, options.seed, check)
     failed = sum(bool(report.faults) for report in reports)
     refused = sum(bool(report.refusals) and not report.faults for report in reports)
     passed, runs = len(reports) - failed - refused, sum(report.runs for report in reports)
@@ -82,8 +55,7 @@ def main():
         print("skipped: no Hopper GPU was found")
         return 77
 
-    names = sorted(path.name.split(".")[0] for path in options.folder.glob("*.cubin.launch.json"))
-    names = [name for name in names if any(fnmatch.fnmatch(name, each) for each in options.only)]
+    names = names_in(options.folder, options.only)
     if not names:
         parser.error("no conversion matches")
     print(torch.cuda.get_device_name())
