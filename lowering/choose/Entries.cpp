@@ -31,7 +31,7 @@ public:
   std::vector<Plan> run();
 
 private:
-  /// Or needn't.
+  /// Whether such a tile holds whole blocks of the original, or needn't.
   bool holdsBlocks(int tileRows) {
     return !tile::needsWholeBlocks(kernel) || tileRows % kernel.getBlockRows() == 0;
   }

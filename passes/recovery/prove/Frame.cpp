@@ -198,11 +198,11 @@ View Frame::viewOf(const Placement &placement, const Reference &like, const Poly
                 "The keys of " + what + " come in groups that no table lists.");
     rest = placement.origin - firstRow.over(groups->size).value() * groups->stride;
     // Each group is a page, whose number needs no table.
-    Expr size = terms.constant(groups->size), always = terms.truth(true);
+    Expr size = terms.constant(groups->size);
     view.paging = {.size = size, .stride = groups->stride};
     view.line =
         terms.make(Opcode::SExt, 64, terms.binary(Opcode::SDiv, (*this)[Axis::Row].position, size));
-    view.isPresent = always;
+    view.isPresent = terms.truth(true);
   }
   if (pages && pages->isPaged(rest)) {
     if (axes != llvm::ArrayRef{Axis::Key, Axis::Feature})

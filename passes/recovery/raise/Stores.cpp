@@ -129,13 +129,13 @@ private:
       return placeAs(reads, 1, words.front()->width / 8, what);
     };
     auto placeRows = [&](ArrayRef<Access> all) { return placeAs(all, width, bytes, "an output"); };
-    return kind == Factors::Softmax
-               ? placeInGroups(algebra, accesses, width, /*areOrdered=*/false,
-                               execution.whileStoring(terms),
-                               [&](ArrayRef<Access> all) {
-                                 return placeThroughTables(algebra, all, placeTable, placeRows);
-                               })
-               : placeThroughTables(algebra, accesses, placeTable, placeRows);
+    auto placeAny = [&](ArrayRef<Access> all) {
+      return placeThroughTables(algebra, all, placeTable, placeRows);
+    };
+    if (kind != Factors::Softmax)
+      return placeAny(accesses);
+    return placeInGroups(algebra, accesses, width, /*areOrdered=*/false,
+                         execution.whileStoring(terms), placeAny);
   }
 
   void addElements(Written &group, Access access, Expr value) {

@@ -134,9 +134,9 @@ int Algebra::lowZeros(const Poly &word) {
 
 Poly Algebra::expandBitwise(Expr term) {
   // A number that is put into the zeros at the end of another is added to it.
-  for (unsigned i : {0, 1})
-    if (term->is(Opcode::Or) && term->width == 32 && !(term->uses & (UsesData | UsesUndefined)) &&
-        !term->arg(1)->is(Opcode::Const))
+  if (term->is(Opcode::Or) && term->width == 32 && !(term->uses & (UsesData | UsesUndefined)) &&
+      !term->arg(1)->is(Opcode::Const))
+    for (unsigned i : {0, 1})
       if (int bits = std::bit_width(possibleBits(term->arg(i)));
           bits < 16 && bits <= lowZeros(congruent(term->arg(1 - i))))
         return congruent(term->arg(0)) + congruent(term->arg(1));
