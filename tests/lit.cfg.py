@@ -17,6 +17,7 @@ config.test_exec_root = str(build / "tests" / "lit")
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), str(build / "tests" / "bin"), str(source / "bin"), os.environ["PATH"]]
 )
+config.environment["PYTHONPATH"] = str(source / "Inputs")
 config.environment["RESASS_RUNTIME"] = str(build / "lib" / "libresass_runtime.so.1")
 
 # The default kernel is fp16, head size 64, even lengths. Its twin differs in the causal flag.

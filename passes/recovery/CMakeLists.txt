@@ -5,11 +5,13 @@ add_library(resass-symbolic STATIC
   emit/Overflow.cpp
   execute/Comparisons.cpp
   execute/Explore.cpp
+  execute/GroupProducts.cpp
   execute/Induction.cpp
   execute/Machine.cpp
   execute/Memory.cpp
   execute/PageNumbers.cpp
   execute/PagedPointers.cpp
+  execute/Search.cpp
   execute/SharedMemory.cpp
   execute/Slots.cpp
   execute/TileLoop.cpp

@@ -2,6 +2,8 @@
 
 #include "dialects/sass/Lift.h"
 #include "dialects/support/Witness.h"
+#include "lifter/flow/Code.h"
+#include "lifter/flow/GroupProducts.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -146,6 +148,12 @@ std::unique_ptr<Pass> resass::createRecoverTiles(const RecoverOptions &options) 
 
 OwningOpRef<ModuleOp> resass::liftForRecovery(MLIRContext *context, const Cubin &cubin,
                                               const Function &kernel) {
+  // Per-thread IR has no registers, so it can't show this race.
+  if (flow::archOf(cubin.architecture) == isa::Arch::Sm90a) {
+    std::vector<isa::Instruction> code = flow::decodeFunction(isa::Arch::Sm90a, kernel);
+    if (auto use = flow::findEarlyUse(flow::analyzeControlFlow(kernel, code), code))
+      throw Decline("shared-race", use->message, use->address);
+  }
   return kernel.constants.empty() ? sass::liftFunction(context, cubin, kernel)
                                   : sass::liftWithData(context, cubin, &kernel);
 }

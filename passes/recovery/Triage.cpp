@@ -1,5 +1,6 @@
 #include "passes/recovery/Triage.h"
 
+#include "dialects/thread/Async.h"
 #include "dialects/thread/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -53,7 +54,7 @@ static Operation *firstOf(const OpSet &ops, OpTest test) {
   return found == ops.end() ? nullptr : *found;
 }
 
-static bool isProduct(Operation *op) { return llvm::isa<thread::MmaOp>(op); }
+static bool isProduct(Operation *op) { return llvm::isa<thread::MmaOp, thread::GroupProductOp>(op); }
 
 static bool isExponential(Operation *op) {
   auto approx = dyn_cast<thread::ApproxOp>(op);
@@ -126,7 +127,7 @@ std::optional<Decline> recovery::triage(func::FuncOp function) {
   if (products.empty()) {
     OpSet stores = opsWhere(body, llvm::IsaPred<thread::StoreOp, thread::AtomicOp>);
     throw kindShownBy(stores.empty() ? nullptr : stores.back(), "not-attention",
-                      "The kernel has no mma.sync product, and so nothing to gain from Hopper's.");
+                      "The kernel uses no tensor core, and so has nothing to gain from Hopper's.");
   }
   if (Operation *mixing = findDropout(body))
     throw kindShownBy(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");

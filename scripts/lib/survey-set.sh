@@ -3,8 +3,9 @@
 
 # survey_set GENERATOR DIR [FIRST LAST]: converts the generator's named kernels, and those that the
 # seeds from FIRST to LAST draw. The programs in $compilers come before the toolchain's.
+# $TRITON_SET_SM names the GPU for which they are compiled.
 survey_set() {
-  local generator=$1 folder=$2 originals=$2/sm_80 seeded cubin name message
+  local generator=$1 folder=$2 originals=$2/sm_${TRITON_SET_SM:-80} seeded cubin name message
   [[ $# == 2 || $# == 4 ]] || die "usage: $(basename "$0") DIR [FIRST LAST]"
   use_toolchain
   prepare_test_inputs
@@ -13,7 +14,7 @@ survey_set() {
 
   compile() {
     PATH=${compilers:+$compilers:}$PATH TRITON_CACHE_DIR=$originals/cache TRITON_SET_HOPPER=1 \
-      PRODUCT_SET_HOPPER=1 NVCC_CCBIN=x86_64-conda-linux-gnu-g++ PYTHONDONTWRITEBYTECODE=1 \
+      PYTHONPATH=$root/tests/Inputs NVCC_CCBIN=x86_64-conda-linux-gnu-g++ PYTHONDONTWRITEBYTECODE=1 \
       "$build/inputs/triton/bin/python" "$generator" "$originals" "$@"
   }
   compile

@@ -1,7 +1,7 @@
 // Matrix products of a warp and of a warpgroup.
 
+#include "dialects/thread/Descriptor.h"
 #include "verify/machine/Executor.h"
-#include "verify/machine/TensorMap.h"
 #include "verify/model/Fragments.h"
 
 #include <cstring>
@@ -27,46 +27,30 @@ static void multiplyInWarp(Executor &e, thread::MmaOp op) {
 
 namespace {
 
-/// A factor in shared memory, as its descriptor gives it. It consists of lines that are as long as
-/// the swizzle, in groups of eight. A line runs along the depth, unless the factor is transposed.
 class SharedFactor {
 public:
   SharedFactor(Executor &e, mlir::Value descriptor, unsigned elementBytes, bool isTransposed)
-      : e(e), elementBytes(elementBytes), isTransposed(isTransposed) {
-    uint64_t bits = e.first(descriptor, e.path->lanes);
-    auto field = [&](unsigned shift) -> uint32_t { return (bits >> shift & 0x3fff) * chunk; };
-    start = field(0);
-    leadingStride = field(16);
-    groupStride = field(32);
-    swizzleBytes = std::array{0, 128, 64, 32}[bits >> 62];
-    if (bits >> 49 & 7)
+      : e(e), elementBytes(elementBytes), tile(e.first(descriptor, e.path->lanes), isTransposed) {
+    if (tile.hasBaseOffset)
       e.fail(Fault::Kind::Unmodelled, "The CPU machine takes no descriptor with a base offset.");
   }
 
   /// `rows` rows from `firstRow` on, each of `depth` elements.
   void read(unsigned firstRow, unsigned rows, unsigned depth, const Stamp &stamp, uint64_t *out) {
     unsigned perChunk = chunk / elementBytes;
+    bool isTransposed = tile.isTransposed;
     for (unsigned row = 0; row < rows; row += isTransposed ? perChunk : 1)
       for (unsigned k = 0; k < depth; k += isTransposed ? 1 : perChunk) {
-        uint32_t offset = isTransposed ? offsetOf(k, (firstRow + row) * elementBytes)
-                                       : offsetOf(firstRow + row, k * elementBytes);
-        uint32_t address = e.warp->block->rank << 24 | swizzled(start + offset, swizzleBytes);
+        uint32_t offset = isTransposed ? tile.addressOf(k, (firstRow + row) * elementBytes)
+                                       : tile.addressOf(firstRow + row, k * elementBytes);
+        uint32_t address = e.warp->block->rank << 24 | offset;
         const uint8_t *data = e.readShared(e.locateShared(address, chunk, 1), chunk, stamp);
         spread(data, out + row * depth + k, isTransposed ? depth : 1);
       }
   }
 
 private:
-  static constexpr uint32_t chunk = 16, groupLines = 8;
-
-  uint32_t offsetOf(uint32_t line, uint32_t byte) const {
-    uint32_t lineBytes = std::max(swizzleBytes, chunk);
-    // Without a swizzle, transposing also swaps the two strides.
-    bool swaps = isTransposed && !swizzleBytes;
-    return line / groupLines * (swaps ? leadingStride : groupStride) +
-           line % groupLines * lineBytes +
-           byte / lineBytes * (swaps ? groupStride : leadingStride) + byte % lineBytes;
-  }
+  static constexpr uint32_t chunk = thread::Descriptor::chunk;
 
   template <typename Element>
   static void spreadAs(const uint8_t *data, uint64_t *out, unsigned stride) {
@@ -87,8 +71,7 @@ private:
 
   Executor &e;
   unsigned elementBytes;
-  bool isTransposed;
-  uint32_t start, leadingStride, groupStride, swizzleBytes;
+  thread::Descriptor tile;
 };
 
 } // namespace

@@ -25,6 +25,7 @@ public:
   /// `term` without the selects that are decided. This is slow.
   Expr decided(Expr term) { return decide(term); }
 
+  bool proves(Expr assumed, Expr claim) { return solver.proves(terms.both(given, assumed), claim); }
   /// `address` as a number, if it picks one of a few stages and the path says which.
   Expr withKnownStage(Expr address);
 

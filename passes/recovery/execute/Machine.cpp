@@ -15,6 +15,11 @@ using namespace resass::recovery;
 
 Expr Machine::step() {
   const BasicBlock &block = program.blocks[*state.block];
+  if (block.searchEdge) {
+    runSearch(block, Mask(threads, terms.truth(true)));
+    follow(1 - *block.searchEdge);
+    return nullptr;
+  }
   run(block, Mask(threads, terms.truth(true)));
   terms.origin = block.address;
   if (state.shared.lacksWriters())
@@ -60,10 +65,15 @@ void Machine::runDivergent(const BasicBlock &branch) {
   auto leave = [&](const BasicBlock &block, const Mask &active) {
     terms.origin = block.address;
     for (auto [number, edge] : llvm::enumerate(block.edges)) {
+      if (number == block.searchEdge)
+        continue;
       Mask &reached = masks.try_emplace(edge.target, threads, never).first->second;
       for (unsigned thread = 0; thread < threads; ++thread) {
-        Expr outcome = block.edges.size() == 1 ? always : condition(block.condition, thread);
-        Expr taken = terms.both(active[thread], number ? terms.negation(outcome) : outcome);
+        Expr taken = active[thread];
+        if (block.edges.size() == 2 && !block.searchEdge) {
+          Expr outcome = condition(block.condition, thread);
+          taken = terms.both(taken, number ? terms.negation(outcome) : outcome);
+        }
         for (auto [input, slot] : llvm::zip(program.blocks[edge.target].inputs, edge.values)) {
           Expr &merged = at(input.slot, thread);
           merged = reached[thread] == never ? at(slot, thread)
@@ -79,7 +89,10 @@ void Machine::runDivergent(const BasicBlock &branch) {
     // The same threads as the union over its edges, in a smaller term.
     if (block.sameThreadsAs && masks.count(*block.sameThreadsAs))
       masks[number] = masks.at(*block.sameThreadsAs);
-    run(block, masks.at(number));
+    if (block.searchEdge)
+      runSearch(block, masks.at(number));
+    else
+      run(block, masks.at(number));
     leave(block, masks.at(number));
   }
   state.block = branch.join;
@@ -183,15 +196,25 @@ void Machine::runThread(const Statement &statement, unsigned thread, Expr active
   }
 }
 
+SharedMemory::Queue Machine::queueOf(const Statement &statement) {
+  if (statement.operands.empty())
+    return SharedMemory::Copies;
+  for (unsigned thread = 0; thread < threads; ++thread)
+    if (!operand(statement, 0, thread)->isConst(1))
+      throw Decline("divergent-branch", "A product is closed or awaited under a condition.",
+                    statement.address);
+  return SharedMemory::Products;
+}
+
 void Machine::run(const BasicBlock &block, const Mask &active) {
   for (const Statement &statement : block.statements) {
     terms.origin = statement.address;
     if (statement.action == Action::Compute)
       compute(statement);
     else if (statement.action == Action::Commit)
-      state.shared.commitGroup();
+      state.shared.commitGroup(queueOf(statement));
     else if (statement.action == Action::Wait)
-      state.shared.waitForGroups(statement.value);
+      state.shared.waitForGroups(queueOf(statement), statement.value);
     else if (statement.action == Action::Barrier)
       state.shared.barrier();
     else if (statement.action >= Action::LoadMatrix)

@@ -9,6 +9,8 @@
 namespace resass::recovery {
 
 constexpr unsigned warpSize = 32;
+/// In matrix fragments, each group of four lanes holds one row.
+constexpr unsigned quad = 4;
 
 struct GlobalStore {
   Expr address;
@@ -85,6 +87,7 @@ private:
 
   void run(const BasicBlock &block, const Mask &active);
   void runDivergent(const BasicBlock &branch);
+  SharedMemory::Queue queueOf(const Statement &statement);
   void compute(const Statement &statement);
   Expr computePair(const Statement &statement, unsigned thread);
   Expr permute(const Statement &statement, unsigned thread);
@@ -98,7 +101,20 @@ private:
   uint32_t concreteAddress(Expr address, unsigned alignment) const;
 
   void loadMatrix(const Statement &statement, unsigned first);
+  void storeMatrix(const Statement &statement, unsigned first, Expr active);
+  Expr heldLine(const Statement &statement, unsigned lane, unsigned first, unsigned distance,
+                unsigned depth);
   void multiply(const Statement &statement, unsigned first);
+
+  // GroupProducts.cpp
+  std::vector<Expr> readFactor(const Statement &statement, unsigned side, unsigned warp,
+                               unsigned first, unsigned rows);
+  void multiplyInGroup(const Statement &statement, unsigned first);
+
+  // Search.cpp
+  std::vector<Expr> runTurn(const BasicBlock &block, llvm::ArrayRef<Expr> inputs, Expr active);
+  Expr whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first);
+  void runSearch(const BasicBlock &block, const Mask &active);
 
   const Program &program;
   Algebra &algebra;
@@ -110,6 +126,8 @@ private:
   /// For each matrix of a load, the words that were last transposed, and what they gave. Warps
   /// mostly load the same.
   std::array<std::pair<Fragment, Fragment>, 4> transposed{};
+  /// Likewise for each factor of a warpgroup's product: its words and layout, and its lines.
+  std::array<std::pair<std::pair<std::vector<Expr>, bool>, std::vector<Expr>>, 2> factors;
 };
 
 } // namespace resass::recovery

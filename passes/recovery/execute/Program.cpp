@@ -1,6 +1,7 @@
 #include "passes/recovery/execute/Program.h"
 
 #include "dialects/support/Witness.h"
+#include "dialects/thread/Async.h"
 #include "dialects/thread/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -65,6 +66,7 @@ static std::optional<Opcode> plainTerm(Operation *op) {
       .Case("math.absi", Opcode::Abs)
       .Case("math.absf", Opcode::FAbs)
       .Case("thread.pack", Opcode::Pack)
+      .Case("thread.convert", Opcode::FFromByte)
       .Case("thread.add", Opcode::FAdd)
       .Case("thread.mul", Opcode::FMul)
       .Case("thread.fma", Opcode::FFma)
@@ -99,6 +101,8 @@ static uint8_t bitsIn(Value value) {
 }
 
 static uint64_t termValue(Operation *op) {
+  if (llvm::isa<thread::ConvertOp>(op))
+    return llvm::isa<Float8E5M2Type>(op->getOperand(0).getType()) ? wideExponentBit : 0;
   if (llvm::isa<arith::TruncFOp>(op))
     return elementVariant(op->getResult(0).getType());
   if (llvm::isa<arith::ExtFOp>(op))
@@ -145,6 +149,8 @@ static bool translateRegister(StringRef name, BlockShape shape, Statement &state
 }
 
 bool recovery::onlyOrdersThreads(Operation *op) {
+  if (auto signal = dyn_cast<thread::SignalOp>(op))
+    return signal.getSignal() <= thread::Signal::FenceProducts;
   return llvm::isa<thread::SplitOp, thread::JoinOp, thread::LeaveOp, thread::SyncWarpOp,
                    thread::FenceOp>(op);
 }
@@ -180,6 +186,19 @@ bool recovery::isPlainForm(Operation *op) {
                access.getScope() <= thread::Scope::ReadOnly;
       })
       .Case([](thread::CopyAsyncOp copy) { return !copy.getPartial(); })
+      .Case([](thread::ConvertOp convert) {
+        return convert.getOperand().getType().getIntOrFloatBitWidth() == 8 &&
+               convert.getType().isF16() && convert.getClamp() == thread::Clamp::None &&
+               !convert.getFinite();
+      })
+      .Case([](thread::ReduceOp reduce) { return reduce.getUpdate() == thread::Update::Add; })
+      .Case<thread::CommitOp, thread::AwaitOp>(
+          [](auto order) { return order.getQueue() == thread::Queue::Products; })
+      .Case([](thread::GroupProductOp product) {
+        return elementNamed(product.getAType()) && product.getAType() == product.getBType() &&
+               !product.getSumType().isF16() && !product.getMetadata() && !product.getNegatesA() &&
+               !product.getNegatesB();
+      })
       .Case([](thread::MmaOp mma) {
         return elementNamed(mma.getElement()) && mma.getElement() == mma.getElementB() &&
                !mma.getAccumulator().isF64() && !mma.getMetadata();
@@ -237,6 +256,15 @@ static void translate(Operation *op, BlockShape shape, Statement &statement) {
         act(mma.getAccumulator().isF16() ? Action::MmaInHalves : Action::Mma,
             elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
       })
+      .Case([&](thread::GroupProductOp product) {
+        act(Action::GroupProduct,
+            elementVariant(product.getAType()) | (product.getSaturates() ? saturateBit : 0));
+        statement.transposes = {product.getTransposesA(), product.getTransposesB()};
+      })
+      .Case([&](thread::CommitOp) { act(Action::Commit); })
+      .Case([&](thread::AwaitOp wait) { act(Action::Wait, wait.getNewest()); })
+      .Case([&](thread::StoreMatrixOp store) { act(Action::StoreMatrix, store.getTranspose()); })
+      .Case([&](thread::ReduceOp) { act(Action::SumOfLanes); })
       .Case([&](thread::TransposeOp) { act(Action::Transpose); })
       .Case([&](thread::ShuffleOp) { act(Action::Shuffle); })
       .Case([&](thread::BallotOp) { act(Action::Ballot); })
@@ -261,6 +289,8 @@ static std::optional<std::vector<unsigned>> divergentRegion(const std::vector<Ba
     if (i && llvm::any_of(block.statements, collective))
       return std::nullopt;
     for (const Edge &edge : block.edges) {
+      if (edge.target == reached[i] && block.searchEdge)
+        continue;
       if (edge.target <= reached[i])
         return std::nullopt;
       if (edge.target != blocks[from].join)
@@ -270,6 +300,24 @@ static std::optional<std::vector<unsigned>> divergentRegion(const std::vector<Ba
   std::vector<unsigned> region(reached.begin() + 1, reached.end());
   llvm::sort(region);
   return region;
+}
+
+/// The edge that repeats a block of plain code, if what it reads decides whether it is taken.
+static std::optional<unsigned> findSearchEdge(const BasicBlock &block, unsigned number) {
+  const Edge *back = std::ranges::find(block.edges, number, &Edge::target);
+  auto isPlain = [](const Statement &statement) {
+    return statement.action <= Action::Move || statement.action == Action::LoadGlobal ||
+           statement.action == Action::Uniform;
+  };
+  if (block.edges.size() != 2 || back == block.edges.end() ||
+      !llvm::all_of(block.statements, isPlain))
+    return std::nullopt;
+  DenseSet<Slot> read;
+  for (const Statement &statement : block.statements)
+    if (statement.action == Action::LoadGlobal ||
+        llvm::any_of(statement.operands, [&](Slot slot) { return read.contains(slot); }))
+      read.insert_range(llvm::seq(statement.result, statement.result + statement.resultCount));
+  return read.contains(block.condition) ? std::optional(back - block.edges.begin()) : std::nullopt;
 }
 
 static void analyseControlFlow(ArrayRef<Block *> order, const DenseMap<Block *, unsigned> &numbers,
@@ -285,8 +333,9 @@ static void analyseControlFlow(ArrayRef<Block *> order, const DenseMap<Block *, 
       if (dominance.dominates(block, join))
         blocks[numbers.at(join)].sameThreadsAs = number;
     }
+    blocks[number].searchEdge = findSearchEdge(blocks[number], number);
     for (Block *header : block->getSuccessors()) {
-      if (numbers.at(header) > number)
+      if (numbers.at(header) > number || (header == block && blocks[number].searchEdge))
         continue;
       if (!dominance.dominates(header, block))
         throw Decline("loop-shape", "A loop can be entered in the middle.", blocks[number].address);
@@ -303,7 +352,7 @@ static void analyseControlFlow(ArrayRef<Block *> order, const DenseMap<Block *, 
     }
   }
   for (auto [number, block] : llvm::enumerate(blocks))
-    if (block.edges.size() == 2)
+    if (block.edges.size() == 2 && !block.searchEdge)
       block.divergent = divergentRegion(blocks, number);
 }
 
@@ -334,7 +383,7 @@ Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
       statement.address = addressOf(&op);
       statement.operands = read(op.getOperands());
       translate(&op, shape, statement);
-      if (llvm::isa<thread::MmaOp>(op))
+      if (llvm::isa<thread::MmaOp, thread::GroupProductOp>(op))
         for (Slot operand : statement.operands)
           statement.definitions.push_back(definitions[operand]);
       statement.result = slots;

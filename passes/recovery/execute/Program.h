@@ -34,15 +34,18 @@ enum class Action : uint8_t {
   AddGlobal,
   CopyAsync,
   LoadMatrix,
+  StoreMatrix,
   Transpose,
   Shuffle,
   Ballot,
   Uniform,
+  SumOfLanes,
   // From here on, the whole block must take part.
   Mma,
   MmaInHalves, ///< Its sums are in fp16, two to a word.
-  Commit,
-  Wait,
+  GroupProduct,
+  Commit, ///< Of copies, or if it has an operand, of products.
+  Wait,   ///< Likewise.
   Barrier,
 };
 
@@ -53,6 +56,8 @@ struct Statement {
   bool negate = false;
   /// Whether it reads or copies the number of a page.
   bool readsTable = false;
+  /// Of a product's factors in shared memory.
+  std::array<bool, 2> transposes{};
   uint32_t address = 0;
   uint64_t value = 0;
   llvm::SmallVector<Slot, 3> operands;
@@ -86,6 +91,8 @@ struct BasicBlock {
   std::optional<std::vector<unsigned>> divergent;
   /// An earlier block such that a thread runs either both or neither.
   std::optional<unsigned> sameThreadsAs;
+  /// If the block searches memory, the edge that repeats it. That doesn't count as a loop.
+  std::optional<unsigned> searchEdge;
   /// The loop's blocks, if this is its header.
   llvm::BitVector loop;
 };

@@ -25,16 +25,25 @@ Expr SharedMemory::read(Terms &terms, uint32_t address, unsigned warp) {
   Access &access = accesses[index];
   ++reads;
   unwrittenReads += !words[index];
-  if (access.age || access.writers & ~(1U << warp))
+  if (access.ages[Copies] || access.writers & ~(1U << warp))
     return terms.undefined(Undefined::RacingShared);
   access.readers |= 1U << warp;
   return words[index] ? words[index] : terms.undefined(Undefined::UnwrittenShared);
+}
+
+Expr SharedMemory::readForProduct(Terms &terms, uint32_t address, unsigned warp) {
+  Expr word = read(terms, address, warp);
+  accesses[address / 4].ages[Products] = 1;
+  return word;
 }
 
 void SharedMemory::write(Terms &terms, uint32_t address, unsigned warp, bool async,
                          llvm::function_ref<Expr(Expr)> update) {
   size_t index = indexOf(terms, address);
   Access &access = accesses[index];
+  if (access.ages[Products])
+    throw Decline("shared-race", "This overwrites shared memory that a product still reads.",
+                  terms.origin);
   if (access.readers & ~(1U << warp))
     throw Decline("shared-race",
                   "This overwrites shared memory that another warp reads, with no barrier between.",
@@ -43,30 +52,32 @@ void SharedMemory::write(Terms &terms, uint32_t address, unsigned warp, bool asy
   Expr value = update(old);
   // Of two unordered writes either may win, but a copy in flight lands later than a store.
   // Conditional ones are let through: a tile's edge is cleared exactly where it isn't copied.
-  bool overtaken = access.age && !value->is(Opcode::Select);
+  bool overtaken = access.ages[Copies] && !value->is(Opcode::Select);
   words[index] = overtaken ? terms.undefined(Undefined::RacingShared) : value;
   access.writers |= 1U << warp;
   if (async)
-    access.age = 1;
+    access.ages[Copies] = 1;
 }
 
-void SharedMemory::commitGroup() {
+void SharedMemory::commitGroup(Queue queue) {
   for (Access &access : accesses)
-    if (access.age && access.age < UINT8_MAX)
-      ++access.age;
+    if (uint8_t &age = access.ages[queue]; age && age < UINT8_MAX)
+      ++age;
 }
 
-void SharedMemory::waitForGroups(unsigned pending) {
+void SharedMemory::waitForGroups(Queue queue, unsigned pending) {
   for (Access &access : accesses)
-    if (access.age > pending + 1)
-      access.age = 0;
+    if (access.ages[queue] > pending + 1)
+      access.ages[queue] = 0;
 }
 
 void SharedMemory::barrier() {
   for (Access &access : accesses)
-    if (!access.age)
-      access = {};
+    if (!access.ages[Copies])
+      access = {0, access.ages[Products] ? access.readers : 0, access.ages};
 }
+
+static bool endsLater(uint8_t age, uint8_t other) { return age && (!other || age < other); }
 
 void SharedMemory::unsettleLike(const SharedMemory &other) {
   words.resize(std::max(words.size(), other.accesses.size()));
@@ -74,8 +85,8 @@ void SharedMemory::unsettleLike(const SharedMemory &other) {
   for (auto [mine, theirs] : llvm::zip(accesses, other.accesses)) {
     mine.writers |= theirs.writers;
     mine.readers |= theirs.readers;
-    if (theirs.age && (!mine.age || theirs.age < mine.age))
-      mine.age = theirs.age;
+    for (auto [age, other] : llvm::zip(mine.ages, theirs.ages))
+      age = endsLater(other, age) ? other : age;
   }
 }
 
@@ -83,7 +94,8 @@ bool SharedMemory::isAsSettledAs(const SharedMemory &other) const {
   for (size_t i = 0; i < accesses.size(); ++i) {
     Access mine = accesses[i], theirs = i < other.accesses.size() ? other.accesses[i] : Access{};
     if (mine.writers & ~theirs.writers || mine.readers & ~theirs.readers ||
-        (mine.age && (!theirs.age || mine.age < theirs.age)))
+        endsLater(mine.ages[Copies], theirs.ages[Copies]) ||
+        endsLater(mine.ages[Products], theirs.ages[Products]))
       return false;
   }
   return true;

@@ -10,13 +10,16 @@ namespace resass::recovery {
 class SharedMemory {
 public:
   Expr read(Terms &terms, uint32_t address, unsigned warp);
+  /// A product goes on reading until it has been awaited.
+  Expr readForProduct(Terms &terms, uint32_t address, unsigned warp);
   /// Changes the word at `address` to what `update` makes of it.
   void write(Terms &terms, uint32_t address, unsigned warp, bool async,
              llvm::function_ref<Expr(Expr)> update);
 
-  void commitGroup();
-  /// Completes all but the newest `pending` groups of copies.
-  void waitForGroups(unsigned pending);
+  enum Queue : uint8_t { Copies, Products };
+  void commitGroup(Queue queue);
+  /// Completes all but the newest `pending` groups.
+  void waitForGroups(Queue queue, unsigned pending);
   void barrier();
 
   /// Whether every access that is safe in `other` is safe here.
@@ -37,8 +40,9 @@ private:
   struct Access {
     /// A bit for each warp that wrote or read since the last barrier.
     uint32_t writers = 0, readers = 0;
-    /// While a copy is in flight: 1 before its group is committed, and one more for each commit.
-    uint8_t age = 0;
+    /// While a copy to it or a product of it is in flight: 1 before its group is committed, and one
+    /// more for each commit.
+    std::array<uint8_t, 2> ages{};
   };
   size_t indexOf(Terms &terms, uint32_t address);
 

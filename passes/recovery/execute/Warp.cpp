@@ -9,9 +9,6 @@
 using namespace resass;
 using namespace resass::recovery;
 
-/// In matrix fragments, each group of four lanes holds one row.
-static constexpr unsigned quad = 4;
-
 /// What `lane` holds of the transpose of an 8 x 8 matrix, of which each lane has one of `words`.
 static Expr transposedWord(Terms &terms, llvm::ArrayRef<Expr> words, unsigned lane) {
   unsigned group = lane / quad, pair = lane % quad;
@@ -35,19 +32,39 @@ void Machine::loadMatrix(const Statement &statement, unsigned first) {
   }
 }
 
+void Machine::storeMatrix(const Statement &statement, unsigned first, Expr active) {
+  Expr enabled = terms.both(active, condition(statement.operands[1], first));
+  if (!llvm::all_equal(llvm::ArrayRef(&at(statement.operands[1], first), warpSize)))
+    throw Decline("divergent-branch", "Only some lanes of a warp reach an operation of all.",
+                  statement.address);
+  for (unsigned matrix = 0; !enabled->isConst(0) && matrix + 2 < statement.operands.size(); ++matrix) {
+    llvm::ArrayRef<Expr> words(&at(statement.operands[2 + matrix], first), warpSize);
+    for (unsigned lane = 0; lane < warpSize; ++lane) {
+      uint32_t row = concreteAddress(operand(statement, 0, first + 8 * matrix + lane / quad), 16);
+      Expr word = statement.value ? transposedWord(terms, words, lane) : words[lane];
+      state.shared.write(terms, row + 4 * (lane % quad), first / warpSize, false,
+                         [&](Expr old) { return terms.select(enabled, word, old); });
+    }
+  }
+}
+
+/// What four lanes hold of a factor's line in so many operands, in the order in which it is summed.
+Expr Machine::heldLine(const Statement &statement, unsigned lane, unsigned first, unsigned distance,
+                       unsigned depth) {
+  llvm::SmallVector<Expr, 2 * quad> words;
+  for (unsigned i = 0; i < depth * quad; ++i)
+    words.push_back(operand(statement, first + i / quad * distance, lane + i % quad));
+  terms.origin = statement.definitions[first];
+  return terms.make(Opcode::List, 0, words);
+}
+
 void Machine::multiply(const Statement &statement, unsigned first) {
   // Each register of a factor holds a piece of 8 lines. Two results are in each piece of rows.
   bool isPaired = statement.action == Action::MmaInHalves;
   unsigned rowPieces = statement.resultCount / (isPaired ? 1 : 2);
   unsigned depth = (statement.operands.size() - statement.resultCount) / (rowPieces + 1);
-  // The elements that a group holds of a line, in the order in which they are summed.
   auto line = [&](unsigned group, unsigned firstRegister, unsigned distance) {
-    llvm::SmallVector<Expr, 2 * quad> words;
-    for (unsigned i = 0; i < depth * quad; ++i)
-      words.push_back(
-          operand(statement, firstRegister + i / quad * distance, first + group * quad + i % quad));
-    terms.origin = statement.definitions[firstRegister];
-    return terms.make(Opcode::List, 0, words);
+    return heldLine(statement, first + group * quad, firstRegister, distance, depth);
   };
   std::array<Expr, 16> rows{};
   std::array<Expr, 8> columns{};
@@ -78,6 +95,12 @@ void Machine::multiply(const Statement &statement, unsigned first) {
 void Machine::runWarp(const Statement &statement, unsigned first, const Mask &active) {
   llvm::ArrayRef<Expr> lanes = llvm::ArrayRef(active).slice(first, warpSize);
   llvm::ArrayRef<Expr> inputs(&at(statement.operands[0], first), warpSize);
+  bool isOfAny = statement.action == Action::Uniform || statement.action == Action::Ballot;
+  if (!isOfAny && !llvm::all_equal(lanes))
+    throw Decline("divergent-branch", "Only some lanes of a warp reach an operation of all.",
+                  statement.address);
+  if (statement.action == Action::StoreMatrix)
+    return storeMatrix(statement, first, lanes.front());
   llvm::MutableArrayRef<Expr> results(&at(statement.result, first), warpSize);
   if (statement.action == Action::Uniform) {
     Expr common = nullptr;
@@ -99,9 +122,14 @@ void Machine::runWarp(const Statement &statement, unsigned first, const Mask &ac
                                : bits);
     return;
   }
-  if (!llvm::all_equal(lanes))
-    throw Decline("divergent-branch", "Only some lanes of a warp reach an operation of all.",
-                  statement.address);
+  if (statement.action == Action::SumOfLanes) {
+    Expr sum = terms.constant(0);
+    for (Expr input : inputs)
+      sum = terms.binary(Opcode::Add, sum, input);
+    return llvm::fill(results, terms.seal(sum));
+  }
+  if (statement.action == Action::GroupProduct)
+    return multiplyInGroup(statement, first);
   if (statement.action == Action::Mma || statement.action == Action::MmaInHalves)
     return multiply(statement, first);
   if (statement.action == Action::LoadMatrix)

@@ -52,7 +52,7 @@ static std::optional<Element> usedAs(Expr function, Expr input) {
     return std::nullopt;
   if (user->is(Opcode::Select))
     return usedAs(function, user);
-  bool isFloat = user->op >= Opcode::FAdd && !user->is(Opcode::IToF);
+  bool isFloat = user->op >= Opcode::FAdd && !user->is(Opcode::IToF) && input->width > 8;
   return isFloat ? floatOf(user, input->width) : integerOf(input->width);
 }
 

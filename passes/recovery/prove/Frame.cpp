@@ -68,10 +68,12 @@ void Frame::describe(TileProgram &program) const {
   if (isOwn)
     program.grid.assign(grid.axes.rbegin(), grid.axes.rend());
   auto describeAxis = [&](const Parallel &axis) -> TileProgram::Parallel {
-    if (!axis.block)
+    if (!axis.block) {
       program.grid.push_back({nullptr, terms.constant(1)});
-    if (!axis.block || !isOwn)
-      return {unsigned(isOwn ? program.grid.size() - 1 : axis.block->value), axis.size, axis.block};
+      return {unsigned(program.grid.size() - 1), std::bit_ceil(axis.size), nullptr};
+    }
+    if (!isOwn)
+      return {unsigned(axis.block->value), axis.size, axis.block};
     auto found = std::ranges::find(program.grid, axis.block, &GridAxis::block);
     return {unsigned(found - program.grid.begin()), axis.size, axis.block};
   };

@@ -27,7 +27,15 @@ Expr Grid::axisOfRows(const Placement &tile, int sign) const {
   auto found = llvm::find_if(axes, [&](const GridAxis &axis) {
     return number.coefficient({axis.block}) == sign * int64_t{tile.rows};
   });
-  return found == axes.end() ? nullptr : found->block;
+  // Each tile then stays as it is: no other size holds whole groups, or a search has placed it.
+  auto isSearched = [&](Expr part) {
+    return part->is(Opcode::Sealed) && part->uses & found->block->uses ? Visit::Stop
+                                                                       : Visit::Descend;
+  };
+  if (found == axes.end() || (tile.groups && !llvm::isPowerOf2_32(tile.rows)) ||
+      walk(tile.firstAddress, isSearched))
+    return nullptr;
+  return found->block;
 }
 
 Expr Grid::axisOfColumns(const Placement &tile) const {
@@ -181,8 +189,8 @@ private:
   }
 
   std::optional<Division> divisionIn(Expr term) {
-    if (term->is(Opcode::SDiv))
-      return Division{term->arg(0), term->arg(1), false};
+    if (term->is(Opcode::SDiv) || term->is(Opcode::SRem))
+      return Division{term->arg(0), term->arg(1), term->is(Opcode::SRem)};
     return term->uses & UsesLoad ? std::nullopt : divisionOf(algebra, term);
   }
 

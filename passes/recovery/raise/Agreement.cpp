@@ -81,8 +81,9 @@ Poly Area::lineOf(Algebra &algebra, const Poly &row) const {
   if (rowGroup == 1)
     return row;
   Terms &terms = algebra.terms;
-  Expr shift = terms.constant(llvm::Log2_32(rowGroup));
-  return algebra.congruent(terms.binary(Opcode::AShr, algebra.toTerm(row), shift));
+  bool shifts = llvm::isPowerOf2_32(rowGroup);
+  return algebra.congruent(terms.binary(shifts ? Opcode::AShr : Opcode::SDiv, algebra.toTerm(row),
+                                        terms.constant(shifts ? llvm::Log2_32(rowGroup) : rowGroup)));
 }
 
 Expr Area::contains(Algebra &algebra, const Poly &row, const Poly &column) const {

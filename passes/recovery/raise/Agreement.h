@@ -59,7 +59,7 @@ Affine fitAffine(llvm::ArrayRef<int64_t> values, size_t columns,
 struct Area {
   std::vector<Affine> inequalities;
   std::set<Expr, ById> others;
-  /// So many neighbours count as one row. It is a power of two.
+  /// So many neighbours count as one row.
   unsigned rowGroup = 1;
 
   bool operator==(const Area &) const = default;

@@ -264,7 +264,9 @@ Poly::Part recovery::hostFactorOf(const Poly &poly) {
 
 Poly recovery::rowNumber(const Placement &placement) {
   if (const std::optional<RowGroups> &groups = placement.groups)
-    return rowNumber({.origin = placement.origin, .stride = groups->stride}) * groups->size;
+    return groups->stride == 0
+               ? 0
+               : rowNumber({.origin = placement.origin, .stride = groups->stride}) * groups->size;
   const Poly &stride = placement.stride;
   Monomial unit = stride.isConstant() ? Monomial() : stride.parts().front().monomial;
   int64_t scale = stride.coefficient(unit);

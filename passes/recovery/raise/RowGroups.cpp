@@ -50,6 +50,21 @@ static bool spreadOverRows(Algebra &algebra, Affine &bound, int64_t groups, int6
   return false;
 }
 
+static bool isOnePlace(Algebra &algebra, ArrayRef<Access> reads) {
+  return llvm::all_of(reads, [&](const Access &read) {
+    return read.defined && read.defined->isConst(1) && read.enabled == reads.front().enabled &&
+           read.place(algebra) == reads.front().place(algebra);
+  });
+}
+
+/// All groups read the same number, as all tokens do the sink of a head.
+static Placement placeShared(Algebra &algebra, ArrayRef<Access> reads) {
+  Placement one = placeOne(algebra, reads.front(), reads.front().source->width / 8);
+  one.rows = reads.size();
+  one.witnesses.insert(reads.front().source->origin);
+  return one;
+}
+
 static std::optional<Placement> placeInOrder(Algebra &algebra, ArrayRef<Access> accesses,
                                              ArrayRef<Poly> places, ArrayRef<size_t> order,
                                              unsigned width, RowPlacer placeRows) {
@@ -58,7 +73,7 @@ static std::optional<Placement> placeInOrder(Algebra &algebra, ArrayRef<Access> 
   Poly stride = startOf(1) - startOf(0);
   while (size < rows && startOf(size) - startOf(size - 1) == stride)
     ++size;
-  if (size == rows || rows % size || !llvm::isPowerOf2_32(size) || stride.uses() & UsesDevice)
+  if (size == rows || rows % size || stride.uses() & UsesDevice)
     return std::nullopt;
 
   std::optional<Placement> whole;
@@ -67,7 +82,8 @@ static std::optional<Placement> placeInOrder(Algebra &algebra, ArrayRef<Access> 
     for (auto [position, i] : llvm::enumerate(order))
       if (position / width % size == member)
         some.push_back(accesses[i]);
-    Placement own = placeRows(some);
+    Placement own = width == 1 && isOnePlace(algebra, some) ? placeShared(algebra, some)
+                                                            : placeRows(some);
     whole = whole.value_or(own);
     if (!llvm::is_sorted(own.positions) || own.lookup || own.stride != whole->stride ||
         own.origin != whole->origin + stride * member || own.rowSide != whole->rowSide ||
@@ -93,7 +109,7 @@ static std::optional<Placement> placeInOrder(Algebra &algebra, ArrayRef<Access> 
   bool steps = llvm::any_of(first.parts(), [&](const Poly::Part &part) {
     return part.coefficient == rows && part.monomial.front()->is(Opcode::BlockId);
   });
-  return steps ? std::optional(all) : std::nullopt;
+  return steps || all.groups->stride == 0 ? std::optional(all) : std::nullopt;
 }
 
 Placement recovery::placeInGroups(Algebra &algebra, ArrayRef<Access> accesses, unsigned width,

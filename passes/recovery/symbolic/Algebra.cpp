@@ -48,7 +48,27 @@ const Poly &Algebra::congruent(Expr term) {
     return *known;
   llvm::SaveAndRestore keep(terms.origin, term->origin);
   Poly poly = expand(term);
+  if (term->width == 32 && !plainSizes.empty())
+    poly = withRemainder(poly);
   return forms.insert(term, term->width == 64 ? std::move(poly) : poly.asWord());
+}
+
+/// The number of a block's share is an atom, so that its multiples have a range.
+Poly Algebra::withRemainder(const Poly &word) {
+  for (const Poly::Part &part : word.parts())
+    for (Expr atom : part.monomial) {
+      if (!atom->is(Opcode::SDiv) || !atom->arg(0)->is(Opcode::BlockId) ||
+          !atom->arg(1)->is(Opcode::Param) || !part.monomial.over({atom->arg(1)}))
+        continue;
+      Poly factor(*part.monomial.over({atom})->over({atom->arg(1)}), -part.coefficient);
+      Poly whole = Poly::atom(atom->arg(0)) * factor;
+      if (auto size = plainSizes.find(atom->arg(1)->value);
+          size != plainSizes.end() && size->second.role == PlainSize::CountsShares &&
+          word.coefficient(whole.parts().front().monomial) == -part.coefficient)
+        return word - whole - Poly(part.monomial, part.coefficient) +
+               Poly::atom(terms.make(Opcode::SRem, 32, atom->args())) * factor;
+    }
+  return word;
 }
 
 /// `poly` without the constant's bits below those that its atoms reach. No carry comes from them.

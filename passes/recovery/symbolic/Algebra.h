@@ -41,8 +41,8 @@ struct PlainSize {
   /// What a guard lets it be. Both are 0 for an upper word, and equal for a size that the code also
   /// has as a constant.
   int64_t least = 0, most = 0;
-  /// Whether each block takes so many of a loop's keys.
-  bool isShare = false;
+  /// Each block may take so many of a loop's keys, or so many blocks may share them out.
+  enum Role : uint8_t { IsSize, IsShare, CountsShares } role = IsSize;
 
   bool operator==(const PlainSize &) const = default;
 };
@@ -132,6 +132,7 @@ public:
 
 private:
   Poly expand(Expr term);
+  Poly withRemainder(const Poly &word);
   Poly expandBitwise(Expr term);
   Poly expandBytes(Expr term);
   Poly expandShiftRight(Expr term);

@@ -2,6 +2,7 @@
 
 #include "passes/recovery/symbolic/Algebra.h"
 
+#include "passes/recovery/symbolic/Division.h"
 #include "passes/recovery/symbolic/Rewrite.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -22,12 +23,15 @@ static Range product(Range a, Range b) {
 Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
   auto isShare = [&](Expr atom) {
     auto size = atom->is(Opcode::Param) ? plainSizes.find(atom->value) : plainSizes.end();
-    return size != plainSizes.end() ? size->second.isShare : atom->is(Opcode::SDiv) && !atom->uses;
+    return size != plainSizes.end() ? size->second.role == PlainSize::IsShare : atom->is(Opcode::SDiv) && !atom->uses;
   };
-  for (unsigned i = 0; monomial.size() == 2 && i < 2; ++i)
-    if (Expr block = monomial[i], steps = monomial[1 - i];
-        block->is(Opcode::BlockId) && block->value < 3 && isShare(steps))
+  for (unsigned i = 0; monomial.size() == 2 && i < 2; ++i) {
+    Expr block = monomial[i], steps = monomial[1 - i];
+    if (block->is(Opcode::SRem) && isShare(steps))
+      return terms.make(Opcode::List, 0, {block->arg(1), steps});
+    if (block->is(Opcode::BlockId) && block->value < 3 && isShare(steps))
       return terms.make(Opcode::List, 0, {terms.leaf(Opcode::GridDim, block->value), steps});
+  }
   return nullptr;
 }
 
@@ -147,7 +151,8 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
       return {size->second.least, size->second.most};
     [[fallthrough]];
   case Opcode::Load:
-    if (!limits || (isAtAnySize && atom->is(Opcode::Load)))
+  case Opcode::Sealed:
+    if (!limits || (isAtAnySize && isWordOfMemory(atom)))
       return wordRange;
     limits->push_back(atom);
     return {-sizeLimit, sizeLimit};
@@ -172,6 +177,8 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     }
     return {dividend.low / atom->arg(1)->value, dividend.high / atom->arg(1)->value};
   }
+  case Opcode::SRem:
+    return {0, operand(0).high};
   case Opcode::LShr:
     return halvesParameter(atom) ? Range{0, INT32_MAX} : wordRange;
   case Opcode::Shl:
@@ -216,10 +223,10 @@ Range Algebra::rangeAtAnySize(const Poly &poly) {
 Expr Algebra::readsUsualSizes(Expr term) {
   Expr all = terms.truth(true);
   for (Expr share : limitedAtoms)
-    if (share->uses & UsesLoad && !share->is(Opcode::Load))
+    if (share->uses & UsesLoad && !isWordOfMemory(share))
       all = terms.both(all, terms.inRange(share, -gridLimit, gridLimit));
   walk(term, [&](Expr part) {
-    if (limitedAtoms.count(part) && part->is(Opcode::Load))
+    if (limitedAtoms.count(part) && isWordOfMemory(part))
       all = terms.both(all, terms.both(terms.less(terms.constant(-sizeLimit - 1), part),
                                        terms.less(part, terms.constant(sizeLimit + 1))));
     return part->uses & UsesLoad && !part->is(Opcode::Load) ? Visit::Descend : Visit::Skip;
@@ -236,11 +243,25 @@ void Algebra::wantSizesIn(Expr term) {
 }
 
 void Algebra::wantSharesIn(Expr term) {
-  walk(term, [&](Expr part) {
-    for (unsigned i = 0; part->is(Opcode::Mul) && i < 2; ++i)
-      if (part->arg(i)->is(Opcode::BlockId) && part->arg(1 - i)->is(Opcode::Param))
-        wantedSizes[part->arg(1 - i)->value] = {0, sizeLimit, /*isShare=*/true};
-    return part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
+  auto forEachPart = [](Expr root, llvm::function_ref<void(Expr)> visit) {
+    walk(root, [&](Expr part) {
+      visit(part);
+      return part->is(Opcode::Load) ? Visit::Skip : Visit::Descend;
+    });
+  };
+  forEachPart(term, [&](Expr part) {
+    if (std::optional<Division> division = divisionOf(*this, part);
+        division && division->dividend->is(Opcode::BlockId) && division->divisor->is(Opcode::Param))
+      wantedSizes[division->divisor->value] = {1, sizeLimit, PlainSize::CountsShares};
+  });
+  forEachPart(term, [&](Expr part) {
+    if (!part->is(Opcode::Mul))
+      return;
+    for (const Poly::Part &product : congruent(part).parts())
+      for (unsigned i = 0; product.monomial.size() == 2 && i < 2; ++i)
+        if (Expr block = product.monomial[i], share = product.monomial[1 - i];
+            (block->is(Opcode::BlockId) || block->is(Opcode::SRem)) && share->is(Opcode::Param))
+          wantedSizes[share->value] = {0, sizeLimit, PlainSize::IsShare};
   });
 }
 

@@ -182,3 +182,23 @@ Expr recovery::findOutside(Expr term, Expr skipped, llvm::function_ref<bool(Expr
     return accepted(part) ? Visit::Stop : part->is(Opcode::Dot) ? Visit::Skip : Visit::Descend;
   });
 }
+
+/// Its operands are the block's positions, so that it follows a renaming of the grid.
+Expr Terms::seal(Expr term) {
+  if (!(term->uses & UsesLoad) || term->is(Opcode::Sealed) ||
+      term->uses & ~(UsesBlock | UsesLoad | UsesFloat))
+    return term;
+  llvm::SmallVector<Expr, 3> positions;
+  for (unsigned axis = 0; axis < 3; ++axis)
+    positions.push_back(term->uses & UsesBlockX << axis ? leaf(Opcode::BlockId, axis) : constant(0));
+  sealed.insert(term);
+  return intern(Opcode::Sealed, term->width, positions, llvm::find(sealed, term) - sealed.begin());
+}
+
+Expr Terms::unsealed(Expr term) {
+  return Rewriter(*this, [&](Expr part) -> Expr {
+    return part->is(Opcode::BlockId) ? term->arg(part->value)
+           : part->uses & UsesBlock  ? nullptr
+                                     : part;
+  })(sealed[term->value]);
+}

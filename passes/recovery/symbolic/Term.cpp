@@ -41,6 +41,7 @@ static uint16_t ownUses(Opcode op, uint64_t value) {
   case Opcode::Undefined:
     return UsesUndefined;
   case Opcode::Load:
+  case Opcode::Sealed:
     return UsesLoad;
   case Opcode::Dot:
     return UsesDot;

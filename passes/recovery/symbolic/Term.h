@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -58,6 +59,7 @@ enum class Opcode : uint8_t {
   LShr,
   AShr,
   SDiv,
+  SRem,
   SMin,
   SMax,
   UMin,
@@ -73,6 +75,7 @@ enum class Opcode : uint8_t {
   ULt,
   Select,
   Load, ///< (address, enabled) in global memory, zero if disabled. Byte offset from the address.
+  Sealed, ///< (the block's positions) Its number. See `Terms::seal`.
   // Floats. Bit 0 of `value` is flush-to-zero; the dialect's enumerator is above bit 8. Arithmetic
   // of 16 bits is on fp16, or with bit 4 on bf16.
   FAdd,
@@ -93,11 +96,12 @@ enum class Opcode : uint8_t {
   FToI, ///< Bit 1: signed.
   FNarrow,
   FWiden,
+  FFromByte, ///< From fp8 to fp16. The byte has 4 bits of exponent, or with bit 1 set, 5.
   List,
   Dot, ///< (List, List, accumulator)
 };
 
-constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, saturateBit = 8, brainBit = 16;
+constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, wideExponentBit = 2, saturateBit = 8, brainBit = 16;
 constexpr unsigned variantShift = 8;
 /// The x axis as it was launched, where axis 0 counts the tiles that the blocks loop over.
 constexpr uint64_t launchedAxis = 15;
@@ -267,6 +271,11 @@ public:
   /// `term` with other arguments, and its origin.
   Expr remake(Expr term, llvm::ArrayRef<Expr> args);
 
+  /// What a block computes from memory in many steps, as one word that nothing looks into. A term
+  /// that reads no memory, or isn't the same for the whole block's run, stays as it is.
+  Expr seal(Expr term);
+  Expr unsealed(Expr term);
+
   /// The address that new terms get as their origin.
   uint32_t origin = 0;
 
@@ -293,6 +302,7 @@ private:
   size_t buckets, filled = 0;
   uint32_t size = 0;
   std::future<Pages> nextSlab;
+  llvm::SetVector<Expr> sealed;
 };
 
 /// The operand of a logical negation, or null.
@@ -300,6 +310,8 @@ inline Expr negated(Expr term) {
   return term->is(Opcode::Xor) && term->width == 1 && term->arg(1)->isConst(1) ? term->arg(0)
                                                                                : nullptr;
 }
+
+inline bool isWordOfMemory(Expr term) { return term->is(Opcode::Load) || term->is(Opcode::Sealed); }
 
 /// Whether a condition combines other conditions.
 inline bool isLogic(Expr term) {

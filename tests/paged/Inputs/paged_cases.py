@@ -6,6 +6,7 @@ import os
 import random
 import struct
 
+from npy_file import write_array, write_integers
 from paged_launch import OUTPUTS, Launch, Shape
 
 SHAPES = {
@@ -20,12 +21,6 @@ ENCODINGS = {
     "bf16": lambda value: struct.pack("<f", value)[2:],
     "u8": lambda value: struct.pack("<e", value)[1:],  # e5m2 is the upper half of an fp16.
 }
-
-
-def write_array(path, kind, body):
-    count = len(body) // int(kind[1:])
-    header = f"{{'descr': '<{kind}', 'fortran_order': False, 'shape': ({count},)}}\n".encode()
-    path.write_bytes(b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + body)
 
 
 def cache_contents(launch, name):
@@ -52,7 +47,7 @@ def cache_contents(launch, name):
 def describe_buffer(path, launch, name):
     file, lists = path.with_suffix(f".{name}.npy"), launch.lists()
     if name in lists:
-        write_array(file, "i4", struct.pack(f"<{len(lists[name])}i", *lists[name]))
+        write_integers(file, lists[name])
         return {"name": name, "file": file.name}
     element, sizes = launch.buffer(name)
     buffer = {"name": name, "type": element, "shape": math.prod(sizes)}

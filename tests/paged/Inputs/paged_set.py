@@ -1,24 +1,20 @@
-"""Compiles paged attention for sm_80, without a GPU: paged_set.py FOLDER [NAME...].
+"""Compiles paged attention, without a GPU: paged_set.py FOLDER [NAME...].
 
-Each NAME.cubin comes with its settings, NAME.about.json, and a folder of cases, NAME.cases. With
-$TRITON_SET_HOPPER, NAME.sm_90 is its PTX assembled for Hopper. Besides the
-variants here, `mixed-N` is the one that seed N draws.
+Each NAME.cubin comes with its settings, NAME.about.json, and a folder of cases, NAME.cases. Besides
+the variants here, `mixed-N` is the one that seed N draws. See also triton_compile.py.
 """
 
 import dataclasses
 import json
-import os
 import random
-import subprocess
 import sys
 from pathlib import Path
 
 import paged_kernels
-import triton
 import triton.language as tl
 from paged_cases import SHAPES, write_cases
 from paged_launch import Launch
-from triton.backends.compiler import GPUTarget
+from triton_compile import compile_to
 
 DEFAULTS = {
     **{"ROWS": 64, "KEYS": 64, "D": 64, "type": "fp16", "warps": 4, "stages": 2},
@@ -119,36 +115,28 @@ def draw(seed):
     return kernel, changes
 
 
-def compile_kernel(kernel, settings):
-    launch, signature, aligned = Launch(settings, SHAPES["tiny"]), {}, {}
+def compile_kernel(kernel, settings, cubin):
+    launch, signature, aligned = Launch(settings, SHAPES["tiny"]), {}, []
     for index, name in enumerate(kernel.arg_names[:-1]):
         if name in launch.numbers:
             signature[name] = "fp32" if name == "scale" else "i32"
         else:
             signature[name] = "*i32" if name in launch.lists() else POINTEES[launch.buffer(name)[0]]
         if signature[name][0] == "*" or name in ("page_step", "head_step", "token_step"):
-            aligned[index,] = [["tt.divisibility", 16]]
+            aligned.append(index)
     constant = Settings(**{name: tl.constexpr(settings[name]) for name in CONSTANTS})
-    return triton.compile(
-        triton.compiler.ASTSource(kernel, signature | {"S": "constexpr"}, {"S": constant}, aligned),
-        target=GPUTarget("cuda", 80, 32),
-        options={"num_warps": settings["warps"], "num_stages": settings["stages"]},
-    )
+    return compile_to(cubin, kernel, signature | {"S": "constexpr"}, {"S": constant}, aligned, settings)
 
 
 def write_variant(folder, name):
     seed = name.removeprefix("mixed-")
     symbol, changes = draw(int(seed)) if seed != name else VARIANTS[name]
     kernel, settings = getattr(paged_kernels, symbol), DEFAULTS | changes | {"kernel": symbol}
-    compiled = compile_kernel(kernel, settings)
+    shared = compile_kernel(kernel, settings, folder / f"{name}.cubin")
     about = {"symbol": symbol, "original": f"{name}.sm_90", "settings": settings}
-    about |= {"arguments": kernel.arg_names[:-1], "shared": compiled.metadata.shared}
-    (folder / f"{name}.cubin").write_bytes(compiled.asm["cubin"])
+    about |= {"arguments": kernel.arg_names[:-1], "shared": shared}
     (folder / f"{name}.about.json").write_text(json.dumps(about))
     write_cases(folder / f"{name}.cases", about)
-    if os.environ.get("TRITON_SET_HOPPER"):
-        ptxas = [triton.knobs.nvidia.ptxas.path, "-arch=sm_90", "-o", folder / about["original"]]
-        subprocess.run([*ptxas, "-"], input=compiled.asm["ptx"].encode(), check=True)
 
 
 if __name__ == "__main__":

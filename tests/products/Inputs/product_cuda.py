@@ -1,5 +1,6 @@
 """Compiles a CUDA kernel of the set. Its settings become the macros that cuda/Settings.h reads."""
 
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -46,15 +47,16 @@ def shared_bytes(settings):
     )
 
 
-def compile_kernel(settings, cubin, for_hopper):
+def compile_kernel(settings, cubin):
     name = settings["kernel"]
     with tempfile.TemporaryDirectory() as scratch:
         ptx, source = Path(scratch) / f"{name}.ptx", SOURCES / f"{name}.cu"
         nvcc = ["nvcc", "-std=c++17", "-arch=sm_80", "-ptx", *macros(settings)]
         subprocess.run([*nvcc, source, "-o", ptx], check=True)
         subprocess.run(["ptxas", "-arch=sm_80", ptx, "-o", cubin], check=True)
-        if for_hopper:
-            subprocess.run(["ptxas", "-arch=sm_90", ptx, "-o", for_hopper], check=True)
+        if os.environ.get("TRITON_SET_HOPPER"):
+            original = cubin.with_suffix(".sm_90")
+            subprocess.run(["ptxas", "-arch=sm_90", ptx, "-o", original], check=True)
     if name == "Multistage":
         return {"symbol": "multistage", "shared": shared_bytes(settings), "arguments": FIELDS}
     wide = {"K": "i64"} if settings["LONG_K"] else {}

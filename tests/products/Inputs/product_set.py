@@ -1,12 +1,11 @@
-"""Compiles matrix products for sm_80, without a GPU: product_set.py FOLDER [NAME...].
+"""Compiles matrix products, without a GPU: product_set.py FOLDER [NAME...].
 
-Each NAME.cubin comes with its settings, NAME.about.json, and a folder of cases, NAME.cases. With
-$PRODUCT_SET_HOPPER, NAME.sm_90 is its PTX assembled for Hopper. Besides the variants in
-product_variants.py, `mixed-N` is the one that seed N draws. It needs Triton, and nvcc on the PATH.
+Each NAME.cubin comes with its settings, NAME.about.json, and a folder of cases, NAME.cases. Besides
+the variants in product_variants.py, `mixed-N` is the one that seed N draws. It needs Triton, and
+nvcc on the PATH. See also triton_compile.py.
 """
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -21,9 +20,8 @@ def write_variant(folder, name):
     seed = name.removeprefix("mixed-")
     settings = complete({"kernel": "mixed"} | draw(int(seed)) if seed != name else VARIANTS[name])
     about = {"original": f"{name}.sm_90", "settings": settings}
-    for_hopper = folder / about["original"] if os.environ.get("PRODUCT_SET_HOPPER") else None
     compiler = product_cuda if name in CUDA else product_triton
-    about |= compiler.compile_kernel(settings, folder / f"{name}.cubin", for_hopper)
+    about |= compiler.compile_kernel(settings, folder / f"{name}.cubin")
     (folder / f"{name}.about.json").write_text(json.dumps(about))
     write_cases(folder / f"{name}.cases", about)
 

@@ -1,27 +1,24 @@
 """Compiles a Triton kernel of the set, specialized as Triton's launcher would."""
 
-import subprocess
-
-import triton
 import triton.language as tl
 import triton_dense
 import triton_drawn
 import triton_layers
 import triton_quantized
 from product_launch import Launch, Shape
-from triton.backends.compiler import GPUTarget
+from triton_compile import compile_to
 
 KERNELS = vars(triton_dense) | vars(triton_layers) | vars(triton_quantized) | vars(triton_drawn)
 POINTEES = {"f16": "fp16", "f32": "fp32"}
 
 
 def specialize(kernel, settings):
-    """The signature, the constants and the hints, from the arguments of a sample launch."""
+    """The signature, the constants and the aligned arguments, from the arguments of a sample launch."""
     launch = Launch(settings, Shape(500, 500, 500, batch=2))
     known = settings | {
         "SUM": tl.int32 if settings["type"] == "int8" else tl.dtype(settings["sums"])
     }
-    signature, constants, hints = {}, {}, {}
+    signature, constants, aligned = {}, {}, []
     for index, name in enumerate(kernel.arg_names):
         number = launch.numbers.get(name)
         if name in launch.tensors:
@@ -35,22 +32,14 @@ def specialize(kernel, settings):
             sizes = list(settings["hints"].upper())
             divisible = settings["aligned"] if name.startswith("stride") else name in sizes
         if divisible:
-            hints[index,] = [["tt.divisibility", 16]]
-    return signature, constants, hints
+            aligned.append(index)
+    return signature, constants, aligned
 
 
-def compile_kernel(settings, cubin, for_hopper):
+def compile_kernel(settings, cubin):
     kernel = KERNELS[settings["kernel"]]
-    signature, constants, hints = specialize(kernel, settings)
-    compiled = triton.compile(
-        triton.compiler.ASTSource(kernel, signature, constants, hints),
-        target=GPUTarget("cuda", 80, 32),
-        options={"num_warps": settings["warps"], "num_stages": settings["stages"]},
-    )
-    cubin.write_bytes(compiled.asm["cubin"])
-    if for_hopper:
-        ptxas = [triton.knobs.nvidia.ptxas.path, "-arch=sm_90", "-o", for_hopper]
-        subprocess.run([*ptxas, "-"], input=compiled.asm["ptx"].encode(), check=True)
+    signature, constants, aligned = specialize(kernel, settings)
+    shared = compile_to(cubin, kernel, signature, constants, aligned, settings)
     kinds = {"i32": "i32", "fp32": "f32"}
     arguments = [
         (name, kinds.get(kind, "pointer"))
@@ -59,4 +48,4 @@ def compile_kernel(settings, cubin, for_hopper):
     ]
     # Triton adds two pointers to scratch memory.
     arguments += [("scratch", "pointer"), ("profile", "pointer")]
-    return {"symbol": kernel.__name__, "shared": compiled.metadata.shared, "arguments": arguments}
+    return {"symbol": kernel.__name__, "shared": shared, "arguments": arguments}

@@ -1,22 +1,18 @@
-"""Compiles weighted sums for sm_80, without a GPU: weighted_set.py FOLDER [NAME...].
+"""Compiles weighted sums, without a GPU: weighted_set.py FOLDER [NAME...].
 
-Each NAME.cubin comes with its settings, NAME.about.json, and a folder of cases, NAME.cases. With
-$TRITON_SET_HOPPER, NAME.sm_90 is its PTX assembled for Hopper. Besides the
-variants here, `mixed-N` is the one that seed N draws.
+Each NAME.cubin comes with its settings, NAME.about.json, and a folder of cases, NAME.cases. Besides
+the variants here, `mixed-N` is the one that seed N draws. See also triton_compile.py.
 """
 
 import json
 import math
-import os
 import random
-import struct
-import subprocess
 import sys
 from pathlib import Path
 
-import triton
 import weighted_kernels
-from triton.backends.compiler import GPUTarget
+from npy_file import write_integers
+from triton_compile import compile_to
 from weighted_launch import OUTPUTS, Launch, Shape
 
 DEFAULTS = {
@@ -67,8 +63,8 @@ def draw(seed):
     return kernel, changes
 
 
-def compile_kernel(kernel, settings):
-    launch, signature, aligned = Launch(settings, SHAPES["ragged"]), {}, {}
+def compile_kernel(kernel, settings, cubin):
+    launch, signature, aligned = Launch(settings, SHAPES["ragged"]), {}, []
     for index, name in enumerate(kernel.arg_names):
         if name in settings:
             signature[name] = "constexpr"
@@ -78,13 +74,9 @@ def compile_kernel(kernel, settings):
             signature[name] = POINTEES[launch.buffer(name)[0]]
         is_even = settings["EVEN"] and name in ("queries", "keys")
         if signature[name][0] == "*" or name.endswith("_step") or is_even:
-            aligned[index,] = [["tt.divisibility", 16]]
+            aligned.append(index)
     constants = {name: settings[name] for name in kernel.arg_names if name in settings}
-    return triton.compile(
-        triton.compiler.ASTSource(kernel, signature, constants, aligned),
-        target=GPUTarget("cuda", 80, 32),
-        options={"num_warps": settings["warps"], "num_stages": settings["stages"]},
-    )
+    return compile_to(cubin, kernel, signature, constants, aligned, settings)
 
 
 def write_case(path, about, shape):
@@ -101,9 +93,7 @@ def write_case(path, about, shape):
             if launch.of_steps().get(name):
                 buffer["generate"] = {"kind": "uniform", "low": -1, "high": 1, "seed": seed}
         elif name == "starts" and about["settings"]["PACKED"]:
-            header = f"{{'descr': '<i4', 'fortran_order': False, 'shape': {sizes}}}\n".encode()
-            body = struct.pack(f"<H{len(header)}s{sizes[0]}i", len(header), header, *launch.starts)
-            path.with_suffix(".npy").write_bytes(b"\x93NUMPY\x01\x00" + body)
+            write_integers(path.with_suffix(".npy"), launch.starts)
             buffer["file"] = path.with_suffix(".npy").name
         elif name != "starts":
             low, high = {"logsum": (2, 4), "slopes": (0.01, 0.1)}.get(name, (-1.7, 1.7))
@@ -120,18 +110,14 @@ def write_variant(folder, name):
     seed = name.removeprefix("mixed-")
     symbol, changes = draw(int(seed)) if seed != name else VARIANTS[name]
     kernel, settings = getattr(weighted_kernels, symbol), DEFAULTS | changes | {"kernel": symbol}
-    compiled = compile_kernel(kernel, settings)
+    shared = compile_kernel(kernel, settings, folder / f"{name}.cubin")
     about = {"symbol": symbol, "original": f"{name}.sm_90", "settings": settings}
     about["arguments"] = [each for each in kernel.arg_names if each not in settings]
-    about["shared"] = compiled.metadata.shared
-    (folder / f"{name}.cubin").write_bytes(compiled.asm["cubin"])
+    about["shared"] = shared
     (folder / f"{name}.about.json").write_text(json.dumps(about))
     (folder / f"{name}.cases").mkdir(parents=True, exist_ok=True)
     for case, shape in SHAPES.items():
         write_case(folder / f"{name}.cases/{case}.json", about, shape)
-    if os.environ.get("TRITON_SET_HOPPER"):
-        ptxas = [triton.knobs.nvidia.ptxas.path, "-arch=sm_90", "-o", folder / about["original"]]
-        subprocess.run([*ptxas, "-"], input=compiled.asm["ptx"].encode(), check=True)
 
 
 if __name__ == "__main__":

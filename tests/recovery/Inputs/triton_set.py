@@ -1,18 +1,14 @@
-"""Compiles Triton attention kernels for sm_80, without a GPU: triton_set.py FOLDER [NAME...].
+"""Compiles Triton attention kernels, without a GPU: triton_set.py FOLDER [NAME...].
 
-Each NAME.cubin comes with a case, NAME.json, and its settings, NAME.about.json. With
-$TRITON_SET_HOPPER, NAME.sm_90 is its PTX assembled for Hopper. Besides the variants here, `mixed-N`
-is the one that seed N draws.
+Each NAME.cubin comes with a case, NAME.json, and its settings, NAME.about.json. Besides
+the variants here, `mixed-N` is the one that seed N draws. See also triton_compile.py.
 """
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
-import triton
-from triton.backends.compiler import GPUTarget
+from triton_compile import compile_to
 from triton_attention import anchored, blocked, dense, ragged, recurrent, strided
 from triton_cases import make_case
 from triton_logsum import logged
@@ -105,22 +101,18 @@ TYPES = {
 }
 
 
-def compile_variant(kernel, settings):
+def compile_variant(kernel, settings, cubin):
     tensors = dict.fromkeys(["q", "k", "v", "out"], "*" + settings["type"])
     types = TYPES | tensors | dict.fromkeys(settings, "constexpr")
     signature = {name: types.get(name, "i32") for name in kernel.arg_names}
     # What Triton's launcher would find out about aligned pointers and strides.
-    aligned = {
-        (i,): [["tt.divisibility", 16]]
+    aligned = [
+        i
         for i, name in enumerate(kernel.arg_names)
         if signature[name][0] == "*" or name.endswith(("_batch", "_head", "_row", "_step"))
-    }
+    ]
     constants = {name: settings[name] for name in kernel.arg_names if name in settings}
-    return triton.compile(
-        triton.compiler.ASTSource(kernel, signature, constants, aligned),
-        target=GPUTarget("cuda", 80, 32),
-        options={"num_warps": settings["warps"], "num_stages": settings["stages"]},
-    )
+    return compile_to(cubin, kernel, signature, constants, aligned, settings)
 
 
 def write_variant(folder, name):
@@ -129,17 +121,13 @@ def write_variant(folder, name):
         (mixed, draw(int(seed))) if seed != name else (VARIANTS | NEGATED | DECLINED)[name]
     )
     settings = DEFAULTS | changes
-    compiled = compile_variant(kernel, settings)
+    shared = compile_variant(kernel, settings, folder / f"{name}.cubin")
     about = {"kernel": kernel.__name__, "symbol": kernel.__name__, "original": f"{name}.sm_90"}
-    about |= {"settings": settings, "shared": compiled.metadata.shared}
+    about |= {"settings": settings, "shared": shared}
     about["arguments"] = [name for name in kernel.arg_names if name not in settings]
     about["grid"] = settings.get("GRID") or GRIDS[kernel.__name__]
-    (folder / f"{name}.cubin").write_bytes(compiled.asm["cubin"])
     (folder / f"{name}.about.json").write_text(json.dumps(about))
     (folder / f"{name}.json").write_text(json.dumps(make_case(about), indent=1))
-    if os.environ.get("TRITON_SET_HOPPER"):
-        ptxas = [triton.knobs.nvidia.ptxas.path, "-arch=sm_90", "-o", folder / about["original"]]
-        subprocess.run([*ptxas, "-"], input=compiled.asm["ptx"].encode(), check=True)
 
 
 if __name__ == "__main__":

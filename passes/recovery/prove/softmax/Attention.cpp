@@ -17,14 +17,15 @@ public:
       : ScoreLoop(raised, minusInfinity), recurrence(recurrence), softmax(recurrence.softmax) {}
 
   TileProgram prove() {
-    softmax.initialMax = recurrence.floor;
+    Expr start = readFirstMaximum();
+    softmax.initialMax = start == recurrence.softmax.initialMax ? recurrence.floor : start;
     checkOutputs();
     std::vector<Coverage> coverages;
     for (const Trace &trace : traces)
       if (!trace.stores.empty())
         coverages.push_back(cover(trace));
     matchSoftmax(algebra, llvm::to_vector(llvm::make_first_range(scores)), softmax);
-    softmax.initialMax = scaleScores(terms, recurrence.softmax.initialMax, softmax.lateScale);
+    softmax.initialMax = scaleScores(terms, start, softmax.lateScale);
     std::array limits = {chooser.findLimit(coverages, Keys), chooser.findLimit(coverages, Values)};
     ScoreChooser::Choice choice = chooser.choose(coverages);
     program.first = choice.window.first;
@@ -55,6 +56,23 @@ public:
   }
 
 private:
+  Expr readFirstMaximum() {
+    if (softmax.initialMax != recurrence.firstMaximum())
+      return softmax.initialMax;
+    Expr formula = nullptr;
+    for (const Trace &trace : traces) {
+      if (!trace.computes())
+        continue;
+      const Tile &maxima = recurrence.firstMaximaOn(trace);
+      Expr own = formulas.of(maxima, useOn(trace, frame.roles, Formulas::refuse),
+                             "the first maximum", witnesses[Scaling]);
+      if (Expr known = std::exchange(formula, own); known && known != own)
+        declineAt(maxima.terms.at(0, 0), "not-online-softmax",
+                  "The kernel's paths start from different maxima or sums.");
+    }
+    return formula;
+  }
+
   void checkOutputs() {
     outputs.check(
         [&](const Trace &trace, const StoredTile &tile, Witnesses &witnesses) {

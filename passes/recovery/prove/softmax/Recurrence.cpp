@@ -37,6 +37,10 @@ ArrayRef<Visited> Recurrence::visitsOf(const Trace &trace) const {
   return found == histories.end() ? ArrayRef<Visited>() : ArrayRef(found->second.steps);
 }
 
+const Tile &Recurrence::firstMaximaOn(const Trace &trace) const {
+  return *histories.at(trace.path).initial[HandedMaximum];
+}
+
 Argument Recurrence::nameOf(const Tile &result) {
   if (!result.is(Tile::Kind::Product) && !result.is(Tile::Kind::Reduction))
     declineAt(result.terms.at(0, 0), "irregular-element",
@@ -101,7 +105,7 @@ Handover Recurrence::stepBack(const Handover &after, bool isLast) {
               "A step divides the accumulators by another sum than the next one multiplies by.");
   Raiser &raiser = raised.raiser;
   Handover before = {&raiser.raise(step.previous)};
-  before.push_back(&raiser.raise(step.oldMax, {.readsTiles = false}));
+  before.push_back(&raiser.raise(step.oldMax, {.readsTiles = !(step.oldMax.at(0, 0)->uses & UsesData)}));
   bool isHanded = step.taken == step.oldMax.elements;
   takesLogSum |= !isHanded;
   for (const Tile *sum : llvm::drop_begin(after, HandedSums)) {
@@ -131,7 +135,9 @@ void Recurrence::readStart(const History &history) {
   for (Expr element : history.initial[HandedOutput]->terms.elements)
     if (!element->isConst(0))
       declineAt(element, "irregular-element", "One accumulator doesn't start at zero.");
-  Expr max = common(history.initial[HandedMaximum]);
+  const Tile *maxima = history.initial[HandedMaximum];
+  bool isRead = maxima->is(Tile::Kind::Load) || (maxima->is(Tile::Kind::Map) && !maxima->inputs.empty());
+  Expr max = isRead ? firstMaximum() : common(maxima);
   Expr sum = common(ArrayRef(history.initial).drop_front(HandedSums));
   if (raised.raiser.carriesLogSums() && history.initial.size() > HandedSums) {
     if (sum != max)

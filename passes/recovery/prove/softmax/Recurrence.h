@@ -15,6 +15,9 @@ public:
   llvm::ArrayRef<Visited> visitsOf(const Trace &trace) const;
   const Step &stepOf(const Visited &visited) const { return steps.at(visited.product); }
 
+  /// What stands for the initial maximum if each row reads its own, as a sink.
+  Expr firstMaximum() const { return terms.input(0, 32); }
+  const Tile &firstMaximaOn(const Trace &trace) const;
   /// What an output's map calls one of the last step's results.
   static Argument nameOf(const Tile &result);
 
