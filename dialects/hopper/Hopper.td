@@ -276,6 +276,17 @@ def Hopper_PutOp : Hopper_Op<"put", [Holds<"RingType", "ring", "value", "">, Upd
   let hasVerifier = 1;
 }
 
+def Hopper_ConvertOp : Hopper_Op<"convert", [SingleBlock, UpdatesShared]> {
+  let summary = "As `put`, but the tile is a function of each element of a stage";
+  let description = [{ The math warps share out the elements, so the function may not depend on the row. }];
+  let arguments = (ins Hopper_Stage:$stage, Hopper_Ring:$ring);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $stage `to` $ring attr-dict `:` qualified(type($stage)) `,` qualified(type($ring)) $region
+  }];
+  let hasVerifier = 1;
+}
+
 def Hopper_TakeOp : Hopper_Op<"take",
     [Holds<"RingType", "ring", "result", "StageType::get">, UpdatesShared]> {
   let summary = "Waits for the ring's next tile to arrive";

@@ -44,7 +44,7 @@ LogicalResult GridOp::verify() {
 
 LogicalResult ProducerOp::verifyRegions() {
   return verifyRole(*this, getRegisters(), [](Operation *op) {
-    return isa<PutOp, TakeOp, ReceiveOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
+    return isa<PutOp, ConvertOp, TakeOp, ReceiveOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
            llvm::any_of(op->getResultTypes(), tile::isTile);
   });
 }
@@ -118,6 +118,14 @@ LogicalResult PutOp::verify() {
   RankedTensorType type = getValue().getType();
   if (tile::dimensionOf(type, Axis::Row) != 0U || !StageLayout::isFactor(type, Axis::Row))
     return emitOpError("expects a factor of 16 bits, by rows");
+  return success();
+}
+
+LogicalResult ConvertOp::verify() {
+  RankedTensorType from = tileOf(getStage()), to = getRing().getType().getTile();
+  if (from.clone(to.getElementType()) != to || to.getElementTypeBitWidth() != 16 ||
+      from.getElementTypeBitWidth() > 16 || getBody()->getNumArguments() != 1)
+    return emitOpError("expects a function from elements of 8 or 16 bits to the same tile's of 16");
   return success();
 }
 

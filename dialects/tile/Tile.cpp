@@ -96,6 +96,14 @@ bool tile::hasPages(KernelOp kernel) {
   return has;
 }
 
+bool tile::convertsFactor(MapOp map) {
+  auto isSecond = [](OpOperand &use) {
+    return isa<ContractOp>(use.getOwner()) && use.getOperandNumber() == 1;
+  };
+  return map.getNumOperands() == 1 && dimensionOf(map.getType(), Axis::Key) &&
+         dimensionOf(map.getType(), Axis::Feature) && llvm::all_of(map->getUses(), isSecond);
+}
+
 bool tile::needsWholeBlocks(KernelOp kernel) {
   bool needs = hasPages(kernel);
   kernel.walk([&](ContractOp product) { needs |= sumsRows(product); });

@@ -112,6 +112,11 @@ Candidates Planner::candidatesLike(Candidate model, int keys, bool evenIfUnfit) 
   s = strict ? s.strict() : s;
   s.keys = keys;
   s.stages = options.stages.value_or(s.stages);
+  // Warpgroups that convert a step's keys together take each step together.
+  if (footprint.convertedPerKey) {
+    s.overlap = schedule::Overlap::Serial;
+    s.chained = s.paired = s.narrow = isAsMeasured = false;
+  }
   Candidates candidates;
   if (footprint.fitsShared(s) && (isAsMeasured || footprint.fitsRegisters(s)))
     candidates.push_back(model);

@@ -20,6 +20,10 @@ struct Footprint {
       else if (access.has(tile::Axis::Key))
         bytesPerKey += bytes;
     });
+    kernel.walk([&](tile::MapOp map) {
+      if (tile::convertsFactor(map))
+        convertedPerKey += 2 * tile::sizeOf(map.getType(), tile::Axis::Feature);
+    });
     kernel.walk([&](tile::ContractOp product) {
       if (!tile::sumsRows(product)) {
         ++(tile::dimensionOf(product.getType(), tile::Axis::Key) ? scores : sums);
@@ -40,7 +44,7 @@ struct Footprint {
   bool fitsShared(const schedule::Schedule &s) const {
     constexpr int64_t forBarriers = 512;
     return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) +
-               s.rows * (putPerRow + rowSums * 4 * s.keys) +
+               s.rows * (putPerRow + rowSums * 4 * s.keys) + s.keys * convertedPerKey +
                s.stages * s.keys * (bytesPerKey + s.rows * bytesPerScore) + forBarriers <=
            hopper::sharedBytesOfEach(s.blocks);
   }
@@ -74,6 +78,8 @@ struct Footprint {
   int64_t scores = 0, sums = 0, rowSums = 0;
   /// The bytes of a row of the last ones' second factors.
   int64_t putPerRow = 0;
+  /// Those of a key and its value once they are converted, if they are.
+  int64_t convertedPerKey = 0;
   bool storesScores = false;
 };
 

@@ -143,6 +143,8 @@ private:
   Registers readWords(mlir::Value stage);
   void lower(hopper::ReadOp op);
   void lower(hopper::PutOp op);
+  Registers convertPiece(hopper::ConvertOp op, const Registers &words);
+  void lower(hopper::ConvertOp op);
 
   // Bulk copies into a ring's stages: Copies.cpp
   void fenceCopies();

@@ -140,3 +140,61 @@ void Distributor::lower(hopper::PutOp op) {
   fenceCopies();
   arriveInEachLane(barrierAddress(ring, slot.stage, Full));
 }
+
+Registers Distributor::convertPiece(hopper::ConvertOp op, const Registers &words) {
+  Block *body = op.getBody();
+  Type from = body->getArgument(0).getType();
+  unsigned bits = from.getIntOrFloatBitWidth();
+  Registers halves, converted;
+  for (Value word : words)
+    for (unsigned shift = 0; shift < 32; shift += bits) {
+      Value element = b.create<arith::TruncIOp>(b.getIntegerType(bits), Integer(b, word) >> shift);
+      bound[body->getArgument(0)] = {b.createOrFold<arith::BitcastOp>(from, element)};
+      lowerBlock(body);
+      halves.push_back(b.createOrFold<arith::BitcastOp>(
+          b.getI16Type(), registersOf(body->back().getOperand(0)).front()));
+    }
+  for (size_t i = 0; i < halves.size(); i += 2)
+    converted.push_back(b.create<thread::PackOp>(b.getI32Type(), halves[i], halves[i + 1]));
+  return converted;
+}
+
+/// Eight neighbouring lanes take the same piece of eight rows, which lie in different banks.
+void Distributor::lower(hopper::ConvertOp op) {
+  constexpr int64_t groupRows = 8, pieceBytes = StageReader::pieceBytes;
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  hopper::StageLayout from = layoutOf(ringOf(op.getStage())), to = layoutOf(ring);
+  int64_t pieceColumns = pieceBytes / from.elementBytes;
+  int64_t across = from.panels * from.rowBytes / pieceBytes, pieces = across * from.rows;
+  int64_t threads = warpgroups * hopper::warpgroupThreads;
+  Slot slot = waitUntilEmpty(ring);
+  Integer thread = Integer(b, warp) * hopper::warpThreads + lane;
+
+  // A thread's reads all start before it converts the first. Those past the end repeat others.
+  SmallVector<std::tuple<Integer, Integer, Registers>> read;
+  for (int64_t done = 0; done < pieces; done += threads) {
+    Integer piece = (thread + done) % pieces;
+    Integer row = piece / (groupRows * across) * groupRows + piece % groupRows;
+    Integer column = piece / groupRows % across * pieceColumns;
+    read.emplace_back(
+        row, column,
+        Assembly{.text = "ld.shared.v4.b32 {$0, $1, $2, $3}, [$4];",
+                 .inputs = {readerAt(ringOf(op.getStage()), integerOf(op.getStage()), row, column).first},
+                 .results = SmallVector<Type>(4, b.getI32Type())}
+            .emit(b));
+  }
+  for (auto [number, own] : llvm::enumerate(read)) {
+    auto &[row, column, words] = own;
+    Registers converted = convertPiece(op, words);
+    int64_t left = pieces - int64_t(number) * threads;
+    Integer isOwn = left < threads ? thread < left : Integer::constant(b, 1, 1);
+    for (size_t first = 0; first < converted.size(); first += 4) {
+      Assembly store{.text = "@$0 st.shared.v4.b32 [$1], {$2, $3, $4, $5};",
+                     .inputs = {isOwn, readerAt(ring, slot.stage, row, column + 2 * first).first}};
+      llvm::append_range(store.inputs, ArrayRef(converted).slice(first, 4));
+      store.emit(b);
+    }
+  }
+  fenceCopies();
+  arriveInEachLane(barrierAddress(ring, slot.stage, Full));
+}

@@ -19,7 +19,7 @@ static bool holdsWords(hopper::RingOp ring) {
 /// of a ring that threads read.
 bool Distributor::countsLanes(hopper::RingOp ring) {
   auto isRead = [](Operation *take) {
-    return llvm::any_of(take->getUsers(), llvm::IsaPred<hopper::ReadOp>);
+    return llvm::any_of(take->getUsers(), llvm::IsaPred<hopper::ReadOp, hopper::ConvertOp>);
   };
   // Threads also read a first factor that the tensor cores can't.
   RankedTensorType held = ring.getType().getTile();

@@ -44,6 +44,7 @@ add_library(resass-symbolic STATIC
   prove/softmax/Step.cpp
   prove/softmax/WeightMask.cpp
   raise/Agreement.cpp
+  raise/Bits.cpp
   raise/Fields.cpp
   raise/Guess.cpp
   raise/Hidden.cpp

@@ -64,7 +64,7 @@ bool LoopRotator::classify() {
   Block *body = loop.getBody();
   auto products = llvm::to_vector(body->getOps<hopper::ProductOp>());
   if (!hopper::NonemptyMark::of(loop) || products.size() < 2 ||
-      !body->getOps<hopper::PutOp>().empty())
+      llvm::any_of(*body, llvm::IsaPred<hopper::PutOp, hopper::ConvertOp>))
     return false;
   hopper::ProductOp first = products.front(), last = products.back();
   lastWait = hopper::awaitOf(last);

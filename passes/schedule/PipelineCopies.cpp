@@ -69,6 +69,35 @@ static void startGather(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring) 
   b.create<hopper::GatherOp>(ring, found.getResults(), column, view.getColumns());
 }
 
+static SmallVector<Operation *> usersInOrder(Operation *op) {
+  auto users = llvm::map_to_vector(
+      op->getUsers(), [&](Operation *user) { return op->getBlock()->findAncestorOpInBlock(*user); });
+  llvm::sort(users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+  return users;
+}
+
+/// The map that makes a second factor of `load`, or null.
+static tile::MapOp conversionOf(tile::LoadOp load) {
+  auto map = load->hasOneUse() ? dyn_cast<tile::MapOp>(*load->user_begin()) : nullptr;
+  return map && tile::convertsFactor(map) ? map : nullptr;
+}
+
+/// The tensor cores read a second factor from shared memory, so `map` must put it there again.
+static Value stageConverted(tile::MapOp map, Value ring, Operation *top) {
+  ImplicitLocOpBuilder b(map.getLoc(), top);
+  Value converted = b.create<hopper::RingOp>(hopper::RingType::get(map.getType()), 1, IntegerAttr(),
+                                             IntegerAttr());
+  auto users = usersInOrder(map);
+  b.setInsertionPoint(users.front());
+  Value source = b.create<hopper::TakeOp>(ring);
+  b.create<hopper::ConvertOp>(source, converted).getRegion().takeBody(map.getRegion());
+  b.create<hopper::ReleaseOp>(source);
+  Value stage = b.create<hopper::TakeOp>(converted);
+  b.setInsertionPointAfter(users.back());
+  b.create<hopper::ReleaseOp>(stage);
+  return stage;
+}
+
 namespace {
 struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPass> {
   using Base::Base;
@@ -106,6 +135,11 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     else
       startGather(b, load, ring);
 
+    if (tile::MapOp conversion = conversionOf(load)) {
+      if (!isAlone)
+        return emitDecline(view.getLoc(), "tile-shape", "keys are converted by single blocks");
+      return stageConverted(conversion, ring, top);
+    }
     auto isFactor = [](OpOperand &use) { return isa<tile::ContractOp>(use.getOwner()); };
     if ((ofRows && held) || load.getRepeats() || llvm::none_of(load->getUses(), isFactor)) {
       Value stage = b.create<hopper::TakeOp>(ring);
@@ -114,10 +148,7 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
       load.replaceAllUsesWith(inRegisters);
       return inRegisters;
     }
-    auto users = llvm::map_to_vector(load->getUsers(), [&](Operation *user) {
-      return load->getBlock()->findAncestorOpInBlock(*user);
-    });
-    llvm::sort(users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+    auto users = usersInOrder(load);
     b.setInsertionPoint(users.front());
     Value stage = b.create<hopper::TakeOp>(ring);
     if (!llvm::all_of(load->getUses(), isFactor))
@@ -151,11 +182,12 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
     for (auto [index, load] : llvm::enumerate(loads)) {
       if (!isWorthStaging(load))
         continue;
+      tile::MapOp conversion = conversionOf(load);
       FailureOr<Value> stage =
           stageLoad(load, topOf(load), "input" + std::to_string(index), hasColumns);
       if (failed(stage))
         return failure();
-      staged.map(load.getResult(), *stage);
+      staged.map(conversion ? conversion.getResult() : load.getResult(), *stage);
     }
     for (auto [index, output] : llvm::enumerate(outputs)) {
       tile::ViewOp view = output;

@@ -115,9 +115,13 @@ bool Comparisons::extends(Expr upper, Expr lower) {
   for (const Poly::Part &part : whole.parts())
     if (Expr sign = part.monomial.front();
         part.coefficient % (int64_t{1} << 32) == 0 && sign->is(Opcode::High) &&
-        algebra.fitsWord(algebra.congruent(sign->arg(0))) &&
-        isNonNegative(algebra.toTerm(algebra.congruent(sign->arg(0)))))
-      rest = rest - Poly(part.monomial, part.coefficient);
+        algebra.fitsWord(algebra.congruent(sign->arg(0))))
+      for (int64_t value : {0, -1})
+        if (const Poly &word = algebra.congruent(sign->arg(0));
+            part.monomial.size() == 1 && isNonNegative(algebra.toTerm(value ? -1 - word : word))) {
+          rest = rest - Poly(part.monomial, part.coefficient) + value * part.coefficient;
+          break;
+        }
   if (rest != whole && algebra.fitsWord(rest))
     return true;
   // The two halves of a minimum are selected one by one.

@@ -12,12 +12,9 @@ static constexpr unsigned groupWarps = 4, warpRows = 16, lineWords = 8;
 std::vector<Expr> Machine::readFactor(const Statement &statement, unsigned side, unsigned warp,
                                       unsigned first, unsigned rows) {
   unsigned place = side ? statement.operands.size() - statement.resultCount - 2 : 0;
-  llvm::ArrayRef<Expr> lanes(&at(statement.operands[place], warp * warpSize), warpSize);
-  if (!llvm::all_equal(lanes))
-    throw Decline("shared-address", "The lanes of a warp give a product different tiles.",
-                  statement.address);
+  Expr bits = ofWarp(statement, place, warp);
   auto half = [&](unsigned which) -> uint64_t {
-    return concreteAddress(terms.half(lanes.front(), which), 1);
+    return concreteAddress(terms.half(bits, which), 1);
   };
   thread::Descriptor tile(half(0) | half(1) << 32, statement.transposes[side]);
   if (tile.hasBaseOffset)
@@ -63,18 +60,9 @@ void Machine::multiplyInGroup(const Statement &statement, unsigned first) {
   for (unsigned row = 0; isHeld && row < warpRows; ++row)
     rows.push_back(heldLine(statement, first + row % 8 * quad, row / 8, 2, 2));
   terms.origin = statement.address;
-  std::vector<Expr> columns = readFactor(statement, 1, warp, 0, 2 * statement.resultCount);
-
-  Expr zero = terms.constant(0);
-  for (unsigned lane = 0; lane < warpSize; ++lane) {
-    Expr adds = condition(statement.operands[firstSum - 1], first + lane);
-    if (!adds->is(Opcode::Const))
-      adds = comparisons.decided(adds);
-    for (unsigned i = 0; i < statement.resultCount; ++i)
-      at(statement.result + i, first + lane) = terms.make(
-          Opcode::Dot, 32,
-          {rows[lane / quad + i / 2 % 2 * 8], columns[i / 4 * 8 + lane % quad * 2 + i % 2],
-           terms.select(adds, operand(statement, firstSum + i, first + lane), zero)},
-          statement.value);
-  }
+  std::vector<Expr> columns =
+      readFactor(statement, 1, warp, 0, (statement.isPaired() ? 4 : 2) * statement.resultCount);
+  Expr adds = comparisons.plain(ofWarp(statement, firstSum - 1, warp));
+  accumulate(statement, first, rows, columns,
+             adds->is(Opcode::Const) ? adds : comparisons.decided(adds));
 }

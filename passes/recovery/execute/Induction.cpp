@@ -194,9 +194,12 @@ bool Hypothesis::areEquivalent(Expr a, Expr b) {
 bool Hypothesis::differInWordsAlone(Expr a, Expr b) {
   auto addressOf = [&](Expr read) {
     return algebra.address(read->arg(0)).substitute([&](Expr word) {
-      bool isChosen = word->is(Opcode::Select) && word->arg(1)->is(Opcode::Load) &&
-                      isSameOnEntry(terms.both(read->arg(1), word->arg(0)), read->arg(1));
-      return isChosen ? algebra.congruent(word->arg(1)) : Poly::atom(word);
+      for (unsigned arm = 1; word->is(Opcode::Select) && arm < 3; ++arm)
+        if (Expr chooses = arm == 1 ? word->arg(0) : terms.negation(word->arg(0));
+            word->arg(arm)->is(Opcode::Load) &&
+            isSameOnEntry(terms.both(read->arg(1), chooses), read->arg(1)))
+          return algebra.congruent(word->arg(arm));
+      return Poly::atom(word);
     });
   };
   Poly wanted = addressOf(b);

@@ -119,7 +119,7 @@ void Machine::compute(const Statement &statement) {
         result = terms.constant(algebra.range(result).low);
       if (result->width == 32 && !(result->uses & ~UsesBlock))
         result = comparisons.withSignedShift(withoutShift(algebra, withQuotient(algebra, result)));
-      result = withPlainDivisor(algebra, result);
+      result = withSealedShare(algebra, withPlainDivisor(algebra, result));
       result = statement.negate ? terms.negation(result) : result;
     }
     at(statement.result, thread) = result;

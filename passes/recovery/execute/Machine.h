@@ -101,10 +101,12 @@ private:
   uint32_t concreteAddress(Expr address, unsigned alignment) const;
 
   void loadMatrix(const Statement &statement, unsigned first);
+  Expr ofWarp(const Statement &statement, unsigned i, unsigned warp);
   void storeMatrix(const Statement &statement, unsigned first, Expr active);
   Expr heldLine(const Statement &statement, unsigned lane, unsigned first, unsigned distance,
                 unsigned depth);
   void multiply(const Statement &statement, unsigned first);
+  void accumulate(const Statement &statement, unsigned first, llvm::ArrayRef<Expr> rows, llvm::ArrayRef<Expr> columns, Expr adds);
 
   // GroupProducts.cpp
   std::vector<Expr> readFactor(const Statement &statement, unsigned side, unsigned warp,

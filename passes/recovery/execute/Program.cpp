@@ -196,7 +196,7 @@ bool recovery::isPlainForm(Operation *op) {
           [](auto order) { return order.getQueue() == thread::Queue::Products; })
       .Case([](thread::GroupProductOp product) {
         return elementNamed(product.getAType()) && product.getAType() == product.getBType() &&
-               !product.getSumType().isF16() && !product.getMetadata() && !product.getNegatesA() &&
+               !product.getMetadata() && !product.getNegatesA() &&
                !product.getNegatesB();
       })
       .Case([](thread::MmaOp mma) {
@@ -257,7 +257,7 @@ static void translate(Operation *op, BlockShape shape, Statement &statement) {
             elementVariant(mma.getElement()) | (mma.getSaturate() ? saturateBit : 0));
       })
       .Case([&](thread::GroupProductOp product) {
-        act(Action::GroupProduct,
+        act(product.getSumType().isF16() ? Action::GroupProductInHalves : Action::GroupProduct,
             elementVariant(product.getAType()) | (product.getSaturates() ? saturateBit : 0));
         statement.transposes = {product.getTransposesA(), product.getTransposesB()};
       })

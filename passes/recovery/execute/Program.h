@@ -44,6 +44,7 @@ enum class Action : uint8_t {
   Mma,
   MmaInHalves, ///< Its sums are in fp16, two to a word.
   GroupProduct,
+  GroupProductInHalves,
   Commit, ///< Of copies, or if it has an operand, of products.
   Wait,   ///< Likewise.
   Barrier,
@@ -66,6 +67,10 @@ struct Statement {
   uint32_t resultCount = 0;
   /// For each operand of a product, the address of the instruction that defines it.
   std::vector<uint32_t> definitions;
+
+  bool isPaired() const {
+    return action == Action::MmaInHalves || action == Action::GroupProductInHalves;
+  }
 };
 
 struct Edge {

@@ -32,11 +32,17 @@ void Machine::loadMatrix(const Statement &statement, unsigned first) {
   }
 }
 
-void Machine::storeMatrix(const Statement &statement, unsigned first, Expr active) {
-  Expr enabled = terms.both(active, condition(statement.operands[1], first));
-  if (!llvm::all_equal(llvm::ArrayRef(&at(statement.operands[1], first), warpSize)))
-    throw Decline("divergent-branch", "Only some lanes of a warp reach an operation of all.",
+/// An operand that all lanes must agree on.
+Expr Machine::ofWarp(const Statement &statement, unsigned i, unsigned warp) {
+  llvm::ArrayRef<Expr> lanes(&at(statement.operands[i], warp * warpSize), warpSize);
+  if (!llvm::all_equal(lanes))
+    throw Decline("divergent-branch", "The lanes of a warp disagree on an operation of all.",
                   statement.address);
+  return lanes.front();
+}
+
+void Machine::storeMatrix(const Statement &statement, unsigned first, Expr active) {
+  Expr enabled = terms.both(active, comparisons.plain(ofWarp(statement, 1, first / warpSize)));
   for (unsigned matrix = 0; !enabled->isConst(0) && matrix + 2 < statement.operands.size(); ++matrix) {
     llvm::ArrayRef<Expr> words(&at(statement.operands[2 + matrix], first), warpSize);
     for (unsigned lane = 0; lane < warpSize; ++lane) {
@@ -60,8 +66,7 @@ Expr Machine::heldLine(const Statement &statement, unsigned lane, unsigned first
 
 void Machine::multiply(const Statement &statement, unsigned first) {
   // Each register of a factor holds a piece of 8 lines. Two results are in each piece of rows.
-  bool isPaired = statement.action == Action::MmaInHalves;
-  unsigned rowPieces = statement.resultCount / (isPaired ? 1 : 2);
+  unsigned rowPieces = statement.resultCount / (statement.isPaired() ? 1 : 2);
   unsigned depth = (statement.operands.size() - statement.resultCount) / (rowPieces + 1);
   auto line = [&](unsigned group, unsigned firstRegister, unsigned distance) {
     return heldLine(statement, first + group * quad, firstRegister, distance, depth);
@@ -74,14 +79,25 @@ void Machine::multiply(const Statement &statement, unsigned first) {
     columns[group] = line(group, rowPieces * depth, 1);
   }
   terms.origin = statement.address;
+  accumulate(statement, first, rows, columns, terms.truth(true));
+}
+
+/// The operands end with the sums, to which the products are added if the statement `adds`.
+void Machine::accumulate(const Statement &statement, unsigned first, llvm::ArrayRef<Expr> rows,
+                         llvm::ArrayRef<Expr> columns, Expr adds) {
+  bool isPaired = statement.isPaired();
+  size_t firstSum = statement.operands.size() - statement.resultCount;
+  Expr zero = terms.constant(0);
   for (unsigned lane = 0; lane < warpSize; ++lane) {
     auto sum = [&](unsigned i, Expr start) {
       return terms.make(Opcode::Dot, 32,
-                        {rows[lane / quad + i / 2 * 8], columns[lane % quad * 2 + i % 2], start},
+                        {rows[lane / quad + i / 2 % 2 * 8],
+                         columns[i / 4 * 8 + lane % quad * 2 + i % 2], start},
                         statement.value);
     };
     for (unsigned i = 0; i < statement.resultCount; ++i) {
-      Expr start = operand(statement, (rowPieces + 1) * depth + i, first + lane);
+      Expr start = operand(statement, firstSum + i, first + lane);
+      start = adds->isConst(1) ? start : terms.select(adds, start, zero);
       at(statement.result + i, first + lane) =
           isPaired ? roundedPair(terms,
                                  [&](unsigned half) {
@@ -128,7 +144,7 @@ void Machine::runWarp(const Statement &statement, unsigned first, const Mask &ac
       sum = terms.binary(Opcode::Add, sum, input);
     return llvm::fill(results, terms.seal(sum));
   }
-  if (statement.action == Action::GroupProduct)
+  if (statement.action == Action::GroupProduct || statement.action == Action::GroupProductInHalves)
     return multiplyInGroup(statement, first);
   if (statement.action == Action::Mma || statement.action == Action::MmaInHalves)
     return multiply(statement, first);

@@ -1,30 +1,19 @@
 #include "passes/recovery/raise/Fields.h"
 
+#include "passes/recovery/raise/Bits.h"
 #include "passes/recovery/raise/Raiser.h"
 
 #include <cmath>
 #include <llvm/ADT/APFloat.h>
 #include <llvm/Support/SaveAndRestore.h>
 #include <memory>
-#include <unordered_map>
 
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
 namespace {
 
-/// A bit of `source`, or without one the constant `index`.
-struct Bit {
-  Expr source = nullptr;
-  unsigned index = 0;
-  bool isInverted = false;
-  bool operator==(const Bit &) const = default;
-  Bit operator~() const { return source ? Bit{source, index, !isInverted} : Bit{nullptr, !index}; }
-};
-using Bits = std::vector<Bit>;
-constexpr Bit clear{nullptr, 0}, set{nullptr, 1};
-
-class FieldSpeller {
+class FieldSpeller : BitTracer {
 public:
   FieldSpeller(Terms &terms, unsigned packedBits, std::function<bool(Expr)> isClosed)
       : terms(terms), packedBits(packedBits), isClosed(std::move(isClosed)),
@@ -71,7 +60,7 @@ private:
 
   Expr widened(Expr word) {
     ArrayRef<Bit> bits = bitsOf(word);
-    if (llvm::count(bits.take_front(16), clear) != 16 || !isRun(bits.drop_front(16)) ||
+    if (llvm::count(bits.take_front(16), clearBit) != 16 || !isRun(bits.drop_front(16)) ||
         bits[16].source == word)
       return nullptr;
     return terms.make(Opcode::FWiden, 32, rewrite(partOf(bits[16], 16)),
@@ -120,7 +109,7 @@ private:
       word = terms.binary(Opcode::Sub, terms.binary(Opcode::Xor, word, sign), sign);
     uint64_t around = 0;
     for (auto [i, bit] : llvm::enumerate(bits))
-      around |= uint64_t{bit == set} << i;
+      around |= uint64_t{bit == setBit} << i;
     word = terms.binary(Opcode::Or, terms.binary(Opcode::Shl, word, terms.constant(low)),
                         terms.constant(around));
     return bits.size() == 32 ? word : terms.make(Opcode::Trunc, bits.size(), word);
@@ -155,7 +144,7 @@ private:
     for (auto [i, bit] : llvm::enumerate(bits)) {
       if (bit.source && i >= low + codeBits)
         return nullptr;
-      around |= uint64_t{bit == set} << i;
+      around |= uint64_t{bit == setBit} << i;
     }
     auto valueOf = [&](uint64_t code) {
       return real(around | code << low) * numbers[0] + numbers[1];
@@ -165,77 +154,18 @@ private:
         valueOf(1) != offset + 1 || offset > 0 || offset < -unit || offset != std::floor(offset))
       return nullptr;
     uint64_t unitBits = isBrain ? 0x4300 : 0x6400;
-    Bits lowest(16, clear);
+    Bits lowest(16, clearBit);
     for (auto [i, bit] : llvm::enumerate(lowest))
-      bit = i < codeBits ? bits[low + i] : unitBits >> i & 1 ? set : clear;
+      bit = i < codeBits ? bits[low + i] : unitBits >> i & 1 ? setBit : clearBit;
     Expr word = aroundCode(lowest, codeBits);
     Expr addend = terms.constant(0x8000 | (unitBits + uint64_t(-offset)), 16);
     return word ? terms.make(Opcode::FAdd, 16, {word, addend}, term->value & brainBit) : nullptr;
-  }
-
-  const Bits &bitsOf(Expr term) {
-    if (auto found = known.find(term); found != known.end())
-      return found->second;
-    Bits bits;
-    bits.reserve(term->width);
-    for (unsigned i = 0; i < term->width; ++i)
-      if (std::optional<Bit> bit = derive(term, i))
-        bits.push_back(*bit);
-      else
-        bits.push_back({term, i});
-    return known[term] = std::move(bits);
-  }
-
-  std::optional<Bit> derive(Expr term, unsigned i) {
-    if (term->is(Opcode::Const))
-      return Bit{nullptr, unsigned(term->value >> i & 1)};
-    if (!term->count || term->op > Opcode::Pack)
-      return std::nullopt;
-    Expr a = term->args().front(), b = term->args().back();
-    bool isShift = b->is(Opcode::Const) && b->value < term->width;
-    auto movedUp = [&](uint64_t amount) { return i < amount ? clear : bitsOf(a)[i - amount]; };
-    switch (term->op) {
-    case Opcode::Trunc:
-    case Opcode::ZExt:
-      return i < a->width ? bitsOf(a)[i] : clear;
-    case Opcode::SExt:
-      return bitsOf(a)[std::min(i, a->width - 1U)];
-    case Opcode::Pack:
-      return bitsOf(term->arg(i / a->width))[i % a->width];
-    case Opcode::Shl:
-      return isShift ? std::optional(movedUp(b->value)) : std::nullopt;
-    case Opcode::Mul:
-      return b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value)
-                 ? std::optional(movedUp(llvm::Log2_64(b->value)))
-                 : std::nullopt;
-    case Opcode::LShr:
-    case Opcode::AShr:
-      if (!isShift)
-        return std::nullopt;
-      return i + b->value < term->width ? bitsOf(a)[i + b->value]
-             : term->is(Opcode::AShr)   ? bitsOf(a).back()
-                                        : clear;
-    case Opcode::Xor: {
-      Bit x = bitsOf(a)[i], y = bitsOf(b)[i];
-      return y.source ? std::nullopt : std::optional(y == set ? ~x : x);
-    }
-    case Opcode::And:
-    case Opcode::Or: {
-      Bit x = bitsOf(a)[i], y = bitsOf(b)[i], neutral = term->is(Opcode::And) ? set : clear;
-      if (x == ~neutral || y == ~neutral || x == ~y)
-        return ~neutral;
-      return x == neutral ? y : y == neutral ? std::optional(x) : std::nullopt;
-    }
-    default:
-      return std::nullopt;
-    }
   }
 
   Terms &terms;
   unsigned packedBits;
   std::function<bool(Expr)> isClosed;
   Rewriter rewrite;
-  std::unordered_map<Expr, Bits> known;
 };
 
 } // namespace

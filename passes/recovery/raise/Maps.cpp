@@ -156,13 +156,20 @@ const Tile &Raiser::raiseCodes(const Matrix &elements, const Demand &demand) {
       element = element ? spell(element) : nullptr;
     return same;
   };
+  auto readsOneByte = [&](const Matrix &own) {
+    return llvm::count_if(leavesOf(own.elements.front(), /*readsTiles=*/true),
+                          [](const Leaf &leaf) { return leaf.term->width == 8; }) == 1;
+  };
+  // Keys and values may be converted from bytes, several at a time.
+  if (kind >= Factors::Weights && demand.isSecond && readsOneByte(spelled(inRuns)))
+    return raiseSpelledMap(spelled(inRuns), demand);
   // Codes whose bytes lie on no lattice may be packed in words that do.
   Matrix narrow = spelled(inBytes);
   try {
     return raiseSpelledMap(narrow, demand);
   } catch (const Decline &) {
-    if (Matrix wide = spelled(inWords); wide.elements != narrow.elements)
-      return raiseSpelledMap(wide, demand);
+    if (Matrix other = spelled(inWords); other.elements != narrow.elements)
+      return raiseSpelledMap(other, demand);
     throw;
   }
 }

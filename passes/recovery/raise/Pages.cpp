@@ -55,11 +55,15 @@ void Pages::forEachWord(Expr load, llvm::function_ref<void(Expr, const Access &,
           visit(atom, *word, {pointer->id, table->id});
 }
 
-/// A read that gives part of `word`, as opposed to deciding it.
-static Expr readIn(Expr word) {
-  return walk(word, [](Expr part) {
-    return part->is(Opcode::Load) ? Visit::Stop : part->width == 1 ? Visit::Skip : Visit::Descend;
+/// The reads that give parts of `word`, as opposed to deciding it.
+static llvm::SmallVector<Expr> readsIn(Expr word) {
+  llvm::SmallVector<Expr> reads;
+  walk(word, [&](Expr part) {
+    if (part->is(Opcode::Load))
+      reads.push_back(part);
+    return part->is(Opcode::Load) || part->width == 1 ? Visit::Skip : Visit::Descend;
   });
+  return reads;
 }
 
 /// A table is what a step reads a word of its own from, for the address of a factor.
@@ -69,7 +73,7 @@ bool Pages::findTables(const Execution &execution) {
     if (!(part->uses & UsesIteration) || !(part->uses & UsesData) || !seen.insert(part).second)
       return Visit::Skip;
     for (Expr line : part->is(Opcode::Dot) ? part->args().drop_back() : llvm::ArrayRef<Expr>())
-      if (Expr load = line->uses & UsesDot ? nullptr : readIn(line->arg(0)))
+      for (Expr load : line->uses & UsesDot ? llvm::SmallVector<Expr>() : readsIn(line->arg(0)))
         forEachWord(load, [&](Expr, const Access &word, Key key) {
           if (word.address->uses & UsesIteration)
             tensors[key];
@@ -257,6 +261,7 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
     reject(tile.source);
   unsigned unit = rows.isConstant() ? rows.constant() & -rows.constant() : Paging::leastUnit;
   std::set<std::pair<Poly, Poly>> proved;
+  unsigned aligned = 1;
   for (const Site *site : tensor.sites) {
     Poly place = site->rest + site->index * tensor.pageBytes - origin;
     Poly key = rowNumber({.origin = place, .stride = tile.stride}),
@@ -267,9 +272,19 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
     if (!proved.emplace(key, site->index).second)
       continue;
     if (rows.isConstant()) {
-      if (!solver.proves(
-              terms.less(terms.constant(-1), algebra.toTerm(key)),
-              terms.inRange(algebra.toTerm(key - site->index * rows), 0, rows.constant() - 1)))
+      // Where a step reads one word for all its keys, a guard may have to align its first.
+      Expr own = algebra.toTerm(key);
+      auto isOnPage = [&] {
+        Expr rest = terms.binary(Opcode::And, algebra.toTerm(key.withoutConstant()),
+                                 terms.constant(aligned - 1));
+        return solver.proves(
+            terms.both(terms.less(terms.constant(-1), own), terms.equal(rest, terms.constant(0))),
+            terms.inRange(algebra.toTerm(key - site->index * rows), 0, rows.constant() - 1));
+      };
+      while (!isOnPage())
+        if ((aligned *= 2) > unit)
+          reject(site->source);
+      if (!algebra.assumeMultiple(key.withoutConstant(), aligned))
         reject(site->source);
       continue;
     }
@@ -278,7 +293,7 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
     bool isQuotient = isPageQuotient(quotient) && quotient->arg(1) == size;
     Poly first = isQuotient ? algebra.congruent(quotient->arg(0)) : 0, later = key - first;
     if (!(isQuotient || quotient->isConst(0)) || !later.isConstant() || later.constant() < 0 ||
-        later.constant() > UINT8_MAX || !first.over(std::bit_ceil<uint64_t>(later.constant() + 1)))
+        later.constant() > UINT8_MAX || !algebra.assumeMultiple(first, std::bit_ceil<uint32_t>(later.constant() + 1)))
       reject(site->source);
     unit = std::max(unit, std::bit_ceil<unsigned>(later.constant() + 1));
   }

@@ -137,7 +137,8 @@ unsigned Raiser::linksOfLastPiece(const Matrix &elements) {
         return reads.size() == 1 ||
                orderOf(terms.make(Opcode::List, 0, reads), /*mustBeEven=*/true);
       };
-      return llvm::all_of(readsBehind(line, inBytes), isEven) ||
+      return (kind >= Factors::Weights && llvm::all_of(readsBehind(line, inRuns), isEven)) ||
+             llvm::all_of(readsBehind(line, inBytes), isEven) ||
              llvm::all_of(readsBehind(line, inWords), isEven);
     });
   };
@@ -227,6 +228,12 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
         order = order || !factor.at(row, 0)
                     ? order
                     : orderOf(terms.make(Opcode::List, 0, factor.row(row)), mustBeEven);
+  // Values may be converted on their way, as from a cache in fp8.
+  if (!order && kind >= Factors::Weights)
+    for (Rewriter *spell : {&inBytes, &inRuns})
+     for (const std::vector<Expr> &reads : readsBehind(factors[1].row(0), *spell))
+      if (!order && reads.size() == factors[1].width)
+        order = orderOf(terms.make(Opcode::List, 0, reads), /*mustBeEven=*/false);
   if (!order) {
     auto odd = std::ranges::find_if_not(factors[1].elements, isRead);
     Expr unwritten = nullptr;
@@ -259,7 +266,7 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
     tile.inputs.push_back(&raiseUsedRows(factor, {{demand.stored[side], nullptr},
                                                   !isComputed || kind == Factors::Weights,
                                                   side ? "a second factor" : "a first factor",
-                                                  &itsLines}));
+&itsLines, false, side == 1}));
   }
   return tile;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "passes/recovery/execute/Explore.h"
+#include "passes/recovery/raise/Bits.h"
 #include "passes/recovery/raise/Fields.h"
 #include "passes/recovery/raise/Pattern.h"
 #include "passes/recovery/raise/Tile.h"
@@ -26,6 +27,8 @@ struct Demand {
   const Matrix *deliverers = nullptr;
   /// Whether the terms no longer keep the rows that aren't stored in bounds.
   bool hasLostWraps = false;
+  /// Whether it is a product's second factor.
+  bool isSecond = false;
 };
 
 /// What the last products' factors are: functions of memory, also where each product goes
@@ -110,6 +113,7 @@ private:
   const Execution &execution;
   Rewriter inBytes = spellingFields(terms, 8, std::bind_front(&Raiser::isReduction, this)),
            inWords = spellingFields(terms, 32, std::bind_front(&Raiser::isReduction, this));
+  Rewriter inRuns = spellingRuns(terms);
   Factors kind;
   std::optional<bool> hasLogSums;
   std::deque<Tile> tiles;

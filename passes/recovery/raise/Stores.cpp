@@ -36,15 +36,12 @@ static Expr nearestProduct(Expr value) {
   return nullptr;
 }
 
-/// ptxas tests a sum for zero as `a == -b`, which is the same for finite parts.
+/// ptxas compares a sum with zero as `a` with `-b`, which is the same for finite parts.
 static Rewriter comparingSums(Terms &terms) {
   return {terms, [&terms](Expr part) -> Expr {
             if (!(part->uses & UsesDot) || part->is(Opcode::Dot) || part->is(Opcode::FMax))
               return part;
-            // Bits 0 and 2 of a comparison are "less" and "greater".
-            uint64_t outcomes = part->value >> variantShift;
-            if (!part->is(Opcode::FCmp) || !part->arg(1)->is(Opcode::FNeg) ||
-                (outcomes ^ outcomes >> 2) & 1 || part->value & flushBit)
+            if (!part->is(Opcode::FCmp) || !part->arg(1)->is(Opcode::FNeg) || part->value & flushBit)
               return nullptr;
             terms.origin = part->origin;
             Expr sum = terms.binary(Opcode::FAdd, part->arg(0), part->arg(1)->arg(0));

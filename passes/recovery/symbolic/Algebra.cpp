@@ -92,8 +92,19 @@ Poly Algebra::upperWord(const Poly &poly) {
   return carried + Poly::atom(terms.make(Opcode::High, 32, whole));
 }
 
+/// Whether a maximum only keeps a product, such as a block's number times its share, from being negative.
+bool Algebra::isStartOfShare(Expr maximum) {
+  const Poly &start = congruent(maximum->arg(0));
+  return maximum->arg(1)->isConst(0) && !start.constant() &&
+         llvm::all_of(start.parts(), [](const Poly::Part &part) { return part.monomial.size() > 1; });
+}
+
 Poly Algebra::unsignedValue(Expr term) {
   const Poly &word = congruent(term);
+  if (Expr start = word.parts().size() == 1 ? word.parts().front().monomial.front() : term;
+      start != term && start->is(Opcode::SMax) && isStartOfShare(start) && fitsWord(word) &&
+      range(word).low >= 0)
+    return word;
   return word - upperWord(word) * wordModulus;
 }
 
@@ -301,6 +312,14 @@ Poly Algebra::expandBytes(Expr term) {
   return congruent(word) * powerOfTwo(uint64_t{8} * shift) + below;
 }
 
+/// Whether it counts steps and tiles, perhaps from a place that is rounded down to one.
+static bool isPosition(const Poly &word) {
+  return !(word.uses() & ~(UsesBlock | UsesIteration)) ||
+         llvm::all_of(word.parts(), [](const Poly::Part &part) {
+           return part.monomial.size() == 1 && part.monomial.front()->is(Opcode::High);
+         });
+}
+
 Poly Algebra::expand(Expr term) {
   if (term->is(Opcode::Const))
     return term->signedValue();
@@ -354,6 +373,8 @@ Poly Algebra::expand(Expr term) {
                                    {toTerm(address(a) + int64_t(term->value), 64), b}));
     break;
   case Opcode::SDiv:
+    if (term->value && congruent(a) == 0)
+      return 0;
     if (term->value == pageRemainder)
       return congruent(a) -
              congruent(terms.make(Opcode::SDiv, 32, {a, b}, pageQuotient)) * congruent(b);
@@ -362,7 +383,7 @@ Poly Algebra::expand(Expr term) {
       return 0;
     // A position among steps or tiles has one spelling, whether it was divided or shifted.
     if ((a->uses == UsesIteration ||
-         (!(a->uses & ~(UsesBlock | UsesIteration)) && congruent(a).withoutConstant().over(2))) &&
+         (isPosition(congruent(a)) && congruent(a).withoutConstant().over(2))) &&
         b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value) &&
         range(congruent(a), nullptr).within(0, INT32_MAX))
       return upperWord(congruent(a) * (wordModulus / b->signedValue()));
@@ -380,6 +401,10 @@ Poly Algebra::expand(Expr term) {
     [[fallthrough]];
   case Opcode::SMin:
   case Opcode::SMax: {
+    // That shows the block's first key to be a multiple of its steps.
+    if (const Poly &start = congruent(a); term->is(Opcode::SMax) && isStartOfShare(term))
+      if (int64_t unit = powerOfTwo(std::min(lowZeros(start), 16)); unit > 1 && start.over(unit) && fitsWord(start))
+        return congruent(terms.binary(Opcode::SMax, toTerm(*start.over(unit)), b)) * unit;
     Expr same = terms.remake(
         term, llvm::map_to_vector(term->args(), [&](Expr operand) { return canonical(operand); }));
     return same->op == term->op ? Poly::atom(same) : congruent(same);

@@ -142,6 +142,7 @@ private:
   Poly magnitude(const Poly &word);
   Poly withoutLowBits(const Poly &poly);
   Poly upperWord(const Poly &poly);
+  bool isStartOfShare(Expr maximum);
   Poly unsignedValue(Expr term);
   /// The signed value of an index that is about to be widened.
   Poly index(Expr term);

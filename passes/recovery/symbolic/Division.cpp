@@ -218,3 +218,18 @@ Expr resass::recovery::withPlainDivisor(Algebra &algebra, Expr term) {
                             terms.binary(Opcode::Mul, quotient, division->divisor))
              : quotient;
 }
+
+Expr resass::recovery::withSealedShare(Algebra &algebra, Expr term) {
+  if (!(term->uses & UsesLoad) || term->uses & UsesIteration)
+    return term;
+  std::optional<Division> division = divisionOf(algebra, term);
+  if (!division || division->isRemainder || division->divisor->uses & UsesDevice ||
+      term->arg(0) != algebra.terms.equal(division->divisor, algebra.terms.constant(0)))
+    return term;
+  auto isOfLength = [](const Poly::Part &part) {
+    return !part.monomial.uses() || part.monomial.front()->is(Opcode::Load);
+  };
+  return llvm::all_of(algebra.congruent(division->dividend).parts(), isOfLength)
+             ? algebra.terms.seal(term)
+             : term;
+}

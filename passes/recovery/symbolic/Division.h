@@ -28,6 +28,8 @@ std::optional<Division> divisionOf(Algebra &algebra, Expr term);
 /// If `term` divides sizes or a step's position by a parameter, the plain quotient or remainder.
 /// That takes plain sizes, which are asked for where they lack.
 Expr withPlainDivisor(Algebra &algebra, Expr term);
+/// If `term` divides a length in memory by what the host knows, the quotient as a sealed word.
+Expr withSealedShare(Algebra &algebra, Expr term);
 /// If `term` multiplies by a constant's reciprocal, the division that it equals.
 Expr withQuotient(Algebra &algebra, Expr term);
 /// If `term` shifts or masks a block's position by a parameter, the product, quotient or remainder.

@@ -36,7 +36,9 @@ Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
 }
 
 /// Such a quotient is a share of a length, and its multiples are places within that.
-static bool dividesWord(Expr atom) { return picksQuotient(atom) && atom->uses & UsesLoad; }
+static bool dividesWord(Terms &terms, Expr atom) {
+  return atom->uses & UsesLoad && picksQuotient(atom->is(Opcode::Sealed) ? terms.unsealed(atom) : atom);
+}
 
 /// A quotient times its divisor is no more than the dividend, which bounds the quotient too.
 static Monomial withoutDivisor(const Monomial &monomial) {
@@ -84,7 +86,7 @@ Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
       sum = {sum.low + values.low, sum.high + values.high};
       continue;
     }
-    if (limits && !isAtAnySize && llvm::any_of(part.monomial, dividesWord)) {
+    if (limits && !isAtAnySize && llvm::any_of(part.monomial, std::bind_front(dividesWord, std::ref(terms)))) {
       limits->push_back(toTerm(Poly(part.monomial, 1)));
       values = product(values, {-gridLimit, gridLimit});
       sum = {sum.low + values.low, sum.high + values.high};
@@ -117,6 +119,11 @@ Range Algebra::range(Expr atom, std::vector<Expr> *limits) {
 
 int64_t Algebra::mostBlocks(unsigned axis) const {
   return axis == 1 || axis == 2 ? UINT16_MAX : axisSizes.lookup_or(axis, gridLimit);
+}
+
+/// What is sealed counts sequences or steps.
+static int64_t limitOf(Expr word) {
+  return word->is(Opcode::Sealed) ? Algebra::gridLimit : Algebra::sizeLimit;
 }
 
 Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
@@ -155,7 +162,7 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     if (!limits || (isAtAnySize && isWordOfMemory(atom)))
       return wordRange;
     limits->push_back(atom);
-    return {-sizeLimit, sizeLimit};
+    return {-limitOf(atom), limitOf(atom)};
   case Opcode::High: {
     Range whole = range(congruent(atom->arg(0)), limits);
     return {whole.low >> 32, whole.high >> 32};
@@ -227,8 +234,7 @@ Expr Algebra::readsUsualSizes(Expr term) {
       all = terms.both(all, terms.inRange(share, -gridLimit, gridLimit));
   walk(term, [&](Expr part) {
     if (limitedAtoms.count(part) && isWordOfMemory(part))
-      all = terms.both(all, terms.both(terms.less(terms.constant(-sizeLimit - 1), part),
-                                       terms.less(part, terms.constant(sizeLimit + 1))));
+      all = terms.both(all, terms.inRange(part, -limitOf(part), limitOf(part)));
     return part->uses & UsesLoad && !part->is(Opcode::Load) ? Visit::Descend : Visit::Skip;
   });
   return all;

@@ -45,8 +45,10 @@ static bool isOnRowSide(OpOperand &use) {
   if (auto lookup = op->getParentOfType<tile::LookupOp>())
     return llvm::all_of(lookup->getUsers(), holdsRows);
   auto view = dyn_cast<tile::ViewOp>(op);
+  if (auto map = op->getParentOfType<tile::MapOp>())
+    return !tile::convertsFactor(map);
   if (!view)
-    return isa<tile::SplatOp>(op) || op->getParentOfType<tile::MapOp>();
+    return isa<tile::SplatOp>(op);
   return use.get() != view.getRows() && holdsRows(view);
 }
 
@@ -106,11 +108,11 @@ bool HeadPacker::analyse() {
           (isOnRowSide(use) ? rowSide : keySide).push_back(&use);
     });
   auto isFirstRow = [](OpOperand *use) { return use->get().getDefiningOp<tile::FirstRowOp>(); };
-  auto isInteger = [](OpOperand *use) { return use->get().getType().isInteger(); };
+  auto isNumber = [](OpOperand *use) { return use->get().getType().isIntOrFloat(); };
   auto isFixed = [&](Value rows) {
     return rows.getParentBlock() == kernel.getBody() && !work.contains(rows.getDefiningOp());
   };
-  return fits && llvm::all_of(rowStarts, isFirstRow) && llvm::all_of(keySide, isInteger) &&
+  return fits && llvm::all_of(rowStarts, isFirstRow) && llvm::all_of(keySide, isNumber) &&
          llvm::all_of(storedRows, isFixed);
 }
 
@@ -133,8 +135,13 @@ Integer HeadPacker::isSharedBy(Integer firstHead, Integer size, IRMapping &first
   Block *body = b.createBlock(&test.getRegion(), {}, b.getI32Type(), b.getLoc());
   IRMapping other = atHead((size - 1).min(body->getArgument(0)) + firstHead);
   Integer same = Integer::constant(b, 1, 1);
-  for (Value value : tested)
-    same = same & Integer(b, evaluate(value, other)).equals(first.lookup(value));
+  auto bitsOf = [&](Value number) {
+    return b.createOrFold<arith::BitcastOp>(b.getIntegerType(number.getType().getIntOrFloatBitWidth()), number);
+  };
+  for (Value value : tested) {
+    Integer own(b, bitsOf(evaluate(value, other)));
+    same = same & own.equals(bitsOf(first.lookup(value)));
+  }
   b.create<tile::YieldOp>(Value((same ^ 1).zeroExtend(32)));
   b.setInsertionPointAfter(test);
   return Integer(b, test.getResult(0)).equals(0);

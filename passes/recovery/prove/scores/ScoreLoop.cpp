@@ -78,13 +78,26 @@ Poly ScoreLoop::firstKeyOf(const Tile &keys) {
   return number - offset->second;
 }
 
+/// Our steps may hold keys that the original's didn't. Those are read as zero, and must stay so.
+static bool keepsZero(Expr function) {
+  using enum Opcode;
+  if (llvm::is_contained({FMul, And}, function->op))
+    return llvm::any_of(function->args(), keepsZero);
+  if (llvm::is_contained({Or, Pack}, function->op))
+    return llvm::all_of(function->args(), keepsZero);
+  if (llvm::is_contained({FNarrow, FWiden, FFromByte, FNeg, IToF, Trunc, ZExt, SExt, Shl, LShr, AShr},
+                         function->op))
+    return keepsZero(function->arg(0));
+  return function->is(Argument) || function->isConst(0);
+}
+
 Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &factor,
                            const Segment &segment, Expr known, Witnesses &witnesses) {
   static constexpr std::array names = {"the keys", "the values", "the queries"};
   static constexpr std::array<Roles, 3> roles = {
       {{Axis::Key, Axis::Feature}, {Axis::Feature, Axis::Key}, {Axis::Row, Axis::Feature}}};
   const Tile &load = firstLoad(factor);
-  if (operand == Queries ? load.isTransposed : &load != &factor)
+  if (operand == Queries ? load.isTransposed : factor.inputs.size() > 1)
     declineAt(load.placement.source, "irregular-element",
               std::string("The features of ") + names[operand] +
                   " are not read as they are, from one row.");
@@ -97,7 +110,11 @@ Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &fact
               std::string("One step reads ") + names[operand] +
                   " from another tensor or position than the rest.");
   frame.requireIndependent(own->uses, own, "irregular-element",
-                           "What is done to the queries depends on the tile or the step.");
+                           std::string("What is done to ") + names[operand] +
+                               " depends on the tile or the step.");
+  if (operand != Queries && (!keepsZero(own) || mentions(own, Argument::Row) || mentions(own, Argument::Key)))
+    declineAt(own, "irregular-element",
+              std::string("What is done to ") + names[operand] + " is no conversion or scaling.");
   Expr read = load.isTransposed ? loadOf(own).view.columns : nullptr,
        stored = outputs.all.front().reference.view.columns;
   // Wider elements are stored in shorter vectors, so their bound is rounded up less.
@@ -110,7 +127,8 @@ Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &fact
   return own;
 }
 
-KeyRead ScoreLoop::keyReadOf(const Tile &load, unsigned keyDimension) {
+KeyRead ScoreLoop::keyReadOf(const Tile &tile, unsigned keyDimension) {
+  const Tile &load = tile.is(Tile::Kind::Load) ? tile : firstLoad(tile);
   const Placement &placement = load.placement;
   return {
       (load.isTransposed == (keyDimension == 1) ? placement.rowSide : placement.columnSide).area,
@@ -145,15 +163,13 @@ void ScoreLoop::limitKeys(Reference &load, Expr limit) {
   areVectorsWhole = terms.both(areVectorsWhole, isWhole);
 }
 
-/// The first matrix that it reads.
-Reference &ScoreLoop::loadOf(Expr factor) {
-  Reference *load = nullptr;
-  walk(factor, [&](Expr part) {
-    load = part->is(Opcode::Argument) ? formulas.loadNamed(static_cast<Argument>(part->value))
-                                      : nullptr;
+Argument ScoreLoop::nameOfLoad(Expr factor) {
+  Expr found = walk(factor, [&](Expr part) {
+    const Reference *load =
+        part->is(Opcode::Argument) ? formulas.loadNamed(Argument(part->value)) : nullptr;
     return load && load->axes.size() == 2 ? Visit::Stop : Visit::Descend;
   });
-  return *load;
+  return Argument(found->value);
 }
 
 Expr ScoreLoop::placed(const Scoring &scoring, const Segment &segment) {

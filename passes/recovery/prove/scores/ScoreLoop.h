@@ -30,10 +30,12 @@ protected:
   Expr readFactor(const Trace &trace, Operand operand, const Tile &factor, const Segment &segment,
                   Expr known, Witnesses &witnesses);
   /// For a tile that has its keys along this one of its two dimensions.
-  static KeyRead keyReadOf(const Tile &load, unsigned keyDimension);
+  static KeyRead keyReadOf(const Tile &tile, unsigned keyDimension);
   /// Once the window is known. `limit` is as `findLimit` gives it.
   void limitKeys(Reference &load, Expr limit);
-  Reference &loadOf(Expr factor);
+  /// The first matrix that a factor reads.
+  Argument nameOfLoad(Expr factor);
+  Reference &loadOf(Expr factor) { return *formulas.loadNamed(nameOfLoad(factor)); }
 
   /// A step's score function over absolute positions.
   Expr placed(const Scoring &scoring, const Segment &segment);

@@ -63,7 +63,7 @@ private:
     type = accumulator.element = own;
     Segment &segment = addStep(accumulator, visited);
     accumulator.values = readFactor(trace, Values, values, segment, accumulator.values, preparing);
-    segment.note(accumulator.reads, accumulator.values->value, keyReadOf(values, 1));
+    segment.note(accumulator.reads, unsigned(nameOfLoad(accumulator.values)), keyReadOf(values, 1));
     accumulator.summing.insert(product.witnesses.begin(), product.witnesses.end());
   }
 

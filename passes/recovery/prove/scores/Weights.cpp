@@ -39,7 +39,7 @@ Argument WeightLoop::nameProduct(const Trace &trace, const Tile &product, Weight
                                  Segment &segment) {
   std::array factors = {readFactor(trace, Queries, *product.inputs[0], segment, {}, preparing),
                         readFactor(trace, Keys, *product.inputs[1], segment, {}, preparing)};
-  segment.note(weighting.reads, factors[1]->value, keyReadOf(*product.inputs[1], 0));
+  segment.note(weighting.reads, unsigned(nameOfLoad(factors[1])), keyReadOf(*product.inputs[1], 0));
   size_t number = std::ranges::find(products, factors, &ScoreProduct::factors) - products.begin();
   if (number == mostWeights)
     declineAt(firstLoad(*product.inputs[1]).placement.source, "irregular-address",
