@@ -211,6 +211,11 @@ LaunchRegions lowering::findRegions(tile::KernelOp kernel, sidecar::ExprPool &po
   };
   kernel.walk([&](tile::LoadOp load) { add(tile::Access(load), regions.views); });
   kernel.walk([&](tile::StoreOp store) { add(tile::Access(store), regions.views); });
-  kernel.walk([&](tile::ScalarLoadOp load) { add(load, regions.words); });
+  // A search may read hundreds of integers, which the kernel tests itself.
+  constexpr size_t mostWords = 24;
+  kernel.walk([&](tile::ScalarLoadOp load) {
+    if (regions.words.size() < mostWords || tile::isReal(load))
+      add(load, regions.words);
+  });
   return regions;
 }

@@ -28,7 +28,8 @@ static LogicalResult checkFactors(tile::ContractOp product) {
   if (!hopper::StageLayout::isFactor(rhs, summed))
     return decline("a factor is not of 16-bit floats or of bytes along the sum, or its width is "
                    "not a multiple of 32 bytes, up to 256 elements");
-  if (!isCopied(product.getRhs()))
+  auto map = product.getRhs().getDefiningOp<tile::MapOp>();
+  if (!isCopied(map && tile::convertsFactor(map) ? map.getOperand(0) : Value(product.getRhs())))
     return decline("a product's second factor doesn't come straight from memory");
   if (lhs.getElementTypeBitWidth() == 8 && !isCopied(product.getLhs()))
     return decline("a factor of bytes doesn't come straight from memory");
@@ -45,8 +46,13 @@ static LogicalResult checkPlacement(Value value) {
   if (auto product = summand.getDefiningOp<tile::ContractOp>(); product && tile::sumsRows(product))
     return success();
   if (type.getRank() == 2 && !tile::dimensionOf(type, tile::Axis::Row)) {
-    if (!value.getDefiningOp<tile::LoadOp>() ||
-        !llvm::all_of(value.getUsers(), llvm::IsaPred<tile::ContractOp>))
+    auto isConversion = [](Operation *op) {
+      auto map = dyn_cast_if_present<tile::MapOp>(op);
+      return map && tile::convertsFactor(map);
+    };
+    bool isUsed = llvm::all_of(value.getUsers(), llvm::IsaPred<tile::ContractOp>) ||
+                  (value.hasOneUse() && isConversion(*value.user_begin()));
+    if (!(value.getDefiningOp<tile::LoadOp>() && isUsed) && !isConversion(value.getDefiningOp()))
       return emitDecline(value.getLoc(), "tile-shape",
                          "a tile of keys is used other than as a factor of a product");
   } else if (type.getRank() == 2 && hopper::widthOf(type) % hopper::quadColumns != 0) {

@@ -98,6 +98,26 @@ static void shareRegisters(hopper::ProducerOp producer, hopper::MathOp math, boo
   producer.setRegisters(total - forMath * warpgroups);
 }
 
+/// A word that arrives as 64 bits would be multiplied as such. And a table's many addresses would
+/// each be a parameter.
+static SmallVector<Operation *> cheaperOnDevice(hopper::KernelOp kernel) {
+  constexpr unsigned mostAlike = 16;
+  SmallVector<Operation *> found;
+  for (Operation &op : *kernel.getBody()) {
+    auto isAlike = [&](Operation *other) {
+      return other->getName() == op.getName() && other->getParentOp() == kernel &&
+             llvm::any_of(other->getOperands(), [](Value x) { return matchPattern(x, m_Constant()); });
+    };
+    auto isShared = [&](Value x) {
+      return !matchPattern(x, m_Constant()) && llvm::count_if(x.getUsers(), isAlike) > mostAlike;
+    };
+    if (isa<arith::ExtUIOp>(op) ||
+        (isa<arith::AddIOp, arith::CmpIOp>(op) && isAlike(&op) && llvm::any_of(op.getOperands(), isShared)))
+      found.push_back(&op);
+  }
+  return found;
+}
+
 static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
   auto isSetUp = [](Operation &op) {
     return isa<tile::GuardOp, tile::FactOp, hopper::GridOp, hopper::TensorMapOp, hopper::RingOp>(
@@ -119,10 +139,9 @@ static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
   auto b = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), kernel.getBody());
   auto math = b.create<hopper::MathOp>(IntegerAttr());
   math.getRegion().push_back(mathBody);
-  // A word that arrives as 64 bits would be multiplied as such.
-  for (arith::ExtUIOp wide : kernel.getOps<arith::ExtUIOp>()) {
-    Value own = OpBuilder::atBlockBegin(mathBody).clone(*wide)->getResult(0);
-    wide.getResult().replaceUsesWithIf(
+  for (Operation *op : cheaperOnDevice(kernel)) {
+    Value own = OpBuilder::atBlockBegin(mathBody).clone(*op)->getResult(0);
+    op->getResult(0).replaceUsesWithIf(
         own, [&](OpOperand &use) { return math->isAncestor(use.getOwner()); });
   }
 

@@ -115,7 +115,7 @@ private:
 
   // Search.cpp
   std::vector<Expr> runTurn(const BasicBlock &block, llvm::ArrayRef<Expr> inputs, Expr active);
-  Expr whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first);
+  Expr whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first, Expr active);
   void runSearch(const BasicBlock &block, const Mask &active);
 
   const Program &program;

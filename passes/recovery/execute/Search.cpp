@@ -32,19 +32,19 @@ std::vector<Expr> Machine::runTurn(const BasicBlock &block, llvm::ArrayRef<Expr>
 }
 
 /// A condition on the `first` inputs under which the search ends within the turns that are run.
-Expr Machine::whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first) {
+Expr Machine::whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first, Expr active) {
   std::vector<Expr> any;
   for (auto [number, input] : llvm::enumerate(block.inputs))
     any.push_back(terms.leaf(Opcode::Argument, uint64_t(Argument::FirstSlot) + number, input.width));
   std::vector<Expr> next = runTurn(block, any, terms.truth(true));
 
-  // The gap is from `low`, or else from zero, to `high`, which it may include.
+  // The gap is from `low`, or else from zero, to `high`. It may include both or neither.
   auto words = llvm::filter_to_vector(llvm::seq(any.size()), [&](size_t number) {
     return any[number]->width == 32 && !(first[number]->uses & UsesUndefined);
   });
   for (size_t low : words)
     for (size_t high : words)
-      for (int64_t included : {0, 1}) {
+      for (int64_t included : {0, 1, -1}) {
         auto lowOf = [&](llvm::ArrayRef<Expr> own) {
           return low == high ? terms.constant(0) : own[low];
         };
@@ -53,12 +53,12 @@ Expr Machine::whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first
                               terms.constant(included));
         };
         auto isOpen = [&](llvm::ArrayRef<Expr> own) {
-          return terms.both(terms.both(terms.inRange(lowOf(own), -1, widestGap),
-                                       terms.inRange(own[high], -1, widestGap)),
+          return terms.both(terms.both(terms.inRange(lowOf(own), 0, widestGap),
+                                       terms.inRange(own[high], 0, widestGap)),
                             terms.inRange(gapOf(own), 1, widestGap));
         };
         Expr twice = terms.binary(Opcode::Mul, gapOf(next), terms.constant(2));
-        if (comparisons.proves(
+        if (!comparisons.proves(active, terms.negation(isOpen(first))) && comparisons.proves(
                 terms.both(isOpen(any), next.back()),
                 terms.both(isOpen(next), terms.negation(terms.less(gapOf(any), twice)))))
           return isOpen(first);
@@ -81,7 +81,7 @@ void Machine::runSearch(const BasicBlock &block, const Mask &active) {
     throw Decline("divergent-branch", "The threads of a block search for different things.",
                   block.address);
   Expr goesOn = active.front();
-  state.required.try_emplace(terms.either(terms.negation(goesOn), whenSearchEnds(block, inputs)),
+  state.required.try_emplace(terms.either(terms.negation(goesOn), whenSearchEnds(block, inputs, goesOn)),
                              block.address);
 
   std::map<Slot, Expr> results;

@@ -63,6 +63,8 @@ private:
   void keepApart(const tile::Access &load, const Lattice &input, Separation &apart);
   void checkGathered(const tile::Access &load, Part part);
   void checkTable(tile::ScalarLoadOp table, Part part);
+  void checkPlain(Part part, Integer own);
+  void checkGrouped(const tile::Access &store, const Part &part);
 
   tile::KernelOp kernel;
   ImplicitLocOpBuilder b;
@@ -89,9 +91,9 @@ OverlapChecker::OverlapChecker(tile::KernelOp kernel)
       ofLaunch.insert_range(op.getResults());
   kernel.walk([&](tile::LoopOp found) { loop = found; });
   window = loop ? loop.getWindow().getDefiningOp<tile::WindowOp>() : nullptr;
-  // Pages need no test, since their tiles hold whole blocks.
+  // Pages need no test, since their tiles hold whole blocks, unless each thread reads for itself.
   kernel.walk([&](tile::LoadOp load) {
-    if (tile::Access access(load); !access.view.getPageRows())
+    if (tile::Access access(load); !access.view.getPageRows() || !access.has(Axis::Feature))
       loads.push_back(access);
   });
   kernel.walk([&](tile::StoreOp store) { stores.emplace_back(store); });
@@ -101,10 +103,10 @@ OverlapChecker::OverlapChecker(tile::KernelOp kernel)
   });
   if ((window && !isRising(window)) || (readsTables(kernel) && !kernel.getColumnAxis()))
     threadAxis = Axis::Row;
-  for (const tile::Access &store : stores)
-    unknown = store.view.getPageRows() ? store.op : unknown;
+  if (llvm::any_of(stores, [](tile::Access store) { return store.view.getPageRows(); }))
+    threadAxis.reset();
   for (const tile::Access &access : llvm::concat<tile::Access>(loads, stores))
-    if (access.lookup() && access.axes.front() != Axis::Key)
+    if (access.lookup() && access.axes.front() != Axis::Key && !access.view.getPageRows())
       threadAxis = access.axes.front();
 }
 
@@ -389,14 +391,7 @@ void OverlapChecker::checkTable(tile::ScalarLoadOp table, Part part) {
       isInOutput({low, high}).select(Integer(b, steps.getUpperBound()), keys.first));
 }
 
-LogicalResult OverlapChecker::run() {
-  Integer isHidden = isHiddenFromHost();
-  if (stores.empty() || matchPattern(Value(isHidden), m_Zero()))
-    return success();
-  Integer own = spread(isHidden, threadAxis ? gridLength(*threadAxis).ceilDiv(hopper::warpThreads) *
-                                                  hopper::warpThreads
-                                            : Integer::constant(b, 1));
-  Part part = enterStoredPart();
+void OverlapChecker::checkPlain(Part part, Integer own) {
   for (const tile::Access &store : stores)
     outputs.push_back(outputOf(store, part, own));
   if (threadAxis) {
@@ -422,6 +417,53 @@ LogicalResult OverlapChecker::run() {
       checkGathered(load, part);
   for (tile::ScalarLoadOp table : tables)
     checkTable(table, part);
+}
+
+/// The rows are heads of several tokens, and each head's lie on a lattice.
+void OverlapChecker::checkGrouped(const tile::Access &store, const Part &part) {
+  OpBuilder::InsertionGuard guard(b);
+  tile::ViewOp view = store.view;
+  if (!view.getPageRows() || !tables.empty()) {
+    unknown = store.op;
+    return;
+  }
+  Integer heads = inPlane(view.getPageRows()), zero = heads.like(0);
+  Integer last = indicesOf(store, Axis::Row, part).last;
+  Lattice rows = latticeOf(store, part, std::nullopt);
+  Integer head = enterLoop({zero, last.min(heads - 1)});
+  Lattice output(rows.origin + head.signExtend() * rows.stride, inPlane(view.getPageStride()),
+                 {zero, (last - head) / heads},
+                 store.has(Axis::Feature) ? indicesOf(store, Axis::Feature, part) : Span{zero, zero},
+                 view.getType().getElementBytes());
+  Separation apart(b);
+  for (const tile::Access &load : loads) {
+    if (load.has(Axis::Feature) && load.has(Axis::Key))
+      continue;
+    tile::ViewOp read = load.view;
+    std::optional<Span> lines;
+    if (read.getPageRows() && matchPattern(read.getPageStride(), m_Zero()))
+      lines = Span{zero, inPlane(read.getPageRows()) - 1};
+    else if (read.getLookup())
+      unknown = load.op;
+    apart.add(output, latticeOf(load, part, lines), Integer::constant(b, 1, 1));
+  }
+  apart.require();
+}
+
+LogicalResult OverlapChecker::run() {
+  Integer isHidden = isHiddenFromHost();
+  if (stores.empty() || matchPattern(Value(isHidden), m_Zero()))
+    return success();
+  Integer own = spread(isHidden, threadAxis ? gridLength(*threadAxis).ceilDiv(hopper::warpThreads) *
+                                                  hopper::warpThreads
+                                            : Integer::constant(b, 1));
+  Part part = enterStoredPart();
+  if (llvm::none_of(stores, [](tile::Access store) { return store.view.getPageRows(); })) {
+    checkPlain(part, own);
+  } else {
+    for (const tile::Access &store : stores)
+      checkGrouped(store, part);
+  }
   if (unknown)
     return emitDecline(
         unknown->getLoc(), "irregular-address",
