@@ -19,13 +19,18 @@ from typing import Any, NamedTuple
 VERSION = 1
 # The template's arguments: head size, tile, warps and element type. Its flags follow.
 TRAITS = (
-    r"I23Flash_fwd_kernel_traitsILi(\d+)ELi(\d+)ELi(\d+)ELi(\d+)E"
+    r"I23Flash_[a-z]+_kernel_traitsILi(\d+)ELi(\d+)ELi(\d+)ELi(\d+)E"
     r".*cutlass\d+([a-z0-9]+)_t.*ES3_EE"
 )
-# The first flag is dropout.
-PLAIN = re.compile("flash_fwd_kernel" + TRAITS + "Lb0E((?:Lb[01]E){7})")
-# Causal, local, ALiBi, even lengths, whole head, softcap, split and append.
-SPLITKV = re.compile("flash_fwd_splitkv_kernel" + TRAITS + "((?:Lb[01]E){8})")
+KINDS = {
+    # The first flag is dropout.
+    "forward": re.compile("flash_fwd_kernel" + TRAITS + "Lb0E((?:Lb[01]E){7})"),
+    "dropout": re.compile("flash_fwd_kernel" + TRAITS + "Lb1E((?:Lb[01]E){7})"),
+    # Causal, local, ALiBi, even lengths, whole head, softcap, split and append.
+    "splitkv": re.compile("flash_fwd_splitkv_kernel" + TRAITS + "((?:Lb[01]E){8})"),
+    # Dropout, causal, local, ALiBi, even lengths, whole head and softcap.
+    "backward": re.compile("loop_seqk_parallel_kernel" + TRAITS + "((?:Lb[01]E){7})"),
+}
 
 
 class Instance(NamedTuple):
@@ -39,7 +44,7 @@ def list_instances(options: argparse.Namespace, archs: list[str]) -> list[Instan
     for arch in archs:
         listing = [options.resass, "list", options.library, "--json", "--arch", arch]
         for kernel in json.loads(subprocess.check_output(listing))["kernels"]:
-            if match := (SPLITKV if options.splitkv else PLAIN).search(kernel["name"]):
+            if match := KINDS[options.kind].search(kernel["name"]):
                 *sizes, element, flags = match.groups()
                 label = "-".join([arch, "x".join(sizes), element, re.sub(r"\D", "", flags)])
                 found.append(Instance(label, kernel["image"], kernel["name"]))
@@ -99,7 +104,9 @@ def main() -> int:
     parser.add_argument("library")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--arch", action="append", help="sm_90 by default; may be repeated")
-    parser.add_argument("--splitkv", action="store_true", help="the kernels that read a cache")
+    for kind in KINDS:
+        parser.add_argument(f"--{kind}", action="store_const", dest="kind", const=kind)
+    parser.set_defaults(kind="forward")
     parser.add_argument("--only", type=re.compile, default="", help="found in the labels to take")
     parser.add_argument("--sample", type=int, help="only this many instances")
     parser.add_argument("--recover-only", action="store_true")
