@@ -6,6 +6,8 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace resass;
 
@@ -102,6 +104,15 @@ bool tile::convertsFactor(MapOp map) {
   };
   return map.getNumOperands() == 1 && dimensionOf(map.getType(), Axis::Key) &&
          dimensionOf(map.getType(), Axis::Feature) && llvm::all_of(map->getUses(), isSecond);
+}
+
+int64_t tile::shuffledRows(KernelOp kernel) {
+  int64_t rows = 0;
+  kernel.walk([&](StoreOp store) {
+    if (auto shuffle = store.getShuffle())
+      rows = std::gcd(rows, shuffle->front());
+  });
+  return rows;
 }
 
 bool tile::needsWholeBlocks(KernelOp kernel) {

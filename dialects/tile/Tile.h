@@ -101,6 +101,8 @@ bool sumsRows(ContractOp product);
 /// would be rounded more often, and might no longer add up in one order. And a block may store over
 /// a page that it has read, which no test finds in time.
 bool needsWholeBlocks(KernelOp kernel);
+/// What divides the rows of all blocks that its stores shuffle. Zero if there are none.
+int64_t shuffledRows(KernelOp kernel);
 /// Whether it makes keys or values out of one tile, as from a cache in fp8.
 bool convertsFactor(MapOp map);
 bool hasPages(KernelOp kernel);

@@ -207,9 +207,13 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments, MemoryEffects<[Me
   let description = [{
     In a `tile.loop`, it leaves out the keys that a row doesn't see. With a `mask`, it stores only the
     elements at which that is positive.
+
+    A `shuffle` reorders each block of the view's rows. It lists the rows of a block, and then how many
+    rows and columns further an element lies for each bit of its row in the block, and of its column.
   }];
   let arguments = (ins Tile_Tile:$value, Tile_View:$view, I32:$start, Optional<I32>:$column,
-                       UnitAttr:$adds, Optional<Tile_Tile>:$mask);
+                       UnitAttr:$adds, Optional<Tile_Tile>:$mask,
+                       OptionalAttr<DenseI64ArrayAttr>:$shuffle);
   let assemblyFormat = [{
     (`add` $adds^)? $value `,` $view `[` $start (`,` $column^)? `]` (`if` $mask^ `:` type($mask))?
     attr-dict `:` type($value) `,` qualified(type($view))

@@ -94,6 +94,7 @@ private:
   Integer originOf(tile::ViewOp view);
   Corner cornerOf(const tile::Access &access, Integer row, Integer column);
   Integer takesVectors(const tile::Access &access);
+  Integer isInView(const tile::Access &access);
   mlir::Value loadIf(mlir::Value condition, mlir::Value address, mlir::Value otherwise);
   void storeIf(mlir::Value condition, mlir::Value address, mlir::ValueRange values);
   void swapAcross(mlir::Value &first, mlir::Value &second, int bit);
@@ -102,8 +103,9 @@ private:
   Registers loadRuns(tile::LoadOp op);
   Registers fromRuns(Registers words);
   void lower(tile::LoadOp op);
-  void storeVectors(tile::StoreOp op);
+  void storeVectors(tile::StoreOp op, bool isInside);
   void storeElements(tile::StoreOp op);
+  void storeShuffled(tile::StoreOp op);
   void lower(tile::StoreOp op);
 
   // Rings and turns: Rings.cpp

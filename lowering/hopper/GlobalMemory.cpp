@@ -98,6 +98,16 @@ Integer Distributor::takesVectors(const tile::Access &access) {
   return isAligned & ((columns & (hopper::quadColumns - 1)).equals(0) | (columns >= end));
 }
 
+/// Whether all the warp's elements are.
+Integer Distributor::isInView(const tile::Access &access) {
+  Corner corner = cornerOf(access, threadRow(0), threadColumn());
+  Integer isInside = Integer::constant(b, 1, 1);
+  SmallVector<ElementPlace> places = placesOf(access.tile);
+  for (ElementPlace place : ArrayRef(places).take_back(4))
+    isInside = isInside & corner.contains(place.half * rowDistance(), place.offset);
+  return Integer(b, anyLane(isInside ^ 1)) ^ 1;
+}
+
 /// A predicate for each of many elements keeps them in one basic block.
 static Value loadPredicated(ImplicitLocOpBuilder &b, Value condition, Value address, Type type) {
   unsigned bits = type.getIntOrFloatBitWidth(), held = std::max(bits, 16U);
@@ -274,14 +284,14 @@ void Distributor::storeElements(tile::StoreOp op) {
 }
 
 /// Each lane collects the 8 elements of one line of an 8 x 8 block, so that quads write sectors.
-void Distributor::storeVectors(tile::StoreOp op) {
+void Distributor::storeVectors(tile::StoreOp op, bool isInside) {
   tile::Access access(op);
   Registers held = registersOf(op.getValue());
   Integer inQuad = Integer(b, lane) % 4;
   int64_t groups = hopper::widthOf(access.tile) / hopper::quadColumns;
   auto store = [&](const Corner &corner, int64_t half, int64_t group, ValueRange values) {
     int64_t row = half * rowDistance(), column = group * hopper::quadColumns;
-    Integer inside = corner.contains(row, column), address = corner.address(row, column);
+    Integer inside = isInside ? corner.always : corner.contains(row, column), address = corner.address(row, column);
     if (!op.getAdds())
       storeIf(inside, address, values);
     else if (values.size() == 1)
@@ -338,7 +348,50 @@ void Distributor::storeVectors(tile::StoreOp op) {
        [&] { storeRows(1); });
 }
 
+/// The bits of a thread's first row and column are apart from those that its other elements add.
+/// The original stores whole blocks, so no bound is tested.
+void Distributor::storeShuffled(tile::StoreOp op) {
+  tile::Access access(op);
+  ArrayRef<int64_t> shuffle = op.getShuffle().value();
+  int64_t block = shuffle.front(), bytes = access.view.getType().getElementBytes();
+  ArrayRef<int64_t> ofRows = shuffle.slice(1, size_t{2} * llvm::Log2_64(block));
+  ArrayRef<int64_t> ofColumns = shuffle.drop_front(1 + ofRows.size());
+  auto moved = [](auto place, auto number, ArrayRef<int64_t> distances) {
+    for (auto [i, distance] : llvm::enumerate(distances))
+      place[i % 2] = ((number >> int64_t(i / 2)) & 1) * distance + place[i % 2];
+    return place;
+  };
+
+  Integer stride = integerOf(access.view.getStride());
+  Integer row = integerOf(op.getStart()) + threadRow(0);
+  std::array ofRow = moved(std::array{row & -block, constant(0)}, row, ofRows);
+  int64_t width = hopper::widthOf(access.tile), run = width & -width;
+  Registers elements = elementsOf(op.getValue());
+  for (int64_t first = 0; first < width; first += run) {
+    auto [line, column] = moved(ofRow, integerOf(op.getColumn()) + threadColumn() + first, ofColumns);
+    Integer start = originOf(access.view) + line.signExtend() * stride;
+    start = start + column.signExtend() * bytes;
+    // One statement for each line keeps its address from being held in registers.
+    std::map<int64_t, Assembly> lines;
+    for (auto [place, element] : llvm::zip(placesOf(access.tile), elements)) {
+      if (place.offset / run != first / run)
+        continue;
+      std::array own = moved(std::array<int64_t, 2>{}, place.half * rowDistance(), ofRows);
+      own = moved(own, place.offset % run, ofColumns);
+      Assembly &add = lines.try_emplace(own[0], Assembly{.inputs = {stride, start}}).first->second;
+      add.text += llvm::formatv("red.global.add.f32 [line + {0}], ${1};\n", own[1] * bytes, add.inputs.size());
+      add.inputs.push_back(element);
+    }
+    for (auto &[distance, add] : lines) {
+      add.text = llvm::formatv("{{\n.reg .b64 line;\nmad.lo.s64 line, $0, {0}, $1;\n{1}}", distance, add.text);
+      add.emit(b);
+    }
+  }
+}
+
 void Distributor::lower(tile::StoreOp op) {
+  if (op.getShuffle())
+    return storeShuffled(op);
   tile::Access access(op);
   bool isTransposed = access.axes.front() != tile::Axis::Row;
   bool hasVectors = isPacked(access.tile)
@@ -348,11 +401,18 @@ void Distributor::lower(tile::StoreOp op) {
     return storeElements(op);
   // With a width, guards have seen to the alignment.
   if (access.view.getType().hasWidth())
-    return storeVectors(op);
+    return storeVectors(op, /*isInside=*/false);
   auto branch = b.create<scf::IfOp>(takesVectors(access), /*withElseRegion=*/true);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(branch.thenYield());
-  storeVectors(op);
+  // ptxas puts each addition that has a predicate in a branch of its own.
+  if (op.getAdds() && !access.lookup()) {
+    Integer isWhole = isInView(access);
+    when(isWhole, [&] { storeVectors(op, /*isInside=*/true); });
+    when(isWhole ^ 1, [&] { storeVectors(op, /*isInside=*/false); });
+  } else {
+    storeVectors(op, /*isInside=*/false);
+  }
   b.setInsertionPoint(branch.elseYield());
   storeElements(op);
 }

@@ -123,6 +123,10 @@ Formula RegionFinder::countAlong(const tile::Access &access, tile::Axis axis) {
   }
   if (Value extent = access.extent(axis))
     rows = rows.min(at(first, bounds.emplace_back(extent)));
+  if (auto store = dyn_cast<tile::StoreOp>(access.op); store && store.getShuffle() && axis == tile::Axis::Key) {
+    int64_t block = store.getShuffle()->front();
+    rows = (rows + word(block - 1)) & word(-block);
+  }
   Formula isOnDevice(pool, pool.constant(0, 1));
   for (Value bound : bounds)
     for (Value part : tile::sliceOf(bound))

@@ -59,6 +59,7 @@ add_library(resass-symbolic STATIC
   raise/Raiser.cpp
   raise/Reductions.cpp
   raise/RowGroups.cpp
+  raise/Shuffles.cpp
   raise/Spelling.cpp
   raise/Stores.cpp
   raise/Updates.cpp

@@ -71,6 +71,10 @@ private:
   Value firstStep, firstRead;
   /// In the loop, the first key that a step reads.
   Value readKey;
+  /// Masks then also hide the rows that aren't stored.
+  bool sumsRows = llvm::any_of(loop.getOps<tile::ContractOp>(), tile::sumsRows);
+  /// The original's steps are whole blocks of a shuffle, and ours lie within those.
+  int64_t shuffledRows = tile::shuffledRows(kernel);
   bool isPaged = llvm::any_of(loop.getOps<tile::LoadOp>(), [](tile::LoadOp load) {
     return tile::Access(load).view.getPageRows();
   });
@@ -87,7 +91,7 @@ bool LoopBounder::dependsOnRow(WindowSide side) {
 
 bool LoopBounder::masksFirstKeys() {
   return dependsOnRow(WindowFirst) ||
-         (isPaged && !matchPattern(window.getBody()->back().getOperand(WindowFirst), m_Zero()));
+         ((isPaged || shuffledRows) && !matchPattern(window.getBody()->back().getOperand(WindowFirst), m_Zero()));
 }
 
 /// Rows past the window's are never stored. They copy the last row, which widens no bound.
@@ -141,9 +145,9 @@ KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
 void LoopBounder::alignSteps(const KeyRange &range) {
   firstStep = range.begin;
   Integer begin(b, range.begin), zero = begin.like(0);
-  if (isPaged)
+  if (isPaged || shuffledRows)
     firstStep = (begin < range.end).select(begin / loop.getStep() * loop.getStep(), begin);
-  if (isPaged || !dependsOnRow(WindowFirst))
+  if (isPaged || shuffledRows || !dependsOnRow(WindowFirst))
     return;
   Integer origin = loop.getAligned() ? zero : evaluate(zero)[WindowFirst];
   origin = (begin < range.end).select(origin.min(begin), begin);
@@ -175,7 +179,9 @@ Value LoopBounder::boundOfEachRow(WindowSide side, Value most) {
   auto map = b.create<tile::MapOp>(type, rows);
   OpBuilder::InsertionGuard guard(b);
   Block *body = b.createBlock(&map.getRegion(), {}, b.getI32Type(), b.getLoc());
-  Integer bound = evaluate(Integer(b, body->getArgument(0)))[side];
+  Integer row(b, body->getArgument(0)), bound = evaluate(row)[side];
+  if (sumsRows && side == WindowEnd)
+    bound = (row < window.getRows()).select(bound, INT32_MIN);
   b.create<tile::YieldOp>(Value(most ? bound.min(most) : bound));
   return map;
 }
@@ -293,6 +299,8 @@ scf::IfOp LoopBounder::branchIfPartial(Operation *op, const KeyRange &range) {
   Integer partial = step > lastWhole;
   if (masksFirstKeys())
     partial = partial | (step < range.wholeBegin);
+  if (sumsRows)
+    partial = partial | (Integer(b, b.create<tile::FirstRowOp>()) + kernel.getTileRows() > window.getRows());
   auto branch = b.create<scf::IfOp>(op->getResultTypes(), partial, /*withElseRegion=*/true);
   b.setInsertionPointToStart(branch.thenBlock());
   return branch;
@@ -327,6 +335,13 @@ void LoopBounder::maskStore(tile::StoreOp store, const KeyRange &range) {
   store->moveBefore(branch.elseYield());
 }
 
+static bool isMasked(Value weights) {
+  auto map = weights.getDefiningOp<tile::MapOp>();
+  return map && map.getNumOperands() == 1 && map.getOperand(0).getDefiningOp<tile::MaskOp>() &&
+         map.getOperand(0).getDefiningOp<tile::MaskOp>().getZero() &&
+         llvm::all_of(map.getBody()->without_terminator(), llvm::IsaPred<arith::TruncFOp>);
+}
+
 /// The original may never have multiplied a row that sees no key, so both factors lose such rows.
 void LoopBounder::clearIdleRows(tile::ContractOp product) {
   OpBuilder::InsertionGuard guard(b);
@@ -340,6 +355,8 @@ void LoopBounder::clearIdleRows(tile::ContractOp product) {
   Value hasIdle = b.create<hopper::AnyOp>(isIdle);
   for (OpOperand &factor : product->getOpOperands().take_front(2)) {
     Value whole = factor.get();
+    if (isMasked(whole))
+      continue;
     b.setInsertionPoint(whole.getParentBlock() == loop.getBody() ? product.getOperation() : loop);
     auto branch = b.create<scf::IfOp>(whole.getType(), hasIdle, /*withElseRegion=*/true);
     b.setInsertionPointToStart(branch.thenBlock());
@@ -364,6 +381,8 @@ LogicalResult LoopBounder::run(bool narrow) {
     return emitDecline(loop.getLoc(), "loop-shape",
                        "the loop's steps are not masked by the loop's own window");
 
+  if (shuffledRows % loop.getStep())
+    return emitDecline(loop.getLoc(), "tile-shape", "a step doesn't lie within a shuffled block");
   KeyRange range = findRange(Integer(b, b.create<tile::FirstRowOp>()), kernel.getTileRows());
   alignSteps(range);
   // A warpgroup that ends early also stores early.

@@ -22,6 +22,26 @@ static Operation *firstUserOf(Operation *op) {
   return first;
 }
 
+/// A sum over rows waits for the other warpgroups, and its result takes long to store. So the other
+/// sums are held back to cover those two gaps, which also keeps fewer weights in registers.
+static void coverRowSum(Block *step) {
+  auto products = llvm::to_vector(step->getOps<hopper::ProductOp>());
+  auto across = llvm::find_if(products, [](hopper::ProductOp op) { return op.getAcross(); });
+  if (across == products.end())
+    return;
+  Operation *take = across->getLhs().getDefiningOp();
+  auto sums = llvm::filter_to_vector(llvm::make_range(products.begin(), across), [](hopper::ProductOp op) {
+    return op.getInit() && firstUserOf(hopper::awaitOf(op))->hasTrait<OpTrait::IsTerminator>();
+  });
+  for (hopper::ProductOp sum : sums) {
+    hopper::awaitOf(sum)->moveBefore(step->getTerminator());
+    if (sum == sums.back() && sums.size() > 1)
+      sum->moveAfter(*across);
+    else if (sum->isBeforeInBlock(take))
+      sum->moveBefore(take);
+  }
+}
+
 static void delayWaits(Block *step) {
   auto products = llvm::to_vector(step->getOps<hopper::ProductOp>());
   for (hopper::ProductOp product : products) {
@@ -34,6 +54,7 @@ static void delayWaits(Block *step) {
     hopper::AwaitOp wait = hopper::awaitOf(product);
     wait->moveBefore(firstUserOf(wait));
   }
+  coverRowSum(step);
   // Products end in order, so the wait for one is a wait for those before it.
   Operation *later = nullptr;
   for (auto product : llvm::to_vector(llvm::reverse(step->getOps<hopper::ProductOp>()))) {

@@ -1,4 +1,4 @@
-"""Runs resass on flash-attn's forward kernels without dropout, in a seeded order.
+"""Runs resass on one kind of flash-attn's kernels, in a seeded order.
 
 Each result is a file in the given folder. Successes are kept, and the rest are tried again.
 """
@@ -46,6 +46,9 @@ def list_instances(options: argparse.Namespace, archs: list[str]) -> list[Instan
         for kernel in json.loads(subprocess.check_output(listing))["kernels"]:
             if match := KINDS[options.kind].search(kernel["name"]):
                 *sizes, element, flags = match.groups()
+                # Backward instances also differ in how they use shared memory.
+                if options.kind == "backward":
+                    flags = "".join(re.findall("Lb[01]E", kernel["name"]))
                 label = "-".join([arch, "x".join(sizes), element, re.sub(r"\D", "", flags)])
                 found.append(Instance(label, kernel["image"], kernel["name"]))
     random.Random(0).shuffle(found)
@@ -59,7 +62,14 @@ def describe_original(options: argparse.Namespace, instance: Instance) -> None:
     if not original.exists():
         extract = [options.resass, "extract", options.library, "--image", str(image)]
         subprocess.check_call([*extract, "--kernel", instance.symbol, "-o", original])
-    about = {"original": original.name, "symbol": instance.symbol}
+    about: dict[str, Any] = {"original": original.name, "symbol": instance.symbol}
+    if traits := re.search("23Flash_bwd_kernel_traits.*?cutlass", instance.symbol):
+        listing = subprocess.check_output([options.resass, "list", original, "--json"])
+        names = [kernel["name"] for kernel in json.loads(listing)["kernels"]]
+        about["neighbours"] = [
+            next(name for name in names if kernel + traits[0] in name)
+            for kernel in ("dot_do_o_kernelILb1E", "convert_dq_kernelI")
+        ]
     (options.folder / f"{instance.label}.about.json").write_text(json.dumps(about))
 
 

@@ -200,19 +200,19 @@ class Case:
         shared = 2 * instance.head_size * (instance.rows + 2 * instance.keys)
         return grid, 32 * instance.warps, shared, bytes(p)
 
-    def exact(self):
-        def adjust(sequence, products, row, key):
-            scores = products * self.scale
-            if self.instance.softcap:
-                scores = self.cap * (scores / self.cap).tanh()
-            ahead = key - row - self.shape.keys[sequence] + self.shape.queries[sequence]
-            if self.instance.alibi:
-                scores = scores - self.slopes[sequence, :, None, None].double() * ahead.abs()
-            left, right = self.shape.window
-            hidden = (ahead > right) & (right >= 0) | (ahead < -left) & (left >= 0)
-            return scores.masked_fill(hidden, -torch.inf)
+    def adjust(self, sequence, products, row, key):
+        scores = products * self.scale
+        if self.instance.softcap:
+            scores = self.cap * (scores / self.cap).tanh()
+        ahead = key - row - self.shape.keys[sequence] + self.shape.queries[sequence]
+        if self.instance.alibi:
+            scores = scores - self.slopes[sequence, :, None, None].double() * ahead.abs()
+        left, right = self.shape.window
+        hidden = (ahead > right) & (right >= 0) | (ahead < -left) & (left >= 0)
+        return scores.masked_fill(hidden, -torch.inf)
 
-        results = [attend(*self.inputs(i), functools.partial(adjust, i)) for i in self.counted]
+    def exact(self):
+        results = [attend(*self.inputs(i), functools.partial(self.adjust, i)) for i in self.counted]
         return torch.cat([output for output, _ in results])
 
     def replay(self, launch):

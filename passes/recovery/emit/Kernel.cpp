@@ -341,7 +341,8 @@ private:
       auto [start, column] = startsOf(store.reference);
       builder.create<tile::StoreOp>(at(store.reference.witnesses), value,
                                     view(store.reference, store.value->element), start, column,
-                                    store.adds, Value());
+                                    store.adds, Value(),
+ store.shuffle.empty() ? nullptr : builder.getDenseI64ArrayAttr(store.shuffle));
     }
   }
 

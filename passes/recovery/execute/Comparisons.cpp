@@ -198,6 +198,21 @@ Expr Comparisons::withSignedShift(Expr term) {
                                                    : term;
 }
 
+bool resass::recovery::testsParity(Expr condition) {
+  return walk(condition, [](Expr part) {
+    if (part->is(Opcode::And) && part->width == 32 && part->arg(1)->is(Opcode::Const) &&
+        llvm::is_contained({1U, 0x80000001U, ~1U}, part->arg(1)->value))
+      return Visit::Stop;
+    return part->width == 1 || part->is(Opcode::Sub) || part->is(Opcode::Add) ? Visit::Descend : Visit::Skip;
+  });
+}
+
+Expr Comparisons::withKnownStep(Expr select) {
+  Expr condition = select->arg(0);
+  Expr outcome = !(condition->uses & UsesData) && testsParity(condition) ? decide(condition) : select;
+  return outcome->is(Opcode::Const) ? select->arg(outcome->value ? 1 : 2) : select;
+}
+
 Expr Comparisons::withKnownStage(Expr address) {
   constexpr int64_t mostStages = 8;
   const Poly &whole = algebra.congruent(address);

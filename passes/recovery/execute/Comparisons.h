@@ -9,6 +9,9 @@
 
 namespace resass::recovery {
 
+/// Whether a condition looks at the lowest bit of a number.
+bool testsParity(Expr condition);
+
 class Comparisons {
 public:
   /// The results equal their inputs whenever `given` holds.
@@ -26,6 +29,8 @@ public:
   Expr decided(Expr term) { return decide(term); }
 
   bool proves(Expr assumed, Expr claim) { return solver.proves(terms.both(given, assumed), claim); }
+  /// The arm of `select`, if it takes turns from step to step and the path says which.
+  Expr withKnownStep(Expr select);
   /// `address` as a number, if it picks one of a few stages and the path says which.
   Expr withKnownStage(Expr address);
 

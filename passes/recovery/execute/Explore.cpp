@@ -41,6 +41,20 @@ Expr Execution::whileStoring(Terms &terms) const {
   return conjoin(terms, shared.value_or(llvm::ArrayRef<Expr>()));
 }
 
+bool Path::computes() const {
+  return llvm::any_of(stores, [](const GlobalStore &store) { return store.value->uses & UsesDot; });
+}
+
+Expr Execution::whileComputing(Terms &terms) const {
+  std::optional<std::vector<Expr>> shared;
+  for (const Path &path : paths)
+    if (path.computes()) {
+      shared = shared.value_or(path.conditions);
+      std::erase_if(*shared, [&](Expr own) { return own->uses & UsesIteration || !llvm::is_contained(path.conditions, own); });
+    }
+  return conjoin(terms, shared.value_or(std::vector<Expr>()));
+}
+
 void Execution::forEachTerm(llvm::function_ref<void(Expr &)> visit) {
   auto apply = [&](Expr &term) {
     if (term)
@@ -91,13 +105,21 @@ static bool multipliesCarried(Expr term) {
   return false;
 }
 
+/// Whether it reads ahead through a pointer that moves only if another iteration follows.
+static bool readsFromCarried(Expr term) {
+  return term && term->is(Opcode::Select) && !(term->uses & UsesDot) &&
+         llvm::any_of(term->args().drop_front(), [&](Expr arm) {
+           return arm->is(Opcode::Load) && arm->arg(0)->uses & UsesCarried && !(arm->arg(1)->uses & UsesData);
+         });
+}
+
 namespace {
 
 class Explorer {
 public:
-  Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext)
+  Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext, std::set<unsigned> &forksStages)
       : program(program), algebra(algebra), terms(algebra.terms), solver(solver),
-        assumesNext(assumesNext) {}
+        assumesNext(assumesNext), forksStages(forksStages) {}
 
   Execution exploreAll() {
     State initial;
@@ -169,8 +191,20 @@ private:
         turns.enter(state);
       bool endsTurn = program.tileLoop && state.block == program.tileLoop->last;
       Expr condition = nullptr;
+      std::optional<State> before;
+      if (forksStages.contains(*state.block) && !state.knowsStages)
+        before = state;
+      unsigned number = *state.block;
       try {
         condition = machineFor(state).step();
+      } catch (const UnknownStage &stage) {
+        if (pass)
+          throw Decline("shared-address", "The loop's addresses in shared memory don't repeat.", block.address);
+        if (!before) {
+          forksStages.insert(number);
+          throw;
+        }
+        return forkStages(std::move(*before), stage.condition);
       } catch (const Decline &decline) {
         if (pass || !excludes(state, decline))
           throw;
@@ -182,6 +216,18 @@ private:
         endTurn(state, condition, *program.tileLoop);
       else if (condition)
         branch(state, condition, pass);
+    }
+  }
+
+  void forkStages(State state, Expr condition) {
+    state.knowsStages = true;
+    for (Expr outcome : {condition, terms.negation(condition)}) {
+      State own = state;
+      own.conditions.push_back(outcome);
+      for (std::vector<Expr> *places : {&own.values, &own.stack})
+        for (Expr &value : *places)
+          value = value ? assuming(terms, value, outcome) : value;
+      advance(std::move(own), nullptr, false);
     }
   }
 
@@ -222,12 +268,15 @@ private:
 
   /// What an iteration does only if another follows, it has done when that one begins.
   void assumeLastCondition(State &state) {
-    Expr holds = state.conditions.empty() ? nullptr : state.conditions.back();
-    Expr fails = holds ? terms.negation(holds) : nullptr;
+    llvm::DenseMap<Expr, Expr> outcomes;
+    if (!state.conditions.empty())
+      state.implied.push_back(state.conditions.back());
+    for (Expr holds : std::exchange(state.implied, {})) {
+      outcomes[holds] = terms.truth(true);
+      outcomes[terms.negation(holds)] = terms.truth(false);
+    }
     Rewriter assume(terms, [&](Expr part) -> Expr {
-      return part == holds || part == fails ? terms.truth(part == holds)
-             : part->uses & UsesDot         ? part
-                                            : nullptr;
+      return outcomes.lookup_or(part, part->uses & UsesDot ? part : nullptr);
     });
     forEachPlace(state, [&](Expr &place) { place = place ? assume(place) : place; });
   }
@@ -256,8 +305,11 @@ private:
     for (unsigned edge : {0, 1})
       if (settled->is(Opcode::Const)
               ? settled->value != edge
-              : solver.proves(given, edge ? terms.negation(settled) : settled))
+              : solver.proves(given, edge ? terms.negation(settled) : settled)) {
+        if (pass && assumesNext)
+          state.implied.push_back(edge ? terms.negation(condition) : condition);
         return machineFor(state).follow(edge);
+      }
     state.lastBranch = program.blocks[*state.block].address;
     if (++forks > maxForks)
       throw Decline("too-large", "The kernel has too many paths to follow.", state.lastBranch);
@@ -445,7 +497,7 @@ private:
           content = here.plain(content);
       if (!hypothesis.holdsFor(next))
         continue;
-      if (!pointers.holdsFor(next))
+      if (!pointers.holdsFor(next) || (!assumesNext && llvm::any_of(next, readsFromCarried)))
         break;
       if (mayPeel && llvm::any_of(next, multipliesCarried))
         throw Unprimed();
@@ -512,6 +564,8 @@ private:
   Terms &terms;
   Solver &solver;
   bool assumesNext;
+  /// The blocks that have met an UnknownStage. Only there is a state kept to fork from.
+  std::set<unsigned> &forksStages;
   Execution execution;
   std::optional<Decline> exclusion;
   Maxima maxima;
@@ -525,12 +579,16 @@ private:
 } // namespace
 
 Execution recovery::explore(const Program &program, Algebra &algebra, Solver &solver) {
-  try {
-    return Explorer(program, algebra, solver, /*assumesNext=*/false).exploreAll();
-  } catch (const Decline &decline) {
-    // This is no default, since a pipeline's copies would no longer look like its prologue's.
-    if (decline.cause != "loop-shape")
-      throw;
-    return Explorer(program, algebra, solver, /*assumesNext=*/true).exploreAll();
+  std::set<unsigned> forksStages;
+  for (bool assumesNext = false;;) {
+    try {
+      return Explorer(program, algebra, solver, assumesNext, forksStages).exploreAll();
+    } catch (const UnknownStage &) {
+      continue;
+    } catch (const Decline &decline) {
+      // This is no default, since a pipeline's copies would no longer look like its prologue's.
+      if (decline.cause != "loop-shape" || std::exchange(assumesNext, true))
+        throw;
+    }
   }
 }

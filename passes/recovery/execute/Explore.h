@@ -19,6 +19,7 @@ struct Path {
 
   /// `term` as it is once the first `count` loops have ended.
   Expr settle(Terms &terms, Expr term, size_t count = SIZE_MAX) const;
+  bool computes() const;
   /// When the path is taken.
   Expr condition(Terms &terms) const;
 };
@@ -32,6 +33,8 @@ struct Execution {
   /// condition on the launch under which each is taken once.
   struct Tiles {
     Expr count, guard;
+    /// The stricter one under which no block takes a second.
+    Expr isOneTurn;
   };
   std::optional<Tiles> tiles;
   /// Conditions on the launch under which a path wasn't followed.
@@ -39,6 +42,8 @@ struct Execution {
 
   /// What holds on every path that stores.
   Expr whileStoring(Terms &terms) const;
+  /// And on every path that stores results of products.
+  Expr whileComputing(Terms &terms) const;
   /// Replaces every term by what `change` makes of it. Reads and products keep the order of their
   /// ids, which tells the earlier from the later.
   void rewrite(llvm::function_ref<Expr(Expr)> change);

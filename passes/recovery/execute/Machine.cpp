@@ -2,6 +2,8 @@
 
 #include "passes/recovery/execute/Machine.h"
 
+#include "passes/recovery/execute/TileLoop.h"
+
 #include "passes/recovery/symbolic/Division.h"
 
 #include "passes/recovery/symbolic/Rewrite.h"
@@ -113,6 +115,10 @@ void Machine::compute(const Statement &statement) {
       if (result->is(Opcode::IToF) && result->arg(0)->width == 64)
         throw Decline("unsupported-instruction",
                       "This makes a float of a number that needs 64 bits.", statement.address);
+      if (result->is(Opcode::Select) && result->uses & UsesUndefined && program.tileLoop)
+        result = withoutTurns(terms, state, result);
+      if (state.knowsStages && result->is(Opcode::Select))
+        result = comparisons.withKnownStep(result);
       result = maxima.representative(result);
       if (result->is(Opcode::Param) && result->width == 32 && !algebra.plainSizes.empty() &&
           algebra.range(result).low == algebra.range(result).high)
@@ -175,7 +181,7 @@ void Machine::runThread(const Statement &statement, unsigned thread, Expr active
       at(statement.result + i, thread) = terms.undefined(Undefined::Register);
     return store(statement, thread, enabled(1));
   case Action::Undefined:
-    at(statement.result, thread) = terms.undefined(Undefined::Register, statement.width);
+    at(statement.result, thread) = terms.undefined(static_cast<Undefined>(statement.value), statement.width);
     return;
   case Action::ThreadColumn:
     at(statement.result, thread) = terms.constant(thread % statement.value);

@@ -51,11 +51,20 @@ struct State {
   /// The outcomes of the branches that led here, and the last one's address.
   std::vector<Expr> conditions;
   uint32_t lastBranch = 0;
+  /// The outcomes of an iteration's branches that those imply.
+  std::vector<Expr> implied;
   std::vector<LoopRun> loops;
   /// What must hold for the slow paths that were left out, and an instruction of each.
   std::map<Expr, uint32_t, ById> required;
+  /// Whether the path has forked on an UnknownStage.
+  bool knowsStages = false;
   /// The block to run next. None after the exit.
   std::optional<unsigned> block = 0;
+};
+
+/// An address in shared memory depends on this condition, such as that the steps are an odd number.
+struct UnknownStage {
+  Expr condition;
 };
 
 class Machine {

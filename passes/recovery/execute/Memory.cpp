@@ -17,6 +17,11 @@ uint32_t Machine::concreteAddress(Expr address, unsigned alignment) const {
   // A compiler may compute it under the condition of a branch that has since been taken.
   if (!address->is(Opcode::Const))
     address = comparisons.withKnownStage(comparisons.decided(address));
+  if (Expr choice = address->uses & (UsesData | UsesUndefined | UsesIteration) || state.knowsStages
+                        ? nullptr
+                        : findFirst(address, Opcode::Select);
+      choice && testsParity(choice->arg(0)))
+    throw UnknownStage{choice->arg(0)};
   if (!address->is(Opcode::Const))
     throw Decline("shared-address",
                   "An address in shared or local memory depends on more than the thread's id.",

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "passes/recovery/execute/PageNumbers.h"
@@ -149,6 +150,10 @@ static bool translateRegister(StringRef name, BlockShape shape, Statement &state
 }
 
 bool recovery::onlyOrdersThreads(Operation *op) {
+  // A barrier that may be skipped is left out, so nothing can rely on it.
+  if (auto barrier = dyn_cast<thread::BarrierOp>(op))
+    return !barrier.getArriveOnly() && matchPattern(barrier.getId(), m_Zero()) &&
+           matchPattern(barrier.getThreads(), m_Zero());
   if (auto signal = dyn_cast<thread::SignalOp>(op))
     return signal.getSignal() <= thread::Signal::FenceProducts;
   return llvm::isa<thread::SplitOp, thread::JoinOp, thread::LeaveOp, thread::SyncWarpOp,

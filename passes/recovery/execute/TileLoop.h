@@ -13,6 +13,10 @@ namespace resass::recovery {
 /// Sets `program.tileLoop`, if its first loop stores to global memory and has one way out.
 void findTileLoop(Program &program);
 
+/// `term` without the offsets that a parameter switches on and that depend on which block takes the
+/// tile, as where each has a buffer of its own. The state then requires that they are off.
+Expr withoutTurns(Terms &terms, State &state, Expr term);
+
 class TileTurns {
 public:
   TileTurns(const Program &program, Algebra &algebra) : program(program), algebra(algebra) {}

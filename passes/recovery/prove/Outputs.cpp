@@ -176,6 +176,11 @@ Expr Outputs::switchesOf(const Trace &trace) const {
   return holding;
 }
 
+static bool isRacing(Expr value) {
+  Expr unknown = findFirst(value, Opcode::Undefined);
+  return unknown && reasonOf(unknown) == Undefined::RacingShared;
+}
+
 void Outputs::check(
     llvm::function_ref<Expr(const Trace &, const StoredTile &, Witnesses &)> functionOf,
     llvm::function_ref<Expr(Expr)> whenEmpty) {
@@ -190,7 +195,9 @@ void Outputs::check(
       auto found = std::ranges::find(trace.stores, model.pointer, &StoredTile::pointer);
       const StoredTile *tile = found == trace.stores.end() ? nullptr : &*found;
       checkPlace(trace, tile, model, output);
-      if (tile)
+      if (tile && !trace.computes() && llvm::all_of(tile->values.elements, isRacing))
+        hasIdleRace = true;
+      else if (tile)
         (trace.computes() ? computing : idle)
             .push_back(
                 outcomes.emplace_back(&trace, tile, functionOf(trace, *tile, output.witnesses)));
@@ -217,6 +224,8 @@ Expr Outputs::whenRead(Argument name) const {
 void Outputs::describe(TileProgram &program, Formulas &formulas, Element accumulated,
                        llvm::function_ref<const Node *(Argument)> nodeOf) const {
   program.storedRows = extents[0];
+  if (hasIdleRace)
+    program.assumed.push_back({"some-step", "each block that stores takes a step, since the original's result otherwise depends on a race"});
   for (auto [output, tile] : llvm::zip(all, traces.front().stores)) {
     Node map{.kind = Node::Kind::Map,
              .axes = output.reference.axes,

@@ -57,6 +57,8 @@ private:
   Terms &terms;
   llvm::ArrayRef<Trace> traces;
   std::vector<Outcome> outcomes;
+  /// Whether a path without steps stores over copies that are still in flight.
+  bool hasIdleRace = false;
 };
 
 } // namespace resass::recovery

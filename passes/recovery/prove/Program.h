@@ -106,6 +106,7 @@ struct TileProgram {
     Reference reference;
     const Node *value;
     bool adds;
+    std::vector<int64_t> shuffle;
   };
   /// After the loop, and in each step.
   std::vector<Store> stores, stepStores;

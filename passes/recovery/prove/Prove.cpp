@@ -82,10 +82,9 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   if (inLoop && factors != Factors::Weights)
     throw Decline("unexplained-store", "The kernel writes global memory inside its loop.",
                   inLoop->origin);
+  // One block's tiles would store in an order that ours don't keep.
   if (inLoop && execution.tiles)
-    throw Decline("loop-shape",
-                  "One block's tiles store in their loops, in an order that ours wouldn't keep.",
-                  inLoop->origin);
+    execution.tiles->guard = algebra.terms.both(execution.tiles->guard, execution.tiles->isOneTurn);
   bool isChained = factors > Factors::Updated;
   Placement output = arrangeOutput(algebra, execution, factors);
   if (!Grid(algebra.terms).axisOfRows(output))

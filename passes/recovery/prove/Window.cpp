@@ -43,8 +43,20 @@ WindowFinder::WindowFinder(const Frame &frame)
                 address);
 }
 
+static bool descendsInStages(const Segment &segment) {
+  return segment.count && segment.count->is(Opcode::SDiv) &&
+         segment.start.coefficient({segment.iteration}) < -int64_t{segment.size};
+}
+
 Interval WindowFinder::find(ArrayRef<Coverage> coverages, const llvm::DenseSet<Expr> &leaveAlone) {
   Interval window = guess(coverages.front());
+  auto describesAll = [&](Interval own) {
+    return llvm::all_of(coverages, [&](const Coverage &coverage) { return describes(own, coverage); });
+  };
+  // A loop that ends in any of its stages has paths that count its iterations differently.
+  if (llvm::any_of(coverages.front().segments, descendsInStages))
+    if (Interval plain = guess(coverages.front(), /*byLimits=*/true); describesAll(plain))
+      return plain;
   for (const Coverage &coverage : coverages)
     if (!describes(window, coverage))
       window = extend(window, coverage, leaveAlone);
@@ -116,8 +128,21 @@ std::set<Poly> WindowFinder::maskBounds(const Segment &segment, bool lower) {
   return bounds;
 }
 
+/// `edge` as the step at which a loop's counter stops, if it is spelled with the loop's count.
+Expr WindowFinder::asLimitOfLoop(const Coverage &coverage, Expr edge) {
+  for (const Segment &segment : coverage.segments) {
+    if (!descendsInStages(segment))
+      continue;
+    for (const Poly::Part &part : algebra.congruent(segment.count->arg(0)).parts())
+      if (Expr limit = algebra.toTerm(Poly(part.monomial, segment.size));
+          solver.proves(coverage.given, terms.equal(limit, edge)))
+        return limit;
+  }
+  return solver.simplify(coverage.given, edge);
+}
+
 /// One end of the window. Neighbouring segments with equal masks are taken together.
-Expr WindowFinder::guessEnd(const Coverage &coverage, bool lower) {
+Expr WindowFinder::guessEnd(const Coverage &coverage, bool lower, bool byLimits) {
   Opcode outward = lower ? Opcode::SMin : Opcode::SMax,
          inward = lower ? Opcode::SMax : Opcode::SMin;
   std::vector<std::pair<std::set<Poly>, Expr>> groups;
@@ -131,18 +156,28 @@ Expr WindowFinder::guessEnd(const Coverage &coverage, bool lower) {
   }
   Expr result = nullptr;
   for (auto [bounds, edge] : groups) {
-    edge = solver.simplify(coverage.given, edge);
+    edge = byLimits ? asLimitOfLoop(coverage, edge) : solver.simplify(coverage.given, edge);
     for (const Poly &bound : bounds)
       edge = terms.binary(inward, edge, algebra.toTerm(bound));
     result = result ? terms.binary(outward, result, edge) : edge;
   }
-  return solver.simplify(coverage.given, result);
+  return byLimits ? result : solver.simplify(coverage.given, result);
 }
 
-Interval WindowFinder::guess(const Coverage &coverage) {
+Interval WindowFinder::guess(const Coverage &coverage, bool byLimits) {
   if (coverage.segments.empty())
     return {terms.constant(0), terms.constant(0)};
-  return {guessEnd(coverage, true), guessEnd(coverage, false)};
+  Interval window = {guessEnd(coverage, true, byLimits), guessEnd(coverage, false, byLimits)};
+  // A mask may hide whole rows that are stored.
+  for (const Affine &bound : coverage.segments.front().mask.inequalities) {
+    auto hasBound = [&](const Segment &own) { return llvm::is_contained(own.mask.inequalities, bound); };
+    if (bound.perColumn || !bound.perRow || !llvm::all_of(coverage.segments, hasBound))
+      continue;
+    Area rowsSeen{{bound}, {}, coverage.segments.front().mask.rowGroup};
+    if (Expr sees = rowsSeen.contains(algebra, rows.local, 0); !solver.proves(coverage.given, sees))
+      window.end = terms.select(sees, window.end, window.first);
+  }
+  return window;
 }
 
 Expr WindowFinder::inside(Expr value, Interval interval) {

@@ -87,8 +87,9 @@ private:
   Poly settled(const Segment &segment, const Poly &poly);
   Interval hull(const Segment &segment);
   std::set<Poly> maskBounds(const Segment &segment, bool lower);
-  Expr guessEnd(const Coverage &coverage, bool lower);
-  Interval guess(const Coverage &coverage);
+  Expr asLimitOfLoop(const Coverage &coverage, Expr edge);
+  Expr guessEnd(const Coverage &coverage, bool lower, bool byLimits);
+  Interval guess(const Coverage &coverage, bool byLimits = false);
   bool describes(Interval window, const Coverage &coverage);
   Interval extend(Interval window, const Coverage &coverage, const llvm::DenseSet<Expr> &ignored);
 

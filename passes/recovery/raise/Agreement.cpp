@@ -15,7 +15,7 @@ using llvm::ArrayRef;
 void recovery::declineAt(Expr term, const std::string &cause, const std::string &sentence) {
   if (!term->is(Opcode::Undefined))
     throw Decline(cause, sentence, term->origin);
-  switch (static_cast<Undefined>(term->value & 0xff)) {
+  switch (reasonOf(term)) {
   case Undefined::UnwrittenShared:
     throw Decline("unwritten-shared", "An output depends on shared memory that nothing wrote.",
                   term->origin);

@@ -29,6 +29,27 @@ bool resass::recovery::isAlways(Expr term, uint32_t hidden) {
          });
 }
 
+Expr resass::recovery::withoutFills(Terms &terms, Expr weight) {
+  Expr filled = walk(weight, [](Expr part) {
+    if (!(part->uses & UsesLoad) || part->is(Opcode::Dot) || part->width == 1)
+      return Visit::Skip;
+    if (!isRead(part))
+      return Visit::Descend;
+    return llvm::any_of(armsOf(part), [](Expr arm) { return arm->is(Opcode::Const) && arm->value; })
+               ? Visit::Stop
+               : Visit::Skip;
+  });
+  if (!filled || armsOf(filled).size() != 2)
+    return weight;
+  llvm::SmallVector<Expr> arms = armsOf(filled);
+  Expr read = arms[arms[0]->is(Opcode::Const)], fill = arms[!arms[0]->is(Opcode::Const)];
+  if (!isAlways(replace(terms, weight, filled, fill), 0))
+    return weight;
+  terms.origin = filled->origin;
+  return terms.select(whenItGives(terms, filled, [&](Expr arm) { return arm == read; }),
+                      replace(terms, weight, filled, read), terms.constant(0, weight->width));
+}
+
 /// `part`, whose rows are those from `first` on, as a tile of all the rows. The others repeat the
 /// terms of its first.
 const Tile *Raiser::withAllRows(const Tile *part, unsigned first, unsigned rows) {

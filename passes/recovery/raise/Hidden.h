@@ -14,5 +14,8 @@ std::optional<uint32_t> hidingOperand(Expr term, unsigned place, uint32_t hidden
 
 /// Whether `term` is `hidden` whatever the data.
 bool isAlways(Expr term, uint32_t hidden);
+/// `weight` with a plain mask, if a number that stands in for an unread one makes it zero, as an
+/// infinite log-sum-exp does.
+Expr withoutFills(Terms &terms, Expr weight);
 
 } // namespace resass::recovery

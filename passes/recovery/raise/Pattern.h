@@ -10,6 +10,8 @@ struct Corner {
   Poly row, key;
   /// So many neighbouring rows are heads of one token.
   unsigned rowGroup = 1;
+  /// What holds whenever a step is taken, or null.
+  Expr given = nullptr;
 };
 
 /// A term over Argument::Row and Key, relative to the tile, that equals each of `elements`

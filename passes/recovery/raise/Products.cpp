@@ -261,8 +261,8 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
     bool isComputed = kind == Factors::Weights ? llvm::any_of(factor.elements, takesProduct)
                                                : takesProduct(factor.elements.front());
     for (Expr &weight : factor.elements)
-      if (isComputed && kind == Factors::Weights && weight && isAlways(weight, 0))
-        weight = terms.constant(0, weight->width);
+      if (isComputed && kind == Factors::Weights && weight)
+        weight = isAlways(weight, 0) ? terms.constant(0, weight->width) : withoutFills(terms, weight);
     tile.inputs.push_back(&raiseUsedRows(factor, {{demand.stored[side], nullptr},
                                                   !isComputed || kind == Factors::Weights,
                                                   side ? "a second factor" : "a first factor",

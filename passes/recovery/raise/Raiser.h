@@ -55,6 +55,7 @@ public:
   /// Terms that add up to a row's sum, as one term that `raise` takes. Reductions.cpp
   Expr sumOfParts(std::vector<Expr> parts);
 
+  Expr whileComputing() const { return execution.whileComputing(terms); }
   /// Whether a loop keeps a sum as its logarithm. A row's sum then starts from an exponential.
   bool carriesLogSums();
 

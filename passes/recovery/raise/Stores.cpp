@@ -23,19 +23,6 @@ static Expr storedValue(Terms &terms, const GlobalStore &store) {
   return value;
 }
 
-/// The product nearest to the top of `value`. Row sums lead to products too, but further down.
-static Expr nearestProduct(Expr value) {
-  llvm::SmallSetVector<Expr, 16> queue;
-  queue.insert(value);
-  for (size_t i = 0; i < queue.size(); ++i) {
-    if (queue[i]->is(Opcode::Dot))
-      return queue[i];
-    if (queue[i]->uses & UsesDot)
-      queue.insert_range(queue[i]->args());
-  }
-  return nullptr;
-}
-
 /// ptxas compares a sum with zero as `a` with `-b`, which is the same for finite parts.
 static Rewriter comparingSums(Terms &terms) {
   return {terms, [&terms](Expr part) -> Expr {
@@ -90,9 +77,12 @@ public:
       }
     }
     for (const Stretch &stretch : path.stretches)
-      for (const Written &tile : groupStores(path, stretch.stores, 0))
-        trace.steps.push_back(
-            {tileOf(tile, findWidth(tile), tile.values.front()->width / 8), &stretch});
+      for (const Written &tile : groupStores(path, stretch.stores, 0)) {
+        StoredStep &step = trace.steps.emplace_back(
+            tileOf(tile, findWidth(tile), tile.values.front()->width / 8), &stretch);
+        if (step.addition == Element::F32)
+          step.shuffle = unshuffle(algebra, step.values);
+      }
     return trace;
   }
 
@@ -241,10 +231,6 @@ private:
 
 } // namespace
 
-bool Trace::computes() const {
-  return llvm::any_of(path->stores, [](const GlobalStore &s) { return s.value->uses & UsesDot; });
-}
-
 Demand Trace::demandOf(const StoredTile &tile) const {
   const Placement &main = stores.front().placement;
   return {{&main.rowSide, tile.placement.width > 1 ? &main.columnSide : nullptr}, true, "an input"};
@@ -276,7 +262,7 @@ const GlobalStore *recovery::separateResults(Algebra &algebra, Execution &execut
 
 Placement recovery::arrangeOutput(Algebra &algebra, const Execution &execution, Factors kind) {
   for (const Path &path : execution.paths)
-    if (Trace{&path}.computes())
+    if (path.computes())
       return StoreTracer(algebra, execution, kind, /*isShallow=*/false).arrangeLargest(path);
   auto storing = llvm::find_if(execution.paths, [](const Path &p) { return !p.stores.empty(); });
   throw Decline("not-attention", "The kernel stores no result of a matrix product.",
@@ -291,7 +277,7 @@ std::vector<Trace> recovery::traceStores(Algebra &algebra, const Execution &exec
   std::vector<Trace> traces;
   for (bool wanted : {true, false})
     for (const Path &path : execution.paths)
-      if (Trace{&path}.computes() == wanted)
+      if (path.computes() == wanted)
         traces.push_back(tracer.trace(path, wanted));
   return traces;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/recovery/raise/Raiser.h"
+#include "passes/recovery/raise/Shuffles.h"
 
 namespace resass::recovery {
 
@@ -17,6 +18,8 @@ struct StoredTile {
 /// What one step of a loop stores through one pointer. Its terms may use the loop's iteration.
 struct StoredStep : StoredTile {
   const Stretch *stretch;
+  /// If there is one, the values are in their own order, and not in the placement's.
+  Shuffle shuffle;
 };
 
 /// What one path stores. The largest tile comes first.
@@ -28,7 +31,7 @@ struct Trace {
   std::vector<StoredStep> steps;
 
   /// Whether it stores results of products.
-  bool computes() const;
+  bool computes() const { return path->computes(); }
   Demand demandOf(const StoredTile &tile) const;
 };
 

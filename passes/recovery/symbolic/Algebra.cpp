@@ -163,6 +163,23 @@ int Algebra::lowZeros(const Poly &word) {
   return least;
 }
 
+/// `operand >> bits`, if the operand has the bias that rounds toward zero.
+std::optional<Poly> Algebra::truncatedQuotient(Expr operand, uint64_t bits) {
+  // A compiler may add whole quotients before it shifts.
+  for (llvm::SmallVector<Expr> addends = {operand}; !addends.empty();) {
+    Expr addend = addends.pop_back_val(), dividend = biasedOperand(addend, bits);
+    if (addend->is(Opcode::Add) || addend->is(Opcode::Sub))
+      llvm::append_range(addends, addend->args().take_front(addend->is(Opcode::Add) ? 2 : 1));
+    if (!dividend)
+      continue;
+    Poly rest = (congruent(operand) - congruent(addend) - congruent(dividend)).asWord();
+    if (std::optional<Poly> more = rest.over(powerOfTwo(bits));
+        more && fitsWord(congruent(dividend)) && fitsWord(congruent(dividend) + rest))
+      return congruent(terms.binary(Opcode::SDiv, dividend, terms.constant(powerOfTwo(bits)))) + *more;
+  }
+  return std::nullopt;
+}
+
 Poly Algebra::expandBitwise(Expr term) {
   // A number that is put into the zeros at the end of another is added to it.
   if (term->is(Opcode::Or) && term->width == 32 && !(term->uses & (UsesData | UsesUndefined)) &&
@@ -200,7 +217,9 @@ Poly Algebra::expandBitwise(Expr term) {
     return word - static_cast<uint32_t>(word.constant() & mask) + mask;
   if (term->is(Opcode::And) && (llvm::isMask_32(mask) || llvm::isMask_32(~mask))) {
     int bits = std::popcount(mask & 1 ? mask : ~mask);
-    Poly rounded = upperWord(word * powerOfTwo(32 - bits)) * powerOfTwo(bits);
+    // Only the size of a whole tensor is rounded so. A position keeps the form that its neighbours have.
+    std::optional<Poly> quotient = mask & 1 || term->uses & UsesIteration ? std::nullopt : truncatedQuotient(term->arg(0), bits);
+    Poly rounded = (quotient ? *quotient : upperWord(word * powerOfTwo(32 - bits))) * powerOfTwo(bits);
     return mask & 1 ? word - rounded : rounded;
   }
   // Each run of ones in the mask is the difference of two roundings.
@@ -228,11 +247,8 @@ Poly Algebra::expandShiftRight(Expr term) {
     return upperWord(unsignedValue(operand) * powerOfTwo(32 - bits));
   if (bits == 31)
     return upperWord(index(operand));
-  if (operand->is(Opcode::Add))
-    for (unsigned i : {0, 1})
-      if (Expr dividend = biasedOperand(operand->arg(i), bits);
-          dividend == operand->arg(1 - i) && fitsWord(congruent(dividend)))
-        return congruent(terms.binary(Opcode::SDiv, dividend, terms.constant(powerOfTwo(bits))));
+  if (std::optional<Poly> quotient = truncatedQuotient(operand, bits))
+    return *quotient;
   return upperWord(value(operand) * powerOfTwo(32 - bits));
 }
 

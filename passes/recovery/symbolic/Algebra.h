@@ -133,6 +133,7 @@ public:
 private:
   Poly expand(Expr term);
   Poly withRemainder(const Poly &word);
+  std::optional<Poly> truncatedQuotient(Expr operand, uint64_t bits);
   Poly expandBitwise(Expr term);
   Poly expandBytes(Expr term);
   Poly expandShiftRight(Expr term);

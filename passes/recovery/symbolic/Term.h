@@ -313,6 +313,8 @@ inline Expr negated(Expr term) {
 
 inline bool isWordOfMemory(Expr term) { return term->is(Opcode::Load) || term->is(Opcode::Sealed); }
 
+inline Undefined reasonOf(Expr undefined) { return static_cast<Undefined>(undefined->value & 0xff); }
+
 /// Whether a condition combines other conditions.
 inline bool isLogic(Expr term) {
   return term->width == 1 && (term->is(Opcode::And) || term->is(Opcode::Or) ||

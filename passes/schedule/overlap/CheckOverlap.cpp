@@ -260,6 +260,10 @@ Span OverlapChecker::indicesOf(const tile::Access &access, Axis axis, const Part
   }
   if (Value extent = access.extent(axis))
     indices.last = indices.last.min(inPlane(extent).max(0) - 1);
+  if (auto store = dyn_cast<tile::StoreOp>(access.op); store && store.getShuffle() && axis == Axis::Key) {
+    int64_t block = store.getShuffle()->front();
+    indices = {indices.first & -block, indices.exists().select(indices.last | (block - 1), -1)};
+  }
   return indices;
 }
 

@@ -26,10 +26,10 @@ static Poly firstLineOf(const Tile &factor) {
                            : rowNumber(placement);
 }
 
-Corner recovery::cornerOf(const Tile &product) {
+Corner recovery::cornerOf(const Tile &product, Expr given) {
   const std::optional<RowGroups> &groups = firstLoad(*product.inputs[0]).placement.groups;
   return {firstLineOf(*product.inputs[0]), firstLineOf(*product.inputs[1]),
-          groups ? groups->size : 1};
+          groups ? groups->size : 1, given};
 }
 
 void recovery::checkScoreProduct(const Tile &product, Element type) {

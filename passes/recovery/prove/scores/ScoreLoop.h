@@ -11,7 +11,7 @@ namespace resass::recovery {
 const Tile &firstLoad(const Tile &factor);
 
 /// The numbers of the first row and key of a product that gives scores.
-Corner cornerOf(const Tile &product);
+Corner cornerOf(const Tile &product, Expr given);
 
 /// Declines unless that product's factors are whole, and it starts from no other result.
 void checkScoreProduct(const Tile &product, Element type);

@@ -58,6 +58,8 @@ public:
     try {
       step.mask = fitMask(visible, scores);
     } catch (const Decline &) {
+      if (fitWaivedMask(visible, scores))
+        return;
       Rewriter findQuotients = findingQuotients(algebra);
       llvm::transform(visible.elements, visible.elements.begin(), std::ref(findQuotients));
       Expr condition = fitPattern(algebra, solver, corner, visible);
@@ -92,6 +94,54 @@ private:
         declineAt(sources.front(), "irregular-condition", "The heads of a token see other keys.");
     }
     return mask.value();
+  }
+
+  /// Whether a tile's keys in `area` are all in `bounds` too, if `given` holds.
+  bool implies(Expr given, const Area &area, const Area &bounds, const Matrix &scores) {
+    Expr row = terms.argument(Argument::Row), key = terms.argument(Argument::Key);
+    given = terms.both(given, terms.both(terms.inRange(row, 0, scores.rows() - 1),
+                                         terms.inRange(key, 0, scores.width - 1)));
+    return solver.proves(
+        terms.both(given, area.contains(algebra, Poly::atom(row), Poly::atom(key))),
+        bounds.contains(algebra, Poly::atom(row), Poly::atom(key)));
+  }
+
+  /// A step may skip its mask where that would hide nothing. It might as well apply it then.
+  bool fitWaivedMask(const Matrix &visible, const Matrix &scores) {
+    llvm::DenseSet<Expr> ofLast;
+    llvm::SmallVector<Expr> shared;
+    walk(visible.elements.back(), [&](Expr part) {
+      return ofLast.insert(part), isLogic(part) ? Visit::Descend : Visit::Skip;
+    });
+    walk(visible.elements.front(), [&](Expr part) {
+      if (ofLast.contains(part) && part->count)
+        shared.push_back(negated(part) ? negated(part) : part);
+      return isLogic(part) && !ofLast.contains(part) ? Visit::Descend : Visit::Skip;
+    });
+    auto fitWith = [&](Expr test, bool outcome) {
+      Rewriter decide(terms, [&](Expr part) {
+        return part == test ? terms.truth(outcome) : isLogic(part) ? nullptr : part;
+      });
+      Matrix own = visible;
+      llvm::transform(own.elements, own.elements.begin(), std::ref(decide));
+      return fitMask(own, scores);
+    };
+    for (Expr test : shared) {
+      std::array<Area, 2> masks;
+      try {
+        masks = {fitWith(test, false), fitWith(test, true)};
+      } catch (const Decline &) {
+        continue;
+      }
+      bool masksIf = masks[1].inequalities.size() > masks[0].inequalities.size();
+      Area &strict = masks[masksIf], &usual = masks[!masksIf];
+      Expr isWaived = terms.both(corner.given, masksIf ? terms.negation(test) : test);
+      if (implies(isWaived, usual, strict, scores) && implies(isWaived, strict, usual, scores)) {
+        step.mask = strict;
+        return true;
+      }
+    }
+    return false;
   }
 
   /// Sets the step's score function, for elements that the compiler has spelled in several ways.

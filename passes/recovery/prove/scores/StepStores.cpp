@@ -102,7 +102,12 @@ void StoringLoop::addStoredStep(Effect &effect, const Trace &trace, const Stored
   View view = frame.viewOf(placement, own, segment.anyStart, "a step's output");
   if (own.witnesses.empty())
     own.view = view;
-  if (view != own.view || step.addition != effect.model->addition)
+  if (!step.shuffle.empty() &&
+      (!sumsRows || !placement.rowSide.area.isWhole() || !placement.columnSide.area.isWhole() ||
+       algebra.lowZeros(segment.anyStart) < int(llvm::Log2_32(placement.rows))))
+    declineAt(placement.source, "irregular-address",
+              "A step stores its tile out of order, and not in a whole block of its own.");
+  if (view != own.view || step.addition != effect.model->addition || step.shuffle != effect.model->shuffle)
     declineAt(placement.source, "irregular-address", "One step stores unlike the rest.");
   own.witnesses.insert(placement.witnesses.begin(), placement.witnesses.end());
   const Side &ofKeys = isByKeys ? placement.rowSide : placement.columnSide;
@@ -179,6 +184,6 @@ void StoringLoop::describeEffects() {
                              own.witnesses,
                              function},
                             [&](Argument) { return value; });
-    program.stepStores.push_back({own, value, effect.model->addition.has_value()});
+    program.stepStores.push_back({own, value, effect.model->addition.has_value(), effect.model->shuffle});
   }
 }
