@@ -101,7 +101,9 @@ bool hopper::isGathered(RingOp ring) {
   return llvm::any_of(ring->getUsers(), llvm::IsaPred<GatherOp>);
 }
 
-bool hopper::isPut(RingOp ring) { return llvm::any_of(ring->getUsers(), llvm::IsaPred<PutOp, ConvertOp>); }
+bool hopper::isPut(RingOp ring) {
+  return llvm::any_of(ring->getUsers(), llvm::IsaPred<PutOp, ConvertOp>);
+}
 
 RankedTensorType hopper::dealtOut(RankedTensorType weights, RankedTensorType factor) {
   using enum tile::Axis;

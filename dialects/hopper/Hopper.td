@@ -270,9 +270,12 @@ def Hopper_GatherOp : Hopper_Op<"gather", [AttrSizedOperandSegments,
 
 def Hopper_PutOp : Hopper_Op<"put", [Holds<"RingType", "ring", "value", "">, UpdatesShared]> {
   let summary = "Waits for the stage that will be taken next to be empty, and writes a tile to it";
-  let description = [{ It has arrived once every math warpgroup has written its rows. }];
-  let arguments = (ins Hopper_Tile:$value, Hopper_Ring:$ring);
-  let assemblyFormat = "$value `,` $ring attr-dict `:` qualified(type($ring))";
+  let description = [{
+    It has arrived once every math warpgroup has written its rows. With `ahead`, the stage is the
+    one after that.
+  }];
+  let arguments = (ins Hopper_Tile:$value, Hopper_Ring:$ring, UnitAttr:$ahead);
+  let assemblyFormat = "(`ahead` $ahead^)? $value `,` $ring attr-dict `:` qualified(type($ring))";
   let hasVerifier = 1;
 }
 

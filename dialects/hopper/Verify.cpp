@@ -44,7 +44,8 @@ LogicalResult GridOp::verify() {
 
 LogicalResult ProducerOp::verifyRegions() {
   return verifyRole(*this, getRegisters(), [](Operation *op) {
-    return isa<PutOp, ConvertOp, TakeOp, ReceiveOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(op) ||
+    return isa<PutOp, ConvertOp, TakeOp, ReceiveOp, TakeTurnOp, PassTurnOp, WarpgroupOp, PairOp>(
+               op) ||
            llvm::any_of(op->getResultTypes(), tile::isTile);
   });
 }

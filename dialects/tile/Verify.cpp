@@ -114,7 +114,8 @@ LogicalResult StoreOp::verify() {
         getMask().getType().getRank() == 2 && getMask().getType().getElementType().isF32()))
     return emitOpError("expects a mask of f32, with the axes of its matrix");
   if (auto shuffle = getShuffle();
-      shuffle && (!getAdds() || getValue().getType().getRank() != 2 || !getValue().getType().getElementType().isF32() || shuffle->size() % 2 == 0 ||
+      shuffle && (!getAdds() || getValue().getType().getRank() != 2 ||
+                  !getValue().getType().getElementType().isF32() || shuffle->size() % 2 == 0 ||
                   !llvm::isPowerOf2_64(shuffle->front()) ||
                   shuffle->size() / 2 < llvm::Log2_64(shuffle->front())))
     return emitOpError("expects to add a matrix of f32, and two distances for each bit of a block");

@@ -32,9 +32,7 @@ public:
 
 private:
   /// Whether such a tile holds whole blocks of the original, or needn't.
-  bool holdsBlocks(int tileRows) {
-    return !tile::needsWholeBlocks(kernel) || tileRows % kernel.getBlockRows() == 0;
-  }
+  bool holdsBlocks(int tileRows) const { return tileRows % wholeRows == 0; }
   Schedule withoutSoftmax(Schedule s) const;
   void chooseModels();
   Candidates candidatesLike(Candidate model, int keys, bool evenIfUnfit) const;
@@ -47,13 +45,15 @@ private:
   ScoreWork scores;
   bool strict;
   std::optional<int> rows;
+  int64_t wholeRows = tile::needsWholeBlocks(kernel) ? kernel.getBlockRows() : 1;
   /// The best entries if everything fits, and the arithmetic that they get.
   std::vector<Candidate> models;
   Schedule arithmetic;
   std::vector<Plan> plans;
 };
 
-/// Such steps have little to do once, so short ones are as fast as any.
+/// Such steps have little to do once, so short ones are as fast as any. But a sum over rows is
+/// exchanged in each step, and takes all the registers that it can get.
 Schedule Planner::withoutSoftmax(Schedule s) const {
   s.keys = 64;
   s.stages = 3;
@@ -62,6 +62,14 @@ Schedule Planner::withoutSoftmax(Schedule s) const {
   shared.blocks = shared.stages = 2;
   shared.rowStages = 1;
   s.blocks = s.rows == hopper::warpgroupRows && footprint.fits(shared) ? 2 : 1;
+  if (footprint.rowSums && s.rows == usualRows) {
+    constexpr int64_t fewSums = 64;
+    s.lean = true;
+    s.stages = 2;
+    s.keys =
+        footprint.carriedRegisters <= fewSums && !holdsBlocks(hopper::warpgroupRows) ? 128 : 64;
+    s.rowStages = footprint.fitsShared(s) ? 2 : 1;
+  }
   return s;
 }
 
@@ -128,11 +136,14 @@ Candidates Planner::candidatesLike(Candidate model, int keys, bool evenIfUnfit) 
   if ((footprint.fits(s) || evenIfUnfit) && (candidates.empty() || candidates[0].schedule != s))
     candidates.push_back(model);
   if (footprint.scores > 1 && s.overlaps()) {
-    s.overlap = schedule::Overlap::Serial;
     // Counting to three takes more registers.
     s.stages = options.stages.value_or(2);
-    if (footprint.fits(s) || evenIfUnfit)
-      candidates.push_back(model);
+    for (schedule::Overlap overlap : {s.overlap, schedule::Overlap::Serial}) {
+      s.overlap = overlap;
+      if ((footprint.fits(s) || evenIfUnfit) &&
+          (candidates.empty() || candidates.back().schedule != s))
+        candidates.push_back(model);
+    }
   }
   return candidates;
 }

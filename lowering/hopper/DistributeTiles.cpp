@@ -122,8 +122,8 @@ void Distributor::lowerOp(Operation *op) {
             hopper::MaskOp, hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
             hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp, hopper::SettleOp,
             hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp, hopper::FromLaneOp,
-            hopper::LanesWithOp, hopper::PutOp, hopper::ConvertOp, hopper::SpreadOp, thread::TrapOp>(
-          [&](auto known) { lower(known); })
+            hopper::LanesWithOp, hopper::PutOp, hopper::ConvertOp, hopper::SpreadOp,
+            thread::TrapOp>([&](auto known) { lower(known); })
       .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
         when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),
              [&] { lower(writes); });

@@ -118,8 +118,8 @@ private:
   void joinBlocks();
   void initializeRings();
   void meetAtStart(bool waits);
-  Slot nextSlot(hopper::RingOp ring, bool advances = true);
-  Slot waitUntilEmpty(hopper::RingOp ring);
+  Slot nextSlot(hopper::RingOp ring, bool advances = true, int ahead = 0);
+  Slot waitUntilEmpty(hopper::RingOp ring, int ahead = 0);
   /// Only a ring that is gathered has the last kind.
   enum Barrier : uint8_t { Full, Empty, Copied };
   Integer barrierAddress(hopper::RingOp ring, Integer stage, Barrier kind);

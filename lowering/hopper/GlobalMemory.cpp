@@ -291,7 +291,8 @@ void Distributor::storeVectors(tile::StoreOp op, bool isInside) {
   int64_t groups = hopper::widthOf(access.tile) / hopper::quadColumns;
   auto store = [&](const Corner &corner, int64_t half, int64_t group, ValueRange values) {
     int64_t row = half * rowDistance(), column = group * hopper::quadColumns;
-    Integer inside = isInside ? corner.always : corner.contains(row, column), address = corner.address(row, column);
+    Integer inside = isInside ? corner.always : corner.contains(row, column),
+            address = corner.address(row, column);
     if (!op.getAdds())
       storeIf(inside, address, values);
     else if (values.size() == 1)
@@ -368,7 +369,8 @@ void Distributor::storeShuffled(tile::StoreOp op) {
   int64_t width = hopper::widthOf(access.tile), run = width & -width;
   Registers elements = elementsOf(op.getValue());
   for (int64_t first = 0; first < width; first += run) {
-    auto [line, column] = moved(ofRow, integerOf(op.getColumn()) + threadColumn() + first, ofColumns);
+    auto [line, column] =
+        moved(ofRow, integerOf(op.getColumn()) + threadColumn() + first, ofColumns);
     Integer start = originOf(access.view) + line.signExtend() * stride;
     start = start + column.signExtend() * bytes;
     // One statement for each line keeps its address from being held in registers.
@@ -378,12 +380,15 @@ void Distributor::storeShuffled(tile::StoreOp op) {
         continue;
       std::array own = moved(std::array<int64_t, 2>{}, place.half * rowDistance(), ofRows);
       own = moved(own, place.offset % run, ofColumns);
-      Assembly &add = lines.try_emplace(own[0], Assembly{.inputs = {stride, start}}).first->second;
-      add.text += llvm::formatv("red.global.add.f32 [line + {0}], ${1};\n", own[1] * bytes, add.inputs.size());
+      Assembly &add =
+          lines.try_emplace(own[0], Assembly{.inputs = {stride.truncate(), start}}).first->second;
+      add.text += llvm::formatv("red.global.add.f32 [line + {0}], ${1};\n", own[1] * bytes,
+                                add.inputs.size());
       add.inputs.push_back(element);
     }
     for (auto &[distance, add] : lines) {
-      add.text = llvm::formatv("{{\n.reg .b64 line;\nmad.lo.s64 line, $0, {0}, $1;\n{1}}", distance, add.text);
+      add.text = llvm::formatv("{{\n.reg .b64 line;\nmad.wide.s32 line, $0, {0}, $1;\n{1}}",
+                               distance, add.text);
       add.emit(b);
     }
   }

@@ -90,9 +90,16 @@ Registers Distributor::readBytes(Value stage) {
 Registers Distributor::readWords(Value stage) {
   RankedTensorType type = hopper::tileOf(stage);
   Integer first = stageAddress(ringOf(stage), integerOf(stage)) + threadColumn() * 4;
-  return llvm::map_to_vector(placesOf(type), [&](ElementPlace place) -> Value {
-    return b.create<LLVM::LoadOp>(type.getElementType(), sharedPointer(first + 4 * place.offset),
-                                  place.offset % 2 ? 4 : 8);
+  // As assembly, the loads share one address. LLVM would count up an address for each.
+  Registers pair;
+  return llvm::map_to_vector(placesOf(type), [&](ElementPlace place) {
+    if (place.offset % 2 == 0)
+      pair = Assembly{.text = llvm::formatv("ld.shared.v2.b32 {{$0, $1}, [$2 + {0}];",
+                                            4 * place.offset),
+                      .inputs = {first},
+                      .results = SmallVector<Type>(2, type.getElementType())}
+                 .emit(b);
+    return pair[place.offset % 2];
   });
 }
 
@@ -128,7 +135,7 @@ void Distributor::lower(hopper::ReadOp op) {
 
 void Distributor::lower(hopper::PutOp op) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  Slot slot = waitUntilEmpty(ring);
+  Slot slot = waitUntilEmpty(ring, op.getAhead());
   StageReader places = readerOfMatrices(ring, slot.stage);
   Registers words = registersOf(op.getValue());
   for (int64_t first = 0; first < std::ssize(words); first += 4) {
@@ -179,7 +186,8 @@ void Distributor::lower(hopper::ConvertOp op) {
     read.emplace_back(
         row, column,
         Assembly{.text = "ld.shared.v4.b32 {$0, $1, $2, $3}, [$4];",
-                 .inputs = {readerAt(ringOf(op.getStage()), integerOf(op.getStage()), row, column).first},
+                 .inputs =
+                     {readerAt(ringOf(op.getStage()), integerOf(op.getStage()), row, column).first},
                  .results = SmallVector<Type>(4, b.getI32Type())}
             .emit(b));
   }

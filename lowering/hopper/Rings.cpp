@@ -121,16 +121,16 @@ void Distributor::meetAtStart(bool waits) {
     b.create<NVVM::BarrierArriveOp>(id, threads);
 }
 
-Distributor::Slot Distributor::nextSlot(hopper::RingOp ring, bool advances) {
-  Integer count(b, b.create<LLVM::LoadOp>(b.getI32Type(), cursors.at(ring)));
+Distributor::Slot Distributor::nextSlot(hopper::RingOp ring, bool advances, int ahead) {
+  Integer count = Integer(b, b.create<LLVM::LoadOp>(b.getI32Type(), cursors.at(ring))) + ahead;
   if (advances)
     b.create<LLVM::StoreOp>(count + 1, cursors.at(ring));
   return {count % ring.getStages(), count / ring.getStages() & 1};
 }
 
-Distributor::Slot Distributor::waitUntilEmpty(hopper::RingOp ring) {
+Distributor::Slot Distributor::waitUntilEmpty(hopper::RingOp ring, int ahead) {
   // A thread that puts a tile goes on to take it.
-  Slot slot = nextSlot(ring, !hopper::isPut(ring));
+  Slot slot = nextSlot(ring, !hopper::isPut(ring), ahead);
   // In the first lap this waits for the phase before a new barrier's first, which has passed.
   Integer empty = barrierAddress(ring, slot.stage, Empty);
   waitForBarrier(empty, slot.lapParity ^ 1);

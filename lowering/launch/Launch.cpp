@@ -80,7 +80,7 @@ Expr ExprExporter::translate(Value value) {
     if (Value divisor = divisorEstimatedBy(estimate))
       return pool.binary(sidecar::Op::DivUI, pool.constant(-1), (*this)(divisor));
   // Whoever asks may add a few nodes of its own.
-  constexpr size_t spareNodes = 64;
+  constexpr size_t spareNodes = 512;
   if (pool.nodes().size() + spareNodes > sidecar::ExprPool::maxNodes)
     throw Decline("too-large", "the launch needs more than " +
                                    std::to_string(sidecar::ExprPool::maxNodes) + " expressions");

@@ -123,7 +123,8 @@ Formula RegionFinder::countAlong(const tile::Access &access, tile::Axis axis) {
   }
   if (Value extent = access.extent(axis))
     rows = rows.min(at(first, bounds.emplace_back(extent)));
-  if (auto store = dyn_cast<tile::StoreOp>(access.op); store && store.getShuffle() && axis == tile::Axis::Key) {
+  if (auto store = dyn_cast<tile::StoreOp>(access.op);
+      store && store.getShuffle() && axis == tile::Axis::Key) {
     int64_t block = store.getShuffle()->front();
     rows = (rows + word(block - 1)) & word(-block);
   }

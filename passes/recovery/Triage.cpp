@@ -54,7 +54,9 @@ static Operation *firstOf(const OpSet &ops, OpTest test) {
   return found == ops.end() ? nullptr : *found;
 }
 
-static bool isProduct(Operation *op) { return llvm::isa<thread::MmaOp, thread::GroupProductOp>(op); }
+static bool isProduct(Operation *op) {
+  return llvm::isa<thread::MmaOp, thread::GroupProductOp>(op);
+}
 
 static bool isExponential(Operation *op) {
   auto approx = dyn_cast<thread::ApproxOp>(op);

@@ -91,7 +91,8 @@ bool LoopBounder::dependsOnRow(WindowSide side) {
 
 bool LoopBounder::masksFirstKeys() {
   return dependsOnRow(WindowFirst) ||
-         ((isPaged || shuffledRows) && !matchPattern(window.getBody()->back().getOperand(WindowFirst), m_Zero()));
+         ((isPaged || shuffledRows) &&
+          !matchPattern(window.getBody()->back().getOperand(WindowFirst), m_Zero()));
 }
 
 /// Rows past the window's are never stored. They copy the last row, which widens no bound.
@@ -300,7 +301,8 @@ scf::IfOp LoopBounder::branchIfPartial(Operation *op, const KeyRange &range) {
   if (masksFirstKeys())
     partial = partial | (step < range.wholeBegin);
   if (sumsRows)
-    partial = partial | (Integer(b, b.create<tile::FirstRowOp>()) + kernel.getTileRows() > window.getRows());
+    partial = partial |
+              (Integer(b, b.create<tile::FirstRowOp>()) + kernel.getTileRows() > window.getRows());
   auto branch = b.create<scf::IfOp>(op->getResultTypes(), partial, /*withElseRegion=*/true);
   b.setInsertionPointToStart(branch.thenBlock());
   return branch;

@@ -30,15 +30,30 @@ static void coverRowSum(Block *step) {
   if (across == products.end())
     return;
   Operation *take = across->getLhs().getDefiningOp();
-  auto sums = llvm::filter_to_vector(llvm::make_range(products.begin(), across), [](hopper::ProductOp op) {
-    return op.getInit() && firstUserOf(hopper::awaitOf(op))->hasTrait<OpTrait::IsTerminator>();
-  });
+  auto sums =
+      llvm::filter_to_vector(llvm::make_range(products.begin(), across), [](hopper::ProductOp op) {
+        return op.getInit() && firstUserOf(hopper::awaitOf(op))->hasTrait<OpTrait::IsTerminator>();
+      });
   for (hopper::ProductOp sum : sums) {
     hopper::awaitOf(sum)->moveBefore(step->getTerminator());
     if (sum == sums.back() && sums.size() > 1)
       sum->moveAfter(*across);
     else if (sum->isBeforeInBlock(take))
       sum->moveBefore(take);
+  }
+}
+
+/// A vector along the keys takes half the registers of a product, so it is read when it is needed.
+static void delayVectors(Block *step) {
+  for (hopper::ReadOp read : llvm::to_vector(step->getOps<hopper::ReadOp>())) {
+    if (!hopper::isListOfWords(read.getType()))
+      continue;
+    Operation *user = firstUserOf(read);
+    read->moveBefore(user);
+    Operation *last = user->hasTrait<OpTrait::IsTerminator>() ? read : user;
+    for (hopper::ReleaseOp release : llvm::to_vector(step->getOps<hopper::ReleaseOp>()))
+      if (release.getStage() == read.getStage() && release->isBeforeInBlock(last))
+        release->moveAfter(last);
   }
 }
 
@@ -55,6 +70,7 @@ static void delayWaits(Block *step) {
     wait->moveBefore(firstUserOf(wait));
   }
   coverRowSum(step);
+  delayVectors(step);
   // Products end in order, so the wait for one is a wait for those before it.
   Operation *later = nullptr;
   for (auto product : llvm::to_vector(llvm::reverse(step->getOps<hopper::ProductOp>()))) {

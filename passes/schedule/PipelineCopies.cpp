@@ -70,8 +70,9 @@ static void startGather(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring) 
 }
 
 static SmallVector<Operation *> usersInOrder(Operation *op) {
-  auto users = llvm::map_to_vector(
-      op->getUsers(), [&](Operation *user) { return op->getBlock()->findAncestorOpInBlock(*user); });
+  auto users = llvm::map_to_vector(op->getUsers(), [&](Operation *user) {
+    return op->getBlock()->findAncestorOpInBlock(*user);
+  });
   llvm::sort(users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
   return users;
 }

@@ -7,6 +7,7 @@
 //                                          tile.store add %x, %view[its keys, its features]
 
 #include "dialects/support/Witness.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Passes.h"
 
@@ -54,6 +55,42 @@ static void storeShares(tile::StoreOp store, RankedTensorType dealt, int64_t key
   store.getColumnMutable().assign(turn * dealt.getDimSize(1));
 }
 
+/// Makes each step sum the weights of the step before. A warpgroup then needn't wait for the others
+/// to reach the same point, and can use the tensor cores while they compute weights. The first step
+/// adds zeros, and the last weights are summed after the loop.
+static void sumOneStepLate(hopper::ProductOp sum, tile::StoreOp store) {
+  auto loop = dyn_cast<scf::ForOp>(sum->getParentOp());
+  auto take = sum.getLhs().getDefiningOp<hopper::TakeOp>();
+  if (!loop || !hopper::NonemptyMark::of(loop) || take->getParentOp() != loop || store.getMask() ||
+      !loop.isDefinedOutsideOfLoop(sum.getRhs()) || !loop.isDefinedOutsideOfLoop(store.getView()))
+    return;
+  ImplicitLocOpBuilder b(sum.getLoc(), loop);
+  RankedTensorType weights = hopper::tileOf(take);
+  Value zero = b.create<arith::ConstantOp>(b.getZeroAttr(weights.getElementType()));
+  for (Operation *user : take.getRing().getUsers())
+    if (auto put = dyn_cast<hopper::PutOp>(user))
+      put.setAhead(true);
+  b.create<hopper::PutOp>(b.create<tile::SplatOp>(weights, zero), take.getRing());
+
+  IRRewriter rewriter(b);
+  SmallVector<Value> place = {store.getStart(), store.getColumn()};
+  Value none = Integer::constant(b, 0);
+  loop = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(rewriter, {none, none}, false,
+                                                            [&](auto &&...) { return place; }));
+  hopper::NonemptyMark::set(loop);
+  b.setInsertionPointAfter(loop);
+  IRMapping last;
+  last.map(place, loop.getResults().take_back(2));
+  SetVector<Operation *> users;
+  getForwardSlice(take.getResult(), &users);
+  for (Operation &op : *loop.getBody())
+    if (&op == take || users.contains(&op))
+      b.clone(op, last);
+  b.setInsertionPoint(store);
+  Integer isFirst = Integer(b, loop.getInductionVar()).equals(loop.getLowerBound());
+  store.getStartMutable().set(isFirst.select({b, place[0]}, loop.getRegionIterArgs().end()[-2]));
+}
+
 static LogicalResult shareSum(tile::ContractOp sum) {
   auto kernel = sum->getParentOfType<hopper::KernelOp>();
   RankedTensorType weights = sum.getLhs().getType();
@@ -73,13 +110,14 @@ static LogicalResult shareSum(tile::ContractOp sum) {
 
   Value lhs = stageOf(sum.getLhs(), sum), rhs = stageOf(sum.getRhs(), sum);
   ImplicitLocOpBuilder b(sum.getLoc(), sum);
-  Value pending = b.create<hopper::ProductOp>(hopper::PendingType::get(dealt), lhs, rhs, Value(),
-                                              /*across=*/true);
+  auto pending = b.create<hopper::ProductOp>(hopper::PendingType::get(dealt), lhs, rhs, Value(),
+                                             /*across=*/true);
   sum.replaceAllUsesWith(b.create<hopper::AwaitOp>(pending).getResult());
   for (Operation *map : llvm::drop_begin(chain))
     map->getResult(0).setType(dealt.clone(hopper::tileOf(map->getResult(0)).getElementType()));
   sum.erase();
   storeShares(store, dealt, weights.getDimSize(1));
+  sumOneStepLate(pending, store);
   return success();
 }
 

@@ -106,13 +106,14 @@ static SmallVector<Operation *> cheaperOnDevice(hopper::KernelOp kernel) {
   for (Operation &op : *kernel.getBody()) {
     auto isAlike = [&](Operation *other) {
       return other->getName() == op.getName() && other->getParentOp() == kernel &&
-             llvm::any_of(other->getOperands(), [](Value x) { return matchPattern(x, m_Constant()); });
+             llvm::any_of(other->getOperands(),
+                          [](Value x) { return matchPattern(x, m_Constant()); });
     };
     auto isShared = [&](Value x) {
       return !matchPattern(x, m_Constant()) && llvm::count_if(x.getUsers(), isAlike) > mostAlike;
     };
-    if (isa<arith::ExtUIOp>(op) ||
-        (isa<arith::AddIOp, arith::CmpIOp>(op) && isAlike(&op) && llvm::any_of(op.getOperands(), isShared)))
+    if (isa<arith::ExtUIOp>(op) || (isa<arith::AddIOp, arith::CmpIOp>(op) && isAlike(&op) &&
+                                    llvm::any_of(op.getOperands(), isShared)))
       found.push_back(&op);
   }
   return found;

@@ -114,7 +114,9 @@ def main():
             for name, length in itertools.product(names, options.lengths)
         ]
     ours, cudnn = (statistics.geometric_mean(each) for each in zip(*ratios, strict=True))
-    print(f"Over the original: converted {ours:.2f} (worst {min(ratios)[0]:.2f}), cuDNN {cudnn:.2f}")
+    print(
+        f"Over the original: converted {ours:.2f} (worst {min(ratios)[0]:.2f}), cuDNN {cudnn:.2f}"
+    )
     return ours < FLOOR
 
 

@@ -66,6 +66,14 @@ public:
           terms.inRange(terms.leaf(Opcode::GridDim, 0), 0, Algebra::gridLimit));
     for (const TileProgram::Condition &condition : program.guards)
       guard(condition.id, condition.text, condition.holds);
+    for (const TileProgram::Store &store : program.stepStores)
+      if (!store.shuffle.empty())
+        builder.create<tile::GuardOp>(
+            nowhere(), "sum-stride", "the rows that are added to lie less than 2^31 bytes apart",
+            builder.create<mlir::arith::CmpIOp>(
+                nowhere(), mlir::arith::CmpIPredicate::ult,
+                views.at(&store.reference).getDefiningOp<tile::ViewOp>().getStride(),
+                scalars.emit(int64_t{1} << 31, 64)));
     Expr isUncut = terms.truth(true);
     for (Expr condition : algebra.assumedMultiples())
       isUncut = terms.both(isUncut, condition);
@@ -339,10 +347,10 @@ private:
     for (const TileProgram::Store &store : stores) {
       Value value = valueOf(*store.value);
       auto [start, column] = startsOf(store.reference);
-      builder.create<tile::StoreOp>(at(store.reference.witnesses), value,
-                                    view(store.reference, store.value->element), start, column,
-                                    store.adds, Value(),
- store.shuffle.empty() ? nullptr : builder.getDenseI64ArrayAttr(store.shuffle));
+      builder.create<tile::StoreOp>(
+          at(store.reference.witnesses), value, view(store.reference, store.value->element), start,
+          column, store.adds, Value(),
+          store.shuffle.empty() ? nullptr : builder.getDenseI64ArrayAttr(store.shuffle));
     }
   }
 

@@ -112,12 +112,12 @@ Value ScalarEmitter::build(Expr term) {
   case Opcode::Sealed:
     return as(terms.unsealed(term));
   case Opcode::SRem:
-    return as(terms.binary(Opcode::Sub, term->arg(0),
-                           terms.binary(Opcode::Mul, terms.make(Opcode::SDiv, 32, term->args()),
-                                        term->arg(1))));
+    return as(terms.binary(
+        Opcode::Sub, term->arg(0),
+        terms.binary(Opcode::Mul, terms.make(Opcode::SDiv, 32, term->args()), term->arg(1))));
   case Opcode::FFromByte: {
     Type format = term->value & wideExponentBit ? Type(preamble.getType<mlir::Float8E5M2Type>())
-                                          : preamble.getType<mlir::Float8E4M3FNType>();
+                                                : preamble.getType<mlir::Float8E4M3FNType>();
     return create<thread::ConvertOp>(term, preamble.getF16Type(), convert(term->arg(0), format),
                                      false, thread::Rounding::Nearest, thread::Clamp::None, false);
   }

@@ -113,12 +113,14 @@ bool Comparisons::extends(Expr upper, Expr lower) {
   // A counter may start from a word that was widened without its sign.
   Poly whole = algebra.congruent(terms.pack(lower, upper)), rest = whole;
   for (const Poly::Part &part : whole.parts())
-    if (Expr sign = part.monomial.front();
-        part.coefficient % (int64_t{1} << 32) == 0 && sign->is(Opcode::High) &&
-        algebra.fitsWord(algebra.congruent(sign->arg(0))))
+    if (Expr sign = part.monomial.front(); part.coefficient % (int64_t{1} << 32) == 0 &&
+                                           sign->is(Opcode::High) &&
+                                           algebra.fitsWord(algebra.congruent(sign->arg(0))))
       for (int64_t value : {0, -1})
+        // A parameter may be half of a pointer, which must not be limited like a size.
         if (const Poly &word = algebra.congruent(sign->arg(0));
-            part.monomial.size() == 1 && isNonNegative(algebra.toTerm(value ? -1 - word : word))) {
+            part.monomial.size() == 1 && !(value && algebra.toTerm(word)->is(Opcode::Param)) &&
+            isNonNegative(algebra.toTerm(value ? -1 - word : word))) {
           rest = rest - Poly(part.monomial, part.coefficient) + value * part.coefficient;
           break;
         }
@@ -203,13 +205,15 @@ bool resass::recovery::testsParity(Expr condition) {
     if (part->is(Opcode::And) && part->width == 32 && part->arg(1)->is(Opcode::Const) &&
         llvm::is_contained({1U, 0x80000001U, ~1U}, part->arg(1)->value))
       return Visit::Stop;
-    return part->width == 1 || part->is(Opcode::Sub) || part->is(Opcode::Add) ? Visit::Descend : Visit::Skip;
+    return part->width == 1 || part->is(Opcode::Sub) || part->is(Opcode::Add) ? Visit::Descend
+                                                                              : Visit::Skip;
   });
 }
 
 Expr Comparisons::withKnownStep(Expr select) {
   Expr condition = select->arg(0);
-  Expr outcome = !(condition->uses & UsesData) && testsParity(condition) ? decide(condition) : select;
+  Expr outcome =
+      !(condition->uses & UsesData) && testsParity(condition) ? decide(condition) : select;
   return outcome->is(Opcode::Const) ? select->arg(outcome->value ? 1 : 2) : select;
 }
 

@@ -50,7 +50,9 @@ Expr Execution::whileComputing(Terms &terms) const {
   for (const Path &path : paths)
     if (path.computes()) {
       shared = shared.value_or(path.conditions);
-      std::erase_if(*shared, [&](Expr own) { return own->uses & UsesIteration || !llvm::is_contained(path.conditions, own); });
+      std::erase_if(*shared, [&](Expr own) {
+        return own->uses & UsesIteration || !llvm::is_contained(path.conditions, own);
+      });
     }
   return conjoin(terms, shared.value_or(std::vector<Expr>()));
 }
@@ -109,7 +111,8 @@ static bool multipliesCarried(Expr term) {
 static bool readsFromCarried(Expr term) {
   return term && term->is(Opcode::Select) && !(term->uses & UsesDot) &&
          llvm::any_of(term->args().drop_front(), [&](Expr arm) {
-           return arm->is(Opcode::Load) && arm->arg(0)->uses & UsesCarried && !(arm->arg(1)->uses & UsesData);
+           return arm->is(Opcode::Load) && arm->arg(0)->uses & UsesCarried &&
+                  !(arm->arg(1)->uses & UsesData);
          });
 }
 
@@ -117,7 +120,8 @@ namespace {
 
 class Explorer {
 public:
-  Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext, std::set<unsigned> &forksStages)
+  Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext,
+           std::set<unsigned> &forksStages)
       : program(program), algebra(algebra), terms(algebra.terms), solver(solver),
         assumesNext(assumesNext), forksStages(forksStages) {}
 
@@ -199,7 +203,8 @@ private:
         condition = machineFor(state).step();
       } catch (const UnknownStage &stage) {
         if (pass)
-          throw Decline("shared-address", "The loop's addresses in shared memory don't repeat.", block.address);
+          throw Decline("shared-address", "The loop's addresses in shared memory don't repeat.",
+                        block.address);
         if (!before) {
           forksStages.insert(number);
           throw;

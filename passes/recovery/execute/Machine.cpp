@@ -181,7 +181,8 @@ void Machine::runThread(const Statement &statement, unsigned thread, Expr active
       at(statement.result + i, thread) = terms.undefined(Undefined::Register);
     return store(statement, thread, enabled(1));
   case Action::Undefined:
-    at(statement.result, thread) = terms.undefined(static_cast<Undefined>(statement.value), statement.width);
+    at(statement.result, thread) =
+        terms.undefined(static_cast<Undefined>(statement.value), statement.width);
     return;
   case Action::ThreadColumn:
     at(statement.result, thread) = terms.constant(thread % statement.value);

@@ -115,7 +115,8 @@ private:
   Expr heldLine(const Statement &statement, unsigned lane, unsigned first, unsigned distance,
                 unsigned depth);
   void multiply(const Statement &statement, unsigned first);
-  void accumulate(const Statement &statement, unsigned first, llvm::ArrayRef<Expr> rows, llvm::ArrayRef<Expr> columns, Expr adds);
+  void accumulate(const Statement &statement, unsigned first, llvm::ArrayRef<Expr> rows,
+                  llvm::ArrayRef<Expr> columns, Expr adds);
 
   // GroupProducts.cpp
   std::vector<Expr> readFactor(const Statement &statement, unsigned side, unsigned warp,

@@ -201,8 +201,7 @@ bool recovery::isPlainForm(Operation *op) {
           [](auto order) { return order.getQueue() == thread::Queue::Products; })
       .Case([](thread::GroupProductOp product) {
         return elementNamed(product.getAType()) && product.getAType() == product.getBType() &&
-               !product.getMetadata() && !product.getNegatesA() &&
-               !product.getNegatesB();
+               !product.getMetadata() && !product.getNegatesA() && !product.getNegatesB();
       })
       .Case([](thread::MmaOp mma) {
         return elementNamed(mma.getElement()) && mma.getElement() == mma.getElementB() &&

@@ -35,7 +35,8 @@ std::vector<Expr> Machine::runTurn(const BasicBlock &block, llvm::ArrayRef<Expr>
 Expr Machine::whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first, Expr active) {
   std::vector<Expr> any;
   for (auto [number, input] : llvm::enumerate(block.inputs))
-    any.push_back(terms.leaf(Opcode::Argument, uint64_t(Argument::FirstSlot) + number, input.width));
+    any.push_back(
+        terms.leaf(Opcode::Argument, uint64_t(Argument::FirstSlot) + number, input.width));
   std::vector<Expr> next = runTurn(block, any, terms.truth(true));
 
   // The gap is from `low`, or else from zero, to `high`. It may include both or neither.
@@ -58,7 +59,8 @@ Expr Machine::whenSearchEnds(const BasicBlock &block, llvm::ArrayRef<Expr> first
                             terms.inRange(gapOf(own), 1, widestGap));
         };
         Expr twice = terms.binary(Opcode::Mul, gapOf(next), terms.constant(2));
-        if (!comparisons.proves(active, terms.negation(isOpen(first))) && comparisons.proves(
+        if (!comparisons.proves(active, terms.negation(isOpen(first))) &&
+            comparisons.proves(
                 terms.both(isOpen(any), next.back()),
                 terms.both(isOpen(next), terms.negation(terms.less(gapOf(any), twice)))))
           return isOpen(first);
@@ -81,8 +83,8 @@ void Machine::runSearch(const BasicBlock &block, const Mask &active) {
     throw Decline("divergent-branch", "The threads of a block search for different things.",
                   block.address);
   Expr goesOn = active.front();
-  state.required.try_emplace(terms.either(terms.negation(goesOn), whenSearchEnds(block, inputs, goesOn)),
-                             block.address);
+  state.required.try_emplace(
+      terms.either(terms.negation(goesOn), whenSearchEnds(block, inputs, goesOn)), block.address);
 
   std::map<Slot, Expr> results;
   for (const BasicBlock::Input &input : block.inputs)

@@ -51,15 +51,18 @@ void recovery::findTileLoop(Program &program) {
 Expr recovery::withoutTurns(Terms &terms, State &state, Expr term) {
   auto isOfTurn = [](Expr arm) {
     Expr unknown = arm->uses & UsesData ? nullptr : findFirst(arm, Opcode::Undefined);
-    return unknown && reasonOf(unknown) == Undefined::EarlierTile &&
-           arm != unknown;
+    return unknown && reasonOf(unknown) == Undefined::EarlierTile && arm != unknown;
   };
   return Rewriter(
-      terms, [](Expr part) { return part->uses & UsesUndefined && !(part->uses & UsesData) ? nullptr : part; },
+      terms,
+      [](Expr part) {
+        return part->uses & UsesUndefined && !(part->uses & UsesData) ? nullptr : part;
+      },
       [&](Expr part) {
         for (unsigned arm = 1; part->is(Opcode::Select) && !part->arg(0)->uses && arm < 3; ++arm)
           if (part->arg(3 - arm)->isConst(0) && isOfTurn(part->arg(arm))) {
-            state.required.try_emplace(arm == 1 ? terms.negation(part->arg(0)) : part->arg(0), part->origin);
+            state.required.try_emplace(arm == 1 ? terms.negation(part->arg(0)) : part->arg(0),
+                                       part->origin);
             return part->arg(3 - arm);
           }
         return part;
@@ -99,8 +102,11 @@ void TileTurns::enter(State &state) {
   for (std::vector<Expr> *places : {&state.values, &state.stack})
     for (Expr &value : *places)
       if (value && value->uses & UsesBlockX) {
-        value = withoutTurns(terms, state, replace(terms, value, position, terms.undefined(Undefined::EarlierTile)));
-        value = value->uses & (UsesBlockX | UsesUndefined) ? terms.undefined(Undefined::EarlierTile, value->width) : value;
+        value = withoutTurns(
+            terms, state, replace(terms, value, position, terms.undefined(Undefined::EarlierTile)));
+        value = value->uses & (UsesBlockX | UsesUndefined)
+                    ? terms.undefined(Undefined::EarlierTile, value->width)
+                    : value;
       }
   for (const BasicBlock::Input &input : inputs)
     llvm::fill(valuesOf(input.slot), llvm::is_contained(counters, input.slot)
@@ -136,6 +142,8 @@ void TileTurns::finish(Execution &execution) const {
   Expr count = hasTile->arg(1), launched = terms.leaf(Opcode::GridDim, launchedAxis);
   Expr isOneTurn =
       terms.negation(terms.either(terms.less(launched, count), terms.less(step, count)));
-  execution.tiles = {count, terms.both(terms.inRange(step, 1, Algebra::gridLimit),
-                                       terms.either(terms.equal(launched, step), isOneTurn)), isOneTurn};
+  execution.tiles = {count,
+                     terms.both(terms.inRange(step, 1, Algebra::gridLimit),
+                                terms.either(terms.equal(launched, step), isOneTurn)),
+                     isOneTurn};
 }

@@ -43,7 +43,8 @@ Expr Machine::ofWarp(const Statement &statement, unsigned i, unsigned warp) {
 
 void Machine::storeMatrix(const Statement &statement, unsigned first, Expr active) {
   Expr enabled = terms.both(active, comparisons.plain(ofWarp(statement, 1, first / warpSize)));
-  for (unsigned matrix = 0; !enabled->isConst(0) && matrix + 2 < statement.operands.size(); ++matrix) {
+  for (unsigned matrix = 0; !enabled->isConst(0) && matrix + 2 < statement.operands.size();
+       ++matrix) {
     llvm::ArrayRef<Expr> words(&at(statement.operands[2 + matrix], first), warpSize);
     for (unsigned lane = 0; lane < warpSize; ++lane) {
       uint32_t row = concreteAddress(operand(statement, 0, first + 8 * matrix + lane / quad), 16);
@@ -90,10 +91,10 @@ void Machine::accumulate(const Statement &statement, unsigned first, llvm::Array
   Expr zero = terms.constant(0);
   for (unsigned lane = 0; lane < warpSize; ++lane) {
     auto sum = [&](unsigned i, Expr start) {
-      return terms.make(Opcode::Dot, 32,
-                        {rows[lane / quad + i / 2 % 2 * 8],
-                         columns[i / 4 * 8 + lane % quad * 2 + i % 2], start},
-                        statement.value);
+      return terms.make(
+          Opcode::Dot, 32,
+          {rows[lane / quad + i / 2 % 2 * 8], columns[i / 4 * 8 + lane % quad * 2 + i % 2], start},
+          statement.value);
     };
     for (unsigned i = 0; i < statement.resultCount; ++i) {
       Expr start = operand(statement, firstSum + i, first + lane);

@@ -225,7 +225,8 @@ void Outputs::describe(TileProgram &program, Formulas &formulas, Element accumul
                        llvm::function_ref<const Node *(Argument)> nodeOf) const {
   program.storedRows = extents[0];
   if (hasIdleRace)
-    program.assumed.push_back({"some-step", "each block that stores takes a step, since the original's result otherwise depends on a race"});
+    program.assumed.push_back({"some-step", "each block that stores takes a step, since the "
+                                            "original's result otherwise depends on a race"});
   for (auto [output, tile] : llvm::zip(all, traces.front().stores)) {
     Node map{.kind = Node::Kind::Map,
              .axes = output.reference.axes,

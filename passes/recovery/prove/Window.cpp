@@ -51,7 +51,8 @@ static bool descendsInStages(const Segment &segment) {
 Interval WindowFinder::find(ArrayRef<Coverage> coverages, const llvm::DenseSet<Expr> &leaveAlone) {
   Interval window = guess(coverages.front());
   auto describesAll = [&](Interval own) {
-    return llvm::all_of(coverages, [&](const Coverage &coverage) { return describes(own, coverage); });
+    return llvm::all_of(coverages,
+                        [&](const Coverage &coverage) { return describes(own, coverage); });
   };
   // A loop that ends in any of its stages has paths that count its iterations differently.
   if (llvm::any_of(coverages.front().segments, descendsInStages))
@@ -170,7 +171,9 @@ Interval WindowFinder::guess(const Coverage &coverage, bool byLimits) {
   Interval window = {guessEnd(coverage, true, byLimits), guessEnd(coverage, false, byLimits)};
   // A mask may hide whole rows that are stored.
   for (const Affine &bound : coverage.segments.front().mask.inequalities) {
-    auto hasBound = [&](const Segment &own) { return llvm::is_contained(own.mask.inequalities, bound); };
+    auto hasBound = [&](const Segment &own) {
+      return llvm::is_contained(own.mask.inequalities, bound);
+    };
     if (bound.perColumn || !bound.perRow || !llvm::all_of(coverage.segments, hasBound))
       continue;
     Area rowsSeen{{bound}, {}, coverage.segments.front().mask.rowGroup};

@@ -82,8 +82,9 @@ Poly Area::lineOf(Algebra &algebra, const Poly &row) const {
     return row;
   Terms &terms = algebra.terms;
   bool shifts = llvm::isPowerOf2_32(rowGroup);
-  return algebra.congruent(terms.binary(shifts ? Opcode::AShr : Opcode::SDiv, algebra.toTerm(row),
-                                        terms.constant(shifts ? llvm::Log2_32(rowGroup) : rowGroup)));
+  return algebra.congruent(
+      terms.binary(shifts ? Opcode::AShr : Opcode::SDiv, algebra.toTerm(row),
+                   terms.constant(shifts ? llvm::Log2_32(rowGroup) : rowGroup)));
 }
 
 Expr Area::contains(Algebra &algebra, const Poly &row, const Poly &column) const {

@@ -5,70 +5,69 @@
 using namespace resass;
 using namespace resass::recovery;
 
-  const Bits &BitTracer::bitsOf(Expr term) {
-    if (auto found = known.find(term); found != known.end())
-      return found->second;
-    Bits bits;
-    bits.reserve(term->width);
-    for (unsigned i = 0; i < term->width; ++i)
-      if (std::optional<Bit> bit = derive(term, i))
-        bits.push_back(*bit);
-      else
-        bits.push_back({term, i});
-    return known[term] = std::move(bits);
-  }
+const Bits &BitTracer::bitsOf(Expr term) {
+  if (auto found = known.find(term); found != known.end())
+    return found->second;
+  Bits bits;
+  bits.reserve(term->width);
+  for (unsigned i = 0; i < term->width; ++i)
+    if (std::optional<Bit> bit = derive(term, i))
+      bits.push_back(*bit);
+    else
+      bits.push_back({term, i});
+  return known[term] = std::move(bits);
+}
 
-  std::optional<Bit> BitTracer::derive(Expr term, unsigned i) {
-    if (term->is(Opcode::Const))
-      return Bit{nullptr, unsigned(term->value >> i & 1)};
-    if (!term->count || term->op > Opcode::Pack)
+std::optional<Bit> BitTracer::derive(Expr term, unsigned i) {
+  if (term->is(Opcode::Const))
+    return Bit{nullptr, unsigned(term->value >> i & 1)};
+  if (!term->count || term->op > Opcode::Pack)
+    return std::nullopt;
+  Expr a = term->args().front(), b = term->args().back();
+  bool isShift = b->is(Opcode::Const) && b->value < term->width;
+  auto movedUp = [&](uint64_t amount) { return i < amount ? clearBit : bitsOf(a)[i - amount]; };
+  switch (term->op) {
+  case Opcode::Trunc:
+  case Opcode::ZExt:
+    return i < a->width ? bitsOf(a)[i] : clearBit;
+  case Opcode::SExt:
+    return bitsOf(a)[std::min(i, a->width - 1U)];
+  case Opcode::Pack:
+    return bitsOf(term->arg(i / a->width))[i % a->width];
+  case Opcode::Shl:
+    return isShift ? std::optional(movedUp(b->value)) : std::nullopt;
+  case Opcode::Mul:
+    return b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value)
+               ? std::optional(movedUp(llvm::Log2_64(b->value)))
+               : std::nullopt;
+  case Opcode::LShr:
+  case Opcode::AShr:
+    if (!isShift)
       return std::nullopt;
-    Expr a = term->args().front(), b = term->args().back();
-    bool isShift = b->is(Opcode::Const) && b->value < term->width;
-    auto movedUp = [&](uint64_t amount) { return i < amount ? clearBit : bitsOf(a)[i - amount]; };
-    switch (term->op) {
-    case Opcode::Trunc:
-    case Opcode::ZExt:
-      return i < a->width ? bitsOf(a)[i] : clearBit;
-    case Opcode::SExt:
-      return bitsOf(a)[std::min(i, a->width - 1U)];
-    case Opcode::Pack:
-      return bitsOf(term->arg(i / a->width))[i % a->width];
-    case Opcode::Shl:
-      return isShift ? std::optional(movedUp(b->value)) : std::nullopt;
-    case Opcode::Mul:
-      return b->is(Opcode::Const) && llvm::isPowerOf2_64(b->value)
-                 ? std::optional(movedUp(llvm::Log2_64(b->value)))
-                 : std::nullopt;
-    case Opcode::LShr:
-    case Opcode::AShr:
-      if (!isShift)
+    return i + b->value < term->width ? bitsOf(a)[i + b->value]
+           : term->is(Opcode::AShr)   ? bitsOf(a).back()
+                                      : clearBit;
+  case Opcode::Add:
+    // Without a bit that both may have, nothing is carried.
+    for (unsigned low = 0; low <= i; ++low)
+      if (b->is(Opcode::Const) || (bitsOf(a)[low] != clearBit && bitsOf(b)[low] != clearBit))
         return std::nullopt;
-      return i + b->value < term->width ? bitsOf(a)[i + b->value]
-             : term->is(Opcode::AShr)   ? bitsOf(a).back()
-                                        : clearBit;
-    case Opcode::Add:
-      // Without a bit that both may have, nothing is carried.
-      for (unsigned low = 0; low <= i; ++low)
-        if (b->is(Opcode::Const) || (bitsOf(a)[low] != clearBit && bitsOf(b)[low] != clearBit))
-          return std::nullopt;
-      return bitsOf(bitsOf(a)[i] == clearBit ? b : a)[i];
-    case Opcode::Xor: {
-      Bit x = bitsOf(a)[i], y = bitsOf(b)[i];
-      return y.source ? std::nullopt : std::optional(y == setBit ? ~x : x);
-    }
-    case Opcode::And:
-    case Opcode::Or: {
-      Bit x = bitsOf(a)[i], y = bitsOf(b)[i], neutral = term->is(Opcode::And) ? setBit : clearBit;
-      if (x == ~neutral || y == ~neutral || x == ~y)
-        return ~neutral;
-      return x == neutral ? y : y == neutral ? std::optional(x) : std::nullopt;
-    }
-    default:
-      return std::nullopt;
-    }
+    return bitsOf(bitsOf(a)[i] == clearBit ? b : a)[i];
+  case Opcode::Xor: {
+    Bit x = bitsOf(a)[i], y = bitsOf(b)[i];
+    return y.source ? std::nullopt : std::optional(y == setBit ? ~x : x);
   }
-
+  case Opcode::And:
+  case Opcode::Or: {
+    Bit x = bitsOf(a)[i], y = bitsOf(b)[i], neutral = term->is(Opcode::And) ? setBit : clearBit;
+    if (x == ~neutral || y == ~neutral || x == ~y)
+      return ~neutral;
+    return x == neutral ? y : y == neutral ? std::optional(x) : std::nullopt;
+  }
+  default:
+    return std::nullopt;
+  }
+}
 
 /// Memory is taken a byte at a time.
 static Expr joinRuns(Terms &terms, const Bits &bits, Rewriter &spell) {
@@ -122,7 +121,8 @@ Rewriter recovery::spellingRuns(Terms &terms) {
       Expr word = half->is(Opcode::Trunc) && half->width == 16 ? half->arg(0) : half;
       bool isUpper = word->is(Opcode::LShr) && word->arg(1)->isConst(16);
       word = isUpper ? word->arg(0) : word;
-      if (half->width != 16 || word->width != 32 || word->op < Opcode::And || word->op > Opcode::Xor)
+      if (half->width != 16 || word->width != 32 || word->op < Opcode::And ||
+          word->op > Opcode::Xor)
         return nullptr;
       Expr first = rewrite(terms.half(word->arg(0), isUpper));
       return terms.binary(word->op, first, rewrite(terms.half(word->arg(1), isUpper)));

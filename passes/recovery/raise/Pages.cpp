@@ -73,7 +73,7 @@ bool Pages::findTables(const Execution &execution) {
     if (!(part->uses & UsesIteration) || !(part->uses & UsesData) || !seen.insert(part).second)
       return Visit::Skip;
     for (Expr line : part->is(Opcode::Dot) ? part->args().drop_back() : llvm::ArrayRef<Expr>())
-      for (Expr load : line->uses & UsesDot ? llvm::SmallVector<Expr>() : readsIn(line->arg(0)))
+      for (Expr load : line->uses &UsesDot ? llvm::SmallVector<Expr>() : readsIn(line->arg(0)))
         forEachWord(load, [&](Expr, const Access &word, Key key) {
           if (word.address->uses & UsesIteration)
             tensors[key];
@@ -293,7 +293,8 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
     bool isQuotient = isPageQuotient(quotient) && quotient->arg(1) == size;
     Poly first = isQuotient ? algebra.congruent(quotient->arg(0)) : 0, later = key - first;
     if (!(isQuotient || quotient->isConst(0)) || !later.isConstant() || later.constant() < 0 ||
-        later.constant() > UINT8_MAX || !algebra.assumeMultiple(first, std::bit_ceil<uint32_t>(later.constant() + 1)))
+        later.constant() > UINT8_MAX ||
+        !algebra.assumeMultiple(first, std::bit_ceil<uint32_t>(later.constant() + 1)))
       reject(site->source);
     unit = std::max(unit, std::bit_ceil<unsigned>(later.constant() + 1));
   }

@@ -231,9 +231,9 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
   // Values may be converted on their way, as from a cache in fp8.
   if (!order && kind >= Factors::Weights)
     for (Rewriter *spell : {&inBytes, &inRuns})
-     for (const std::vector<Expr> &reads : readsBehind(factors[1].row(0), *spell))
-      if (!order && reads.size() == factors[1].width)
-        order = orderOf(terms.make(Opcode::List, 0, reads), /*mustBeEven=*/false);
+      for (const std::vector<Expr> &reads : readsBehind(factors[1].row(0), *spell))
+        if (!order && reads.size() == factors[1].width)
+          order = orderOf(terms.make(Opcode::List, 0, reads), /*mustBeEven=*/false);
   if (!order) {
     auto odd = std::ranges::find_if_not(factors[1].elements, isRead);
     Expr unwritten = nullptr;
@@ -262,11 +262,14 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
                                                : takesProduct(factor.elements.front());
     for (Expr &weight : factor.elements)
       if (isComputed && kind == Factors::Weights && weight)
-        weight = isAlways(weight, 0) ? terms.constant(0, weight->width) : withoutFills(terms, weight);
+        weight =
+            isAlways(weight, 0) ? terms.constant(0, weight->width) : withoutFills(terms, weight);
     tile.inputs.push_back(&raiseUsedRows(factor, {{demand.stored[side], nullptr},
                                                   !isComputed || kind == Factors::Weights,
                                                   side ? "a second factor" : "a first factor",
-&itsLines, false, side == 1}));
+                                                  &itsLines,
+                                                  false,
+                                                  side == 1}));
   }
   return tile;
 }

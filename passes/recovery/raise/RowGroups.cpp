@@ -82,8 +82,8 @@ static std::optional<Placement> placeInOrder(Algebra &algebra, ArrayRef<Access> 
     for (auto [position, i] : llvm::enumerate(order))
       if (position / width % size == member)
         some.push_back(accesses[i]);
-    Placement own = width == 1 && isOnePlace(algebra, some) ? placeShared(algebra, some)
-                                                            : placeRows(some);
+    Placement own =
+        width == 1 && isOnePlace(algebra, some) ? placeShared(algebra, some) : placeRows(some);
     whole = whole.value_or(own);
     if (!llvm::is_sorted(own.positions) || own.lookup || own.stride != whole->stride ||
         own.origin != whole->origin + stride * member || own.rowSide != whole->rowSide ||

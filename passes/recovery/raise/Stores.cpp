@@ -28,7 +28,8 @@ static Rewriter comparingSums(Terms &terms) {
   return {terms, [&terms](Expr part) -> Expr {
             if (!(part->uses & UsesDot) || part->is(Opcode::Dot) || part->is(Opcode::FMax))
               return part;
-            if (!part->is(Opcode::FCmp) || !part->arg(1)->is(Opcode::FNeg) || part->value & flushBit)
+            if (!part->is(Opcode::FCmp) || !part->arg(1)->is(Opcode::FNeg) ||
+                part->value & flushBit)
               return nullptr;
             terms.origin = part->origin;
             Expr sum = terms.binary(Opcode::FAdd, part->arg(0), part->arg(1)->arg(0));

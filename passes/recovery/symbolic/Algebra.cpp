@@ -92,11 +92,13 @@ Poly Algebra::upperWord(const Poly &poly) {
   return carried + Poly::atom(terms.make(Opcode::High, 32, whole));
 }
 
-/// Whether a maximum only keeps a product, such as a block's number times its share, from being negative.
+/// Whether a maximum only keeps a product, such as a block's number times its share, from being
+/// negative.
 bool Algebra::isStartOfShare(Expr maximum) {
   const Poly &start = congruent(maximum->arg(0));
   return maximum->arg(1)->isConst(0) && !start.constant() &&
-         llvm::all_of(start.parts(), [](const Poly::Part &part) { return part.monomial.size() > 1; });
+         llvm::all_of(start.parts(),
+                      [](const Poly::Part &part) { return part.monomial.size() > 1; });
 }
 
 Poly Algebra::unsignedValue(Expr term) {
@@ -175,7 +177,8 @@ std::optional<Poly> Algebra::truncatedQuotient(Expr operand, uint64_t bits) {
     Poly rest = (congruent(operand) - congruent(addend) - congruent(dividend)).asWord();
     if (std::optional<Poly> more = rest.over(powerOfTwo(bits));
         more && fitsWord(congruent(dividend)) && fitsWord(congruent(dividend) + rest))
-      return congruent(terms.binary(Opcode::SDiv, dividend, terms.constant(powerOfTwo(bits)))) + *more;
+      return congruent(terms.binary(Opcode::SDiv, dividend, terms.constant(powerOfTwo(bits)))) +
+             *more;
   }
   return std::nullopt;
 }
@@ -217,9 +220,13 @@ Poly Algebra::expandBitwise(Expr term) {
     return word - static_cast<uint32_t>(word.constant() & mask) + mask;
   if (term->is(Opcode::And) && (llvm::isMask_32(mask) || llvm::isMask_32(~mask))) {
     int bits = std::popcount(mask & 1 ? mask : ~mask);
-    // Only the size of a whole tensor is rounded so. A position keeps the form that its neighbours have.
-    std::optional<Poly> quotient = mask & 1 || term->uses & UsesIteration ? std::nullopt : truncatedQuotient(term->arg(0), bits);
-    Poly rounded = (quotient ? *quotient : upperWord(word * powerOfTwo(32 - bits))) * powerOfTwo(bits);
+    // Only the size of a whole tensor is rounded so. A position keeps the form that its neighbours
+    // have.
+    std::optional<Poly> quotient = mask & 1 || term->uses & UsesIteration
+                                       ? std::nullopt
+                                       : truncatedQuotient(term->arg(0), bits);
+    Poly rounded =
+        (quotient ? *quotient : upperWord(word * powerOfTwo(32 - bits))) * powerOfTwo(bits);
     return mask & 1 ? word - rounded : rounded;
   }
   // Each run of ones in the mask is the difference of two roundings.
@@ -419,7 +426,8 @@ Poly Algebra::expand(Expr term) {
   case Opcode::SMax: {
     // That shows the block's first key to be a multiple of its steps.
     if (const Poly &start = congruent(a); term->is(Opcode::SMax) && isStartOfShare(term))
-      if (int64_t unit = powerOfTwo(std::min(lowZeros(start), 16)); unit > 1 && start.over(unit) && fitsWord(start))
+      if (int64_t unit = powerOfTwo(std::min(lowZeros(start), 16));
+          unit > 1 && start.over(unit) && fitsWord(start))
         return congruent(terms.binary(Opcode::SMax, toTerm(*start.over(unit)), b)) * unit;
     Expr same = terms.remake(
         term, llvm::map_to_vector(term->args(), [&](Expr operand) { return canonical(operand); }));

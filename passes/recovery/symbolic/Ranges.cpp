@@ -23,7 +23,8 @@ static Range product(Range a, Range b) {
 Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
   auto isShare = [&](Expr atom) {
     auto size = atom->is(Opcode::Param) ? plainSizes.find(atom->value) : plainSizes.end();
-    return size != plainSizes.end() ? size->second.role == PlainSize::IsShare : atom->is(Opcode::SDiv) && !atom->uses;
+    return size != plainSizes.end() ? size->second.role == PlainSize::IsShare
+                                    : atom->is(Opcode::SDiv) && !atom->uses;
   };
   for (unsigned i = 0; monomial.size() == 2 && i < 2; ++i) {
     Expr block = monomial[i], steps = monomial[1 - i];
@@ -37,7 +38,8 @@ Expr Algebra::stepsOfAllBlocks(const Monomial &monomial) {
 
 /// Such a quotient is a share of a length, and its multiples are places within that.
 static bool dividesWord(Terms &terms, Expr atom) {
-  return atom->uses & UsesLoad && picksQuotient(atom->is(Opcode::Sealed) ? terms.unsealed(atom) : atom);
+  return atom->uses & UsesLoad &&
+         picksQuotient(atom->is(Opcode::Sealed) ? terms.unsealed(atom) : atom);
 }
 
 /// A quotient times its divisor is no more than the dividend, which bounds the quotient too.
@@ -86,7 +88,8 @@ Range Algebra::range(const Poly &poly, std::vector<Expr> *limits) {
       sum = {sum.low + values.low, sum.high + values.high};
       continue;
     }
-    if (limits && !isAtAnySize && llvm::any_of(part.monomial, std::bind_front(dividesWord, std::ref(terms)))) {
+    if (limits && !isAtAnySize &&
+        llvm::any_of(part.monomial, std::bind_front(dividesWord, std::ref(terms)))) {
       limits->push_back(toTerm(Poly(part.monomial, 1)));
       values = product(values, {-gridLimit, gridLimit});
       sum = {sum.low + values.low, sum.high + values.high};

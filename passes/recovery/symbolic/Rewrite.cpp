@@ -190,7 +190,8 @@ Expr Terms::seal(Expr term) {
     return term;
   llvm::SmallVector<Expr, 3> positions;
   for (unsigned axis = 0; axis < 3; ++axis)
-    positions.push_back(term->uses & UsesBlockX << axis ? leaf(Opcode::BlockId, axis) : constant(0));
+    positions.push_back(term->uses & UsesBlockX << axis ? leaf(Opcode::BlockId, axis)
+                                                        : constant(0));
   sealed.insert(term);
   return intern(Opcode::Sealed, term->width, positions, llvm::find(sealed, term) - sealed.begin());
 }

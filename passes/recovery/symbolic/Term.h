@@ -2,9 +2,9 @@
 #pragma once
 
 #include "llvm/ADT/ArrayRef.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <array>
@@ -74,7 +74,7 @@ enum class Opcode : uint8_t {
   SLt,
   ULt,
   Select,
-  Load, ///< (address, enabled) in global memory, zero if disabled. Byte offset from the address.
+  Load,   ///< (address, enabled) in global memory, zero if disabled. Byte offset from the address.
   Sealed, ///< (the block's positions) Its number. See `Terms::seal`.
   // Floats. Bit 0 of `value` is flush-to-zero; the dialect's enumerator is above bit 8. Arithmetic
   // of 16 bits is on fp16, or with bit 4 on bf16.
@@ -101,7 +101,8 @@ enum class Opcode : uint8_t {
   Dot, ///< (List, List, accumulator)
 };
 
-constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, wideExponentBit = 2, saturateBit = 8, brainBit = 16;
+constexpr uint64_t flushBit = 1, signedBit = 2, subnormalBit = 4, wideExponentBit = 2,
+                   saturateBit = 8, brainBit = 16;
 constexpr unsigned variantShift = 8;
 /// The x axis as it was launched, where axis 0 counts the tiles that the blocks loop over.
 constexpr uint64_t launchedAxis = 15;
@@ -313,7 +314,9 @@ inline Expr negated(Expr term) {
 
 inline bool isWordOfMemory(Expr term) { return term->is(Opcode::Load) || term->is(Opcode::Sealed); }
 
-inline Undefined reasonOf(Expr undefined) { return static_cast<Undefined>(undefined->value & 0xff); }
+inline Undefined reasonOf(Expr undefined) {
+  return static_cast<Undefined>(undefined->value & 0xff);
+}
 
 /// Whether a condition combines other conditions.
 inline bool isLogic(Expr term) {

@@ -136,7 +136,8 @@ Integer HeadPacker::isSharedBy(Integer firstHead, Integer size, IRMapping &first
   IRMapping other = atHead((size - 1).min(body->getArgument(0)) + firstHead);
   Integer same = Integer::constant(b, 1, 1);
   auto bitsOf = [&](Value number) {
-    return b.createOrFold<arith::BitcastOp>(b.getIntegerType(number.getType().getIntOrFloatBitWidth()), number);
+    return b.createOrFold<arith::BitcastOp>(
+        b.getIntegerType(number.getType().getIntOrFloatBitWidth()), number);
   };
   for (Value value : tested) {
     Integer own(b, bitsOf(evaluate(value, other)));

@@ -260,7 +260,8 @@ Span OverlapChecker::indicesOf(const tile::Access &access, Axis axis, const Part
   }
   if (Value extent = access.extent(axis))
     indices.last = indices.last.min(inPlane(extent).max(0) - 1);
-  if (auto store = dyn_cast<tile::StoreOp>(access.op); store && store.getShuffle() && axis == Axis::Key) {
+  if (auto store = dyn_cast<tile::StoreOp>(access.op);
+      store && store.getShuffle() && axis == Axis::Key) {
     int64_t block = store.getShuffle()->front();
     indices = {indices.first & -block, indices.exists().select(indices.last | (block - 1), -1)};
   }
@@ -437,7 +438,8 @@ void OverlapChecker::checkGrouped(const tile::Access &store, const Part &part) {
   Integer head = enterLoop({zero, last.min(heads - 1)});
   Lattice output(rows.origin + head.signExtend() * rows.stride, inPlane(view.getPageStride()),
                  {zero, (last - head) / heads},
-                 store.has(Axis::Feature) ? indicesOf(store, Axis::Feature, part) : Span{zero, zero},
+                 store.has(Axis::Feature) ? indicesOf(store, Axis::Feature, part)
+                                          : Span{zero, zero},
                  view.getType().getElementBytes());
   Separation apart(b);
   for (const tile::Access &load : loads) {

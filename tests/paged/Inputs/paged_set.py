@@ -125,7 +125,9 @@ def compile_kernel(kernel, settings, cubin):
         if signature[name][0] == "*" or name in ("page_step", "head_step", "token_step"):
             aligned.append(index)
     constant = Settings(**{name: tl.constexpr(settings[name]) for name in CONSTANTS})
-    return compile_to(cubin, kernel, signature | {"S": "constexpr"}, {"S": constant}, aligned, settings)
+    return compile_to(
+        cubin, kernel, signature | {"S": "constexpr"}, {"S": constant}, aligned, settings
+    )
 
 
 def write_variant(folder, name):

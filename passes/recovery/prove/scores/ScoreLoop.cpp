@@ -85,8 +85,9 @@ static bool keepsZero(Expr function) {
     return llvm::any_of(function->args(), keepsZero);
   if (llvm::is_contained({Or, Pack}, function->op))
     return llvm::all_of(function->args(), keepsZero);
-  if (llvm::is_contained({FNarrow, FWiden, FFromByte, FNeg, IToF, Trunc, ZExt, SExt, Shl, LShr, AShr},
-                         function->op))
+  if (llvm::is_contained(
+          {FNarrow, FWiden, FFromByte, FNeg, IToF, Trunc, ZExt, SExt, Shl, LShr, AShr},
+          function->op))
     return keepsZero(function->arg(0));
   return function->is(Argument) || function->isConst(0);
 }
@@ -112,7 +113,8 @@ Expr ScoreLoop::readFactor(const Trace &trace, Operand operand, const Tile &fact
   frame.requireIndependent(own->uses, own, "irregular-element",
                            std::string("What is done to ") + names[operand] +
                                " depends on the tile or the step.");
-  if (operand != Queries && (!keepsZero(own) || mentions(own, Argument::Row) || mentions(own, Argument::Key)))
+  if (operand != Queries &&
+      (!keepsZero(own) || mentions(own, Argument::Row) || mentions(own, Argument::Key)))
     declineAt(own, "irregular-element",
               std::string("What is done to ") + names[operand] + " is no conversion or scaling.");
   Expr read = load.isTransposed ? loadOf(own).view.columns : nullptr,

@@ -107,7 +107,8 @@ void StoringLoop::addStoredStep(Effect &effect, const Trace &trace, const Stored
        algebra.lowZeros(segment.anyStart) < int(llvm::Log2_32(placement.rows))))
     declineAt(placement.source, "irregular-address",
               "A step stores its tile out of order, and not in a whole block of its own.");
-  if (view != own.view || step.addition != effect.model->addition || step.shuffle != effect.model->shuffle)
+  if (view != own.view || step.addition != effect.model->addition ||
+      step.shuffle != effect.model->shuffle)
     declineAt(placement.source, "irregular-address", "One step stores unlike the rest.");
   own.witnesses.insert(placement.witnesses.begin(), placement.witnesses.end());
   const Side &ofKeys = isByKeys ? placement.rowSide : placement.columnSide;
@@ -184,6 +185,7 @@ void StoringLoop::describeEffects() {
                              own.witnesses,
                              function},
                             [&](Argument) { return value; });
-    program.stepStores.push_back({own, value, effect.model->addition.has_value(), effect.model->shuffle});
+    program.stepStores.push_back(
+        {own, value, effect.model->addition.has_value(), effect.model->shuffle});
   }
 }

@@ -69,7 +69,8 @@ void WeightLoop::readStep(const Trace &trace, Step &step, Weighting &weighting, 
         {uses, Argument(formulas.of(*input, use, "the weights", weighting.witnesses)->value)});
   if (auto names = llvm::map_to_vector(inputs, std::mem_fn(&ScoreInput::name));
       names != step.names) {
-    matchScores(algebra, solver, cornerOf(*step.inputs.front().first, raiser.whileComputing()), inputs, step.terms,
+    matchScores(algebra, solver, cornerOf(*step.inputs.front().first, raiser.whileComputing()),
+                inputs, step.terms,
                 /*hidden=*/0, step.scoring.emplace());
     step.names.assign(names.begin(), names.end());
   }

@@ -105,7 +105,8 @@ Handover Recurrence::stepBack(const Handover &after, bool isLast) {
               "A step divides the accumulators by another sum than the next one multiplies by.");
   Raiser &raiser = raised.raiser;
   Handover before = {&raiser.raise(step.previous)};
-  before.push_back(&raiser.raise(step.oldMax, {.readsTiles = !(step.oldMax.at(0, 0)->uses & UsesData)}));
+  before.push_back(
+      &raiser.raise(step.oldMax, {.readsTiles = !(step.oldMax.at(0, 0)->uses & UsesData)}));
   bool isHanded = step.taken == step.oldMax.elements;
   takesLogSum |= !isHanded;
   for (const Tile *sum : llvm::drop_begin(after, HandedSums)) {
@@ -136,7 +137,8 @@ void Recurrence::readStart(const History &history) {
     if (!element->isConst(0))
       declineAt(element, "irregular-element", "One accumulator doesn't start at zero.");
   const Tile *maxima = history.initial[HandedMaximum];
-  bool isRead = maxima->is(Tile::Kind::Load) || (maxima->is(Tile::Kind::Map) && !maxima->inputs.empty());
+  bool isRead =
+      maxima->is(Tile::Kind::Load) || (maxima->is(Tile::Kind::Map) && !maxima->inputs.empty());
   Expr max = isRead ? firstMaximum() : common(maxima);
   Expr sum = common(ArrayRef(history.initial).drop_front(HandedSums));
   if (raised.raiser.carriesLogSums() && history.initial.size() > HandedSums) {

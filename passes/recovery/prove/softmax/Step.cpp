@@ -56,8 +56,8 @@ public:
     for (Expr &score : plain.elements)
       score = mask.withInfinity(score);
     addStartsLate(terms, plain, product.terms, product.start);
-    matchScores(algebra, solver, cornerOf(product, raiser.whileComputing()), ScoreInput{&product.terms, Argument::Product},
-                plain, minusInfinity, step);
+    matchScores(algebra, solver, cornerOf(product, raiser.whileComputing()),
+                ScoreInput{&product.terms, Argument::Product}, plain, minusInfinity, step);
     step.witnesses[ScoreFunction] = step.scoreWitnesses;
     step.witnesses[Masking] = step.maskWitnesses;
     if (step.divisor && !step.factor.empty())
