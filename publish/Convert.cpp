@@ -1,6 +1,8 @@
 #include "publish/Convert.h"
 
+#include "dialects/thread/Async.h"
 #include "lifter/container/Clusters.h"
+#include "lowering/choose/Footprint.h"
 #include "lowering/launch/Overlap.h"
 #include "publish/Receipt.h"
 #include "support/Sha256.h"
@@ -20,6 +22,22 @@ static StageCallback stageDumper(const lowering::CompileOptions &options) {
   };
 }
 
+static bool usesGroupProducts(mlir::ModuleOp module) {
+  return module.walk([](thread::GroupProductOp) { return mlir::WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+/// Gradients that were compiled for Hopper's tensor cores are often faster than their conversions.
+static void requireGain(tile::KernelOp kernel, const lowering::CompileOptions &options) {
+  lowering::Footprint footprint(kernel);
+  bool isAskedFor = !options.entries.empty() || options.tileRows || options.warpgroups;
+  if (footprint.scores > 1 && !footprint.storesScores && !isAskedFor)
+    throw Decline(
+        "already-fast",
+        "The kernel is a backward pass that already uses Hopper's tensor cores, and a "
+        "conversion may be slower. Keep it, or convert it with --tile-rows 128 and time both.");
+}
+
 publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
                                      const ConvertOptions &options) {
   // Recovery takes each block for the first of its cluster.
@@ -29,7 +47,13 @@ publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
   StageCallback dumpStage = stageDumper(options.compilation);
   auto module = liftForRecovery(&context, image, kernel);
   dumpStage("sass", *module);
-  recoverTileProgram(*module, options.recovery, dumpStage);
+  bool isNative = false;
+  recoverTileProgram(*module, options.recovery, [&](llvm::StringRef name, mlir::ModuleOp stage) {
+    isNative |= usesGroupProducts(stage);
+    dumpStage(name, stage);
+  });
+  if (isNative)
+    requireGain(*module->getOps<tile::KernelOp>().begin(), options.compilation);
   lowering::Compiled compiled = lowering::compile(*module, options.compilation);
   lowering::guardOverlap(*module->getOps<tile::KernelOp>().begin(), compiled.sidecar);
 

@@ -210,6 +210,7 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments, MemoryEffects<[Me
 
     A `shuffle` reorders each block of the view's rows. It lists the rows of a block, and then how many
     rows and columns further an element lies for each bit of its row in the block, and of its column.
+    Such a view's stride must be below 2^31.
   }];
   let arguments = (ins Tile_Tile:$value, Tile_View:$view, I32:$start, Optional<I32>:$column,
                        UnitAttr:$adds, Optional<Tile_Tile>:$mask,

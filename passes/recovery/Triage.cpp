@@ -69,7 +69,7 @@ static bool readsGlobal(Operation *op) {
 }
 
 /// A counter-based generator multiplies and mixes in rounds. Its bits go around the exponential:
-/// they reach a product's operand as a mask on the weights.
+/// they reach a product's operand, or its store to shared memory, as a mask on the weights.
 static Operation *findDropout(Region &body) {
   constexpr int rounds = 5;
   auto isMultiplication = llvm::IsaPred<arith::MulIOp>;
@@ -90,7 +90,11 @@ static Operation *findDropout(Region &body) {
   OpSet mixed = opsWhere(body, isMixing);
   for (int round = 0; round < rounds; ++round)
     mixed = next(next(mixed, isMultiplication), isMixing);
-  return next(mixed, isProduct).empty() ? nullptr : mixed.front();
+  auto takesWeights = [](Operation *op) {
+    auto store = dyn_cast<thread::StoreOp>(op);
+    return isProduct(op) || (store && store.getSpace() == thread::Space::Shared);
+  };
+  return next(mixed, takesWeights).empty() ? nullptr : mixed.front();
 }
 
 static DenseSet<Block *> blocksInLoops(Region &body) {

@@ -81,6 +81,14 @@ def main():
         print("skipped: no Hopper GPU was found")
         return 77
     print(torch.cuda.get_device_name())
+    names = sorted(path.name.split(".")[0] for path in options.folder.glob("*.cubin.launch.json"))
+    names = [name for name in names if any(fnmatch.fnmatch(name, each) for each in options.only)]
+    if not names:
+        parser.error("no conversion matches")
+    if options.speed and "settings" in read_about(options.folder, names[0]):
+        abouts = {name: read_about(options.folder, name) for name in names}
+        speed.print_triton(abouts, functools.partial(load, options.folder))
+        return 0
     if options.speed:
         speed.print_table(functools.partial(load, options.folder))
         return 0
@@ -92,10 +100,6 @@ def main():
     if options.awkward:
         return not awkward.check(functools.partial(load, options.folder), options.each_entry)
 
-    names = sorted(path.name.split(".")[0] for path in options.folder.glob("*.cubin.launch.json"))
-    names = [name for name in names if any(fnmatch.fnmatch(name, each) for each in options.only)]
-    if not names:
-        parser.error("no conversion matches")
     if options.jobs == 1:
         verdicts = [check(options, name) for name in names]
     else:

@@ -1,9 +1,11 @@
 """Times a conversion for each feature and head size, at length 4096 with 16384 tokens."""
 
 import functools
+import random
 import statistics
 
 import torch
+import triton_launches
 from flash_cases import Case, Instance, Shape
 from resass.study import timer
 from resass.study.flash import HOPPER_TILES, LARGEST_HEAD_WITH_EVEN_INSTANCE
@@ -34,19 +36,34 @@ def label_of(feature, size):
     return f"sm_90-{sizes}-{'bfloat16' if feature == 'bf16' else 'half'}-{flags}0"
 
 
-def time_shape(label, shape, load):
-    """The speed-up of the entry that the rule picks. `load` gives a conversion and its original."""
-    kernel, original = load(label)
+def time_launch(kernel, original, arguments):
+    """The speed-up of the entry that the rule picks."""
+    torch.cuda.synchronize()
     with torch.cuda.stream(stream := torch.cuda.Stream()):
-        case = Case(Instance.from_label(label), shape, "dense", gaps=0)
-        grid, threads, _, params = case.launch
+        grid, threads, _, params = arguments
         launches = {
-            "original": functools.partial(original.launch, *case.launch),
+            "original": functools.partial(original.launch, *arguments),
             "converted": kernel.bind(grid, (threads,), params, stream.cuda_stream),
         }
         samples = timer.time_launches(launches, "graph", 1e11, range(6))
     theirs, ours = (statistics.median(each.device) for each in samples.values())
     return theirs / ours
+
+
+def time_shape(label, shape, load):
+    """`load` gives a conversion and its original."""
+    case = Case(Instance.from_label(label), shape, "dense", gaps=0)
+    return time_launch(*load(label), case.launch)
+
+
+def print_triton(abouts, load):
+    """`abouts` has each Triton kernel's NAME.about.json."""
+    ratios = []
+    for name, about in abouts.items():
+        case = triton_launches.Case(about, random.Random(name), LENGTH)
+        ratios.append(time_launch(*load(name), case.arguments()))
+        print(f"{name:24}{ratios[-1]:6.2f}", flush=True)
+    print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
 
 
 def speed_up(feature, size, load):

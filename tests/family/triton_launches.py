@@ -55,9 +55,9 @@ def bucket_of(gap):
 
 
 class Case:
-    """`about` is a kernel's NAME.about.json."""
+    """`about` is a kernel's NAME.about.json. With a `length`, the launch fills the GPU."""
 
-    def __init__(self, about, chooser):
+    def __init__(self, about, chooser, length=None):
         self.about, self.kernel, self.settings = about, about["kernel"], about["settings"]
         settings, size = self.settings, self.settings["D"]
         self.scale = size**-0.5
@@ -70,6 +70,9 @@ class Case:
         group = chooser.choice([1, 2, 3]) if self.strided else 1
         self.batch = 1 if self.kernel in ("dense", "anchored") else chooser.randint(1, 3)
         heads = group * chooser.randint(1, 2)
+        if length:
+            queries = keys = settings.get("FIXED") or length
+            heads, group = 16384 * 2048 // (self.batch * queries * size), 1
         self.numbers = {"queries": queries, "length": queries, "keys": keys, "group": group}
         self.numbers |= {"heads": heads, "reach": chooser.randint(1, 200)}
         self.numbers["early"] = 3 * settings["KEYS"]
@@ -147,8 +150,7 @@ class Case:
         kinds, values = zip(*fields, ("Q", 0), ("Q", 0), strict=True)
         return struct.pack("".join(kinds), *values)
 
-    def run(self, launch):
-        outputs = [poison(self.buffers[name]) for name in ("out", "logsum")]
+    def arguments(self):
         tiles, heads = (
             math.ceil(self.numbers["queries"] / self.settings["ROWS"]),
             self.numbers["heads"],
@@ -156,7 +158,11 @@ class Case:
         sizes = {"t": tiles, "f": tiles, "h": heads, "b": self.batch, "p": heads * self.batch}
         sizes["o"] = tiles * heads
         grid = [*(sizes[axis] for axis in self.about["grid"]), 1, 1][:3]
-        launch(grid, 32 * self.settings["warps"], self.about["shared"], self.params())
+        return grid, 32 * self.settings["warps"], self.about["shared"], self.params()
+
+    def run(self, launch):
+        outputs = [poison(self.buffers[name]) for name in ("out", "logsum")]
+        launch(*self.arguments())
         output, logsum = (buffer.clone() for buffer in outputs)
         return Run([output, logsum], self.tensors["out"].clone(), logsum.nan_to_num(0.0))
 

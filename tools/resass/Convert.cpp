@@ -22,9 +22,10 @@ static publish::Conversion convertOrAdvise(const Selection &selection,
   try {
     return publish::convert(selection.cubin(), *selection.function, options);
   } catch (const Decline &decline) {
-    // Recompiling needs a kernel whose every instruction has a meaning, too.
-    if (decline.cause.ends_with("-instruction") || decline.cause == "not-a-kernel" ||
-        decline.cause == "function-pointer")
+    // Recompiling needs a kernel whose every instruction has a meaning, too. Code for one GPU
+    // alone, such as sm_90a, already runs there, and may have no form for any other.
+    if (selection.cubin().architecture.specific || decline.cause.ends_with("-instruction") ||
+        decline.cause == "not-a-kernel" || decline.cause == "function-pointer")
       throw;
     throw Decline(decline.cause, std::string(decline.what()) + "\n  " + recompileHint,
                   decline.address);

@@ -118,12 +118,19 @@ static bool readsFromCarried(Expr term) {
 
 namespace {
 
+/// What earlier attempts have shown to be needed.
+struct Lessons {
+  bool assumesNext = false;
+  /// The blocks that have met an UnknownStage. Only there is a state kept to fork from.
+  std::set<unsigned> forksStages;
+  std::optional<std::set<Slot>> changing;
+};
+
 class Explorer {
 public:
-  Explorer(const Program &program, Algebra &algebra, Solver &solver, bool assumesNext,
-           std::set<unsigned> &forksStages)
+  Explorer(const Program &program, Algebra &algebra, Solver &solver, Lessons &lessons)
       : program(program), algebra(algebra), terms(algebra.terms), solver(solver),
-        assumesNext(assumesNext), forksStages(forksStages) {}
+        assumesNext(lessons.assumesNext), lessons(lessons) {}
 
   Execution exploreAll() {
     State initial;
@@ -196,7 +203,7 @@ private:
       bool endsTurn = program.tileLoop && state.block == program.tileLoop->last;
       Expr condition = nullptr;
       std::optional<State> before;
-      if (forksStages.contains(*state.block) && !state.knowsStages)
+      if (lessons.forksStages.contains(*state.block) && !state.knowsStages)
         before = state;
       unsigned number = *state.block;
       try {
@@ -206,7 +213,7 @@ private:
           throw Decline("shared-address", "The loop's addresses in shared memory don't repeat.",
                         block.address);
         if (!before) {
-          forksStages.insert(number);
+          lessons.forksStages.insert(number);
           throw;
         }
         return forkStages(std::move(*before), stage.condition);
@@ -569,12 +576,11 @@ private:
   Terms &terms;
   Solver &solver;
   bool assumesNext;
-  /// The blocks that have met an UnknownStage. Only there is a state kept to fork from.
-  std::set<unsigned> &forksStages;
+  Lessons &lessons;
   Execution execution;
   std::optional<Decline> exclusion;
   Maxima maxima;
-  TileTurns turns{program, algebra};
+  TileTurns turns{program, algebra, lessons.changing};
   /// By what is known on a path.
   std::map<Expr, Comparisons, ById> comparisons;
   unsigned forks = 0, blocksRun = 0;
@@ -584,15 +590,20 @@ private:
 } // namespace
 
 Execution recovery::explore(const Program &program, Algebra &algebra, Solver &solver) {
-  std::set<unsigned> forksStages;
-  for (bool assumesNext = false;;) {
+  for (Lessons lessons;;) {
     try {
-      return Explorer(program, algebra, solver, assumesNext, forksStages).exploreAll();
+      return Explorer(program, algebra, solver, lessons).exploreAll();
     } catch (const UnknownStage &) {
       continue;
+    } catch (const ChangedRegister &) {
+      continue;
     } catch (const Decline &decline) {
+      if (decline.cause == "shared-address" && program.tileLoop && !lessons.changing) {
+        lessons.changing.emplace();
+        continue;
+      }
       // This is no default, since a pipeline's copies would no longer look like its prologue's.
-      if (decline.cause != "loop-shape" || std::exchange(assumesNext, true))
+      if (decline.cause != "loop-shape" || std::exchange(lessons.assumesNext, true))
         throw;
     }
   }

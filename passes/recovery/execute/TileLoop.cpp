@@ -108,10 +108,19 @@ void TileTurns::enter(State &state) {
                     ? terms.undefined(Undefined::EarlierTile, value->width)
                     : value;
       }
-  for (const BasicBlock::Input &input : inputs)
-    llvm::fill(valuesOf(input.slot), llvm::is_contained(counters, input.slot)
-                                         ? position
-                                         : terms.undefined(Undefined::EarlierTile, input.width));
+  for (const BasicBlock::Input &input : inputs) {
+    // A thread's place in shared memory may be spilled and restored in each turn.
+    llvm::MutableArrayRef<Expr> values = valuesOf(input.slot);
+    if (changing && !changing->contains(input.slot) && !llvm::all_equal(values) &&
+        llvm::all_of(values, [](Expr value) { return value && value->is(Opcode::Const); })) {
+      if (!llvm::equal(kept.try_emplace(input.slot, values.vec()).first->second, values))
+        decline();
+      continue;
+    }
+    llvm::fill(values, llvm::is_contained(counters, input.slot)
+                           ? position
+                           : terms.undefined(Undefined::EarlierTile, input.width));
+  }
 }
 
 void TileTurns::checkNext(const State &state, Expr repeats) {
@@ -125,6 +134,12 @@ void TileTurns::checkNext(const State &state, Expr repeats) {
     for (unsigned thread = 0; thread < program.threads; ++thread)
       if (!algebra.equal(state.values[size_t{slot} * program.threads + thread], repeats->arg(0)))
         decline();
+  bool hasChanged = false;
+  for (const auto &[slot, values] : kept)
+    if (!std::equal(values.begin(), values.end(), &state.values[size_t{slot} * program.threads]))
+      hasChanged = changing->insert(slot).second;
+  if (hasChanged)
+    throw ChangedRegister();
   for (auto [before, after] : llvm::zip(stack, state.stack))
     if (before && before != after && !(before->uses & UsesBlockX))
       decline();

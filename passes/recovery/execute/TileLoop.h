@@ -17,9 +17,15 @@ void findTileLoop(Program &program);
 /// tile, as where each has a buffer of its own. The state then requires that they are off.
 Expr withoutTurns(Terms &terms, State &state, Expr term);
 
+/// A turn has changed a register that was kept. It is now listed, and execution must start again.
+struct ChangedRegister {};
+
 class TileTurns {
 public:
-  TileTurns(const Program &program, Algebra &algebra) : program(program), algebra(algebra) {}
+  /// Without `changing`, a turn is taken to change every register that it writes. With it, one
+  /// that holds a constant for each thread is kept, unless it is listed.
+  TileTurns(const Program &program, Algebra &algebra, std::optional<std::set<Slot>> &changing)
+      : program(program), algebra(algebra), changing(changing) {}
 
   /// At the loop's head, forgets what another turn might find otherwise.
   void enter(State &state);
@@ -33,9 +39,12 @@ private:
 
   const Program &program;
   Algebra &algebra;
+  std::optional<std::set<Slot>> &changing;
   Terms &terms = algebra.terms;
   Expr position = terms.leaf(Opcode::BlockId, 0);
   std::vector<Slot> counters;
+  /// What each turn must leave as it found it, besides the stack.
+  std::map<Slot, std::vector<Expr>> kept;
   std::vector<Expr> stack;
   /// `position < count`, and what a turn adds to the position.
   Expr hasTile = nullptr, step = nullptr;

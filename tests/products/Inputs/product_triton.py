@@ -13,7 +13,7 @@ POINTEES = {"f16": "fp16", "f32": "fp32"}
 
 
 def specialize(kernel, settings):
-    """The signature, the constants and the aligned arguments, from the arguments of a sample launch."""
+    """The signature, the constants and the aligned arguments, from those of a sample launch."""
     launch = Launch(settings, Shape(500, 500, 500, batch=2))
     known = settings | {
         "SUM": tl.int32 if settings["type"] == "int8" else tl.dtype(settings["sums"])

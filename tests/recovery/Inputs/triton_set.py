@@ -8,9 +8,9 @@ import json
 import sys
 from pathlib import Path
 
-from triton_compile import compile_to
 from triton_attention import anchored, blocked, dense, ragged, recurrent, strided
 from triton_cases import make_case
+from triton_compile import compile_to
 from triton_logsum import logged
 from triton_mixed import draw, mixed
 
@@ -101,6 +101,17 @@ TYPES = {
 }
 
 
+# The tiles among which an autotuner would choose on Hopper.
+TUNED = {
+    f"tuned-{size}-{rows}x{keys}x{warps}": (
+        blocked,
+        {"D": size, "ROWS": rows, "KEYS": keys, "warps": warps, "stages": 3, "FILL": None},
+    )
+    for size in (64, 128)
+    for rows, keys, warps in ((64, 64, 4), (128, 64, 8), (128, 128, 8))
+}
+
+
 def compile_variant(kernel, settings, cubin):
     tensors = dict.fromkeys(["q", "k", "v", "out"], "*" + settings["type"])
     types = TYPES | tensors | dict.fromkeys(settings, "constexpr")
@@ -118,7 +129,7 @@ def compile_variant(kernel, settings, cubin):
 def write_variant(folder, name):
     seed = name.removeprefix("mixed-")
     kernel, changes = (
-        (mixed, draw(int(seed))) if seed != name else (VARIANTS | NEGATED | DECLINED)[name]
+        (mixed, draw(int(seed))) if seed != name else (VARIANTS | NEGATED | DECLINED | TUNED)[name]
     )
     settings = DEFAULTS | changes
     shared = compile_variant(kernel, settings, folder / f"{name}.cubin")
