@@ -38,6 +38,17 @@ static void requireGain(tile::KernelOp kernel, const lowering::CompileOptions &o
         "conversion may be slower. Keep it, or convert it with --tile-rows 128 and time both.");
 }
 
+static lowering::Compiled compileGuarded(mlir::ModuleOp module,
+                                         const lowering::CompileOptions &options) {
+  try {
+    lowering::Compiled compiled = lowering::compile(module, options);
+    lowering::guardOverlap(*module.getOps<tile::KernelOp>().begin(), compiled.sidecar);
+    return compiled;
+  } catch (const sidecar::TooManyExpressions &excess) {
+    throw Decline("too-large", std::string("the launch needs ") + excess.what());
+  }
+}
+
 publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
                                      const ConvertOptions &options) {
   // Recovery takes each block for the first of its cluster.
@@ -54,8 +65,7 @@ publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
   });
   if (isNative)
     requireGain(*module->getOps<tile::KernelOp>().begin(), options.compilation);
-  lowering::Compiled compiled = lowering::compile(*module, options.compilation);
-  lowering::guardOverlap(*module->getOps<tile::KernelOp>().begin(), compiled.sidecar);
+  lowering::Compiled compiled = compileGuarded(*module, options.compilation);
 
   sidecar::Original &original = compiled.sidecar.original;
   original.imageSha256 = sha256(image.bytes());

@@ -90,16 +90,12 @@ Registers Distributor::readBytes(Value stage) {
 Registers Distributor::readWords(Value stage) {
   RankedTensorType type = hopper::tileOf(stage);
   Integer first = stageAddress(ringOf(stage), integerOf(stage)) + threadColumn() * 4;
-  // As assembly, the loads share one address. LLVM would count up an address for each.
-  Registers pair;
-  return llvm::map_to_vector(placesOf(type), [&](ElementPlace place) {
-    if (place.offset % 2 == 0)
-      pair = Assembly{.text = llvm::formatv("ld.shared.v2.b32 {{$0, $1}, [$2 + {0}];",
-                                            4 * place.offset),
-                      .inputs = {first},
-                      .results = SmallVector<Type>(2, type.getElementType())}
-                 .emit(b);
-    return pair[place.offset % 2];
+  // Otherwise LLVM counts up an address for each load, from step to step.
+  Assembly hide{.text = "mov.b32 $0, $1;", .inputs = {first}, .results = {b.getI32Type()}};
+  first = Integer(b, hide.emit(b).front());
+  return llvm::map_to_vector(placesOf(type), [&](ElementPlace place) -> Value {
+    return b.create<LLVM::LoadOp>(type.getElementType(), sharedPointer(first + 4 * place.offset),
+                                  place.offset % 2 ? 4 : 8);
   });
 }
 
@@ -170,7 +166,7 @@ Registers Distributor::convertPiece(hopper::ConvertOp op, const Registers &words
 void Distributor::lower(hopper::ConvertOp op) {
   constexpr int64_t groupRows = 8, pieceBytes = StageReader::pieceBytes;
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout from = layoutOf(ringOf(op.getStage())), to = layoutOf(ring);
+  hopper::StageLayout from = layoutOf(ringOf(op.getStage()));
   int64_t pieceColumns = pieceBytes / from.elementBytes;
   int64_t across = from.panels * from.rowBytes / pieceBytes, pieces = across * from.rows;
   int64_t threads = warpgroups * hopper::warpgroupThreads;

@@ -79,11 +79,6 @@ Expr ExprExporter::translate(Value value) {
   if (auto estimate = dyn_cast<thread::FloatToIntOp>(op))
     if (Value divisor = divisorEstimatedBy(estimate))
       return pool.binary(sidecar::Op::DivUI, pool.constant(-1), (*this)(divisor));
-  // Whoever asks may add a few nodes of its own.
-  constexpr size_t spareNodes = 512;
-  if (pool.nodes().size() + spareNodes > sidecar::ExprPool::maxNodes)
-    throw Decline("too-large", "the launch needs more than " +
-                                   std::to_string(sidecar::ExprPool::maxNodes) + " expressions");
   if (!hopper::isHostOp(op))
     throw Decline("launch-expression",
                   "the host can't evaluate " + op->getName().getStringRef().str(),

@@ -100,7 +100,7 @@ Expr ExprPool::add(const ExprNode &node) {
   if (auto found = known.find(node); found != known.end())
     return found->second;
   if (list.size() == maxNodes)
-    throw std::invalid_argument("more than " + std::to_string(maxNodes) + " expressions");
+    throw TooManyExpressions("more than " + std::to_string(maxNodes) + " expressions");
   Expr expr{static_cast<uint32_t>(list.size())};
   uint64_t dependence = 0;
   for (unsigned i = 0; i < operandCount(node.op); ++i)

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
@@ -42,6 +43,10 @@ struct ExprNode {
   /// A constant's bits, a parameter's offset or an axis.
   uint64_t immediate = 0;
   auto operator<=>(const ExprNode &) const = default;
+};
+
+struct TooManyExpressions : std::invalid_argument {
+  using invalid_argument::invalid_argument;
 };
 
 /// Owns expressions. Equal ones share a node, and operands come before their users.

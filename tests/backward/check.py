@@ -5,6 +5,7 @@ tests/products. The exit code is 1 if a launch is wrong or refused, or a time mi
 """
 
 import argparse
+import contextlib
 import functools
 import itertools
 import json
@@ -50,6 +51,10 @@ def check(name, kernel, original, neighbours):
                 if not errors[0] ** 0.5 <= 0.05 * norm + 1e-2 * wanted.numel() ** 0.5:
                     verdict.faults.append(f"{case}: the original's d{label} is far from float64")
                 verdict.judge(f"{symbol}, {case}, d{label}", *errors, 1e-5 * wanted.numel() ** 0.5)
+    case.params.deterministic = True
+    with contextlib.suppress(runtime.Refused):
+        launcher(kernel)(*case.launch[:-1], bytes(case.params))
+        verdict.faults.append("a deterministic launch isn't refused")
     print("FAIL" if verdict.faults else "pass", name, *verdict.faults[:3], flush=True)
     return verdict
 

@@ -52,7 +52,7 @@ class Backward(flash_cases.Case):
         for name in ("do", "dq", "dk", "dv"):
             getattr(self, name).describe(p, name, 0)
         p.queries_rounded, p.head_size_rounded = -(-p.queries // 128) * 128, instance.head_size
-        p.keep, p.keep_inverse, p.scale_over_keep = 1.0, 1.0, self.scale
+        p.keep, p.keep_inverse, p.scale_over_keep = 1.0, 1.0, p.scale
         rows = p.total_queries + 128 * p.batch if shape.ragged else p.batch * p.queries_rounded
         self.sums = torch.zeros(rows, p.heads, instance.head_size, device="cuda")
         self.deltas, self.state = torch.zeros(rows, p.heads, device="cuda"), self.sums.new_zeros(4)
@@ -75,6 +75,9 @@ class Backward(flash_cases.Case):
             out = torch.einsum("hrk,khf->rhf", scores.softmax(-1) * sees, v)
             self.o.rows(sequence, 0, count).copy_(out.detach())
             logsum = scores.detach().logsumexp(-1).masked_fill(~sees[..., 0], torch.inf)
+            if self.instance.alibi and self.instance.causal:
+                # There the bias is the slope times the key's number.
+                logsum += self.slopes[sequence, :, None] * (row + len(k) - count)
             if shape.ragged:
                 self.lse.view(shape.heads, -1).narrow(1, self.q.starts[sequence], count).copy_(
                     logsum

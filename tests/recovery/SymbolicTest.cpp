@@ -161,10 +161,10 @@ TEST_F(Symbolic, SharedMemoryNeedsAWaitAndABarrier) {
   SharedMemory shared;
   auto write = [&](Expr) { return param(0); };
   shared.write(terms, 64, 0, true, write);
-  shared.commitGroup();
+  shared.commitGroup(SharedMemory::Copies);
   shared.barrier();
   EXPECT_TRUE(shared.read(terms, 64, 1)->is(Opcode::Undefined));
-  shared.waitForGroups(0);
+  shared.waitForGroups(SharedMemory::Copies, 0);
   EXPECT_TRUE(shared.read(terms, 64, 1)->is(Opcode::Undefined));
   shared.barrier();
   EXPECT_EQ(shared.read(terms, 64, 1), param(0));
