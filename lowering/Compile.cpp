@@ -153,8 +153,6 @@ bool EntryCompiler::rejectFlawed(const Assembled &assembled) {
     if (unsigned bytes = report->second.spillBytes;
         flaw.empty() && spillsMuch(draft, bytes, machine))
       flaw = std::to_string(bytes) + " bytes of registers are spilled";
-    if (getenv("SP") && flaw.find("spilled") != flaw.npos)
-      flaw.clear(); // DBGLINE
     if (flaw.empty() && losesFactor(draft, machine))
       flaw = "it overwrites the registers that hold the queries";
     if (flaw.empty() && machine && flow::findEarlyUse(machine->graph, machine->code))

@@ -1,8 +1,7 @@
 #include "publish/Convert.h"
 
-#include "dialects/thread/Async.h"
 #include "lifter/container/Clusters.h"
-#include "lowering/choose/Footprint.h"
+#include "lowering/choose/Gain.h"
 #include "lowering/launch/Overlap.h"
 #include "publish/Receipt.h"
 #include "support/Sha256.h"
@@ -20,22 +19,6 @@ static StageCallback stageDumper(const lowering::CompileOptions &options) {
     module.print(stream, mlir::OpPrintingFlags().enableDebugInfo());
     options.dump(llvm::formatv("{0}-{1}.mlir", ++number, name), text + "\n");
   };
-}
-
-static bool usesGroupProducts(mlir::ModuleOp module) {
-  return module.walk([](thread::GroupProductOp) { return mlir::WalkResult::interrupt(); })
-      .wasInterrupted();
-}
-
-/// Gradients that were compiled for Hopper's tensor cores are often faster than their conversions.
-static void requireGain(tile::KernelOp kernel, const lowering::CompileOptions &options) {
-  lowering::Footprint footprint(kernel);
-  bool isAskedFor = !options.entries.empty() || options.tileRows || options.warpgroups;
-  if (footprint.scores > 1 && !footprint.storesScores && !isAskedFor)
-    throw Decline(
-        "already-fast",
-        "The kernel is a backward pass that already uses Hopper's tensor cores, and a "
-        "conversion may be slower. Keep it, or convert it with --tile-rows 128 and time both.");
 }
 
 static lowering::Compiled compileGuarded(mlir::ModuleOp module,
@@ -60,11 +43,11 @@ publish::Conversion publish::convert(const Cubin &image, const Function &kernel,
   dumpStage("sass", *module);
   bool isNative = false;
   recoverTileProgram(*module, options.recovery, [&](llvm::StringRef name, mlir::ModuleOp stage) {
-    isNative |= usesGroupProducts(stage);
+    isNative |= lowering::usesGroupProducts(stage);
     dumpStage(name, stage);
   });
   if (isNative)
-    requireGain(*module->getOps<tile::KernelOp>().begin(), options.compilation);
+    lowering::requireGain(*module->getOps<tile::KernelOp>().begin(), options.compilation);
   lowering::Compiled compiled = compileGuarded(*module, options.compilation);
 
   sidecar::Original &original = compiled.sidecar.original;

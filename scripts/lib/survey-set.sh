@@ -14,8 +14,8 @@ survey_set() {
 
   compile() {
     PATH=${compilers:+$compilers:}$PATH TRITON_CACHE_DIR=$originals/cache TRITON_SET_HOPPER=1 \
-      PYTHONPATH=$root/tests/Inputs NVCC_CCBIN=x86_64-conda-linux-gnu-g++ PYTHONDONTWRITEBYTECODE=1 \
-      "$build/inputs/triton/bin/python" "$generator" "$originals" "$@"
+      PYTHONPATH=$root/tests/Inputs NVCC_CCBIN=x86_64-conda-linux-gnu-g++ \
+      PYTHONDONTWRITEBYTECODE=1 "$build/inputs/triton/bin/python" "$generator" "$originals" "$@"
   }
   compile
   mapfile -t seeded < <(seq -f 'mixed-%g' "${3:-1}" "${4:-0}")

@@ -4,7 +4,6 @@
 tests/products. The exit code is 1 if a launch is wrong or refused, or a time misses its floor.
 """
 
-import argparse
 import contextlib
 import functools
 import itertools
@@ -12,12 +11,11 @@ import json
 import random
 import statistics
 import sys
-from pathlib import Path
 
 import flash_cases
 import torch
 from flash_backward import Backward, instance_of, originals
-from folder import names_in
+from folder import begin, parser_of
 from judge import Verdict, launcher
 from resass import runtime
 from timing import measure
@@ -91,22 +89,10 @@ def time_length(name, loaded, length, each_entry):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of names")
-    parser.add_argument("--speed", action="store_true", help="time the conversions instead")
+    parser = parser_of(__doc__)
     parser.add_argument("--lengths", nargs="+", type=int, default=LENGTHS, help="with --speed")
-    parser.add_argument("--each-entry", action="store_true", help="with --speed, time them all")
-    options = parser.parse_args()
-    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
-        print("skipped: no Hopper GPU was found")
-        return 77
-
-    names = names_in(options.folder, options.only)
-    if not names:
-        parser.error("no conversion matches")
+    options, names = begin(parser)
     torch.manual_seed(0)
-    print(torch.cuda.get_device_name(torch.zeros(1, device="cuda").device))
     if not options.speed:
         verdicts = [check(name, *load(options.folder, name)) for name in names]
         passed = sum(not verdict.faults for verdict in verdicts)

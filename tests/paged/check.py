@@ -5,18 +5,15 @@ python, tests/family and tests/products. The exit code is 1 if a launch is wrong
 time misses its floor.
 """
 
-import argparse
 import functools
 import json
 import sys
-from pathlib import Path
 
 import flash_calls
 import rule
 import speedups
-import torch
 from flash_serving import FlashServing
-from folder import check_each, names_in
+from folder import begin, check_each, parser_of
 from judge import Original
 from resass import runtime
 from triton_serving import TritonServing
@@ -55,26 +52,15 @@ def check_all(options, names):
 
 def main():
     titles = list(speedups.FLOORS)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of names")
-    parser.add_argument("--speed", action="store_true", help="time the conversions instead")
+    parser = parser_of(__doc__)
     parser.add_argument("--work", nargs="+", default=titles, choices=titles, help="what to time")
-    parser.add_argument("--each-entry", action="store_true", help="with --speed, time them all")
     parser.add_argument("--seed", type=int, default=0, help="of the batches and the data")
-    options = parser.parse_args()
-    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
-        print("skipped: no Hopper GPU was found")
-        return 77
-
-    names = names_in(options.folder, options.only)
+    options, names = begin(parser)
     if left_out := [name for name in names if appends(read_about(options.folder, name))]:
         print("Not checked, because they append keys:", *left_out)
     names = [name for name in names if name not in left_out]
     if not names:
         parser.error("no conversion matches")
-    print(torch.cuda.get_device_name())
-    torch.zeros(1, device="cuda")  # This makes the context.
     if options.speed:
         loader = functools.partial(load, options.folder)
         return not speedups.check(names, loader, options.each_entry, options.work)

@@ -5,16 +5,13 @@ Inputs/weighted_set.py wrote for its original. PYTHONPATH needs python, tests/fa
 tests/products. The exit code is 1 if a launch is wrong or refused, or a time misses its floor.
 """
 
-import argparse
 import functools
 import json
 import sys
-from pathlib import Path
 
 import results
 import timing
-import torch
-from folder import check_each, names_in
+from folder import begin, check_each, parser_of
 from judge import Original
 from problem import Product
 from resass import runtime
@@ -44,22 +41,9 @@ def check_all(options, names):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of names")
-    parser.add_argument("--speed", action="store_true", help="time the conversions instead")
-    parser.add_argument("--each-entry", action="store_true", help="with --speed, time them all")
+    parser = parser_of(__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the shapes and the data")
-    options = parser.parse_args()
-    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
-        print("skipped: no Hopper GPU was found")
-        return 77
-
-    names = names_in(options.folder, options.only)
-    if not names:
-        parser.error("no conversion matches")
-    print(torch.cuda.get_device_name())
-    torch.zeros(1, device="cuda")  # This makes the context.
+    options, names = begin(parser)
     if options.speed:
         return not timing.check(names, functools.partial(load, options.folder), options.each_entry)
     return not check_all(options, names)

@@ -281,8 +281,8 @@ Paging Pages::check(const Tensor &tensor, const Poly &origin, const Placement &t
             terms.both(terms.less(terms.constant(-1), own), terms.equal(rest, terms.constant(0))),
             terms.inRange(algebra.toTerm(key - site->index * rows), 0, rows.constant() - 1));
       };
-      while (!isOnPage())
-        if ((aligned *= 2) > unit)
+      for (; !isOnPage(); aligned *= 2)
+        if (2 * aligned > unit)
           reject(site->source);
       if (!algebra.assumeMultiple(key.withoutConstant(), aligned))
         reject(site->source);
