@@ -14,8 +14,8 @@ import sys
 
 import flash_cases
 import torch
+from command_line import begin, parser_of
 from flash_backward import Backward, instance_of, originals
-from folder import begin, parser_of
 from judge import Verdict, launcher
 from resass import runtime
 from timing import measure

@@ -3,9 +3,7 @@
 Each NAME.cubin has a NAME.about.json that names the sm_90 build of its original.
 """
 
-import argparse
 import collections
-import fnmatch
 import functools
 import json
 import multiprocessing
@@ -21,6 +19,7 @@ import speed
 import stand_in
 import torch
 import triton_launches
+from command_line import begin, parser_of
 from judge import Original, check_entries
 from resass import runtime
 
@@ -66,25 +65,13 @@ def check(options, name):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of names")
+    parser = parser_of(__doc__)
     parser.add_argument("--kinds", nargs="+", default=flash_cases.KINDS, choices=flash_cases.KINDS)
     parser.add_argument("--jobs", type=int, default=1, help="each takes about 6 GB of the GPU")
-    parser.add_argument("--speed", action="store_true", help="time each feature instead")
     parser.add_argument("--awkward", action="store_true", help="time awkward shapes instead")
-    parser.add_argument("--each-entry", action="store_true", help="with --awkward, time them all")
     parser.add_argument("--against", type=Path, help="time the grids beside this folder instead")
     parser.add_argument("--seed", type=int, default=0, help="of the data, and the hard cases")
-    options = parser.parse_args()
-    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
-        print("skipped: no Hopper GPU was found")
-        return 77
-    print(torch.cuda.get_device_name())
-    names = sorted(path.name.split(".")[0] for path in options.folder.glob("*.cubin.launch.json"))
-    names = [name for name in names if any(fnmatch.fnmatch(name, each) for each in options.only)]
-    if not names:
-        parser.error("no conversion matches")
+    options, names = begin(parser)
     if options.speed and "settings" in read_about(options.folder, names[0]):
         abouts = {name: read_about(options.folder, name) for name in names}
         speed.print_triton(abouts, functools.partial(load, options.folder))

@@ -12,8 +12,9 @@ import sys
 import flash_calls
 import rule
 import speedups
+from command_line import begin, parser_of
 from flash_serving import FlashServing
-from folder import begin, check_each, parser_of
+from folder import check_each
 from judge import Original
 from resass import runtime
 from triton_serving import TritonServing

@@ -11,7 +11,8 @@ import sys
 
 import results
 import timing
-from folder import begin, check_each, parser_of
+from command_line import begin, parser_of
+from folder import check_each
 from judge import Original
 from problem import Product
 from resass import runtime
