@@ -36,6 +36,8 @@ find_package(OpenSSL REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 include(cmake/Mlir.cmake)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+set(python_folder lib/python${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR}/site-packages)
 
 # Each folder may use only those above it.
 add_subdirectory(support)

@@ -2,8 +2,6 @@
 # The programs look for their libraries in `lib`, whatever the system's custom.
 
 include(CMakePackageConfigHelpers)
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
-set(python_folder lib/python${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR}/site-packages)
 set(package_folder lib/cmake/resass)
 
 set(programs resass resass-exec resass-opt resass-replay)

@@ -24,13 +24,18 @@ def find_ptxas() -> str | None:
     )
 
 
-def _become(name: str) -> None:
+def environment_with_ptxas() -> dict[str, str]:
     if not os.environ.get("RESASS_PTXAS") and (ptxas := find_ptxas()):
-        os.environ["RESASS_PTXAS"] = os.path.abspath(ptxas)
+        return {**os.environ, "RESASS_PTXAS": os.path.abspath(ptxas)}
+    return dict(os.environ)
+
+
+def _become(name: str) -> None:
     # Python ignores these, and the program and all that it starts would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(Path(__file__).with_name("native") / name, [name, *sys.argv[1:]])
+    program = Path(__file__).with_name("native") / name
+    os.execve(program, [name, *sys.argv[1:]], environment_with_ptxas())
 
 
 def resass() -> None:

@@ -11,7 +11,7 @@ using namespace resass;
 using namespace resass::exec;
 using std::chrono::system_clock;
 
-static constexpr uint64_t ledgerMagic = 0x7265736173734c00, ledgerVersion = 2;
+static constexpr uint64_t ledgerMagic = 0x7265736173734c00, ledgerVersion = 3;
 static constexpr const char *ledgerName = "resass-ledger";
 
 /// All zeros but for the header is an empty ledger. Nothing is ever removed or moved. The images of
@@ -128,8 +128,8 @@ std::map<Label, Counts> Ledger::read() const {
   std::map<Label, Counts> sums;
   auto add = [&](const Label &label, const Tally &tally, system_clock::time_point opened) {
     if (tally.launches)
-      sums[label] +=
-          Counts{tally.launches, tally.timed, tally.nanoseconds, tally.nodes, opened - start()};
+      sums[label] += Counts{tally.launches, tally.timed, tally.nanoseconds, tally.nodes,
+                            tally.before,   tally.after, opened - start()};
   };
   for (size_t i = 0; i < std::min<size_t>(contents->usedRows, contents->rows.size()); ++i)
     if (const Contents::Row &row = contents->rows[i]; row.isWritten)

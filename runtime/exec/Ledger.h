@@ -19,6 +19,8 @@ namespace resass::exec {
 enum class Outcome : uint8_t {
   /// With a reason, `--check` couldn't check the launch.
   Replaced,
+  /// The same, for a call that the framework would have given to another kernel.
+  Routed,
   /// Both kernels ran.
   Agreed,
   Differed,
@@ -28,6 +30,11 @@ enum class Outcome : uint8_t {
   Awaited,
   Unconverted,
   Recorded,
+  // These two count no launches.
+  /// A route would send calls to the kernel, if it had a conversion.
+  Wanted,
+  /// The shapes of an operator that a route has left to the framework's default.
+  Kept,
 };
 
 using Sizes = std::array<uint32_t, 3>;
@@ -54,6 +61,8 @@ struct Counts {
     timed += other.timed;
     nanoseconds += other.nanoseconds;
     nodes += other.nodes;
+    before += other.before;
+    after += other.after;
     first = std::min(first, other.first);
   }
   /// An estimate: launches that weren't timed count as the mean of the others.
@@ -64,6 +73,9 @@ struct Counts {
   uint64_t timed = 0, nanoseconds = 0;
   /// How many of the launches went into graphs, at least.
   uint64_t nodes = 0;
+  /// Over the launches whose shape was timed both ways: nanoseconds without the conversion and
+  /// with.
+  uint64_t before = 0, after = 0;
   /// When the first came, counted from the start of the run.
   std::chrono::nanoseconds first = std::chrono::nanoseconds::max();
 };
@@ -71,8 +83,12 @@ struct Counts {
 /// A line of the cache to itself, since threads count different kernels at once.
 struct alignas(64) Tally {
   void count() { launches.fetch_add(1, std::memory_order_relaxed); }
+  void compare(uint64_t without, uint64_t with) {
+    before.fetch_add(without, std::memory_order_relaxed);
+    after.fetch_add(with, std::memory_order_relaxed);
+  }
 
-  std::atomic<uint64_t> launches, timed, nanoseconds, nodes;
+  std::atomic<uint64_t> launches, timed, nanoseconds, nodes, before, after;
 };
 
 /// A kernel that resass-exec may convert.

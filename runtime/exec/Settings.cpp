@@ -12,6 +12,7 @@ static constexpr std::pair<const char *, std::string Settings::*> pathVariables[
     {"RESASS_EXEC_CONVERTER", &Settings::converter}};
 static constexpr std::pair<const char *, bool Settings::*> flagVariables[] = {
     {"RESASS_EXEC_CONVERT", &Settings::converts},
+    {"RESASS_EXEC_COMPARE", &Settings::compares},
     {"RESASS_EXEC_PORT", &Settings::ports},
     {"RESASS_EXEC_REQUIRE", &Settings::require},
     {"RESASS_EXEC_READ_CLOSED", &Settings::readsClosed}};

@@ -37,6 +37,7 @@ std::atomic<unsigned long long> contextsMade, lastDestroyed;
 /// Relaxed, so that the mock orders nothing for ThreadSanitizer.
 std::atomic<int> captures;
 std::atomic<bool> captureIsSpoiled;
+bool isInitialized;
 thread_local std::vector<CUcontext> current{nullptr};
 thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 thread_local CUgraph perThreadCapture;
@@ -128,20 +129,21 @@ void CUgraphNode_st::run() const {
   if (!params.func)
     return;
   std::string_view name = params.func->name;
-  float factor = name == "wrong" ? 3 : name == "fast" ? 2.0001F : 2;
+  float factor = name == "wrong" ? 3 : name == "fast" || name == "steep" ? 2.0001F : 2;
   int elements = count + (name == "overrun") - (name == "lazy");
   std::transform(in, in + elements, out, [&](float x) { return factor * x; });
-  microseconds += (name == "fast" ? 5 : 10) * elements;
+  microseconds += name == "steep" ? 30 + 2 * elements : (name == "fast" ? 5 : 10) * elements;
 }
 
 #define SIZES unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
 
 // clang-format off
 extern "C" {
-CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
+CUresult cuInit(unsigned) { return put(&isInitialized, true); }
 CUresult cuDriverGetVersion(int *version) { return put(version, std::getenv("MOCK_OLD_DRIVER") ? 12040 : CUDA_VERSION); }
 CUresult cuGetErrorName(CUresult, const char **name) { return put(name, "CUDA_ERROR_MOCK"); }
 CUresult cuDeviceGetCount(int *count) { return put(count, 3); }
+CUresult cuDeviceGetName(char *name, int room, CUdevice device) { std::snprintf(name, room, "Mock %d", device); return CUDA_SUCCESS; }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
   bool isMajor = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
   return put(value, isMajor ? 9 - device / 2 : attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
@@ -163,7 +165,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice) {
   staleModule = std::exchange(lastModule, nullptr);
   return put(&current.back()->id, ++contextsMade);
 }
-CUresult cuCtxGetCurrent(CUcontext *context) { return put(context, current.back()); }
+CUresult cuCtxGetCurrent(CUcontext *context) { return isInitialized ? put(context, current.back()) : CUDA_ERROR_NOT_INITIALIZED; }
 CUresult cuCtxPushCurrent(CUcontext context) { current.push_back(context); return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext *) { current.pop_back(); return CUDA_SUCCESS; }
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {

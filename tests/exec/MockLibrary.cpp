@@ -1,7 +1,9 @@
-// A library that loads code. Under its own name it stands for PyTorch, and a copy for a closed one.
+// A library that loads code. Under its own name it stands for PyTorch, and a copy for a closed one
+// or for the CUDA runtime.
 
 #include <array>
 #include <cuda.h>
+#include <dlfcn.h>
 
 namespace at {
 struct Context {
@@ -20,6 +22,8 @@ Context &globalContext() {
 extern "C" {
 
 void setDeterministic(bool isOn) { at::globalContext().isDeterministic = isOn; }
+
+void *findInDriver(const char *symbol) { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), symbol); }
 
 /// As if it had compiled the image while it ran.
 CUresult loadBuilt(decltype(&cuModuleLoadData) load, CUmodule *module, const char *image) {

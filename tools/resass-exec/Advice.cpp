@@ -24,8 +24,8 @@ bool exec::seemsToBeAttention(const Label &label) {
 std::string exec::adviseOn(const Label &label) {
   auto is = [&](std::string_view reason) { return label.reason.starts_with(reason); };
   if (is(reasons::closed) && seemsToBeAttention(label))
-    return "In PyTorch, sdpa_kernel(SDPBackend.FLASH_ATTENTION) picks a kernel that converts. "
-           "Compare the times: cuDNN is already made for Hopper.";
+    return "PyTorch's scaled_dot_product_attention can go to a conversion if it has no dropout and "
+           "no attn_mask. For a causal mask, pass is_causal.";
   if (is(reasons::notReady) || is(reasons::deterministic))
     return "Its conversion is in the cache now, and the next run starts with it.";
   if (is(reasons::unfinished))

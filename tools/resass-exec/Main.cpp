@@ -136,6 +136,8 @@ int runProgram(Request &request) {
     prepareUse(request, ledger);
   Preload preload;
   settings.putInEnvironment();
+  if (request.routes)
+    preloadIntoPython();
 
   Background background(request, ledger);
   auto [status, isInterrupted] = runChild(request.command, [&] { background.step(); });

@@ -17,4 +17,8 @@ private:
   std::string folder;
 };
 
+/// Puts the package's `sitecustomize` on PYTHONPATH, which routes PyTorch's attention. It does
+/// nothing if the Python package isn't installed with this program.
+void preloadIntoPython();
+
 } // namespace resass::exec

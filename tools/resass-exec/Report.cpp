@@ -1,5 +1,6 @@
 #include "tools/resass-exec/Report.h"
 
+#include "runtime/exec/Reasons.h"
 #include "tools/resass-exec/Advice.h"
 
 #include <algorithm>
@@ -48,6 +49,7 @@ void exec::reportRecording(const Recording &run, const std::string &folder) {
                  problem.c_str());
 }
 
+static bool wasReplaced(const Label &label) { return label.outcome <= Outcome::Routed; }
 static bool ranConverted(const Label &label) { return label.outcome <= Outcome::Differed; }
 static bool wasLeftAlone(const Label &label) { return label.outcome >= Outcome::Awaited; }
 
@@ -55,6 +57,8 @@ static std::string outcomeText(const Label &label) {
   switch (label.outcome) {
   case Outcome::Replaced:
     return label.reason.empty() ? "replaced" : "replaced, but not checked: " + label.reason;
+  case Outcome::Routed:
+    return "replaced, in place of PyTorch's default";
   case Outcome::Agreed:
     return "checked, and both agree";
   case Outcome::Differed:
@@ -69,6 +73,8 @@ static std::string outcomeText(const Label &label) {
 RunReport::RunReport(Launches given) : launches(std::move(given)) {
   std::map<std::pair<std::string, std::string>, Row> byKernel;
   for (const auto &[label, counts] : launches) {
+    if (label.outcome >= Outcome::Wanted)
+      continue;
     byKernel.try_emplace({outcomeText(label), label.symbol}, label)
         .first->second.usage.add(label, counts);
     all.add(label, counts);
@@ -116,41 +122,62 @@ void RunReport::printGain(const Recording &originals) const {
     for (const auto &[shape, counts] : kernel.shapes)
       if (counts.timed && shape.grid != Sizes{})
         known[{kernel.codeSha256, shape}] += counts;
+  for (const auto &[label, counts] : launches)
+    if (label.reason == reasons::racing && counts.timed && label.shape.grid != Sizes{})
+      known[{label.codeSha256, label.shape}] += counts;
   double before = 0, after = 0, replaced = 0;
   for (const auto &[label, counts] : launches) {
-    if (label.outcome != Outcome::Replaced || counts.seconds() == 0)
+    if (!wasReplaced(label) || counts.seconds() == 0)
       continue;
     replaced += counts.seconds();
-    if (auto found = known.find({label.codeSha256, label.shape}); found != known.end()) {
+    auto found = known.find({label.codeSha256, label.shape});
+    if (counts.after)
+      before += counts.seconds() * counts.before / counts.after;
+    else if (found != known.end() && label.outcome != Outcome::Routed)
       before += found->second.seconds() / found->second.launches * counts.launches;
-      after += counts.seconds();
-    }
+    else
+      continue;
+    after += counts.seconds();
   }
   if (replaced > 0 && after == 0)
-    std::fputs("The gain is unknown, as the originals were never timed on these grids.\n", stderr);
+    std::fputs("The gain is unknown, as what they replaced was never timed on these shapes.\n",
+               stderr);
   if (after == 0)
     return;
   std::fprintf(stderr,
-               "The conversions ran %.2f times as fast as their originals had on the same grids. "
+               "The conversions ran %.2f times as fast as what they replaced. "
                "That %s %.3f ms, or %.1f%% of the GPU's time.\n",
                before / after, before >= after ? "saved" : "COST", 1e3 * std::abs(before - after),
                100 * std::abs(before - after) / (all.seconds + before - after));
   if (after < 0.99 * replaced)
-    std::fprintf(stderr, "It covers %.0f%% of their time: the other grids were new.\n",
+    std::fprintf(stderr, "It covers %.0f%% of their time: the other shapes were new.\n",
                  100 * after / replaced);
 }
 
 void RunReport::printSwitches() const {
   std::map<std::pair<std::string, std::string>, Counts> awaited, converted;
   for (const auto &[label, counts] : launches)
-    if (label.outcome == Outcome::Awaited || ranConverted(label))
-      (ranConverted(label) ? converted : awaited)[{label.symbol, label.key}] += counts;
-  for (const auto &[kernel, counts] : converted)
-    if (awaited.contains(kernel))
-      std::fprintf(stderr, "Switched to its conversion %.1f s into the run, after %s: %s\n",
-                   std::chrono::duration<double>(counts.first).count(),
-                   counted(awaited[kernel].launches, "launch", "launches").c_str(),
-                   names.at(kernel.first).c_str());
+    if (label.outcome == Outcome::Awaited || label.outcome == Outcome::Wanted ||
+        ranConverted(label))
+      (ranConverted(label) ? converted : awaited)[{label.symbol, label.key}] +=
+          label.outcome == Outcome::Wanted ? Counts() : counts;
+  for (const auto &[kernel, counts] : converted) {
+    if (!awaited.contains(kernel))
+      continue;
+    uint64_t earlier = awaited[kernel].launches;
+    std::string after = earlier ? ", after " + counted(earlier, "launch", "launches") : "";
+    std::fprintf(stderr, "Switched to its conversion %.1f s into the run%s: %s\n",
+                 std::chrono::duration<double>(counts.first).count(), after.c_str(),
+                 names.at(kernel.first).c_str());
+  }
+}
+
+void RunReport::printKept() const {
+  for (const auto &[label, counts] : launches)
+    if (label.outcome == Outcome::Kept)
+      std::fprintf(stderr, "PyTorch's default ran %s of %s: %s.\n",
+                   counted(counts.launches, "shape", "shapes").c_str(), label.symbol.c_str(),
+                   label.reason.c_str());
 }
 
 void RunReport::printAdvice() const {
@@ -167,7 +194,7 @@ void RunReport::printAdvice() const {
 void RunReport::print(const Recording &originals) const {
   Usage replaced;
   for (const Row &row : rows)
-    if (row.label.outcome == Outcome::Replaced)
+    if (wasReplaced(row.label))
       replaced.add(row.usage);
   std::fprintf(stderr, "resass-exec: replaced %" PRIu64 " of %s", replaced.launches,
                counted(all.launches, "launch", "launches").c_str());
@@ -178,6 +205,7 @@ void RunReport::print(const Recording &originals) const {
   printTable();
   printGain(originals);
   printSwitches();
+  printKept();
   printAdvice();
 }
 

@@ -31,6 +31,7 @@ private:
   void printTable() const;
   void printGain(const Recording &originals) const;
   void printSwitches() const;
+  void printKept() const;
   void printAdvice() const;
 
   Launches launches;

@@ -16,7 +16,8 @@ Usage: resass-exec [OPTION...] -- PROGRAM [ARGUMENT...]
        resass-exec [--cache DIR] --show-cache | --clear-cache
 
 By default, the kernels that take time are converted in the background and kept in the cache, and
-modules that have no code for the GPU are ported. Each of these three does only what it says:
+used where they are faster. PyTorch's attention goes to them too, and modules that have no code for
+the GPU are ported. Each of these three does only what it says:
   --record DIR   Time each kernel, and add its image and launch shapes to DIR
   --use DIR      Launch the conversions in DIR in place of their originals
   --port[=DIR]   Port the modules that have no code for the GPU; DIR is the cache
@@ -26,6 +27,8 @@ Options:
                  Fail a launch that falls back from its conversion, a run that replaces nothing,
                  and, without =conversions, a run in which attention that took time is unconverted
   --check[=N]    Run both kernels on the first N launches of each shape (2), and compare them
+  --compare      With --use: time new shapes both ways, take the faster, and keep the times in DIR
+  --no-route     Leave the choice of an attention kernel to PyTorch
   --strict       Convert as `resass convert --strict` does
   --no-wait      End with the program, and drop the conversions that are under way
   --read-closed  Also read the kernels of closed libraries, such as cuDNN and cuBLAS
@@ -90,6 +93,12 @@ static void takeOption(int found, Request &request) {
   case 'n':
     request.waits = false;
     return;
+  case 'm':
+    settings.compares = true;
+    return;
+  case 'R':
+    request.routes = false;
+    return;
   case 'o':
     settings.readsClosed = true;
     return;
@@ -109,8 +118,11 @@ static void checkCombination(const Request &request, bool hasProgram) {
     throw InputError("give a program; see --help");
   if (!settings.replaces() && (settings.require || settings.checks))
     throw InputError("--require and --check need --use, or none of --record and --port");
-  if (!settings.converts && (request.isStrict || !request.waits))
-    throw InputError("--strict and --no-wait go with none of --record, --use and --port");
+  if (!settings.converts && (request.isStrict || !request.waits || !request.routes))
+    throw InputError(
+        "--strict, --no-wait and --no-route go with none of --record, --use and --port");
+  if (settings.compares && (settings.useFolder.empty() || settings.takesEveryConversion()))
+    throw InputError("--compare needs --use, and goes with neither --require nor --check");
   if (!settings.ports && !request.cache.empty())
     throw InputError("--record and --use have no use for --cache without --port");
 }
@@ -123,6 +135,7 @@ std::optional<Request> Request::parse(int argc, char **argv) {
       {"no-wait", no_argument, nullptr, 'n'},      {"read-closed", no_argument, nullptr, 'o'},
       {"cache", required_argument, nullptr, 'd'},  {"show-cache", no_argument, nullptr, 'S'},
       {"clear-cache", no_argument, nullptr, 'C'},  {"version", no_argument, nullptr, 'v'},
+      {"compare", no_argument, nullptr, 'm'},      {"no-route", no_argument, nullptr, 'R'},
       {"help", no_argument, nullptr, 'h'},         {}};
   Request request;
   for (int found; (found = getopt_long(argc, argv, "+:h", options, nullptr)) != -1;) {
@@ -139,6 +152,8 @@ std::optional<Request> Request::parse(int argc, char **argv) {
   settings.converts = request.folder.empty() && !settings.ports;
   settings.ports |= settings.converts;
   checkCombination(request, optind < argc);
+  settings.compares |= settings.converts;
+  request.routes &= settings.converts;
   request.command = argv + optind;
   return request;
 }

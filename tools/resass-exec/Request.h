@@ -21,7 +21,7 @@ struct Request {
   std::string folder, cache;
   /// Whether `--require` also asks for all attention that took time.
   bool requiresAttention = false;
-  bool isStrict = false, waits = true;
+  bool isStrict = false, waits = true, routes = true;
   char **command = nullptr;
 };
 

@@ -9,18 +9,23 @@ using namespace resass;
 using namespace resass::exec;
 
 void Usage::add(const Label &label, const Counts &counts) {
-  add({counts.launches, counts.nodes, counts.seconds(), {label.symbol}});
+  add({counts.launches,
+       counts.nodes,
+       counts.seconds(),
+       {label.symbol},
+       label.outcome == Outcome::Wanted});
 }
 
 void Usage::add(const Usage &other) {
   launches += other.launches;
   nodes += other.nodes;
   seconds += other.seconds;
+  isWanted |= other.isWanted;
   symbols.insert(other.symbols.begin(), other.symbols.end());
 }
 
 bool Usage::tookTimeOf(const Usage &all) const {
-  return nodes || seconds >= std::max(0.01, all.seconds / 100);
+  return nodes || isWanted || seconds >= std::max(0.01, all.seconds / 100);
 }
 
 std::map<std::string, std::string> exec::namesForReport(const std::set<std::string> &symbols) {

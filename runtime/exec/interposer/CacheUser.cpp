@@ -56,6 +56,15 @@ public:
         .runOriginal(launch);
   }
 
+  Prospect foresee(const Launch &launch) override {
+    decide(launch);
+    if (Handler *handler = settled)
+      return handler->foresee(launch);
+    meter->of(Outcome::Wanted, "", {}).tally.count();
+    return {.isAwaited = true,
+            .reason = std::string(isHeldBack ? reasons::deterministic : reasons::notReady)};
+  }
+
 private:
   static constexpr uint64_t never = UINT64_MAX;
 

@@ -37,11 +37,23 @@ struct Launch {
   std::optional<CUresult> result;
 };
 
+struct Contest;
+
+/// What a launch would come to.
+struct Prospect {
+  /// Null unless it would be replaced, and `reason` then says why not.
+  const Contest *contest = nullptr;
+  bool isAwaited = false;
+  std::string reason;
+};
+
 /// What becomes of one kernel's launches. Any number of threads may call it.
 class Handler {
 public:
   virtual ~Handler() = default;
   virtual CUresult launch(Launch &launch) = 0;
+  /// It runs nothing. A kernel that has no conversion yet is asked for.
+  virtual Prospect foresee(const Launch &) { return {.reason = "the run replaces no kernels"}; }
   /// Whether it wants the kernel's nodes once more, when their graph becomes executable.
   virtual bool replacesNodes() const { return false; }
 };

@@ -2,7 +2,6 @@
 
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
-#include "runtime/exec/interposer/Timer.h"
 
 #include <algorithm>
 
@@ -26,24 +25,35 @@ uint64_t Sampler::nextWeight() {
   return number - std::min(number, lastTimed.exchange(number, relaxed));
 }
 
-CUresult Sampler::time(Launch &launch, const Enqueue &enqueue, uint64_t weight) {
+CUresult Sampler::time(Launch &launch, const Enqueue &enqueue, uint64_t weight,
+                       const Timer::Sink &sink) {
   std::optional<StreamContext> context;
+  std::optional<Timer::Stopwatch> stopwatch;
   try {
     context.emplace(launch.stream);
     // Lazy loading happens in a kernel's first launch, and would count as its time.
     if (tally.launches == 0)
       kernel.functionOf(launch);
+    stopwatch.emplace(launch.stream, *context);
   } catch (const runtime::DriverError &) {
     // The program's launch will most likely fail too, with the error that the program expects.
     return enqueue();
   }
-  return Timer::time(launch.stream, *context, enqueue, tally, weight);
+  if (CUresult result = enqueue())
+    return result;
+  stopwatch->stop([&tally = tally, weight, sink](uint64_t nanoseconds) {
+    tally.nanoseconds += weight * nanoseconds;
+    tally.timed += weight;
+    if (sink)
+      sink(nanoseconds);
+  });
+  return CUDA_SUCCESS;
 }
 
-CUresult Sampler::run(Launch &launch, const Enqueue &enqueue) {
-  uint64_t weight = launch.isNode ? 0 : nextWeight();
+CUresult Sampler::run(Launch &launch, const Enqueue &enqueue, const Timer::Sink &sink) {
+  uint64_t weight = launch.isNode || Timer::Stopwatch::isRunning() ? 0 : nextWeight();
   bool isNode = launch.isNode || (weight && isCapturing(launch.stream));
-  CUresult result = weight && !isNode ? time(launch, enqueue, weight) : enqueue();
+  CUresult result = (weight || sink) && !isNode ? time(launch, enqueue, weight, sink) : enqueue();
   if (result != CUDA_SUCCESS)
     return result;
   tally.count();

@@ -1,7 +1,7 @@
 // Counts and times a kernel's launches in the ledger.
 #pragma once
 
-#include "runtime/exec/interposer/Launch.h"
+#include "runtime/exec/interposer/Timer.h"
 
 #include <list>
 
@@ -16,10 +16,10 @@ class Sampler {
 public:
   Sampler(const Kernel &kernel, const Label &label);
 
-  /// Only a launch that succeeds counts.
-  CUresult run(Launch &launch, const Enqueue &enqueue);
-  CUresult runOriginal(Launch &launch) {
-    return run(launch, [&launch] { return launch.runOriginal(); });
+  /// Only a launch that succeeds counts. With a `sink`, it is timed for that too.
+  CUresult run(Launch &launch, const Enqueue &enqueue, const Timer::Sink &sink = nullptr);
+  CUresult runOriginal(Launch &launch, const Timer::Sink &sink = nullptr) {
+    return run(launch, [&launch] { return launch.runOriginal(); }, sink);
   }
 
   Tally &tally;
@@ -27,7 +27,7 @@ public:
 private:
   /// Zero if the launch isn't to be timed.
   uint64_t nextWeight();
-  CUresult time(Launch &launch, const Enqueue &enqueue, uint64_t weight);
+  CUresult time(Launch &launch, const Enqueue &enqueue, uint64_t weight, const Timer::Sink &sink);
 
   const Kernel &kernel;
   const bool timesAll;

@@ -3,6 +3,7 @@
 #include "runtime/exec/Reasons.h"
 #include "runtime/exec/interposer/Handlers.h"
 #include "runtime/exec/interposer/Process.h"
+#include "runtime/exec/interposer/Route.h"
 
 #include <pthread.h>
 
@@ -128,9 +129,16 @@ std::shared_ptr<Kernel> Registry::find(const void *handle, CUstream stream) {
   return !entry.context || isAtHand(*entry.context, stream) ? entry.kernel : stranger;
 }
 
-CUresult exec::dispatch(Launch &launch) try {
-  return Registry::instance().find(launch.function, launch.stream)->handler().launch(launch);
-} catch (const std::exception &error) {
-  warnOfLostLaunch(error.what());
-  return launch.runOriginal();
+CUresult exec::dispatch(Launch &launch) {
+  RoutedCall *call = RoutedCall::current();
+  bool isProbe = call && call->isProbe;
+  try {
+    std::shared_ptr<Kernel> kernel = Registry::instance().find(launch.function, launch.stream);
+    if (!isProbe)
+      return kernel->handler().launch(launch);
+    call->foresee(launch, kernel->handler());
+  } catch (const std::exception &error) {
+    warnOfLostLaunch(error.what());
+  }
+  return isProbe ? CUDA_SUCCESS : launch.runOriginal();
 }

@@ -1,7 +1,8 @@
 // Launches a kernel's conversion in its place, or says why not.
 
-#include "runtime/exec/interposer/Check.h"
+#include "runtime/exec/Reasons.h"
 #include "runtime/exec/interposer/Handlers.h"
+#include "runtime/exec/interposer/LoadedConversion.h"
 #include "runtime/exec/interposer/Meter.h"
 #include "runtime/exec/interposer/Process.h"
 #include "runtime/exec/interposer/Registry.h"
@@ -12,68 +13,18 @@ using namespace resass::exec;
 
 namespace {
 
-constexpr const char *unusableReason = "its conversion can't be used";
-
-/// A conversion in the contexts that have needed it. It stays loaded, since graphs may hold it.
-class LoadedConversion {
-public:
-  static LoadedConversion &of(const Conversion &conversion) {
-    static std::mutex &guard = *new std::mutex;
-    static auto &all = *new std::map<std::string, LoadedConversion>;
-    std::lock_guard lock(guard);
-    return all.try_emplace(conversion.cubinPath, conversion).first->second;
-  }
-
-  explicit LoadedConversion(const Conversion &conversion) : conversion(conversion) {
-    if (settings().checks && conversion.isWhole)
-      shielded([&] { checker.emplace(conversion.readArguments()); });
-  }
-
-  struct InContext {
-    const ResassKernel *kernel = nullptr;
-    const char *whyNot = unusableReason;
-  };
-
-  /// Loading is tried once in each context.
-  InContext in(const StreamContext &context) {
-    uint64_t id = context.id();
-    std::lock_guard lock(mutex);
-    auto [found, isNew] = loaded.try_emplace(id);
-    if (isNew && context.sm() != hopperSm)
-      found->second.whyNot = notHopperReason;
-    else if (isNew && conversion.isWhole)
-      shielded([&] { found->second.kernel = load(); });
-    return found->second;
-  }
-
-  const Conversion conversion;
-  std::optional<Checker> checker;
-  std::atomic<bool> hasDiffered = false;
-
-private:
-  const ResassKernel *load() const {
-    std::string cubin = conversion.readCubin();
-    try {
-      OutsideCapture outside;
-      return new ResassKernel(conversion.sidecar, cubin);
-    } catch (const std::runtime_error &error) {
-      throw InputError("can't load " + conversion.cubinPath + ": " + error.what());
-    }
-  }
-
-  std::mutex mutex;
-  std::map<uint64_t, InContext> loaded;
-};
-
 class Unconverted : public Handler {
 public:
   Unconverted(const Kernel &kernel, std::string_view reason)
-      : sampler(kernel, {Outcome::Unconverted, kernel.symbol, std::string(reason)}) {}
+      : sampler(kernel, {Outcome::Unconverted, kernel.symbol, std::string(reason)}),
+        reason(reason) {}
 
   CUresult launch(Launch &launch) override { return sampler.runOriginal(launch); }
+  Prospect foresee(const Launch &) override { return {.reason = reason}; }
 
 private:
   Sampler sampler;
+  const std::string reason;
 };
 
 /// For a kernel that a conversion was meant to serve.
@@ -104,6 +55,7 @@ public:
   Fallback(const Kernel &kernel, std::string reason)
       : Expected(kernel, {.symbol = kernel.symbol}), reason(std::move(reason)) {}
   CUresult launch(Launch &launch) override { return fallBack(launch, reason); }
+  Prospect foresee(const Launch &) override { return {.reason = reason}; }
 
 private:
   std::string reason;
@@ -123,33 +75,58 @@ public:
   CUresult launch(Launch &launch) override try {
     if (!launch.setNode && (launch.isNode || isCapturing(launch.stream)))
       return keepInGraph(launch);
-    if (launch.obstacle)
-      return fallBack(launch, launch.obstacle);
-    if (loaded.hasDiffered)
-      return fallBack(launch, "its conversion failed a check");
-    auto params = launch.gatherParams(layout, loaded.conversion.sidecar.original.paramBytes);
-    if (!params)
-      return fallBack(launch, "the launch lacks parameters");
-    if (const std::string *refusal =
-            suspect.refuses({launch.shape.grid, launch.shape.block, *params}))
-      return fallBack(launch, *refusal);
-    StreamContext context(launch.stream);
-    auto [converted, whyNot] = loaded.in(context);
-    if (!converted)
+    Attempt attempt;
+    if (const char *whyNot = prepare(launch, attempt))
       return fallBack(launch, whyNot);
-    if (const char *obstacle = obstacleIn(kernel.functionOf(launch)))
-      return fallBack(launch, obstacle);
-    ResassLaunch same{
-        .params = params->data(), .paramBytes = params->size(), .stream = launch.stream};
-    std::ranges::copy(launch.shape.grid, same.grid);
-    std::ranges::copy(launch.shape.block, same.block);
-    return settings().checks ? checkOrReplace(launch, *converted, same)
-                             : replace(launch, *converted, same);
+    return settings().checks ? checkOrReplace(launch, attempt) : replaceIfFaster(launch, attempt);
   } catch (const runtime::DriverError &error) {
     return launch.result ? *launch.result : fallBack(launch, error.what());
   }
 
+  Prospect foresee(const Launch &launch) override {
+    Attempt attempt;
+    if (const char *whyNot = prepare(launch, attempt))
+      return {.reason = whyNot};
+    return attempt.isRefused() ? Prospect{.reason = resass_last_error()}
+                               : Prospect{&attempt.here->contest};
+  }
+
 private:
+  /// A launch on its way to the conversion.
+  struct Attempt {
+    bool isRefused() const {
+      unsigned entry = 0;
+      return here->kernel->selectEntry(same, entry) != RESASS_OK;
+    }
+
+    std::optional<std::vector<uint8_t>> params;
+    std::optional<StreamContext> context;
+    const LoadedConversion::InContext *here = nullptr;
+    ResassLaunch same{};
+  };
+
+  /// Null, or why the launch can't be replaced.
+  const char *prepare(const Launch &launch, Attempt &attempt) {
+    if (launch.obstacle)
+      return launch.obstacle;
+    if (loaded.hasDiffered)
+      return "its conversion failed a check";
+    attempt.params = launch.gatherParams(layout, loaded.conversion.sidecar.original.paramBytes);
+    if (!attempt.params)
+      return "the launch lacks parameters";
+    const std::vector<uint8_t> &params = *attempt.params;
+    if (const std::string *refusal =
+            suspect.refuses({launch.shape.grid, launch.shape.block, params}))
+      return refusal->c_str();
+    attempt.here = &loaded.in(attempt.context.emplace(launch.stream));
+    if (!attempt.here->kernel)
+      return attempt.here->whyNot;
+    attempt.same = {.params = params.data(), .paramBytes = params.size(), .stream = launch.stream};
+    std::ranges::copy(launch.shape.grid, attempt.same.grid);
+    std::ranges::copy(launch.shape.block, attempt.same.block);
+    return obstacleIn(kernel.functionOf(launch));
+  }
+
   /// The program may read and edit its graph, so only an executable one gets the conversion.
   CUresult keepInGraph(Launch &launch) {
     CUresult result = launch.runOriginal();
@@ -167,30 +144,52 @@ private:
   }
 
   /// `unchecked` says why `--check` passes the launch by.
-  CUresult replace(Launch &launch, const ResassKernel &converted, const ResassLaunch &same,
+  CUresult replace(Launch &launch, const Attempt &attempt, const Race::Turn &turn = {},
                    std::string_view unchecked = {}) {
     auto enqueue = [&] {
-      ResassStatus status = launch.setNode ? converted.launchAsNode(same, launch.setNode)
-                                           : converted.launch(same, std::nullopt);
+      const ResassKernel &converted = *attempt.here->kernel;
+      ResassStatus status = launch.setNode ? converted.launchAsNode(attempt.same, launch.setNode)
+                                           : converted.launch(attempt.same, std::nullopt);
       return status == RESASS_OK ? CUDA_SUCCESS : CUDA_ERROR_NOT_PERMITTED;
     };
-    if (meter.of(Outcome::Replaced, unchecked, launch.shape).run(launch, std::cref(enqueue)))
+    const RoutedCall *routed = RoutedCall::current();
+    Sampler &sampler =
+        meter.of(routed ? Outcome::Routed : Outcome::Replaced, unchecked, launch.shape);
+    if (sampler.run(launch, std::cref(enqueue), turn.sink))
       return fallBackAsRefused(launch);
+    Race::Times times = (routed ? routed->turn : turn).times;
+    sampler.tally.compare(times.rival, times.conversion);
     return CUDA_SUCCESS;
   }
 
-  CUresult checkOrReplace(Launch &launch, const ResassKernel &converted, const ResassLaunch &same) {
+  CUresult replaceIfFaster(Launch &launch, const Attempt &attempt) {
+    // The route has timed the conversion against the framework's default.
+    if (RoutedCall::current())
+      return replace(launch, attempt);
+    Race::Turn turn = loaded.againstOriginal.next(loaded.shapeOf(*attempt.here, attempt.same),
+                                                  /*canBeTimed=*/!launch.isNode);
+    if (turn.converts)
+      return replace(launch, attempt, turn);
+    if (!turn.isFinal && attempt.isRefused())
+      return fallBackAsRefused(launch);
+    std::string_view reason = turn.sink          ? reasons::racing
+                              : turn.times.rival ? reasons::slower
+                                                 : reasons::likelySlower;
+    return meter.of(Outcome::FellBack, reason, launch.shape).runOriginal(launch, turn.sink);
+  }
+
+  CUresult checkOrReplace(Launch &launch, const Attempt &attempt) {
     if (!loaded.checker)
       return fallBack(launch, "--check needs a receipt that says where the outputs are");
-    if (unsigned entry = 0; converted.selectEntry(same, entry) != RESASS_OK)
+    if (attempt.isRefused())
       return fallBackAsRefused(launch);
     if (launch.setNode)
-      return replace(launch, converted, same, "it is in a graph");
-    if (!loaded.checker->claim(same, settings().checks))
-      return replace(launch, converted, same);
+      return replace(launch, attempt, {}, "it is in a graph");
+    if (!loaded.checker->claim(attempt.same, settings().checks))
+      return replace(launch, attempt);
     std::optional<std::string> difference;
     try {
-      difference = loaded.checker->compare(converted, same, launch);
+      difference = loaded.checker->compare(*attempt.here->kernel, attempt.same, launch);
     } catch (const std::runtime_error &error) {
       std::string reason = std::string("the launch couldn't be checked: ") + error.what();
       if (!launch.result)

@@ -10,6 +10,7 @@ using namespace resass::exec;
 
 static std::atomic<Timer *> startedTimer;
 static std::atomic<pid_t> timedProcess;
+static thread_local bool isTiming;
 
 Timer::Timer() {
   timedProcess = getpid();
@@ -18,9 +19,15 @@ Timer::Timer() {
   std::atexit([] { shielded(finish); });
 }
 
+Timer &Timer::instance() {
+  static Timer &timer = *new Timer;
+  return timer;
+}
+
 Timer *Timer::running() { return timedProcess == getpid() ? startedTimer.load() : nullptr; }
 
 Timer::Event Timer::recordEvent(CUstream stream) {
+  OutsideCapture outside;
   Event event(nullptr, RESASS_DRIVER_FUNCTION(cuEventDestroy));
   CUevent created = nullptr;
   if (RESASS_DRIVER_FUNCTION(cuEventCreate)(&created, CU_EVENT_DEFAULT) != CUDA_SUCCESS)
@@ -45,35 +52,46 @@ bool Timer::collect(Pending &launch) {
       reinterpret_cast<decltype(&cuEventElapsedTime)>(runtime::driverSymbol("cuEventElapsedTime"));
   float milliseconds = 0;
   CUresult result = elapsed(&milliseconds, launch.start.get(), launch.end.get());
-  if (result == CUDA_SUCCESS) {
-    launch.tally->nanoseconds +=
-        launch.weight * static_cast<uint64_t>(1e6 * std::max(milliseconds, 0.0F));
-    launch.tally->timed += launch.weight;
-  }
+  if (result == CUDA_SUCCESS)
+    launch.sink(static_cast<uint64_t>(1e6 * std::max(milliseconds, 0.0F)));
   return result != CUDA_ERROR_NOT_READY;
 }
 
-CUresult Timer::time(CUstream stream, const StreamContext &context,
-                     const std::function<CUresult()> &enqueue, Tally &tally, uint64_t weight) {
+void Timer::collectEnded() {
   constexpr size_t mostPending = 4096;
-  static Timer &timer = *new Timer;
-  std::shared_lock noPause(timer.gate);
   OutsideCapture outside;
-  Event start = recordEvent(stream);
-  if (CUresult result = enqueue())
-    return result;
+  // One kernel that runs for ever must not hold up the others' times.
+  while (!pending.empty() && (collect(pending.front()) || pending.size() > mostPending))
+    pending.pop_front();
+}
+
+Timer::Stopwatch::Stopwatch(CUstream stream, const StreamContext &context)
+    : stream(stream), context(context), noPause(instance().gate), start(recordEvent(stream)) {
+  isTiming = true;
+}
+
+Timer::Stopwatch::~Stopwatch() { isTiming = false; }
+bool Timer::Stopwatch::isRunning() { return isTiming; }
+
+void Timer::Stopwatch::stop(Sink sink) noexcept {
   shielded([&] {
     Event end = recordEvent(stream);
+    Timer &timer = instance();
     std::lock_guard lock(timer.mutex);
     if (start && end)
       timer.pending.push_back(
-          {std::move(start), std::move(end), &tally, weight, context.handle(), context.id()});
-    // One kernel that runs for ever must not hold up the others' times.
-    while (!timer.pending.empty() &&
-           (collect(timer.pending.front()) || timer.pending.size() > mostPending))
-      timer.pending.pop_front();
+          {std::move(start), std::move(end), std::move(sink), context.handle(), context.id()});
+    timer.collectEnded();
   });
-  return CUDA_SUCCESS;
+}
+
+void Timer::poll() {
+  Timer *timer = running();
+  if (!timer || isTiming)
+    return;
+  std::shared_lock noPause(timer->gate);
+  std::lock_guard lock(timer->mutex);
+  shielded([&] { timer->collectEnded(); });
 }
 
 Timer::Pause::Pause() {

@@ -29,6 +29,8 @@ KERNEL = """
 }}
 """
 BEHAVIOURS = {"fast": (2.0001, 0), "wrong": (3.0, 0), "overrun": (2.0, 1), "lazy": (2.0, -1)}
+# By the mock's clock, it is slower than `scale` below four elements.
+BEHAVIOURS["steep"] = BEHAVIOURS["fast"]
 
 
 def ptx(*names, extra=""):

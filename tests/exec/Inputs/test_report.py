@@ -9,13 +9,13 @@ from test_cache import CacheCase, family
 @needs_mock
 class Report(CacheCase):
     def test_time_share_and_gain(self) -> None:
-        self.launch("often")
-        self.launch("often function=plain often")
+        for steps in ("often", "often", "often function=plain often"):
+            self.launch(steps)
         self.assertReported("replaced 150 of 300 launches, with 33.3% of about 18.000 ms")
         self.assertRegex(
             self.report, r"66.7% +12.000 +150  left alone.*\n +33.3% +6.000 +150  repl"
         )
-        self.assertReported("2.00 times as fast as their originals")
+        self.assertReported("2.00 times as fast as what they replaced")
         self.assertReported("saved 6.000 ms, or 25.0% of the GPU's time")
 
     def test_the_gain_of_a_folder_comes_from_its_record(self) -> None:
@@ -53,4 +53,4 @@ class Report(CacheCase):
     def test_closed_attention_gets_advice(self) -> None:
         closed = shutil.copy(f"{MOCK}/libtorch_cpu.so", self.scratch / "libcudnn.so.9")
         self.launch(f"in={closed} its-own={family()} function=flash_dropout often")
-        self.assertReported("sdpa_kernel(SDPBackend.FLASH_ATTENTION)")
+        self.assertReported("if it has no dropout and no attn_mask")
