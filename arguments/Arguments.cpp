@@ -112,6 +112,22 @@ std::array<uint32_t, 3> guardedBlock(tile::KernelOp kernel) {
 
 } // namespace
 
+sidecar::Outputs describeOutputs(tile::KernelOp kernel) {
+  sidecar::Outputs outputs;
+  launches::Roles roles(kernel);
+  for (launches::View &view : roles.views) {
+    mlir::Type type = view.op.getType().getElementType();
+    outputs.hasBf16 |= type.isBF16();
+    if (!view.store)
+      continue;
+    if (view.pointers.empty())
+      giveUpOnArguments("an output lies behind none of the parameters");
+    for (uint32_t pointer : view.pointers)
+      outputs.types[pointer] = type.isInteger() ? sidecar::ElementType::U8 : elementTypeOf(type);
+  }
+  return outputs;
+}
+
 sidecar::Arguments describeArguments(tile::KernelOp kernel) {
   if (!tile::hasSoftmax(kernel) || tile::gridOf(kernel))
     giveUpOnArguments("only attention with an axis of the grid for its rows is described");

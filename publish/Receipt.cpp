@@ -180,8 +180,9 @@ std::string addressRanges(std::span<const uint32_t> addresses) {
 
 std::string receiptOf(const ReceiptSources &sources) {
   // A launch doesn't need the arguments, so the conversion stands without them.
-  Json arguments, argumentsProblem;
+  Json outputs, arguments, argumentsProblem;
   try {
+    outputs = Json::parse(sidecar::toJson(arguments::describeOutputs(sources.program)));
     arguments = Json::parse(sidecar::toJson(arguments::describeArguments(sources.program)));
   } catch (const Decline &decline) {
     argumentsProblem = decline.what();
@@ -194,6 +195,7 @@ std::string receiptOf(const ReceiptSources &sources) {
                {"options", describeOptions(sources.options)},
                {"passes", sources.compiled.passes},
                {"facts", describeFacts(sources.program, sources.compiled)},
+               {"outputs", outputs},
                {"arguments", arguments},
                {"arguments_problem", argumentsProblem},
                {"explanation", explain(sources.program)},

@@ -20,12 +20,13 @@ std::string Conversion::readCubin() const {
   return cubin;
 }
 
-sidecar::Arguments Conversion::readArguments() const {
+std::variant<sidecar::Arguments, sidecar::Outputs> Conversion::readOutputs() const {
   std::string path = cubinPath + std::string(receiptSuffix), text = readTrustedFile(path);
-  auto arguments = naming(path, [&] { return sidecar::argumentsInReceipt(text, sidecar); });
-  if (!arguments)
-    throw InputError(path + " doesn't say where the kernel's outputs are");
-  return std::move(*arguments);
+  if (auto arguments = naming(path, [&] { return sidecar::argumentsInReceipt(text, sidecar); }))
+    return std::move(*arguments);
+  if (auto outputs = naming(path, [&] { return sidecar::outputsInReceipt(text, sidecar); }))
+    return std::move(*outputs);
+  throw InputError(path + " doesn't say where the kernel's outputs are");
 }
 
 /// A cubin with neither sidecar nor receipt is no conversion.

@@ -8,7 +8,7 @@ namespace resass::exec {
 struct Conversion {
   /// These two throw InputError. The files may have changed since the catalog was made.
   std::string readCubin() const;
-  sidecar::Arguments readArguments() const;
+  std::variant<sidecar::Arguments, sidecar::Outputs> readOutputs() const;
 
   std::string cubinPath;
   sidecar::Sidecar sidecar;

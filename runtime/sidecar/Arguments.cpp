@@ -10,6 +10,7 @@ constexpr std::array<std::string_view, 6> argumentKinds{"integer", "real",     "
                                                         "tensor",  "integers", "reals"};
 constexpr std::array<std::string_view, 4> viewRoles{"query", "key", "value", "output"};
 constexpr std::array<std::string_view, 4> viewTypes{"f16", "bf16", "f32", "f64"};
+constexpr std::string_view integerType = "integer";
 constexpr size_t firstViewType = static_cast<size_t>(ElementType::F16);
 
 size_t indexOfName(const json::Field &field, std::span<const std::string_view> names) {
@@ -70,6 +71,36 @@ Arguments readArguments(const json::Field &root, uint32_t paramBytes) {
   return arguments;
 }
 
+Outputs readOutputs(const json::Field &root, uint32_t paramBytes) {
+  verifyChecksum(root);
+  Outputs outputs{.hasBf16 = root["has_bf16"].flag()};
+  for (const json::Field &pointer : root["pointers"].items()) {
+    uint32_t offset = pointer["offset"].number();
+    pointer.require(offset + sizeof(uint64_t) <= paramBytes, "lies outside the parameters");
+    outputs.types[offset] =
+        pointer["type"].text() == integerType
+            ? ElementType::U8
+            : static_cast<ElementType>(firstViewType + indexOfName(pointer["type"], viewTypes));
+  }
+  return outputs;
+}
+
+template <typename Value>
+std::optional<Value> readField(std::string_view receipt, const Sidecar &sidecar, const char *name,
+                               Value (*read)(const json::Field &, uint32_t)) {
+  json::Json document = json::parse(receipt);
+  json::Field root{document, ""};
+  if (root["format"].text() != "resass-receipt" || root["version"].number() != 1)
+    throw InputError("it is not a resass receipt of version 1");
+  if (root["output"]["cubin_sha256"].text() != sidecar.cubinSha256 ||
+      root["input"]["code_sha256"].text() != sidecar.original.codeSha256)
+    throw InputError("it was written for another conversion");
+  std::optional<json::Field> field = root.find(name);
+  if (!field || field->json.is_null())
+    return std::nullopt;
+  return read(*field, sidecar.original.paramBytes);
+}
+
 } // namespace
 
 std::string toJson(const Arguments &arguments) {
@@ -117,18 +148,26 @@ std::string toJson(const Arguments &arguments) {
   return document.dump();
 }
 
+std::string toJson(const Outputs &outputs) {
+  using json::Json;
+  Json pointers = Json::array();
+  for (auto [offset, type] : outputs.types)
+    pointers.push_back({{"offset", offset},
+                        {"type", type == ElementType::U8
+                                     ? integerType
+                                     : viewTypes.at(static_cast<size_t>(type) - firstViewType)}});
+  Json document{{"pointers", pointers}, {"has_bf16", outputs.hasBf16}};
+  std::string checksum = checksumOf(document);
+  document["checksum"] = checksum;
+  return document.dump();
+}
+
 std::optional<Arguments> argumentsInReceipt(std::string_view receipt, const Sidecar &sidecar) {
-  json::Json document = json::parse(receipt);
-  json::Field root{document, ""};
-  if (root["format"].text() != "resass-receipt" || root["version"].number() != 1)
-    throw InputError("it is not a resass receipt of version 1");
-  if (root["output"]["cubin_sha256"].text() != sidecar.cubinSha256 ||
-      root["input"]["code_sha256"].text() != sidecar.original.codeSha256)
-    throw InputError("it was written for another conversion");
-  std::optional<json::Field> field = root.find("arguments");
-  if (!field || field->json.is_null())
-    return std::nullopt;
-  return readArguments(*field, sidecar.original.paramBytes);
+  return readField(receipt, sidecar, "arguments", readArguments);
+}
+
+std::optional<Outputs> outputsInReceipt(std::string_view receipt, const Sidecar &sidecar) {
+  return readField(receipt, sidecar, "outputs", readOutputs);
 }
 
 } // namespace resass::sidecar

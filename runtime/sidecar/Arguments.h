@@ -68,9 +68,20 @@ struct Arguments {
   std::vector<View> views;
 };
 
-std::string toJson(const Arguments &arguments);
+/// The `outputs` field of a receipt, which kernels of every kind have.
+struct Outputs {
+  /// By the offset of the parameter that points to one. Integers of any size are U8.
+  std::map<uint32_t, ElementType> types;
+  /// Whether any of the kernel's tensors is in bf16, whose rounding then shows in wider outputs.
+  bool hasBf16 = false;
+};
 
-/// Nothing if the receipt has none. Throws InputError if it is damaged or not `sidecar`'s.
+std::string toJson(const Arguments &arguments);
+std::string toJson(const Outputs &outputs);
+
+/// These give nothing if the receipt has none, and throw InputError if it is damaged or not
+/// `sidecar`'s.
 std::optional<Arguments> argumentsInReceipt(std::string_view receipt, const Sidecar &sidecar);
+std::optional<Outputs> outputsInReceipt(std::string_view receipt, const Sidecar &sidecar);
 
 } // namespace resass::sidecar

@@ -42,6 +42,7 @@ thread_local std::vector<CUcontext> current{nullptr};
 thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 thread_local CUgraph perThreadCapture;
 thread_local uint64_t microseconds;
+thread_local std::map<CUdeviceptr, size_t> allocations;
 
 bool isSpecial(CUstream stream) { return stream <= CU_STREAM_PER_THREAD; }
 CUcontext contextOf(CUstream stream) {
@@ -222,7 +223,19 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *, CUtensorMapDataType, cuuint32_t, 
     const cuuint64_t *, const cuuint32_t *, const cuuint32_t *, CUtensorMapInterleave, CUtensorMapSwizzle,
     CUtensorMapL2promotion, CUtensorMapFloatOOBfill) { return CUDA_ERROR_NOT_SUPPORTED; }
 
-CUresult cuMemAllocHost(void **address, size_t bytes) { return put(address, malloc(bytes)); }
+CUresult cuMemAllocHost(void **address, size_t bytes) {
+  put(address, malloc(bytes));
+  return put(&allocations[std::bit_cast<CUdeviceptr>(*address)], bytes);
+}
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *bytes, CUdeviceptr address) {
+  std::tie(*base, *bytes) = *std::prev(allocations.upper_bound(address));
+  return CUDA_SUCCESS;
+}
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *, void *) { return std::getenv("MOCK_MAPS_PIECES") ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
+CUresult cuMemRelease(CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
+CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
+  return cuMemcpyDtoHAsync(std::bit_cast<void *>(target), source, bytes, stream);
+}
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream stream) {
   put(address, malloc(bytes));
   return unsafeCall(stream);

@@ -2,10 +2,11 @@
 function(resass_interposer name)
   set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   set(sources
-    Attach.cpp CacheUser.cpp Check.cpp Code.cpp Decompress.cpp Determinism.cpp Dlsym.cpp
-    FolderUser.cpp Footprint.cpp GraphHooks.cpp Graphs.cpp Hooks.cpp Launch.cpp LaunchHooks.cpp
-    LoadedConversion.cpp LoadHooks.cpp Meter.cpp Origin.cpp Ports.cpp Process.cpp Race.cpp
-    Recorder.cpp Registry.cpp Replacer.cpp Route.cpp Sha256.cpp Suspect.cpp Timer.cpp)
+    Attach.cpp CacheUser.cpp Check.cpp CheckAllocations.cpp CheckRows.cpp Code.cpp Decompress.cpp
+    Determinism.cpp Dlsym.cpp FolderUser.cpp Footprint.cpp GraphHooks.cpp Graphs.cpp Hooks.cpp
+    Launch.cpp LaunchHooks.cpp LoadedConversion.cpp LoadHooks.cpp Meter.cpp Origin.cpp Ports.cpp
+    Process.cpp Race.cpp Recorder.cpp Registry.cpp Replacer.cpp Route.cpp Sha256.cpp Suspect.cpp
+    Timer.cpp)
   list(TRANSFORM sources PREPEND ${folder}/)
   add_library(${name} MODULE ${sources})
   target_include_directories(${name} SYSTEM PRIVATE

@@ -34,7 +34,7 @@ LoadedConversion::LoadedConversion(const Conversion &conversion)
       againstDefault(conversion.cubinPath + ".routes", /*favoursConversion=*/false),
       sizes(findSizes(conversion.sidecar.exprs)) {
   if (settings().checks && conversion.isWhole)
-    shielded([&] { checker.emplace(conversion.readArguments()); });
+    shielded([&] { checker.emplace(conversion.readOutputs()); });
 }
 
 const LoadedConversion::InContext &LoadedConversion::in(const StreamContext &context) {

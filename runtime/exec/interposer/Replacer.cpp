@@ -185,11 +185,12 @@ private:
       return fallBackAsRefused(launch);
     if (launch.setNode)
       return replace(launch, attempt, {}, "it is in a graph");
-    if (!loaded.checker->claim(attempt.same, settings().checks))
+    if (!loaded.checker->claim(attempt.same, loaded.shapeOf(*attempt.here, attempt.same).hash,
+                               settings().checks))
       return replace(launch, attempt);
     std::optional<std::string> difference;
     try {
-      difference = loaded.checker->compare(*attempt.here->kernel, attempt.same, launch);
+      difference = loaded.checker->compare({*attempt.here->kernel, attempt.same, launch});
     } catch (const std::runtime_error &error) {
       std::string reason = std::string("the launch couldn't be checked: ") + error.what();
       if (!launch.result)

@@ -15,6 +15,7 @@ from harness import (
     keep,
     needs_mock,
     ptx,
+    sealed,
     tabled_pair,
     write_conversion,
 )
@@ -240,6 +241,36 @@ class Checks(Case):
         self.assertEqual(self.use(f"{self.load} stream graph=beside", "--check"), ["converted"])
         self.assertReported("2  checked, and both agree")
         self.assertReported("1  replaced, but not checked: it is in a graph")
+
+    def without_rows(self, entry, element="f32"):
+        """As for a product or a weighted sum."""
+        write_conversion(self.conversion, entry)
+        outputs = sealed(dict(pointers=[dict(offset=0, type=element)], has_bf16=False))
+        path = Path(f"{self.conversion}.receipt.json")
+        changes = {"arguments": None, "outputs": outputs}
+        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+    def test_without_rows_whole_allocations_are_compared(self):
+        self.without_rows("fast")
+        lines = self.use(f"{self.load} launch=4 launch=4 launch=5", "--check=1")
+        self.assertEqual(lines, ["original", "converted", "original"])
+        self.assertReported("2  checked, and both agree")
+        for entry, element, finding in (
+            ("wrong", "f32", "3 in place of 2, at byte 0"),
+            ("lazy", "f32", "0 in place of 2, at byte 12"),
+            ("overrun", "f32", "2 in place of 0, at byte 16"),
+            ("fast", "integer", "in place of 0, at byte 0"),
+        ):
+            self.without_rows(entry, element)
+            self.assertEqual(self.use(f"{self.load} launch=4", "--check", code=1), ["original"])
+            self.assertReported(finding)
+
+    @needs_mock
+    def test_memory_that_is_mapped_in_pieces(self):
+        self.without_rows("fast")
+        lines = self.use(f"{self.load} launch=4", "--check", env={"MOCK_MAPS_PIECES": "1"})
+        self.assertEqual(lines, ["original"])
+        self.assertReported("the launch couldn't be checked: an output's memory is mapped")
 
     def test_a_conversion_whose_outputs_are_unknown(self):
         path = Path(f"{self.conversion}.receipt.json")
