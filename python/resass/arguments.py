@@ -11,6 +11,7 @@ from resass.runtime import BadFile, Expr, Expressions
 
 ELEMENT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 _PLACE = ("start", "stride", "rows", "columns", "least_index")
+_WORD = ("address", "enabled", "otherwise")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Word:
+    address: Expr
     enabled: Expr
     otherwise: Expr
 
@@ -66,7 +68,7 @@ class Arguments:
             for each in self.parameters.values()
             for offset in range(each.offset, min(each.offset + each.bytes, self.param_bytes))
         }
-        self.words = [Word(parse(w["enabled"]), parse(w["otherwise"])) for w in field["words"]]
+        self.words = [Word(*(parse(word[name]) for name in _WORD)) for word in field["words"]]
         self.first_key, self.end_key = parse(field["first_key"]), parse(field["end_key"])
         self.views = [
             View(
@@ -83,7 +85,7 @@ class Arguments:
         places = [getattr(view, name) for view in self.views for name in _PLACE]
         roots = window + places
         roots += (expr for word in self.words for expr in (word.enabled, word.otherwise))
-        self.roots = roots
+        self.roots = roots + [word.address for word in self.words]
         """All the expressions above."""
         self.placing = self._read_by(roots)
         """The offsets of the parameters that the views and the window depend on."""

@@ -13,7 +13,6 @@ from resass.arguments import ELEMENT_BYTES, Arguments, View
 from resass.runtime import BadArgument, Expr
 from resass.solver import Condition, Evaluate, Solver, all_hold
 
-Place = Callable[[int, int], tuple[int, ...]]
 Spread = Callable[[int, int, int], tuple[int, int]]
 """From batch, head and the number of heads to a position on the grid's other two axes."""
 
@@ -33,6 +32,15 @@ class Layout:
 
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+    starts: tuple[int, ...] = ()
+    """For packed sequences: each one's first row, and the last one's end. The first is longest."""
+
+    def length(self, b: int) -> int:
+        return self.starts[b + 1] - self.starts[b] if self.starts else self.shape[2]
+
+    def offset(self, b: int, h: int) -> int:
+        by_batch, by_head, by_row, _ = self.strides
+        return (self.starts[b] * by_row if self.starts else b * by_batch) + h * by_head
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,8 @@ class Binding:
     windows: tuple[tuple[int, int], ...]
     """The first key and the end for some rows, in rising order."""
     spread: Spread
+    reach: tuple[int, int]
+    """How far those rows see to the left and the right of the diagonal, or -1 for no limit."""
 
 
 def _stand_in(view: View) -> int:
@@ -67,13 +77,15 @@ def _covers(expr: Expr, wanted: int, limit: int, value: Evaluate) -> bool:
     return min(value(expr), limit) == wanted
 
 
-def _size_conditions(view: View, layout: Layout) -> Iterator[Condition]:
-    _, _, rows, columns = layout.shape
+def _size_conditions(
+    view: View, layout: Layout, b: int, position: tuple[int, ...]
+) -> Iterator[Condition]:
+    rows, columns = layout.length(b), layout.shape[3]
     has_columns = partial(_equals, view.columns, columns if columns <= view.width else -1)
-    yield Condition(f"a head size of {columns}", has_columns, _ORIGIN)
+    yield Condition(f"a head size of {columns}", has_columns, position)
     # Keys are bounded by the window too.
     limit = rows if view.role in ("key", "value") else 1 << 31
-    yield Condition(f"a length of {rows}", partial(_covers, view.rows, rows, limit), _ORIGIN)
+    yield Condition(f"a length of {rows}", partial(_covers, view.rows, rows, limit), position)
 
 
 def _place_conditions(
@@ -90,21 +102,20 @@ def _place_conditions(
         yield Condition(complaint, partial(_equals, view.stride, by_row * size), _ORIGIN, strides)
     complaint, first = f"the {view.role}'s batches and heads {tensor}", _stand_in(view)
     for (b, h), position in places.items():
-        start = first + (b * by_batch + h * own_heads // heads * by_head) * size
+        start = first + layout.offset(b, h * own_heads // heads) * size
         yield Condition(complaint, partial(_starts_at, view, start), position, strides)
 
 
 def _window_conditions(
     arguments: Arguments,
-    query: Layout,
+    rows: int,
     keys: int,
     causal: bool | None,
     is_banded: bool,
-    place: Place,
+    block: tuple[int, ...],
     windows: dict[int, tuple[int, int]],
 ) -> Iterator[Condition]:
     """With `is_banded`, the caller has said where windows begin. `windows` gets each row's."""
-    batches, heads, rows, _ = query.shape
     keyed = [view for view in arguments.views if view.role in ("key", "value")]
 
     def holds(row: int, value: Evaluate) -> bool:
@@ -122,25 +133,25 @@ def _window_conditions(
     mask = {True: "a causal mask", False: "no mask", None: "its own mask"}[causal]
     tile = arguments.block_rows
     last_tile = (rows - 1) // tile * tile
-    complaint, block = f"{rows} queries on {keys} keys with {mask}", place(batches - 1, heads - 1)
+    complaint = f"{rows} queries on {keys} keys with {mask}"
     for row in (rows - 1, 0, 1, tile - 1, tile, rows // 2, last_tile - tile, last_tile, rows - 2):
         if 0 <= row < rows:
             yield Condition(complaint, partial(holds, row), (*block, row))
 
 
-def _query_and_key(arguments: Arguments, layouts: Sequence[Layout]) -> tuple[Layout, Layout]:
+def query_and_key(arguments: Arguments, layouts: Sequence[Layout]) -> tuple[Layout, Layout]:
     by_role = {view.role: layout for view, layout in zip(arguments.views, layouts, strict=True)}
     return by_role["query"], by_role["key"]
 
 
 def sizes_of(arguments: Arguments, layouts: Sequence[Layout]) -> tuple[int, ...]:
     """The values worth trying for a parameter that is no stride."""
-    query, key = _query_and_key(arguments, layouts)
+    query, key = query_and_key(arguments, layouts)
     (batches, heads, rows, columns), (_, key_heads, keys, _) = query.shape, key.shape
     return (0, 1, rows, keys, heads, key_heads, heads // key_heads, columns, batches)
 
 
-class _Demands:
+class Demands:
     """The grid and the conditions under which a launch puts the views on `layouts`."""
 
     def __init__(
@@ -152,7 +163,7 @@ class _Demands:
         is_banded: bool,
         at_every_head: bool,
     ) -> None:
-        query, key = _query_and_key(arguments, layouts)
+        query, key = query_and_key(arguments, layouts)
         (batches, heads, rows, _), (_, key_heads, keys, _) = query.shape, key.shape
         self._spread, place = spread, partial(_block, arguments, spread, heads)
         self.grid = [last + 1 for last in place(batches - 1, heads - 1)]
@@ -163,13 +174,25 @@ class _Demands:
         group, last = heads // key_heads, batches - 1
         tried = [(0, heads - 1), (min(1, last), 0), (last, heads - 1)]
         tried += ((0, h) for h in (range(heads) if at_every_head else (group - 1, group % heads)))
+        lengths = {last: (rows, keys)}
+        if query.starts:
+            # Only the tables give the second one's length. An empty one has no place to look at.
+            lengths = {b: (query.length(b), key.length(b)) for b in (min(1, last), 0, last)}
+            lengths = {b: each for b, each in lengths.items() if all(each)}
+            tried = [(b, h) for b, h in tried if b in lengths]
         places = {pair: (*place(*pair), 0) for pair in tried}
         pairs = list(zip(arguments.views, layouts, strict=True))
         self._windows: dict[int, tuple[int, int]] = {}
-        self.conditions = [each for pair in pairs for each in _size_conditions(*pair)]
-        self.conditions += _window_conditions(
-            arguments, query, keys, causal, is_banded, place, self._windows
-        )
+        self._lengths = rows, keys
+        self.conditions: list[Condition] = []
+        for b, own in lengths.items():
+            block, windows = place(b, heads - 1), self._windows if own == (rows, keys) else {}
+            position = (*block, 0) if query.starts else _ORIGIN
+            for pair in pairs:
+                self.conditions += _size_conditions(*pair, b, position)
+            self.conditions += _window_conditions(
+                arguments, *own, causal, is_banded, block, windows
+            )
         self.conditions += (
             each for pair in pairs for each in _place_conditions(*pair, heads, places)
         )
@@ -177,7 +200,11 @@ class _Demands:
     def met_by(self, values: Mapping[int, int]) -> Binding:
         integers = {at: n for at, n in values.items() if at not in self.pointers}
         windows = tuple(self._windows[row] for row in sorted(self._windows))
-        return Binding(tuple(self.grid), integers, windows, self._spread)
+        rows, keys = self._lengths
+        seen = [(row + keys - rows, *each) for row, each in self._windows.items() if each[1]]
+        left = max((own - first for own, first, _ in seen if first > 0), default=-1)
+        right = max((end - 1 - own for own, _, end in seen if end < keys), default=-1)
+        return Binding(tuple(self.grid), integers, windows, self._spread, (left, right))
 
 
 def bind(
@@ -197,7 +224,7 @@ def bind(
     furthest, complaint = -1, ""
     for flags in (dict.fromkeys(arguments.flags, 0), {}):
         for spread in spreads:
-            demands = _Demands(arguments, layouts, causal, spread, is_banded, at_every_head=True)
+            demands = Demands(arguments, layouts, causal, spread, is_banded, at_every_head=True)
             solver = Solver(arguments, demands.grid, {**flags, **given, **demands.pointers}, sizes)
             if solver.solve(demands.conditions):
                 return demands.met_by(solver.values)
@@ -215,7 +242,7 @@ def confirm(
     is_banded: bool,
 ) -> Binding | None:
     """As `bind`, where `integers` has all parameters that aren't zero. None if they don't fit."""
-    demands = _Demands(arguments, layouts, causal, spread, is_banded, at_every_head=False)
+    demands = Demands(arguments, layouts, causal, spread, is_banded, at_every_head=False)
     try:
         block = pack(arguments, {**integers, **demands.pointers})
     except BadArgument:

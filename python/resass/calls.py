@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from resass.arguments import Arguments
 from resass.binding import Binding, Layout, Spread
+from resass.packing import Packing, bind_packed
 from resass.probes import find_choices, own_mask
 from resass.recipes import Recipes
 from resass.runtime import BadArgument
@@ -33,6 +34,7 @@ def bind_call(
     integers: Mapping[int, int],
     reals: Collection[int],
     spreads: Sequence[Spread],
+    packing: Packing | None = None,
 ) -> Binding:
     """`integers` and `reals` are the parameters that the caller gave.
 
@@ -46,5 +48,7 @@ def bind_call(
     if causal is None and not is_banded and not choices.causal & integers.keys():
         placing = tuple(item for item in integers.items() if item[0] in arguments.placing)
         causal = _own_mask(arguments, placing)
+    if packing:
+        return bind_packed(arguments, layouts, packing, causal, integers, spreads, is_banded)
     given = frozenset((at, n if at in arguments.flags else 0) for at, n in integers.items())
     return _recipes(arguments, causal, tuple(spreads), is_banded, given).bind(layouts, integers)

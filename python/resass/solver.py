@@ -1,10 +1,10 @@
 """Chooses parameters so that conditions on a kernel's expressions hold."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from resass.arguments import Arguments, Parameter
+from resass.arguments import Arguments, Parameter, Word
 from resass.runtime import Expr
 
 _POSITIONS = 4
@@ -24,9 +24,23 @@ class Condition(NamedTuple):
 
 
 def all_hold(
-    arguments: Arguments, grid: Sequence[int], params: bytes, conditions: Sequence[Condition]
+    arguments: Arguments,
+    grid: Sequence[int],
+    params: bytes,
+    conditions: Sequence[Condition],
+    memory: Mapping[int, int] | None = None,
 ) -> bool:
-    """For parameters that are all chosen. It evaluates everything at once for each position."""
+    """For parameters that are all chosen. It evaluates everything at once for each position.
+
+    `memory` has the words of device memory that are known, by address.
+    """
+    stored = memory or {}
+
+    def load(word: Word, values: dict[Expr, int]) -> int | None:
+        if values.get(word.enabled):
+            return stored.get(values.get(word.address, 0))
+        return values.get(word.otherwise) if word.enabled in values else None
+
     evaluate = arguments.expressions.evaluator(arguments.roots, grid, arguments.block)
     head = params.ljust(arguments.extra_offset(0), b"\0")
     tail = struct.Struct(f"<{_POSITIONS}I{len(arguments.words)}i")
@@ -37,13 +51,13 @@ def all_hold(
         # A word depends only on those before it, so each round settles at least one more.
         for _ in range(len(words) + 1):
             values = evaluate(head + tail.pack(*position, *words))
-            found = [values.get(word.otherwise, 0) for word in arguments.words]
-            if found == words:
+            loaded = [load(word, values) for word in arguments.words]
+            if (found := [each or 0 for each in loaded]) == words:
                 break
             words[:] = found
         else:
             raise KeyError("the words depend on each other")
-        if any(values[word.enabled] or word.otherwise not in values for word in arguments.words):
+        if None in loaded:
             raise KeyError("it depends on device memory")
         return values
 
@@ -77,6 +91,8 @@ class Solver:
         self._tries_left = 20_000
         self.values = dict(given)
         """By offset."""
+        self.memory: Mapping[int, int] = {}
+        """The words of device memory that are known, by address."""
         self._inputs = bytearray(arguments.extra_offset(_POSITIONS + len(arguments.words)))
         self._words = {
             arguments.extra_offset(_POSITIONS + index): word
@@ -107,7 +123,7 @@ class Solver:
         self, parameter: Parameter, conditions: Sequence[Condition], index: int, blamed: set[int]
     ) -> set[int] | None:
         offset, strides = parameter.offset, conditions[index].strides
-        # A pointer to lengths stays null: the tensors' shapes say all.
+        # A pointer to lengths stays null unless it was given.
         options = {"integer": (*self._sizes, *strides), "stride": (*strides, *self._sizes)}
         for value in dict.fromkeys(options.get(parameter.kind, (0,))):
             if value.bit_length() >= 8 * parameter.bytes:
@@ -136,9 +152,12 @@ class Solver:
                     raise _Unchosen(parameter)
                 used.add(parameter.offset)
             elif word := unknown_words.pop(offset, None):
-                if evaluate(word.enabled):
+                if not evaluate(word.enabled):
+                    self._write(offset, 4, evaluate(word.otherwise))
+                elif self.memory and (address := evaluate(word.address)) in self.memory:
+                    self._write(offset, 4, self.memory[address])
+                else:
                     raise ArithmeticError("it depends on device memory")
-                self._write(offset, 4, evaluate(word.otherwise))
                 return False
             return True
 

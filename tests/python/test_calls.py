@@ -2,8 +2,9 @@
 
 import unittest
 
-from resass.binding import SPREADS
+from resass.binding import SPREADS, Layout
 from resass.calls import bind_call
+from resass.packing import KEY_STARTS, QUERY_STARTS, Packing
 from resass.probes import open_parameters
 from resass.runtime import BadArgument
 from test_binding import ARGUMENTS, layouts
@@ -37,8 +38,39 @@ class Window(unittest.TestCase):
             ({LEFT: 1000, RIGHT: 0}, None, (0, 385)),
         ):
             self.assertEqual(call(given, causal).windows[0], window)
+        self.assertEqual(call({LEFT: 9, RIGHT: 5}).reach, (9, 5))
+        self.assertEqual(call({LEFT: 1000}, True).reach, (-1, 0))
         wide = call({LEFT: 5000, RIGHT: 4000}, rows=8192, keys=8192)
         self.assertEqual((wide.windows[0], wide.windows[-1]), ((0, 4001), (3191, 8192)))
 
     def test_causal_must_agree_with_the_window(self):
         self.assertRaisesRegex(BadArgument, "a causal mask", call, {LEFT: 9, RIGHT: 5}, True)
+
+
+def packed(packing, rows=1000, keys=3000, causal=True):
+    given = [
+        Layout(each.shape, (0, *each.strides[1:])) for each in layouts(1, rows=rows, keys=keys)
+    ]
+    return bind_call(ARGUMENTS, given, causal, {LEFT: 99}, (), SPREADS[:1], packing)
+
+
+class Packed(unittest.TestCase):
+    def test_it_is_the_launch_that_flash_attn_makes(self):
+        binding = packed(Packing(5, 300, 700, is_shared=False))
+        self.assertEqual((binding.grid, binding.reach), ((3, 5, 6), (99, 0)))
+        # The longest lengths, all queries, the tables, and the flags for running sums and for a
+        # log-sum-exp without padding.
+        expected = {180: 300, 184: 700, 212: 1000, 224: QUERY_STARTS, 232: KEY_STARTS}
+        expected |= {440: 1 << 16, 464: 1}
+        self.assertEqual({at: binding.integers.get(at) for at in expected}, expected)
+
+    def test_any_lengths_follow_from_one_search(self):
+        for sequences, longest, tokens in ((1, 77, 77), (2, 4096, 1000), (300, 8, 1000)):
+            packing = Packing(sequences, longest, longest, is_shared=True)
+            binding = packed(packing, tokens, tokens)
+            self.assertEqual(binding.grid, (-(-min(longest, tokens) // 128), sequences, 6))
+            self.assertEqual(binding.integers[212], tokens)
+
+    def test_the_longest_must_be_possible(self):
+        with self.assertRaisesRegex(BadArgument, "3 sequences of 300 can't hold 1000 tokens"):
+            packed(Packing(3, 300, 3000, is_shared=False))

@@ -1,5 +1,9 @@
-"""package.py CUBIN: calls a causal bf16 conversion of head size 128 through the Python package."""
+"""package.py CUBIN: calls a conversion through the Python package.
 
+It is of FlashAttention-2's causal kernel for uneven lengths, in bf16 with head size 128.
+"""
+
+import itertools
 import statistics
 import sys
 import threading
@@ -7,7 +11,7 @@ import time
 
 import resass
 import torch
-from resass.runtime import BadArgument
+from resass.runtime import BadArgument, output_limit
 from sdpa import exact_attention, relative_error
 
 attention = resass.load(sys.argv[1])
@@ -59,7 +63,7 @@ thread.start()
 thread.join()
 check(q, k, v, results[0])
 
-for bad in (q.half(), q.cpu(), q[0], q[..., ::2], q[:1], q.clone().requires_grad_()):
+for bad in (q.half(), q.cpu(), q[0], q[..., ::2], q[:1]):
     try:
         attention(bad, k, v)
     except BadArgument as error:
@@ -85,6 +89,52 @@ for model, inputs in (
     assert all(map(torch.equal, model(*inputs), Model()(*inputs)))
 (call,) = (node for node in exported.graph.nodes if "resass" in str(node.target))
 torch.library.opcheck(torch.ops.resass.attention.default, (q, k, v, call.args[3]))
+
+
+def gradients(attend, inputs, dtype=torch.bfloat16):
+    inputs = [each.detach().to(dtype).requires_grad_() for each in inputs]
+    out = attend(*inputs)
+    return out.detach(), *torch.autograd.grad(out, inputs, inputs[0].detach().flip(-1))
+
+
+def pytorchs(q, k, v, causal=True):
+    mask = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool, device="cuda")
+    mask = mask.tril(k.shape[2] - q.shape[2]) if causal else mask
+    return torch.nn.functional.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True)
+
+
+def check_gradients(name, ours, theirs, inputs):
+    exact = gradients(theirs, inputs, torch.float64)
+    before, after = (
+        list(map(relative_error, gradients(each, inputs), exact)) for each in (theirs, ours)
+    )
+    print(name, *(f"{b / a:.2f}" for a, b in zip(before, after, strict=True)))
+    assert all(b <= output_limit(a) for a, b in zip(before, after, strict=True))
+
+
+inputs = tensors(2, 8, 2, 300, 700)
+check_gradients("causal", lambda *x: attention(*x)[0], pytorchs, inputs)
+check_gradients(
+    "no mask", lambda *x: attention(*x, causal=False)[0], lambda *x: pytorchs(*x, False), inputs
+)
+check_gradients(
+    "compiled", torch.compile(lambda *x: attention(*x)[0], fullgraph=True), pytorchs, inputs
+)
+for rows, keys in (((300, 1, 77, 640), None), ((5, 200, 130), (900, 200, 131))):
+    ends = [[0, *itertools.accumulate(each)] for each in (rows, keys or rows)]
+    starts = [torch.tensor(each, dtype=torch.int32, device="cuda") for each in ends]
+    packing = (
+        dict(starts=tuple(starts), longest=(max(rows), max(keys)))
+        if keys
+        else dict(starts=starts[0], longest=max(rows))
+    )
+
+    def one_by_one(*inputs, lengths=(rows, keys or rows, keys or rows)):
+        parts = (x.transpose(0, 1)[None].split(n, 2) for x, n in zip(inputs, lengths, strict=True))
+        return torch.cat(list(map(pytorchs, *parts)), 2)[0].transpose(0, 1)
+
+    inputs = [each[0].transpose(0, 1) for each in tensors(1, 8, 2, ends[0][-1], ends[1][-1])]
+    check_gradients("packed", lambda *x, how=packing: attention(*x, **how)[0], one_by_one, inputs)
 print("The package agrees with float64.")
 
 
