@@ -252,6 +252,7 @@ CUresult cuMemcpyDtoHAsync(void *target, CUdeviceptr source, size_t bytes, CUstr
 
 CUresult cuStreamCreate(CUstream *stream, unsigned) { return put(stream, new CUstream_st{current.back()}); }
 CUresult cuStreamSynchronize(CUstream stream) { return unsafeCall(stream); }
+CUresult cuStreamQuery(CUstream stream) { return std::getenv("MOCK_IS_BUSY") ? CUDA_ERROR_NOT_READY : unsafeCall(stream); }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { return put(context, contextOf(stream)); }
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) { return put(status, !!captureOf(stream)); }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) { std::swap(*mode, captureMode); return CUDA_SUCCESS; }

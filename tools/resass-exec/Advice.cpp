@@ -24,8 +24,8 @@ bool exec::seemsToBeAttention(const Label &label) {
 std::string exec::adviseOn(const Label &label) {
   auto is = [&](std::string_view reason) { return label.reason.starts_with(reason); };
   if (is(reasons::closed) && seemsToBeAttention(label))
-    return "PyTorch's scaled_dot_product_attention can go to a conversion if it has no dropout and "
-           "no attn_mask. For a causal mask, pass is_causal.";
+    return "Only PyTorch's scaled_dot_product_attention is routed to conversions, and not under "
+           "--use, --no-route or python -I.";
   if (is(reasons::notReady) || is(reasons::deterministic))
     return "Its conversion is in the cache now, and the next run starts with it.";
   if (is(reasons::unfinished))

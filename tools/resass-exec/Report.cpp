@@ -174,7 +174,11 @@ void RunReport::printSwitches() const {
 
 void RunReport::printKept() const {
   for (const auto &[label, counts] : launches)
-    if (label.outcome == Outcome::Kept)
+    if (label.outcome == Outcome::Kept && label.reason.empty())
+      std::fprintf(stderr,
+                   "Routing of %s ended, as looking at its calls cost more than it saved.\n",
+                   label.symbol.c_str());
+    else if (label.outcome == Outcome::Kept)
       std::fprintf(stderr, "PyTorch's default ran %s of %s: %s.\n",
                    counted(counts.launches, "shape", "shapes").c_str(), label.symbol.c_str(),
                    label.reason.c_str());
@@ -183,8 +187,13 @@ void RunReport::printKept() const {
 void RunReport::printAdvice() const {
   constexpr size_t mostAdvice = 3;
   std::set<std::string> given;
+  // A route says itself why it has left calls to a closed library.
+  bool hasRoute = std::ranges::any_of(launches, [](const auto &each) {
+    return each.first.outcome == Outcome::Routed || each.first.outcome == Outcome::Kept;
+  });
   for (const Row &row : rows) {
-    std::string advice = ranConverted(row.label) ? "" : adviseOn(row.label);
+    bool isExplained = hasRoute && row.label.reason.starts_with(reasons::closed);
+    std::string advice = ranConverted(row.label) || isExplained ? "" : adviseOn(row.label);
     if (!advice.empty() && row.usage.tookTimeOf(all) && given.size() < mostAdvice &&
         given.insert(advice).second)
       std::fprintf(stderr, "For %s:\n  %s\n", names.at(row.label.symbol).c_str(), advice.c_str());

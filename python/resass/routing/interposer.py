@@ -30,6 +30,7 @@ def open_interposer(path: str | None = None) -> ctypes.CDLL | None:
         ("end_probe", Prospect),
         ("begin_call", Turn, address, address, ctypes.c_size_t, address),
         ("end_call", None, ctypes.c_bool),
+        ("is_idle", ctypes.c_bool, address),
         ("keep", None, text, text),
     ):
         if not (function := getattr(library, f"resass_exec_{name}", None)):

@@ -30,7 +30,7 @@ def _assess(
     if not _may_use_flash():
         return "the program has turned the flash backend off"
     if bias is not None:
-        return "it has an attn_mask"
+        return "it has an attn_mask, and only is_causal can be routed"
     if dropout:
         return "it has dropout, for which another backend would draw other random numbers"
     if query.dim() != 4 or key.shape != value.shape:
@@ -132,7 +132,7 @@ class _Forward(_Override):
 
 
 class _Backward(_Override):
-    name = "its backward pass"
+    name = "scaled_dot_product_attention's backward pass"
     operator = "_scaled_dot_product_cudnn_attention_backward"
     other = "_scaled_dot_product_flash_attention_backward"
 

@@ -48,22 +48,24 @@ class _Plan:
     reasons: set[str] = field(default_factory=set)
 
 
-class Account:
-    """A call that passes through Python for nothing costs the host time, which a small model feels.
-
-    This tells when that has passed a small share of the run, and what the other calls have saved.
+class _Account:
+    """A call that passes through Python for nothing costs the host time, and so a model whose GPU
+    waits for the host. This tells when that exceeds a small share of the run and all savings.
     """
 
-    CALL_SECONDS, SHARE, MOST_DEBT = 10e-6, 0.005, 0.02
+    CALL_SECONDS, SHARE, MOST_DEBT = 40e-6, 0.005, 0.02
+    STRIDE = 7
+    """One call in so many is looked at. A prime doesn't meet the same layer each time."""
 
     def __init__(self) -> None:
-        self.balance = 0.0
+        self.balance, self.calls = 0.0, 0
         self._time = time.monotonic()
 
-    def is_overdrawn_by_call(self) -> bool:
+    def is_overdrawn_by(self, calls: int) -> bool:
         before, self._time = self._time, time.monotonic()
         # A long pause, such as for loading a model, doesn't pay for the calls after it.
-        self.balance += min(self.SHARE * (self._time - before), self.MOST_DEBT) - self.CALL_SECONDS
+        self.balance += min(self.SHARE * (self._time - before), self.STRIDE * self.CALL_SECONDS)
+        self.balance -= calls * self.CALL_SECONDS
         return self.balance < -self.MOST_DEBT
 
 
@@ -71,7 +73,7 @@ class Route:
     def __init__(self, operator: Operator, interposer: ctypes.CDLL) -> None:
         self._operator, self._interposer = operator, interposer
         self._plans: dict[Hashable, _Plan] = {}
-        self._account = Account()
+        self._account = _Account()
         self._threads: set[int] = set()
 
     def __call__(self, *call: Any, **options: Any) -> Any:
@@ -149,11 +151,17 @@ class Route:
         return self._operator.default(*call, **options) if result is None else result
 
     def _pass_through(self, call: Sequence[Any], options: dict[str, Any]) -> Any:
-        result = self._operator.default(*call, **options)
-        # A framework's table of kernels can't change while another thread may be reading it.
-        is_alone = len(self._threads) == 1
-        if self._account.is_overdrawn_by_call() and is_alone and self._operator.withdraw():
-            self._keep(
-                _Plan(), "routing ended, as looking at so many calls cost more than it saved"
-            )
-        return result
+        account = self._account
+        account.calls += 1
+        if account.calls % account.STRIDE == 0:
+            stream = self._operator.stream(*call, **options)
+            is_felt = stream is None or self._interposer.resass_exec_is_idle(stream)
+            # A framework's table of kernels can't change while another thread may be reading it.
+            is_alone = len(self._threads) == 1
+            if account.is_overdrawn_by(account.STRIDE * is_felt) and is_alone:
+                self._withdraw()
+        return self._operator.default(*call, **options)
+
+    def _withdraw(self) -> None:
+        if self._operator.withdraw():
+            self._keep(_Plan(), reason="")

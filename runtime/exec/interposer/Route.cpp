@@ -90,7 +90,16 @@ void resass_exec_end_call(bool hasSucceeded) noexcept {
     call->stopwatch->stop(std::move(call->turn.sink));
 }
 
-/// Tells the report of one more shape of `what` that stays with the default.
+/// Whether the GPU has done all that `stream` was given, and so waits for the host.
+bool resass_exec_is_idle(CUstream stream) noexcept {
+  if (isCapturing(stream))
+    return false;
+  OutsideCapture outside;
+  return RESASS_DRIVER_FUNCTION(cuStreamQuery)(stream) == CUDA_SUCCESS;
+}
+
+/// Tells the report of one more shape of `what` that stays with the default. Without a reason,
+/// all its further calls do.
 void resass_exec_keep(const char *what, const char *reason) noexcept {
   static auto &mutex = *new std::mutex;
   static auto &tallies = *new std::map<Label, Tally *>;

@@ -53,4 +53,4 @@ class Report(CacheCase):
     def test_closed_attention_gets_advice(self) -> None:
         closed = shutil.copy(f"{MOCK}/libtorch_cpu.so", self.scratch / "libcudnn.so.9")
         self.launch(f"in={closed} its-own={family()} function=flash_dropout often")
-        self.assertReported("if it has no dropout and no attn_mask")
+        self.assertReported("Only PyTorch's scaled_dot_product_attention is routed")

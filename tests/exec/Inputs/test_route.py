@@ -59,8 +59,10 @@ class Routes(CacheCase):
         self.assertReported("replaced 0 of 8 launches")
 
     def test_a_route_that_only_costs_is_withdrawn(self) -> None:
-        self.assertEqual(self.route("scale:1:1000 scale:1:4000"), ["D" * 1000, "withdrawn"])
-        self.assertReported("routing ended")
+        self.assertEqual(self.route("scale:1:400 scale:1:400"), ["D" * 400, "withdrawn"])
+        self.assertReported("Routing of scale ended")
+        self.env["MOCK_IS_BUSY"] = "1"
+        self.assertEqual(self.route("scale:1:800"), ["D" * 800])
 
     def test_enabling_needs_no_wrapper(self) -> None:
         def run(step: str, code: int = 0) -> list[str]:

@@ -17,7 +17,7 @@ from pathlib import Path
 from cases import CASES
 from resass.runtime import output_limit
 
-ROUNDS, ROUND_SECONDS = 15, 0.04
+ROUNDS, ROUND_SECONDS = 21, 0.04
 PARTS = ("step", "attention")
 
 
@@ -56,6 +56,7 @@ def measure(pair, part):
     """The median times in milliseconds, and the median of the rounds' speed-ups."""
     for program in pair:
         program.ask("seconds", part, 1)
+        program.ask("pin")
         seconds = program.ask("seconds", part, 8)
     count = math.ceil(ROUND_SECONDS / seconds)
     rounds = []

@@ -5,6 +5,7 @@ Each line of its input is a method of `Model` and its arguments, and gets a line
 
 import hashlib
 import json
+import os
 import sys
 import time
 
@@ -70,6 +71,10 @@ class Model:
             action = getattr(self, name)
             self.actions[name] = captured(action) if self.case.mode == "graph" else action
         return self.actions[name]
+
+    def pin(self):
+        """To the same processor in each program, as some are slower than others."""
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 
     def seconds(self, name, count):
         """Of one `step` or `attention`."""

@@ -1,7 +1,8 @@
 """prefill.py CASE...: an ordinary PyTorch program that runs a small decoder. It prints JSON.
 
-A case is `default:LENGTH` or `flash:LENGTH`, which forces that backend. `repeat:SECONDS` repeats
-the last one and counts its different results, and `deterministic` turns that mode on.
+A case is `default:LENGTH`, `flash:LENGTH`, which forces that backend, or `once:LENGTH`, which isn't
+timed. `repeat:SECONDS` repeats the last one and counts its different results, and
+`until-changed:SECONDS` ends at the second. `deterministic` turns that mode on.
 """
 
 import json
@@ -32,9 +33,9 @@ def main() -> None:
         name, _, number = case.partition(":")
         if name == "deterministic":
             torch.use_deterministic_algorithms(True)
-        elif name == "repeat":
+        elif name in ("repeat", "until-changed"):
             end, sums = time.monotonic() + int(number), set()
-            while time.monotonic() < end:
+            while time.monotonic() < end and (name == "repeat" or len(sums) < 2):
                 sums.add(model(x).double().sum().item())
             results["different"] = len(sums)
         else:
@@ -42,7 +43,8 @@ def main() -> None:
             x = torch.randn(2, int(number), WIDTH, device="cuda", dtype=torch.bfloat16)
             seconds_of(model, x, 1)
             results.setdefault("first step ended", time.time())
-            results[case] = 1e3 * statistics.median(seconds_of(model, x, 10) for _ in range(11))
+            if name != "once":
+                results[case] = 1e3 * statistics.median(seconds_of(model, x, 10) for _ in range(11))
     print(json.dumps(results))
 
 
