@@ -95,8 +95,10 @@ double Judge::Expected::distance(const Results &results, const Results &original
 
 double Judge::relativeError(const Results &results) const {
   double error = 0, norm = 0;
+  bool hasReals = llvm::any_of(rows, [](const Expected &row) { return cases::isFloat(row.type); });
   for (const Expected &row : rows)
-    if (!row.isLogsum && std::isfinite(row.at(original, 0))) {
+    if (!row.isLogsum && cases::isFloat(row.type) == hasReals &&
+        std::isfinite(row.at(original, 0))) {
       error = std::hypot(error, row.distance(results, original));
       norm = std::hypot(norm, row.norm);
     }
