@@ -23,7 +23,7 @@ using namespace resass::lowering;
 /// Outside the steps, more cost little, and so they do in packed steps, which wait for memory.
 static constexpr unsigned mostSpillBytes = 64, mostSpillBytesOutsideSteps = 192;
 /// A step with a sum over rows is long, and can't be made shorter than 64 keys.
-static constexpr unsigned mostSpillBytesWithRowSums = 256;
+static constexpr unsigned mostSpillBytesWithRowSums = 640;
 
 namespace {
 

@@ -28,7 +28,7 @@ void hopper::HopperDialect::initialize() {
       >();
 }
 
-hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks) {
+hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks, int64_t share) {
   if (isListOfWords(tile)) {
     rowBytes = llvm::alignTo(4 * tile.getDimSize(0), 16);
     return;
@@ -39,10 +39,16 @@ hopper::StageLayout::StageLayout(RankedTensorType tile, int64_t blocks) {
   rows = shared ? copiedRows : tile.getDimSize(0);
   elementBytes = tile.getElementTypeBitWidth() / 8;
   // A warpgroup's rows are whole panels, unless they are packed.
-  rowBytes =
-      std::gcd(elementBytes * (shared == 1 ? std::gcd(columns, warpgroupRows) : columns), 128);
+  rowBytes = std::gcd(
+      elementBytes * (shared == 1 ? std::gcd(columns, warpgroupRows) : std::gcd(columns, share)),
+      128);
   panels = columns / panelColumns();
   alignment = 128;
+}
+
+hopper::StageLayout hopper::RingOp::getLayout() {
+  return StageLayout(getType().getTile(), (*this)->getParentOfType<KernelOp>().getCluster(),
+                     getShare());
 }
 
 bool hopper::StageLayout::exists(RankedTensorType tile) {
@@ -101,6 +107,8 @@ bool hopper::isGathered(RingOp ring) {
   return llvm::any_of(ring->getUsers(), llvm::IsaPred<GatherOp>);
 }
 
+bool hopper::isDrawn(RingOp ring) { return llvm::any_of(ring->getUsers(), llvm::IsaPred<DrawOp>); }
+
 bool hopper::isPut(RingOp ring) {
   return llvm::any_of(ring->getUsers(), llvm::IsaPred<PutOp, ConvertOp>);
 }
@@ -113,10 +121,7 @@ RankedTensorType hopper::dealtOut(RankedTensorType weights, RankedTensorType fac
       !StageLayout::isFactor(weights, Row) || !StageLayout::isFactor(factor, Row) ||
       keys % warpgroupRows || rows % keys || factor.getDimSize(1) % (rows / keys * productDepth))
     return {};
-  // A share of the features is a part of a panel, or whole panels.
-  int64_t width = factor.getDimSize(1) / (rows / keys), panel = StageLayout(factor).panelColumns();
-  if (width % panel && panel % width)
-    return {};
+  int64_t width = factor.getDimSize(1) / (rows / keys);
   return tile::tileType({rows, width}, {Row, Feature}, Float32Type::get(factor.getContext()));
 }
 

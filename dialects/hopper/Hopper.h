@@ -21,6 +21,8 @@ constexpr int64_t maxSharedBytes = 227 * 1024;
 constexpr int64_t barrierBytes = 8;
 /// The producer's threads gather this many rows at a time.
 constexpr int64_t gatheredRows = 16;
+/// Each of them draws so many bits for a step.
+constexpr int64_t drawnBits = 128;
 
 /// The most shared memory for each of `blocks` on one multiprocessor. The system keeps 1 KiB of
 /// each.
@@ -40,7 +42,8 @@ struct TensorCores : mlir::SideEffects::Resource::Base<TensorCores> {
 /// A list of words is one row.
 struct StageLayout {
   /// Each of a cluster's `blocks` holds its share of a tile with rows, and all of any other.
-  explicit StageLayout(mlir::RankedTensorType tile, int64_t blocks = 1);
+  /// A panel's columns divide `share`.
+  explicit StageLayout(mlir::RankedTensorType tile, int64_t blocks = 1, int64_t share = 0);
 
   /// Whether the copy engine can handle `tile`.
   static bool exists(mlir::RankedTensorType tile);
@@ -125,6 +128,9 @@ int64_t residentBlocks(KernelOp kernel);
 
 /// Whether threads copy the ring's tiles. Each stage then has a third barrier, for those copies.
 bool isGathered(RingOp ring);
+
+/// Whether the producers' threads draw them.
+bool isDrawn(RingOp ring);
 
 /// Whether the math warps write them.
 bool isPut(RingOp ring);

@@ -215,12 +215,18 @@ def Hopper_TensorMapOp : Hopper_Op<"tensor_map", [Pure, HasParent<"KernelOp">]> 
 def Hopper_RingOp : Hopper_Op<"ring",
     [HasParent<"KernelOp">, MemoryEffects<[MemAlloc<SharedMemory>]>]> {
   let summary = "A first-in, first-out queue; each stage has a `full` and an `empty` barrier";
-  let arguments = (ins ConfinedAttr<I32Attr, [IntPositive]>:$stages,
+  let description = [{ Its tiles lie in panels that are as wide as can be, and divide `share` columns. }];
+  let arguments = (ins ConfinedAttr<I32Attr, [IntPositive]>:$stages, DefaultValuedAttr<I32Attr, "0">:$share,
                        OptionalAttr<I32Attr>:$offset, OptionalAttr<I32Attr>:$barriers);
   let results = (outs Hopper_Ring:$result);
   let assemblyFormat = [{
-    `stages` $stages (`at` $offset^ `barriers` $barriers)? attr-dict `:` qualified(type($result))
+    `stages` $stages (`share` $share^)? (`at` $offset^ `barriers` $barriers)? attr-dict
+    `:` qualified(type($result))
   }];
+  let builders = [OpBuilder<(ins "RingType":$type, "int":$stages, CArg<"int64_t", "0">:$share), [{
+    build($_builder, $_state, type, stages, share, ::mlir::IntegerAttr(), ::mlir::IntegerAttr());
+  }]>];
+  let extraClassDeclaration = [{ StageLayout getLayout(); }];
   let hasVerifier = 1;
 }
 
@@ -260,11 +266,38 @@ def Hopper_GatherOp : Hopper_Op<"gather", [AttrSizedOperandSegments,
   let summary = "As `fill`, but the producer's threads copy the rows that a `locate` has found";
   let description = [{
     The copy begins at element `column` of each row. Elements from `columns` on arrive as zeros.
+    If there is a region, each word of a vector arrives as what that makes of it.
   }];
+  let regions = (region MaxSizedRegion<1>:$region);
   let arguments = (ins Hopper_Ring:$ring, Variadic<I64>:$addresses, I32:$column,
                        Optional<I32>:$columns);
   let assemblyFormat = [{
     $ring `,` $addresses `from` $column (`to` $columns^)? attr-dict `:` qualified(type($ring))
+    ($region^)?
+  }];
+}
+
+def Hopper_DrawOp : Hopper_Op<"draw", [SingleBlock, UpdatesShared]> {
+  let summary = "As `fill`, with a bit for each byte of a `tile.draw`: whether that exceeds `limit`";
+  let description = [{
+    The places say how many bits further an element lies for each bit of its row, and of its key.
+    Each of the producer's threads writes 128 bits, in whose bytes it has those of its words.
+  }];
+  let arguments = (ins Hopper_Ring:$ring, I32:$firstRow, I32:$firstKey, I32:$limit,
+                       DenseI32ArrayAttr:$rowPlaces, DenseI32ArrayAttr:$keyPlaces);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $ring `[` $firstRow `,` $firstKey `]` `above` $limit `rows` $rowPlaces `keys` $keyPlaces
+    attr-dict `:` qualified(type($ring)) $region
+  }];
+}
+
+def Hopper_ReadBitsOp : Hopper_Op<"read_bits", [MemoryEffects<[MemRead<SharedMemory>]>]> {
+  let summary = "The bits that a `draw` has written to these places, as a tile in registers";
+  let arguments = (ins Hopper_Stage:$stage, DenseI32ArrayAttr:$rowPlaces, DenseI32ArrayAttr:$keyPlaces);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = [{
+    $stage `rows` $rowPlaces `keys` $keyPlaces attr-dict `:` qualified(type($stage)) `->` type($result)
   }];
 }
 

@@ -51,8 +51,9 @@ LogicalResult ProducerOp::verifyRegions() {
 }
 
 LogicalResult MathOp::verifyRegions() {
-  return verifyRole(*this, getRegisters(),
-                    [](Operation *op) { return isa<FillOp, LocateOp, GatherOp, SendOp>(op); });
+  return verifyRole(*this, getRegisters(), [](Operation *op) {
+    return isa<FillOp, LocateOp, GatherOp, DrawOp, SendOp>(op);
+  });
 }
 
 LogicalResult TakeTurnOp::verify() {
@@ -160,6 +161,11 @@ LogicalResult ProductOp::verify() {
                         !StageLayout::isFactor(rhs, *summed) ||
                         (!isStaged && lhs.getElementTypeBitWidth() != 16))
     return emitOpError("has operands whose axes or sizes don't fit");
+  // A share of the features is a part of a panel, or whole panels.
+  if (auto take = getRhs().getDefiningOp<TakeOp>(); take && getAcross())
+    if (int64_t panel = take.getRing().getDefiningOp<RingOp>().getLayout().panelColumns();
+        widthOf(result) % panel && panel % widthOf(result))
+      return emitOpError("expects a ring whose panels fit each warpgroup's share");
   if (lhs.getElementType() != rhs.getElementType() || result.getElementTypeBitWidth() != 32 ||
       (getInit() && getInit().getType() != result))
     return emitOpError("expects factors of one element type and an accumulator of 32 bits");

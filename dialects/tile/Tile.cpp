@@ -106,6 +106,13 @@ bool tile::convertsFactor(MapOp map) {
          dimensionOf(map.getType(), Axis::Feature) && llvm::all_of(map->getUses(), isSecond);
 }
 
+int64_t tile::drawnKeys(KernelOp kernel) {
+  int64_t keys = 0;
+  kernel.walk(
+      [&](DrawOp draw) { keys = std::max(keys, int64_t{1} << draw.getKeyDistances().size()); });
+  return keys;
+}
+
 int64_t tile::shuffledRows(KernelOp kernel) {
   int64_t rows = 0;
   kernel.walk([&](StoreOp store) {

@@ -103,6 +103,9 @@ bool sumsRows(ContractOp product);
 bool needsWholeBlocks(KernelOp kernel);
 /// What divides the rows of all blocks that its stores shuffle. Zero if there are none.
 int64_t shuffledRows(KernelOp kernel);
+/// A multiple of this is where each step must begin, so that it holds all the keys that share a
+/// draw. Zero if the kernel draws nothing.
+int64_t drawnKeys(KernelOp kernel);
 /// Whether it makes keys or values out of one tile, as from a cache in fp8.
 bool convertsFactor(MapOp map);
 bool hasPages(KernelOp kernel);

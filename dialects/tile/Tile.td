@@ -267,6 +267,25 @@ def Tile_MapOp : Tile_Op<"map", [Pure, SingleBlock]> {
   let hasRegionVerifier = 1;
 }
 
+def Tile_DrawOp : Tile_Op<"draw", [Pure, SingleBlock]> {
+  let summary = "For each row and key, some `bits` of the words that a generator makes from their numbers";
+  let description = [{
+    The region takes a row's and a key's number, and yields words of 32 bits. Several elements may
+    share them: a bit of the row or the key that has a distance is zero for the region, and moves the
+    element's field so many bits along the words. The first key is a multiple of two to the
+    number of its distances.
+  }];
+  let arguments = (ins I32:$firstRow, I32:$firstKey, I32Attr:$bits, DenseI32ArrayAttr:$rowDistances,
+                       DenseI32ArrayAttr:$keyDistances);
+  let results = (outs Tile_Tile:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `[` $firstRow `,` $firstKey `]` `bits` $bits `rows` $rowDistances `keys` $keyDistances
+    attr-dict `:` type($result) $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def Tile_WindowOp : Tile_Op<"window", [Pure, SingleBlock]> {
   let summary = "For each row below `rows`, the keys in [first, end) that it sees";
   let description = [{

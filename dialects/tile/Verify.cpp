@@ -167,6 +167,19 @@ LogicalResult MapOp::verifyRegions() {
   return verifyRegion(*this, elements, getType().getElementType());
 }
 
+LogicalResult DrawOp::verifyRegions() {
+  Type i32 = getFirstRow().getType(), element = getType().getElementType();
+  if (!hasAxes(getType(), {Axis::Row, Axis::Key}) || !element.isInteger() || getBits() < 1 ||
+      getBits() > std::min(element.getIntOrFloatBitWidth(), 32U))
+    return emitOpError("expects a tile of rows and keys, of integers that hold its bits");
+  int64_t lastWord = 0, end = getBits();
+  for (int32_t distance : llvm::concat<const int32_t>(getRowDistances(), getKeyDistances()))
+    (distance % 32 ? end : lastWord) += distance < 0 ? INT32_MAX : distance;
+  if (end > 32 || lastWord >= INT32_MAX)
+    return emitOpError("expects each distance to be whole words, or to stay within one");
+  return verifyRegion(*this, {i32, i32}, SmallVector<Type>(lastWord / 32 + 1, i32));
+}
+
 LogicalResult WindowOp::verifyRegions() {
   Type i32 = getRows().getType();
   size_t pairs = getBody()->empty() ? 0 : getBody()->back().getNumOperands() / 2;

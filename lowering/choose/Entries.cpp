@@ -65,7 +65,6 @@ Schedule Planner::withoutSoftmax(Schedule s) const {
   if (footprint.rowSums && s.rows == usualRows) {
     constexpr int64_t fewSums = 64;
     s.lean = true;
-    s.stages = 2;
     s.keys =
         footprint.carriedRegisters <= fewSums && !holdsBlocks(hopper::warpgroupRows) ? 128 : 64;
     s.rowStages = footprint.fitsShared(s) ? 2 : 1;
@@ -173,6 +172,17 @@ void Planner::addPlan(int keys, int mostRows, bool isLast) {
   for (const Candidate &model : models)
     if (model.schedule.rows <= mostRows)
       plan.push_back({candidatesLike(model, keys, isLast && model.schedule.blocks == 1)});
+  // A tuned set may do without the usual height only because it has a taller entry.
+  auto isUsual = [](const Candidate &model) { return model.schedule.rows == usualRows; };
+  if (Candidate lower = models.back(); !rows && mostRows == usualRows && holdsBlocks(usualRows) &&
+                                       lower.schedule.rows > usualRows &&
+                                       llvm::none_of(models, isUsual)) {
+    int64_t tall = footprint.estimateCosts(lower.schedule).step;
+    lower.schedule.rows = usualRows;
+    for (int64_t *cost : {&lower.costs.tile, &lower.costs.step})
+      *cost = *cost * footprint.estimateCosts(lower.schedule).step / tall;
+    plan.push_back({candidatesLike(lower, keys, isLast)});
+  }
   if (plan.empty() || (plan.back().candidates.empty() && !isLast))
     return;
   if (mostRows > usualRows && !isLast && plan.back().candidates[0].schedule.rows != mostRows)
@@ -201,6 +211,8 @@ std::vector<Plan> Planner::run() {
   std::vector<int> steps = {arithmetic.keys};
   llvm::copy_if(std::array{128, 96, 80, 64}, std::back_inserter(steps),
                 [&](int keys) { return keys < arithmetic.keys; });
+  if (int64_t drawn = tile::drawnKeys(kernel))
+    std::erase_if(steps, [&](int keys) { return keys % drawn; });
   int mostRows = std::max(usualRows, models.front().schedule.rows);
   for (; tallest > mostRows; tallest -= hopper::warpgroupRows)
     for (int keys : steps)

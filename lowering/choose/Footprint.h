@@ -30,8 +30,13 @@ struct Footprint {
         return;
       }
       ++rowSums;
-      putPerRow += 2 * hopper::widthOf(product.getRhs().getType());
+      int64_t features = hopper::widthOf(product.getRhs().getType());
+      putPerRow += 2 * features;
+      if (product.getRhs().getDefiningOp<tile::LoadOp>() && llvm::isPowerOf2_64(features))
+        rowsWithoutPut = kernel.getBlockRows();
     });
+    if (scores > 1 && tile::drawnKeys(kernel))
+      drawnBytes = 2 * hopper::warpgroupThreads * hopper::drawnBits / 8;
     kernel.walk([&](tile::LoopOp loop) {
       for (tile::StoreOp store : loop.getOps<tile::StoreOp>())
         storesScores |= tile::Access(store).has(tile::Axis::Row);
@@ -44,7 +49,8 @@ struct Footprint {
   bool fitsShared(const schedule::Schedule &s) const {
     constexpr int64_t forBarriers = 512;
     return (s.packed ? 0 : s.rowStages * s.rows * bytesPerRow) +
-               s.rows * (putPerRow + rowSums * 4 * s.keys) + s.keys * convertedPerKey +
+               s.rows * ((s.rows == rowsWithoutPut ? 0 : putPerRow) + rowSums * 4 * s.keys) +
+               drawnBytes + s.keys * convertedPerKey +
                s.stages * s.keys * (bytesPerKey + s.rows * bytesPerScore) + forBarriers <=
            hopper::sharedBytesOfEach(s.blocks);
   }
@@ -78,6 +84,10 @@ struct Footprint {
   int64_t scores = 0, sums = 0, rowSums = 0;
   /// The bytes of a row of the last ones' second factors.
   int64_t putPerRow = 0;
+  /// In a tile of so many rows, those factors stay where they arrive.
+  int64_t rowsWithoutPut = 0;
+  /// Of a ring of draws.
+  int64_t drawnBytes = 0;
   /// Those of a key and its value once they are converted, if they are.
   int64_t convertedPerKey = 0;
   bool storesScores = false;

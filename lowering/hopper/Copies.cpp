@@ -24,7 +24,7 @@ void Distributor::expectBytes(hopper::RingOp ring, Integer stage, Integer bytes)
 void Distributor::copyRows(hopper::FillOp op, Value map, Integer stage, Integer row,
                            Registers from) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   Value full = sharedPointer(barrierAddress(ring, stage, Full));
   // A block's stage holds only its own share of a cluster's rows.
   Integer target = stageAddress(ring, stage);
@@ -64,7 +64,7 @@ static void rolledLoop(ImplicitLocOpBuilder &b, Integer begin, Integer::Operand 
 void Distributor::clearRows(hopper::RingOp ring, Integer stage, Integer firstRow,
                             Integer::Operand endRow) {
   constexpr int64_t laneBytes = 16, warpBytes = laneBytes * hopper::warpThreads;
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   Integer own = stageAddress(ring, stage) + Integer(b, lane) * laneBytes;
   int64_t bytes = hopper::productDepth * layout.rowBytes;
   Integer end = firstRow.like(endRow) * layout.rowBytes;
@@ -82,7 +82,7 @@ void Distributor::clearRows(hopper::RingOp ring, Integer stage, Integer firstRow
 /// The copies start first, so that the warp clears the rest while they are on their way.
 void Distributor::copyInPieces(hopper::FillOp op, Integer stage, Integer present) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   int64_t pieceRows = op.getPieces().getType().getTile().getDimSize(0);
   Integer copied = present.ceilDiv(pieceRows) * pieceRows;
   rolledLoop(b, constant(0), copied, pieceRows, [&](Integer row) {
@@ -95,7 +95,7 @@ void Distributor::copyInPieces(hopper::FillOp op, Integer stage, Integer present
 /// The pieces that have any row lie next to each other.
 void Distributor::copyScattered(hopper::FillOp op, Integer stage) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   int64_t pieceRows = op.getPieces().getType().getTile().getDimSize(0);
   int64_t extent = op.getMap().getDefiningOp<hopper::TensorMapOp>().getExtents().front();
   Registers own = registersOf(op.getCoordinates());
@@ -126,7 +126,7 @@ void Distributor::lower(hopper::FillOp op) {
 
 void Distributor::fillSlot(hopper::FillOp op, Slot slot) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   auto copyWhole = [&] {
     inOneLane([&] {
       expectBytes(ring, slot.stage, constant(layout.panels * layout.rows * layout.rowBytes));

@@ -117,13 +117,14 @@ void Distributor::lowerOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::ViewOp, tile::LookupOp>(
           [](auto) { /* lowered by their users */ })
-      .Case<scf::ForOp, scf::IfOp, tile::SplatOp, tile::IotaOp, tile::MapOp, tile::ReduceOp,
-            tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::SliceOp, hopper::FoldOp,
-            hopper::MaskOp, hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp, hopper::ReadOp,
-            hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp, hopper::SettleOp,
-            hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp, hopper::FromLaneOp,
-            hopper::LanesWithOp, hopper::PutOp, hopper::ConvertOp, hopper::SpreadOp,
-            thread::TrapOp>([&](auto known) { lower(known); })
+      .Case<scf::ForOp, scf::IfOp, tile::SplatOp, tile::IotaOp, tile::MapOp, tile::DrawOp,
+            tile::ReduceOp, tile::ScalarLoadOp, tile::LoadOp, tile::StoreOp, hopper::SliceOp,
+            hopper::FoldOp, hopper::MaskOp, hopper::OverRowsOp, hopper::TakeOp, hopper::ReleaseOp,
+            hopper::ReadOp, hopper::ReceiveOp, hopper::AnyOp, hopper::ProductOp, hopper::AwaitOp,
+            hopper::SettleOp, hopper::ReleaseTakenOp, hopper::LocateOp, hopper::GatherOp,
+            hopper::FromLaneOp, hopper::LanesWithOp, hopper::PutOp, hopper::ConvertOp,
+            hopper::SpreadOp, hopper::DrawOp, hopper::ReadBitsOp, thread::TrapOp>(
+          [&](auto known) { lower(known); })
       .Case<hopper::FillOp, hopper::SendOp>([&](auto writes) {
         when(isFillerOf(writes.getRing().template getDefiningOp<hopper::RingOp>()),
              [&] { lower(writes); });

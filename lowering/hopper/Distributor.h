@@ -86,6 +86,18 @@ private:
   void lower(hopper::MaskOp op);
   void lower(hopper::OverRowsOp op);
 
+  // Pseudo-random bits: Draws.cpp
+  struct Drawer;
+  void makeInputsUniform(mlir::Region &region);
+  void lower(tile::DrawOp op);
+  bool dropPairs(tile::MapOp op);
+
+  // Those that come through a ring: Bits.cpp
+  void lower(hopper::DrawOp op);
+  void lower(hopper::ReadBitsOp op);
+  void lowerWithoutHoisting(mlir::Block *body, mlir::Value call);
+  void pin(mlir::Value value, bool keepsPlace);
+
   // Powers of two without the special-function unit: Polynomial.cpp
   mlir::Value polynomialPower(thread::ApproxOp op);
 
@@ -112,9 +124,9 @@ private:
   struct Slot {
     Integer stage, lapParity;
   };
-  hopper::StageLayout layoutOf(hopper::RingOp ring);
   bool isShared(hopper::RingOp ring);
   Integer isFillerOf(hopper::RingOp ring);
+  bool sharesRings();
   void joinBlocks();
   void initializeRings();
   void meetAtStart(bool waits);
@@ -168,6 +180,7 @@ private:
   Integer gatheredRow();
   void copyPieces(hopper::GatherOp op, Integer stage, mlir::Value columns);
   void copyMatrix(hopper::GatherOp op, Integer stage);
+  void mapWords(hopper::GatherOp op, Integer stage);
   void copyWords(hopper::GatherOp op, Integer stage);
   void lower(hopper::LocateOp op);
   void lower(hopper::GatherOp op);
@@ -209,6 +222,8 @@ private:
   llvm::MapVector<mlir::Value, mlir::Value> arguments;
   /// Tiles that are still as `loadRuns` gave them.
   llvm::DenseSet<mlir::Value> inRuns;
+  /// Scalars that `makeInputsUniform` has seen.
+  llvm::DenseSet<mlir::Value> uniform;
   /// For each ring, a variable that counts the tiles that this thread has filled or taken.
   llvm::DenseMap<mlir::Operation *, mlir::Value> cursors;
   /// The thread's place in the block, and the address of dynamic shared memory.

@@ -65,7 +65,7 @@ void Distributor::lower(hopper::LocateOp op) {
 /// Elements from `columns` on are zeros, unless that is null.
 void Distributor::copyPieces(hopper::GatherOp op, Integer stage, Value columns) {
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   int64_t allBytes = layout.panels * layout.rowBytes;
   for (int64_t done = 0; done < allBytes; done += rowLanes * pieceBytes) {
     Integer byte = Integer(b, lane) % rowLanes * pieceBytes + done;
@@ -108,6 +108,21 @@ void Distributor::copyWords(hopper::GatherOp op, Integer stage) {
   }
 }
 
+void Distributor::mapWords(hopper::GatherOp op, Integer stage) {
+  auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
+  RankedTensorType vector = ring.getType().getTile();
+  Block &body = op.getRegion().front();
+  for (int64_t done = 0; done < vector.getDimSize(0); done += hopper::warpThreads) {
+    Integer own = Integer(b, lane) + done;
+    when(Integer(b, lane) % hopper::warpThreads < vector.getDimSize(0) - done, [&] {
+      Value place = sharedPointer(own * 4 + stageAddress(ring, stage));
+      bound[body.getArgument(0)] = {b.create<LLVM::LoadOp>(vector.getElementType(), place)};
+      lowerBlock(&body);
+      b.create<LLVM::StoreOp>(registersOf(body.back().getOperand(0)).front(), place);
+    });
+  }
+}
+
 void Distributor::copyMatrix(hopper::GatherOp op, Integer stage) {
   // A copy of a part of a piece takes many times the instructions.
   Integer end = integerOf(op.getColumn()) + op.getRing().getType().getTile().getDimSize(1);
@@ -133,6 +148,8 @@ void Distributor::lower(hopper::GatherOp op) {
   when(isFillerOf(ring), [&] {
     Slot slot = nextSlot(ring);
     waitForBarrier(barrierAddress(ring, slot.stage, Copied), slot.lapParity);
+    if (!op.getRegion().empty())
+      mapWords(op, slot.stage);
     fenceCopies();
     arriveInEachLane(barrierAddress(ring, slot.stage, Full));
   });

@@ -39,7 +39,7 @@ static std::string operandList(size_t first, size_t count) {
 
 /// How far into a factor's stage the warpgroup's part begins, or null if that is all of it.
 Value Distributor::ownPartOf(hopper::ProductOp op, Value stage) {
-  hopper::StageLayout layout = layoutOf(ringOf(stage));
+  hopper::StageLayout layout = ringOf(stage).getLayout();
   Integer own(b, warpgroup);
   if (op.getAcross()) {
     int64_t turn = hopper::widthOf(hopper::tileOf(op.getLhs())) / hopper::warpgroupRows;
@@ -58,7 +58,7 @@ Value Distributor::ownPartOf(hopper::ProductOp op, Value stage) {
 
 Integer Distributor::descriptorBase(hopper::ProductOp op, Value stage) {
   hopper::RingOp ring = ringOf(stage);
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   // A shared address has the block's rank in its cluster above these bits.
   constexpr int64_t addressMask = 0x3FFFF;
   Integer base = ((Integer(b, sharedBase) & addressMask) + *ring.getOffset()) / descriptorUnit;
@@ -104,9 +104,11 @@ void Distributor::lower(hopper::ProductOp op) {
                             : llvm::formatv(", 1, 1, {0:d}", rhsIsTurned).str();
   for (int64_t step = 0; step < tile::sizeOf(lhs, summed) / depth; ++step)
     for (int64_t done = 0; done < columns; done += width) {
-      text << setDescriptor("rhs", rhsOperand, hopper::StageLayout(rhs), step, rhsIsTurned, done);
+      text << setDescriptor("rhs", rhsOperand, ringOf(op.getRhs()).getLayout(), step, rhsIsTurned,
+                            done);
       if (lhsIsShared)
-        text << setDescriptor("lhs", lhsOperand, layoutOf(ringOf(op.getLhs())), step, lhsIsTurned);
+        text << setDescriptor("lhs", lhsOperand, ringOf(op.getLhs()).getLayout(), step,
+                              lhsIsTurned);
       int64_t own = std::min(width, columns - done);
       text << llvm::formatv("wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, rhs, {5}{6};\n",
                             own, depth, types, operandList(done / 2, own / 2),

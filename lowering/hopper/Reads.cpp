@@ -33,7 +33,7 @@ Integer Distributor::swizzled(const hopper::StageLayout &layout, Integer address
 /// `row` counts from the block's first.
 Distributor::StageReader Distributor::readerAt(hopper::RingOp ring, Integer stage, Integer row,
                                                Integer column) {
-  hopper::StageLayout layout = layoutOf(ring);
+  hopper::StageLayout layout = ring.getLayout();
   bool isTransposed = tile::dimensionOf(ring.getType().getTile(), tile::Axis::Row) == 1U;
   if (isTransposed)
     std::swap(row, column);
@@ -166,7 +166,7 @@ Registers Distributor::convertPiece(hopper::ConvertOp op, const Registers &words
 void Distributor::lower(hopper::ConvertOp op) {
   constexpr int64_t groupRows = 8, pieceBytes = StageReader::pieceBytes;
   auto ring = op.getRing().getDefiningOp<hopper::RingOp>();
-  hopper::StageLayout from = layoutOf(ringOf(op.getStage()));
+  hopper::StageLayout from = ringOf(op.getStage()).getLayout();
   int64_t pieceColumns = pieceBytes / from.elementBytes;
   int64_t across = from.panels * from.rowBytes / pieceBytes, pieces = across * from.rows;
   int64_t threads = warpgroups * hopper::warpgroupThreads;

@@ -19,7 +19,8 @@ static bool holdsWords(hopper::RingOp ring) {
 /// of a ring that threads read.
 bool Distributor::countsLanes(hopper::RingOp ring) {
   auto isRead = [](Operation *take) {
-    return llvm::any_of(take->getUsers(), llvm::IsaPred<hopper::ReadOp, hopper::ConvertOp>);
+    return llvm::any_of(take->getUsers(),
+                        llvm::IsaPred<hopper::ReadOp, hopper::ReadBitsOp, hopper::ConvertOp>);
   };
   // Threads also read a first factor that the tensor cores can't.
   RankedTensorType held = ring.getType().getTile();
@@ -28,13 +29,9 @@ bool Distributor::countsLanes(hopper::RingOp ring) {
           !hopper::StageLayout::isFactor(held, tile::Axis::Key));
 }
 
-hopper::StageLayout Distributor::layoutOf(hopper::RingOp ring) {
-  return hopper::StageLayout(ring.getType().getTile(), kernel.getCluster());
-}
-
 /// Whether the blocks of a cluster copy to each other's stages, and so wait for each other's warps.
 bool Distributor::isShared(hopper::RingOp ring) {
-  return layoutOf(ring).copiedRows < layoutOf(ring).rows;
+  return ring.getLayout().copiedRows < ring.getLayout().rows;
 }
 
 /// The producers' warps take the rings in turn. If any is gathered, the first warp serves only
@@ -47,6 +44,11 @@ Integer Distributor::isFillerOf(hopper::RingOp ring) {
       [](hopper::RingOp other) { return !hopper::isGathered(other) && !hopper::isPut(other); });
   int64_t filler = hopper::isGathered(ring) ? 0 : kept + before % (warpgroupWarps - kept);
   return Integer(b, warp).equals(warpgroups * warpgroupWarps + filler);
+}
+
+/// Whether any ring is filled by several of the producer's warps.
+bool Distributor::sharesRings() {
+  return gathers() || llvm::any_of(kernel.getOps<hopper::RingOp>(), hopper::isDrawn);
 }
 
 void Distributor::joinBlocks() {
@@ -65,7 +67,7 @@ Integer Distributor::barrierAddress(hopper::RingOp ring, Integer stage, Barrier 
 }
 
 Integer Distributor::stageAddress(hopper::RingOp ring, Integer stage) {
-  return stage * layoutOf(ring).bytes() + sharedBase + *ring.getOffset();
+  return stage * ring.getLayout().bytes() + sharedBase + *ring.getOffset();
 }
 
 void Distributor::initializeRings() {
@@ -90,6 +92,8 @@ void Distributor::initializeRings() {
                                      std::max<int64_t>(lanes, 1) * readers};
     if (hopper::isGathered(ring))
       arrivals = {hopper::warpThreads, arrivals[Empty], gatherLanes};
+    if (hopper::isDrawn(ring))
+      arrivals[Full] = hopper::warpgroupThreads;
     if (hopper::isPut(ring))
       arrivals[Full] = mathWarps * hopper::warpThreads;
     when(isFillerOf(ring), [&] {
@@ -105,14 +109,15 @@ void Distributor::initializeRings() {
   }
   if (kernel.getCluster() > 1)
     joinBlocks();
-  // The warps that gather must wait too, and a whole block can do so only at one instruction.
-  if (gathers())
+  // The warps that gather or draw must wait too, and a whole block can do so only at one
+  // instruction.
+  if (sharesRings())
     b.create<NVVM::Barrier0Op>();
 }
 
 /// Named barrier 0 tells the math warps that the rings are set up.
 void Distributor::meetAtStart(bool waits) {
-  if (gathers())
+  if (sharesRings())
     return;
   Value id = constant(0), threads = constant((warpgroups + 1) * hopper::warpgroupThreads);
   if (waits)

@@ -116,6 +116,8 @@ static bool isPolynomialAt(Operation &op, size_t element) {
 }
 
 void Distributor::lower(tile::MapOp op) {
+  if (dropPairs(op))
+    return;
   Block *body = op.getBody();
   auto inputs = llvm::map_to_vector(op.getInputs(), [&](Value input) { return elementsOf(input); });
 
@@ -133,6 +135,8 @@ void Distributor::lower(tile::MapOp op) {
 
   SmallVector<ElementPlace> places = placesOf(op.getType());
   Registers elements(places.size());
+  bool isDrawn =
+      llvm::any_of(op.getInputs(), [](Value x) { return x.getDefiningOp<hopper::ReadBitsOp>(); });
   for (int64_t half : {0, 1}) {
     bool isFirst = true;
     for (auto [index, element] : llvm::enumerate(elements)) {
@@ -140,17 +144,24 @@ void Distributor::lower(tile::MapOp op) {
         continue;
       for (auto [input, held, argument] : llvm::zip(op.getInputs(), inputs, body->getArguments()))
         bound[argument] = {held[elementAt(input.getType(), places[index])]};
-      for (Operation &inner : body->without_terminator())
+      for (Operation &inner : body->without_terminator()) {
         if (isPolynomialAt(inner, index))
           bound[inner.getResult(0)] = {polynomialPower(cast<thread::ApproxOp>(inner))};
         else if (isFirst || varies(inner))
           lowerOp(&inner);
+        // LLVM would round its arms apart.
+        if (isDrawn && isa<arith::SelectOp>(inner) && inner.getResult(0).getType().isF32())
+          pin(inner.getResult(0), /*keepsPlace=*/false);
+      }
       element = registersOf(body->back().getOperand(0)).front();
       isFirst = false;
     }
   }
   b.setLoc(op.getLoc());
   bindElements(op, elements);
+  // If LLVM put this off, each element would need a predicate until then.
+  if (isDrawn)
+    pin(op, /*keepsPlace=*/true);
 }
 
 void Distributor::lower(hopper::SliceOp op) {

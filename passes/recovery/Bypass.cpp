@@ -46,3 +46,20 @@ void recovery::bypassSlowPaths(Region &body) {
   }
   (void)eraseUnreachableBlocks(rewriter, body);
 }
+
+void recovery::spellOutClamps(Region &body) {
+  IRRewriter b(body.getContext());
+  for (thread::ConvertOp op : llvm::to_vector(body.getOps<thread::ConvertOp>())) {
+    Value number = op.getOperand();
+    if (op.getClamp() != thread::Clamp::Relu || op.getFinite() || op.getFtz() ||
+        op.getRounding() != thread::Rounding::Nearest || !number.getType().isF32() ||
+        op.getType().getIntOrFloatBitWidth() != 16)
+      continue;
+    b.setInsertionPoint(op);
+    Value zero = b.create<arith::ConstantOp>(op.getLoc(), b.getF32FloatAttr(0));
+    Value isCut =
+        b.create<thread::CompareOp>(op.getLoc(), thread::Comparison::Le, number, zero, false);
+    b.replaceOpWithNewOp<arith::TruncFOp>(
+        op, op.getType(), b.create<arith::SelectOp>(op.getLoc(), isCut, zero, number));
+  }
+}

@@ -9,4 +9,7 @@ namespace resass::recovery {
 /// not taken replaces it. The assertion has the location of the op that has no term.
 void bypassSlowPaths(mlir::Region &body);
 
+/// Spells a conversion that makes negative numbers zero as a select and a plain one.
+void spellOutClamps(mlir::Region &body);
+
 } // namespace resass::recovery

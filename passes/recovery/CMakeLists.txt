@@ -23,6 +23,7 @@ add_library(resass-symbolic STATIC
   prove/Frame.cpp
   prove/Grid.cpp
   prove/History.cpp
+  prove/Notes.cpp
   prove/Outputs.cpp
   prove/Prove.cpp
   prove/RangeGuards.cpp
@@ -45,6 +46,7 @@ add_library(resass-symbolic STATIC
   prove/softmax/WeightMask.cpp
   raise/Agreement.cpp
   raise/Bits.cpp
+  raise/Draws.cpp
   raise/Fields.cpp
   raise/Guess.cpp
   raise/Hidden.cpp
@@ -60,6 +62,7 @@ add_library(resass-symbolic STATIC
   raise/Reductions.cpp
   raise/RowGroups.cpp
   raise/Shuffles.cpp
+  raise/Signs.cpp
   raise/Spelling.cpp
   raise/Stores.cpp
   raise/Updates.cpp
@@ -72,6 +75,7 @@ add_library(resass-symbolic STATIC
   symbolic/Flags.cpp
   symbolic/Fold.cpp
   symbolic/Maxima.cpp
+  symbolic/Mixing.cpp
   symbolic/Normal.cpp
   symbolic/Polynomial.cpp
   symbolic/Ranges.cpp
@@ -82,6 +86,8 @@ add_library(resass-symbolic STATIC
   symbolic/Term.cpp)
 target_include_directories(resass-symbolic SYSTEM PUBLIC ${LLVM_INCLUDE_DIRS})
 target_link_libraries(resass-symbolic PUBLIC LLVM PRIVATE ${RESASS_Z3})
+# Small batches keep a change to one file quick to build.
+set_target_properties(resass-symbolic PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
 target_precompile_headers(resass-symbolic PRIVATE
   <algorithm> <functional> <map> <set> <unordered_map>
   <llvm/ADT/DenseSet.h> <llvm/ADT/SetVector.h> <llvm/ADT/SmallVectorExtras.h>)

@@ -120,6 +120,7 @@ struct RecoverTiles : PassWrapper<RecoverTiles, OperationPass<ModuleOp>> {
         kind = triage(function);
         if (failed(meaning::inlineCalls(function)))
           return signalPassFailure();
+        spellOutClamps(function.getBody());
         bypassSlowPaths(function.getBody());
         if (block)
           recoverWith(function, *block, text);

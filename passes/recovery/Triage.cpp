@@ -136,7 +136,7 @@ std::optional<Decline> recovery::triage(func::FuncOp function) {
                       "The kernel uses no tensor core, and so has nothing to gain from Hopper's.");
   }
   if (Operation *mixing = findDropout(body))
-    throw kindShownBy(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
+    return kindShownBy(mixing, "dropout", "Pseudo-random bits mask the softmax weights.");
   OpSet ofProducts = readersOf(products.getArrayRef(), isProduct);
   Operation *exponential = firstOf(ofProducts, isExponential);
   if (!exponential)

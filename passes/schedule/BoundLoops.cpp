@@ -44,7 +44,10 @@ public:
   LogicalResult run(bool narrow);
 
 private:
-  bool dependsOnRow(WindowSide side);
+  Value boundOf(WindowSide side) { return window.getBody()->back().getOperand(side); }
+  bool dependsOnRow(Value bound);
+  bool dependsOnRow(WindowSide side) { return dependsOnRow(boundOf(side)); }
+  bool endMoves();
   bool masksFirstKeys();
   SmallVector<Integer> evaluate(Integer row);
   KeyRange findRange(Integer firstRow, int64_t rows);
@@ -75,24 +78,28 @@ private:
   bool sumsRows = llvm::any_of(loop.getOps<tile::ContractOp>(), tile::sumsRows);
   /// The original's steps are whole blocks of a shuffle, and ours lie within those.
   int64_t shuffledRows = tile::shuffledRows(kernel);
+  int64_t drawnKeys = std::max<int64_t>(tile::drawnKeys(kernel), 1);
   bool isPaged = llvm::any_of(loop.getOps<tile::LoadOp>(), [](tile::LoadOp load) {
     return tile::Access(load).view.getPageRows();
   });
 };
 
-bool LoopBounder::dependsOnRow(WindowSide side) {
-  DenseSet<Value> varying = {window.getBody()->getArgument(0)};
-  auto varies = [&](Value value) { return varying.contains(value); };
-  for (Operation &op : *window.getBody())
-    if (op.getNumRegions() > 0 || llvm::any_of(op.getOperands(), varies))
-      varying.insert_range(op.getResults());
-  return varies(window.getBody()->back().getOperand(side));
+bool LoopBounder::dependsOnRow(Value bound) {
+  return tile::sliceOf(bound).contains(window.getBody()->getArgument(0));
+}
+
+/// Whether the end moves with the row, and doesn't only hide some rows altogether.
+bool LoopBounder::endMoves() {
+  Value end = boundOf(WindowEnd);
+  if (auto choice = end.getDefiningOp<arith::SelectOp>();
+      choice && choice.getFalseValue() == boundOf(WindowFirst))
+    end = choice.getTrueValue();
+  return dependsOnRow(end);
 }
 
 bool LoopBounder::masksFirstKeys() {
-  return dependsOnRow(WindowFirst) ||
-         ((isPaged || shuffledRows) &&
-          !matchPattern(window.getBody()->back().getOperand(WindowFirst), m_Zero()));
+  return dependsOnRow(WindowFirst) || ((isPaged || shuffledRows || drawnKeys > 1) &&
+                                       !matchPattern(boundOf(WindowFirst), m_Zero()));
 }
 
 /// Rows past the window's are never stored. They copy the last row, which widens no bound.
@@ -112,7 +119,8 @@ KeyRange LoopBounder::findRange(Integer firstRow, int64_t rows) {
 
   bool firstVaries = dependsOnRow(WindowFirst);
   if (firstVaries || dependsOnRow(WindowEnd)) {
-    hopper::LastLongestMark::set(kernel, b.getBoolAttr(dependsOnRow(WindowEnd)));
+    if (firstVaries || endMoves())
+      hopper::LastLongestMark::set(kernel, b.getBoolAttr(endMoves()));
     SmallVector<Type> types(firstVaries ? 4 : 2, b.getI32Type());
     auto maxima = b.create<hopper::OverRowsOp>(types, firstRow, rows);
     Block *body = b.createBlock(&maxima.getRegion(), {}, b.getI32Type(), b.getLoc());
@@ -148,7 +156,7 @@ void LoopBounder::alignSteps(const KeyRange &range) {
   Integer begin(b, range.begin), zero = begin.like(0);
   if (isPaged || shuffledRows)
     firstStep = (begin < range.end).select(begin / loop.getStep() * loop.getStep(), begin);
-  if (isPaged || shuffledRows || !dependsOnRow(WindowFirst))
+  if (isPaged || shuffledRows || !masksFirstKeys())
     return;
   Integer origin = loop.getAligned() ? zero : evaluate(zero)[WindowFirst];
   origin = (begin < range.end).select(origin.min(begin), begin);
@@ -357,7 +365,9 @@ void LoopBounder::clearIdleRows(tile::ContractOp product) {
   Value hasIdle = b.create<hopper::AnyOp>(isIdle);
   for (OpOperand &factor : product->getOpOperands().take_front(2)) {
     Value whole = factor.get();
-    if (isMasked(whole))
+    // A block that takes a step multiplies all the rows that it has read.
+    if (isMasked(whole) ||
+        (whole.getDefiningOp<tile::LoadOp>() && kernel.getTileRows() == kernel.getBlockRows()))
       continue;
     b.setInsertionPoint(whole.getParentBlock() == loop.getBody() ? product.getOperation() : loop);
     auto branch = b.create<scf::IfOp>(whole.getType(), hasIdle, /*withElseRegion=*/true);
@@ -385,6 +395,9 @@ LogicalResult LoopBounder::run(bool narrow) {
 
   if (shuffledRows % loop.getStep())
     return emitDecline(loop.getLoc(), "tile-shape", "a step doesn't lie within a shuffled block");
+  if (loop.getStep() % drawnKeys || (drawnKeys > 1 && masksFirstKeys() &&
+                                     !(loop.getAligned() && drawnKeys <= tile::keyAlignment)))
+    return emitDecline(loop.getLoc(), "tile-shape", "a step would part keys that share a draw");
   KeyRange range = findRange(Integer(b, b.create<tile::FirstRowOp>()), kernel.getTileRows());
   alignSteps(range);
   // A warpgroup that ends early also stores early.

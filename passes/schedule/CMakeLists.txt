@@ -2,7 +2,7 @@ resass_mlir_library(resass-schedule
   SOURCES BoundLoops.cpp ChainTiles.cpp DelayWaits.cpp EmptyTiles.cpp Intervals.cpp JoinPlanes.cpp MapWork.cpp
           NarrowLoops.cpp OverlapProducts.cpp Passes.cpp PipelineCopies.cpp PlaceShared.cpp
           QueueProducts.cpp RelayScalars.cpp Retile.cpp Rounds.cpp Schedule.cpp ShareRowSums.cpp SliceStores.cpp
-          SpecializeWarps.cpp TensorMaps.cpp WorkOrder.cpp attention/ClassifySteps.cpp
+          SpecializeWarps.cpp SplitMaps.cpp StageDraws.cpp TensorMaps.cpp WorkOrder.cpp attention/ClassifySteps.cpp
           attention/CountInFloats.cpp attention/DeferSums.cpp attention/Exponents.cpp
           attention/GuessMaxima.cpp attention/HeadGroups.cpp attention/PackHeads.cpp
           attention/ReverseSteps.cpp attention/ShareExponentials.cpp attention/SkipRescaling.cpp

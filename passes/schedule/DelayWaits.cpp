@@ -57,8 +57,26 @@ static void delayVectors(Block *step) {
   }
 }
 
+static bool givesScores(hopper::ProductOp product) {
+  return tile::dimensionOf(product.getType().getTile(), tile::Axis::Key).has_value();
+}
+
+/// Takes the stages of the later scores right after those of the first.
+static void startScoresTogether(ArrayRef<hopper::ProductOp> products) {
+  Operation *previous = nullptr;
+  for (hopper::ProductOp product : llvm::make_filter_range(products, givesScores)) {
+    auto take = product.getRhs().getDefiningOp<hopper::TakeOp>();
+    if (take && previous && take->getBlock() == previous->getBlock() &&
+        previous->isBeforeInBlock(take) &&
+        !hopper::isPut(take.getRing().getDefiningOp<hopper::RingOp>()))
+      take->moveAfter(previous);
+    previous = take;
+  }
+}
+
 static void delayWaits(Block *step) {
   auto products = llvm::to_vector(step->getOps<hopper::ProductOp>());
+  startScoresTogether(products);
   for (hopper::ProductOp product : products) {
     Operation *last = &step->front();
     for (Value operand : product->getOperands())
@@ -88,9 +106,6 @@ static void delayWaits(Block *step) {
 
 static bool hasSeveralScores(Block *step) {
   auto products = llvm::to_vector(step->getOps<hopper::ProductOp>());
-  auto givesScores = [](hopper::ProductOp product) {
-    return tile::dimensionOf(product.getType().getTile(), tile::Axis::Key).has_value();
-  };
   auto isAwaited = [](hopper::ProductOp op) { return op->getNextNode() == hopper::awaitOf(op); };
   return products.size() > 2 && llvm::any_of(products, givesScores) &&
          llvm::all_of(products, isAwaited);

@@ -30,12 +30,13 @@ static constexpr int64_t maxWorkCount = 1 << 30;
 
 static int64_t bytesReadPerKey(tile::KernelOp kernel) {
   int64_t bytes = 0;
-  kernel.walk([&](tile::LoadOp load) {
-    RankedTensorType type = load.getType();
+  auto count = [&](RankedTensorType type) {
     if (tile::dimensionOf(type, tile::Axis::Key) && !tile::dimensionOf(type, tile::Axis::Row))
       bytes += type.getNumElements() / tile::sizeOf(type, tile::Axis::Key) *
                type.getElementTypeBitWidth() / 8;
-  });
+  };
+  kernel.walk([&](tile::LoadOp load) { count(load.getType()); });
+  kernel.walk([&](tile::StoreOp store) { count(store.getValue().getType()); });
   return std::max<int64_t>(bytes, 1);
 }
 

@@ -37,6 +37,7 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
   passes.push_back(createMapWork({schedule.name(), schedule.blocksOfTile(), schedule.blocks}));
   passes.push_back(createShareRowSums());
   passes.push_back(createPipelineCopies({schedule.stages, schedule.rowStages, schedule.held}));
+  passes.push_back(createStageDraws());
   passes.push_back(createSliceStores());
   passes.push_back(createSpecializeWarps({schedule.lean}));
   if (schedule.narrow)

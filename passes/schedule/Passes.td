@@ -72,6 +72,11 @@ def PipelineCopies : SchedulePass<"pipeline-copies",
                  Option<"held", "held", "bool", "false", "Read tiles of rows into registers">];
 }
 
+def StageDraws : SchedulePass<"stage-draws",
+    "Let the producers make the draws of a step with several products"> {
+  let options = [Option<"stages", "stages", "int", "2", "Stages of their ring">];
+}
+
 def SliceStores : SchedulePass<"slice-stores", "Finish and store a tile a few columns at a time"> {
   let options = [Option<"columns", "columns", "int", "64", "Columns of a slice">];
 }

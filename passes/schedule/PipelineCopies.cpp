@@ -11,6 +11,7 @@
 #include "dialects/support/Witness.h"
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/SplitMaps.h"
 #include "passes/schedule/TensorMaps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -56,7 +57,9 @@ static void startGather(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring) 
   if (isVectorOfKeys(load)) {
     auto found = b.create<hopper::LocateOp>(b.getI64Type(), view, Integer::constant(b, 0),
                                             hopper::gatheredRows);
-    b.create<hopper::GatherOp>(ring, found.getResults(), load.getStart(), view.getRows());
+    auto gather =
+        b.create<hopper::GatherOp>(ring, found.getResults(), load.getStart(), view.getRows());
+    extractFunction(load, gather.getRegion());
     return;
   }
   int64_t rows = storedTile(load).getDimSize(0);
@@ -69,12 +72,31 @@ static void startGather(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring) 
   b.create<hopper::GatherOp>(ring, found.getResults(), column, view.getColumns());
 }
 
-static SmallVector<Operation *> usersInOrder(Operation *op) {
-  auto users = llvm::map_to_vector(op->getUsers(), [&](Operation *user) {
-    return op->getBlock()->findAncestorOpInBlock(*user);
-  });
+/// The ops of `block` that use any of `values`. A product does until it is awaited.
+static SmallVector<Operation *> usersInOrder(Block *block, ValueRange values) {
+  SmallVector<Operation *> users;
+  for (Value value : values)
+    for (Operation *user : value.getUsers()) {
+      users.push_back(block->findAncestorOpInBlock(*user));
+      if (auto product = dyn_cast<hopper::ProductOp>(user))
+        users.push_back(block->findAncestorOpInBlock(*hopper::awaitOf(product)));
+    }
   llvm::sort(users, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
   return users;
+}
+
+/// A tile that is put into another ring as it is may as well stay where it arrived. Returns what
+/// takes it from there, which is then all that is left of that ring's uses.
+static hopper::TakeOp dropCopy(tile::LoadOp load) {
+  auto found = llvm::find_if(load->getUsers(), llvm::IsaPred<hopper::PutOp>);
+  auto put = found == load->user_end() ? nullptr : cast<hopper::PutOp>(*found);
+  auto ring = put ? put.getRing().getDefiningOp<hopper::RingOp>() : nullptr;
+  if (!ring || ring.getShare() || !llvm::hasNItems(ring->getUses(), 2))
+    return nullptr;
+  put.erase();
+  auto take = cast<hopper::TakeOp>(*ring->user_begin());
+  llvm::find_if(take->getUsers(), llvm::IsaPred<hopper::ReleaseOp>)->erase();
+  return take;
 }
 
 /// The map that makes a second factor of `load`, or null.
@@ -86,9 +108,8 @@ static tile::MapOp conversionOf(tile::LoadOp load) {
 /// The tensor cores read a second factor from shared memory, so `map` must put it there again.
 static Value stageConverted(tile::MapOp map, Value ring, Operation *top) {
   ImplicitLocOpBuilder b(map.getLoc(), top);
-  Value converted = b.create<hopper::RingOp>(hopper::RingType::get(map.getType()), 1, IntegerAttr(),
-                                             IntegerAttr());
-  auto users = usersInOrder(map);
+  Value converted = b.create<hopper::RingOp>(hopper::RingType::get(map.getType()), 1);
+  auto users = usersInOrder(map->getBlock(), map.getResult());
   b.setInsertionPoint(users.front());
   Value source = b.create<hopper::TakeOp>(ring);
   b.create<hopper::ConvertOp>(source, converted).getRegion().takeBody(map.getRegion());
@@ -128,8 +149,7 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
       return emitDecline(view.getLoc(), "tile-shape",
                          "rows are gathered by single blocks, in multiples of 16");
     }
-    Value ring = b.create<hopper::RingOp>(hopper::RingType::get(tile), ofRows ? rowStages : stages,
-                                          IntegerAttr(), IntegerAttr());
+    Value ring = b.create<hopper::RingOp>(hopper::RingType::get(tile), ofRows ? rowStages : stages);
     b.setInsertionPoint(load);
     if (map)
       startCopy(b, load, ring, map, pieces);
@@ -149,9 +169,16 @@ struct PipelineCopiesPass : schedule::impl::PipelineCopiesBase<PipelineCopiesPas
       load.replaceAllUsesWith(inRegisters);
       return inRegisters;
     }
-    auto users = usersInOrder(load);
+    hopper::TakeOp twin = dropCopy(load);
+    auto users = usersInOrder(load->getBlock(), {load, twin ? Value(twin) : Value(load)});
     b.setInsertionPoint(users.front());
     Value stage = b.create<hopper::TakeOp>(ring);
+    if (twin) {
+      Operation *unused = twin.getRing().getDefiningOp();
+      twin.replaceAllUsesWith(stage);
+      twin.erase();
+      unused->erase();
+    }
     if (!llvm::all_of(load->getUses(), isFactor))
       load.getResult().replaceUsesWithIf(b.create<hopper::ReadOp>(load.getType(), stage),
                                          std::not_fn(isFactor));

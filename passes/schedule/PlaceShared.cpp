@@ -17,7 +17,7 @@ static LogicalResult placeKernel(hopper::KernelOp kernel) {
   constexpr int64_t swizzleRows = 8;
   int64_t end = 0;
   for (hopper::RingOp ring : kernel.getOps<hopper::RingOp>()) {
-    hopper::StageLayout layout(ring.getType().getTile(), kernel.getCluster());
+    hopper::StageLayout layout = ring.getLayout();
     end = llvm::alignTo(
         end, std::max(std::min(swizzleRows, layout.rows) * layout.rowBytes, layout.alignment));
     ring.setOffset(end);

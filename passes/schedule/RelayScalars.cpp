@@ -93,7 +93,7 @@ void schedule::relayScalars(hopper::MathOp math, const IRMapping &copies) {
 
   ImplicitLocOpBuilder b(item->getParentOp()->getLoc(), math->getPrevNode());
   auto type = hopper::RingType::get(RankedTensorType::get(words, b.getI32Type()));
-  Value ring = b.create<hopper::RingOp>(type, relayStages, IntegerAttr(), IntegerAttr());
+  Value ring = b.create<hopper::RingOp>(type, relayStages);
   b.setInsertionPointToStart(item);
   auto received = b.create<hopper::ReceiveOp>(ValueRange(needed).getTypes(), ring);
   for (auto [value, copy] : llvm::zip(needed, received.getResults()))

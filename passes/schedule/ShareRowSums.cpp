@@ -21,14 +21,14 @@ using namespace resass;
 using namespace resass::schedule;
 
 /// The stage that holds all rows of `factor` for `user`.
-static Value stageOf(Value factor, Operation *user) {
+static Value stageOf(Value factor, Operation *user, int64_t share) {
   Block *block = factor.getParentBlock();
   auto kernel = user->getParentOfType<hopper::KernelOp>();
   ImplicitLocOpBuilder b(user->getLoc(), kernel.getBody()->findAncestorOpInBlock(*user));
   // In a loop, a warpgroup needn't wait for another to end the step before.
   int stages = block == user->getBlock() ? 2 : 1;
-  Value ring = b.create<hopper::RingOp>(hopper::RingType::get(hopper::tileOf(factor)), stages,
-                                        IntegerAttr(), IntegerAttr());
+  Value ring =
+      b.create<hopper::RingOp>(hopper::RingType::get(hopper::tileOf(factor)), stages, share);
   b.setInsertionPointAfterValue(factor);
   b.create<hopper::PutOp>(factor, ring);
   b.setInsertionPoint(block->findAncestorOpInBlock(*user));
@@ -108,7 +108,8 @@ static LogicalResult shareSum(tile::ContractOp sum) {
       llvm::any_of(llvm::drop_begin(chain), [](Operation *op) { return op->getNumOperands() > 1; }))
     return emitDecline(sum.getLoc(), "tile-shape", "a sum over rows isn't just added to memory");
 
-  Value lhs = stageOf(sum.getLhs(), sum), rhs = stageOf(sum.getRhs(), sum);
+  int64_t share = llvm::isPowerOf2_64(dealt.getDimSize(1)) ? 0 : dealt.getDimSize(1);
+  Value lhs = stageOf(sum.getLhs(), sum, 0), rhs = stageOf(sum.getRhs(), sum, share);
   ImplicitLocOpBuilder b(sum.getLoc(), sum);
   auto pending = b.create<hopper::ProductOp>(hopper::PendingType::get(dealt), lhs, rhs, Value(),
                                              /*across=*/true);

@@ -149,7 +149,7 @@ static LogicalResult specializeKernel(hopper::KernelOp kernel, bool lean) {
   SetVector<Operation *> slice = gatherScalars(math);
   SmallVector<Operation *> fills;
   math.walk([&](Operation *op) {
-    if (isa<hopper::FillOp, hopper::GatherOp>(op))
+    if (isa<hopper::FillOp, hopper::GatherOp, hopper::DrawOp>(op))
       fills.push_back(op);
   });
   slice.insert_range(fills);

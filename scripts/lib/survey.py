@@ -25,7 +25,7 @@ TRAITS = (
 KINDS = {
     # The first flag is dropout.
     "forward": re.compile("flash_fwd_kernel" + TRAITS + "Lb0E((?:Lb[01]E){7})"),
-    "dropout": re.compile("flash_fwd_kernel" + TRAITS + "Lb1E((?:Lb[01]E){7})"),
+    "dropout": re.compile("flash_fwd_kernel" + TRAITS + "(Lb1E(?:Lb[01]E){7})"),
     # Causal, local, ALiBi, even lengths, whole head, softcap, split and append.
     "splitkv": re.compile("flash_fwd_splitkv_kernel" + TRAITS + "((?:Lb[01]E){8})"),
     # Dropout, causal, local, ALiBi, even lengths, whole head and softcap.

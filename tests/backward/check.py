@@ -12,17 +12,18 @@ import random
 import statistics
 import sys
 
+import dropout
 import flash_cases
 import torch
 from command_line import begin, parser_of
 from flash_backward import Backward, instance_of, originals
-from judge import Verdict, launcher
+from judge import Verdict, launcher, launchers
 from resass import runtime
 from timing import measure
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 KINDS = ("dense", "tiny", "few-keys", "ragged", "dense", "ragged", "peaked")
-TOKENS, FEATURES, LENGTHS, FLOOR = 16384, 2048, (1024, 4096, 16384), 1.65
+LENGTHS, FLOOR, DROPOUT_FLOOR = (1024, 4096, 16384), 1.65, 1.4
 
 
 def load(folder, name):
@@ -49,6 +50,12 @@ def check(name, kernel, original, neighbours):
                 if not errors[0] ** 0.5 <= 0.05 * norm + 1e-2 * wanted.numel() ** 0.5:
                     verdict.faults.append(f"{case}: the original's d{label} is far from float64")
                 verdict.judge(f"{symbol}, {case}, d{label}", *errors, 1e-5 * wanted.numel() ** 0.5)
+    if instance.dropout:
+        case = Backward(instance, flash_cases.draw_shape(instance, "", chooser), "", neighbours)
+        case.o.whole.zero_(), case.lse.zero_()
+        runs = launchers(kernel, original)
+        if dropout.masks_differ(case, case.do, lambda launch: case.run(launch)[0][2], runs):
+            verdict.faults.append(f"{case}: other weights are dropped")
     case.params.deterministic = True
     with contextlib.suppress(runtime.Refused):
         launcher(kernel)(*case.launch[:-1], bytes(case.params))
@@ -57,30 +64,27 @@ def check(name, kernel, original, neighbours):
     return verdict
 
 
-def time_cudnn(case, causal):
+def time_cudnn(case):
     q, k, v, pull = (each.inner.transpose(1, 2) for each in (case.q, case.k, case.v, case.do))
     inputs = [each.detach().requires_grad_() for each in (q, k, v)]
     with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-        out = torch.nn.functional.scaled_dot_product_attention(*inputs, is_causal=causal)
+        out = torch.nn.functional.scaled_dot_product_attention(
+            *inputs, dropout_p=0.1 * case.instance.dropout, is_causal=case.instance.causal
+        )
     return functools.partial(torch.autograd.grad, out, inputs, pull, retain_graph=True)
 
 
 def time_length(name, loaded, length, each_entry):
     """Prints microseconds. Returns the speed-ups of the whole call, ours and cuDNN's."""
     (kernel, original, neighbours), instance = loaded, instance_of(name)
-    lengths, heads = [length] * (TOKENS // length), FEATURES // instance.head_size
-    window = (-1, 0 if instance.causal else -1)
-    shape = flash_cases.Shape(
-        lengths, lengths, [0] * len(lengths), heads, heads, instance.head_size, window
-    )
-    case = Backward(instance, shape, "dense", neighbours, gaps=0)
+    case = Backward(instance, flash_cases.Shape.usual(instance, length), "dense", neighbours, 0)
     case.o.whole.normal_(0, 0.05)
     case.lse.fill_(9)
     launches = {"original": original.launch, "converted": launcher(kernel)}
     for entry, symbol in enumerate(kernel.entries if each_entry else ()):
         launches[symbol] = launcher(kernel, entry)
     calls = {key: functools.partial(case.call, launch) for key, launch in launches.items()}
-    calls["cuDNN"] = time_cudnn(case, instance.causal)
+    calls["cuDNN"] = time_cudnn(case)
     for call in calls.values():
         call()
     times = measure(calls, 1e12)
@@ -108,7 +112,7 @@ def main():
     print(
         f"Over the original: converted {ours:.2f} (worst {min(ratios)[0]:.2f}), cuDNN {cudnn:.2f}"
     )
-    return ours < FLOOR
+    return ours < (DROPOUT_FLOOR if instance_of(names[0]).dropout else FLOOR)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ class Params(flash.Params):
 def instance_of(label):
     """Its flags end with dropout and those of a forward instance."""
     *_, sizes, element, flags = label.split("-")
-    return flash_cases.Instance.from_label(f"sm_90-{sizes}-{element}-{flags[-6:]}")
+    return flash_cases.Instance.from_label(f"{sizes}-{element}-{flags[-7:]}0")
 
 
 class Backward(flash_cases.Case):
@@ -52,12 +52,14 @@ class Backward(flash_cases.Case):
         for name in ("do", "dq", "dk", "dv"):
             getattr(self, name).describe(p, name, 0)
         p.queries_rounded, p.head_size_rounded = -(-p.queries // 128) * 128, instance.head_size
-        p.keep, p.keep_inverse, p.scale_over_keep = 1.0, 1.0, p.scale
+        if self.dropout:
+            p.random_state = self.dropout.state.data_ptr()
+        else:
+            p.keep, p.keep_inverse, p.scale_over_keep = 1.0, 1.0, p.scale
         rows = p.total_queries + 128 * p.batch if shape.ragged else p.batch * p.queries_rounded
         self.sums = torch.zeros(rows, p.heads, instance.head_size, device="cuda")
-        self.deltas, self.state = torch.zeros(rows, p.heads, device="cuda"), self.sums.new_zeros(4)
+        self.deltas = torch.zeros(rows, p.heads, device="cuda")
         p.sums, p.deltas = self.sums.data_ptr(), self.deltas.data_ptr()
-        p.random_state = self.state.data_ptr()
         grid = math.ceil(p.keys / instance.keys), p.batch, p.heads
         self.launch = grid, 32 * instance.warps, SHARED_BYTES, bytes(p)
 
@@ -72,7 +74,7 @@ class Backward(flash_cases.Case):
             scores = self.adjust(sequence, torch.einsum("rhf,khf->hrk", q, k), row[:, None], key)
             sees = (scores > -torch.inf).any(-1, keepdim=True)
             scores = scores.masked_fill(~sees, 0)
-            out = torch.einsum("hrk,khf->rhf", scores.softmax(-1) * sees, v)
+            out = torch.einsum("hrk,khf->rhf", scores.softmax(-1) * sees * self.kept(sequence), v)
             self.o.rows(sequence, 0, count).copy_(out.detach())
             logsum = scores.detach().logsumexp(-1).masked_fill(~sees[..., 0], torch.inf)
             if self.instance.alibi and self.instance.causal:

@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import awkward
+import dropout
 import flash_cases
 import grids
 import speed
@@ -20,7 +21,7 @@ import stand_in
 import torch
 import triton_launches
 from command_line import begin, parser_of
-from judge import Original, check_entries
+from judge import Original, check_entries, launchers
 from resass import runtime
 
 
@@ -48,6 +49,11 @@ def check_conversion(options, name):
         instance = flash_cases.Instance.from_label(name)
         draw = functools.partial(flash_cases.draw_hard_case, instance, chooser=chooser)
         found = stand_in.check(*kernels, draw, chooser, flash_cases.draw_parts(instance, chooser))
+        if instance.dropout:
+            case = flash_cases.Case(instance, flash_cases.draw_shape(instance, "", chooser), "")
+            runs = launchers(*kernels)
+            if dropout.masks_differ(case, case.v, lambda launch: case.run(launch).output, runs):
+                found.faults.append(f"{case}: other weights are dropped")
     verdict = check_entries(*kernels, cases)
     verdict["faults"] += found.faults
     verdict["runs"] += found.runs
@@ -76,6 +82,10 @@ def main():
         abouts = {name: read_about(options.folder, name) for name in names}
         speed.print_triton(abouts, functools.partial(load, options.folder))
         return 0
+    if options.speed and flash_cases.Instance.from_label(names[0]).dropout:
+        return not speed.print_dropout(
+            names, functools.partial(load, options.folder), options.each_entry
+        )
     if options.speed:
         speed.print_table(functools.partial(load, options.folder))
         return 0

@@ -7,6 +7,7 @@ import random
 from typing import NamedTuple
 
 import torch
+from dropout import Dropout
 from judge import GUARD_ROWS, Run, attend, poison, poisoned
 from resass.study import timer
 from resass.study.flash import Params
@@ -38,12 +39,15 @@ class Instance(NamedTuple):
     even: bool
     whole_head: bool
     softcap: bool
+    dropout: bool
 
     @classmethod
     def from_label(cls, label):
-        _, sizes, element, flags = label.split("-")
+        *_, sizes, element, flags = label.split("-")
         dtype = torch.float16 if element == "half" else torch.bfloat16
-        return cls(*map(int, sizes.split("x")), dtype, *(flag == "1" for flag in flags[:6]))
+        # One more flag in front stands for dropout.
+        marks = (flag == "1" for flag in flags[-7:-1])
+        return cls(*map(int, sizes.split("x")), dtype, *marks, flags[:-7] == "1")
 
 
 @functools.cache
@@ -64,6 +68,12 @@ class Shape(NamedTuple):
     ragged: bool = False
     used_keys: bool = False
     """Whether the keys' lengths are in `seqused_k`, with more rows allotted."""
+
+    @classmethod
+    def usual(cls, instance, length, tokens=16384, features=2048):
+        lengths, heads = [length] * (tokens // length), features // instance.head_size
+        window = (-1, 0 if instance.causal else -1)
+        return cls(lengths, lengths, [0] * len(lengths), heads, heads, instance.head_size, window)
 
 
 def draw_shape(instance, kind, chooser):
@@ -129,6 +139,7 @@ class Case:
         self.instance, self.shape, self.kind = instance, shape, kind
         self.scale, self.cap = shape.head_size**-0.5, 15.0
         self.slopes = torch.rand(len(shape.keys), shape.heads, device="cuda") / 4
+        self.dropout = Dropout(random.Random(str(shape))) if instance.dropout else None
         spare = 37 * shape.used_keys
         self.allotted = [
             n + skip + spare for n, skip in zip(shape.keys, shape.padding, strict=True)
@@ -196,6 +207,10 @@ class Case:
         self.lse_buffer = poisoned(count + 2 * GUARD_ROWS, torch.float32)
         self.lse = self.lse_buffer[GUARD_ROWS:-GUARD_ROWS]
         p.lse = self.lse.data_ptr() - 4 * query_shift
+        self.state_buffer = poisoned(12, torch.float32)
+        p.random_state = self.state_buffer[4:].data_ptr()
+        if self.dropout:
+            self.dropout.describe(p)
         grid = (math.ceil(p.queries / instance.rows), p.batch, p.heads)
         shared = 2 * instance.head_size * (instance.rows + 2 * instance.keys)
         return grid, 32 * instance.warps, shared, bytes(p)
@@ -211,8 +226,15 @@ class Case:
         hidden = (ahead > right) & (right >= 0) | (ahead < -left) & (left >= 0)
         return scores.masked_fill(hidden, -torch.inf)
 
+    def kept(self, sequence):
+        sizes = self.shape.heads, self.shape.queries[sequence], self.shape.keys[sequence]
+        return self.dropout.factors(sequence, *sizes) if self.dropout else 1
+
     def exact(self):
-        results = [attend(*self.inputs(i), functools.partial(self.adjust, i)) for i in self.counted]
+        results = [
+            attend(*self.inputs(i), functools.partial(self.adjust, i), kept=self.kept(i))
+            for i in self.counted
+        ]
         return torch.cat([output for output, _ in results])
 
     def replay(self, launch):
@@ -228,7 +250,7 @@ class Case:
         torch.cuda.synchronize()
 
     def run(self, launch):
-        poison(self.o.whole), poison(self.lse_buffer)
+        poison(self.o.whole), poison(self.lse_buffer), poison(self.state_buffer)
         if self.kind.endswith("graph"):
             self.replay(launch)
         else:
@@ -238,7 +260,12 @@ class Case:
             parts = logsum.view(self.shape.heads, -1).split(lengths, 1)
             logsum = torch.cat([parts[i] for i in self.counted], 1)
         output = torch.cat([self.o.rows(i, 0, lengths[i]) for i in self.counted])
-        return Run([self.o.whole.clone(), self.lse_buffer.clone()], output, logsum)
+        if self.dropout and not torch.equal(
+            self.state_buffer[4:8].view(torch.int64), self.dropout.state
+        ):
+            raise RuntimeError(f"{self}: the generator's state isn't left for the backward pass")
+        buffers = self.o.whole, self.lse_buffer, self.state_buffer
+        return Run([each.clone() for each in buffers], output, logsum)
 
 
 def draw_cases(label, kinds):

@@ -27,7 +27,7 @@ def poisoned(shape, dtype):
     return poison(torch.empty(shape, dtype=dtype, device="cuda"))
 
 
-def attend(q, k, v, adjust, sink=None):
+def attend(q, k, v, adjust, sink=None, kept=1):
     """The inputs are by row, head and feature. `adjust` takes products by head, row and key."""
     k, v = (each.double().repeat_interleave(q.shape[1] // k.shape[1], 1) for each in (k, v))
     row, key = (torch.arange(len(each), device="cuda") for each in (q, k))
@@ -35,7 +35,7 @@ def attend(q, k, v, adjust, sink=None):
     logsum = scores.logsumexp(-1)
     if sink is not None:
         logsum = torch.logaddexp(logsum, sink[:, None].double())
-    weights = (scores - logsum[..., None]).exp().nan_to_num(0.0)
+    weights = (scores - logsum[..., None]).exp().nan_to_num(0.0) * kept
     return torch.einsum("hrk,khf->rhf", weights, v), logsum
 
 
@@ -117,6 +117,11 @@ def launcher(kernel, entry=None):
         kernel.launch(grid, (threads,), params, torch.cuda.current_stream().cuda_stream, entry)
 
     return launch
+
+
+def launchers(kernel, original):
+    """The original's, and one for each entry point."""
+    return [original.launch, *(launcher(kernel, entry) for entry in range(len(kernel.entries)))]
 
 
 def check_entries(kernel, original, cases):

@@ -1,6 +1,7 @@
 """Times a conversion for each feature and head size, at length 4096 with 16384 tokens."""
 
 import functools
+import itertools
 import random
 import statistics
 
@@ -11,6 +12,7 @@ from resass.study import timer
 from resass.study.flash import HOPPER_TILES, LARGEST_HEAD_WITH_EVEN_INSTANCE
 
 BATCH, LENGTH, WINDOW = 4, 4096, 1024
+DROPOUT_FLOOR = 1.25
 # The instance's flags: causal, window, ALiBi, even lengths, whole head, softcap.
 FEATURES = {
     "plain": "000110",
@@ -36,14 +38,14 @@ def label_of(feature, size):
     return f"sm_90-{sizes}-{'bfloat16' if feature == 'bf16' else 'half'}-{flags}0"
 
 
-def time_launch(kernel, original, arguments):
-    """The speed-up of the entry that the rule picks."""
+def time_launch(kernel, original, arguments, entry=None):
+    """The speed-up of that entry, or of the one that the rule picks."""
     torch.cuda.synchronize()
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         grid, threads, _, params = arguments
         launches = {
             "original": functools.partial(original.launch, *arguments),
-            "converted": kernel.bind(grid, (threads,), params, stream.cuda_stream),
+            "converted": kernel.bind(grid, (threads,), params, stream.cuda_stream, entry),
         }
         samples = timer.time_launches(launches, "graph", 1e11, range(6))
     theirs, ours = (statistics.median(each.device) for each in samples.values())
@@ -64,6 +66,20 @@ def print_triton(abouts, load):
         ratios.append(time_launch(*load(name), case.arguments()))
         print(f"{name:24}{ratios[-1]:6.2f}", flush=True)
     print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
+
+
+def print_dropout(names, load, each_entry):
+    """Returns whether the mean reaches its floor."""
+    ratios = []
+    for name, length in itertools.product(names, (1024, LENGTH)):
+        instance, (kernel, original) = Instance.from_label(name), load(name)
+        case = Case(instance, Shape.usual(instance, length), "dense", gaps=0)
+        ratios.append(time_launch(kernel, original, case.launch))
+        print(f"{name} {length:5} {ratios[-1]:.2f}", flush=True)
+        for entry, symbol in enumerate(kernel.entries if each_entry else ()):
+            print(f"  {symbol} {time_launch(kernel, original, case.launch, entry):.2f}")
+    print(f"Geometric mean {statistics.geometric_mean(ratios):.2f}, worst {min(ratios):.2f}")
+    return statistics.geometric_mean(ratios) >= DROPOUT_FLOOR
 
 
 def speed_up(feature, size, load):

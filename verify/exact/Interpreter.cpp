@@ -123,6 +123,7 @@ void Interpreter::runOp(Operation *op) {
       .Case([&](tile::ReduceOp op) { runReduce(op); })
       .Case([&](tile::LineOp op) { runLine(op); })
       .Case([&](tile::MapOp op) { runMap(op); })
+      .Case([&](tile::DrawOp op) { runDraw(op); })
       .Case([&](tile::LoopOp op) { runLoop(op); })
       .Case([&](tile::SplatOp op) { tileOf(op).assign(sizeOf(op), lanes(op.getValue())[0]); })
       .Case([&](tile::IotaOp op) {

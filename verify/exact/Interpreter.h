@@ -80,6 +80,7 @@ private:
   void runLine(tile::LineOp op);
   void runReduce(tile::ReduceOp op);
   void runMap(tile::MapOp op);
+  void runDraw(tile::DrawOp op);
   void runLoop(tile::LoopOp op);
 
   Lanes &lanes(mlir::Value value) { return scalars.find(value)->second; }

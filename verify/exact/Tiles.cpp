@@ -113,6 +113,23 @@ void Interpreter::runLine(tile::LineOp op) {
     element = table[i * distance];
 }
 
+/// The whole blocks that hold `values`, which are lines from `first` on, in the order of `shuffle`.
+static std::vector<uint64_t> shuffled(llvm::ArrayRef<uint64_t> values, size_t width, size_t first,
+                                      llvm::ArrayRef<int64_t> shuffle) {
+  size_t block = shuffle.front();
+  first %= block;
+  std::vector<uint64_t> blocks(llvm::alignTo(first + values.size() / width, block) * width,
+                               laneOf(0));
+  for (auto [i, value] : llvm::enumerate(values)) {
+    size_t line = first + i / width, bits = line % block + i % width * block;
+    size_t place = line / block * block * width;
+    for (size_t bit = 0; bits >> bit; ++bit)
+      place += (bits >> bit & 1) * (shuffle[2 * bit + 1] * width + shuffle[2 * bit + 2]);
+    blocks.at(place) = value;
+  }
+  return blocks;
+}
+
 void Interpreter::runStore(tile::StoreOp op) {
   tile::Access access(op);
   Matrix matrix = matrixOf(access);
@@ -126,8 +143,14 @@ void Interpreter::runStore(tile::StoreOp op) {
     return;
   if (!access.has(Axis::Row)) {
     size_t width = access.tile.getDimSize(1);
-    for (size_t line = 0; line < keys; ++line)
-      store(int64_t(line), access.view.getType().getElementBytes(),
+    Tile blocks;
+    int64_t first = 0;
+    if (auto shuffle = op.getShuffle()) {
+      values = blocks = shuffled(values, width, matrix.first, *shuffle);
+      first = -(matrix.first % shuffle->front());
+    }
+    for (size_t line = 0; line < values.size() / width; ++line)
+      store(first + int64_t(line), access.view.getType().getElementBytes(),
             values.slice(line * width, width).take_front(matrix.columns));
     return;
   }
@@ -204,4 +227,36 @@ void Interpreter::runMap(tile::MapOp op) {
   }
   position = 0;
   liveLanes = 1;
+}
+
+/// Clears the bits of `number` that have a distance, and returns the sum of theirs.
+static unsigned takeDistances(uint64_t &number, llvm::ArrayRef<int32_t> distances) {
+  unsigned sum = 0;
+  for (auto [bit, distance] : llvm::enumerate(distances))
+    if (distance && number >> bit & 1) {
+      sum += distance;
+      number ^= uint64_t{1} << bit;
+    }
+  return sum;
+}
+
+void Interpreter::runDraw(tile::DrawOp op) {
+  mlir::Block &body = *op.getBody();
+  Tile &fields = tileOf(op);
+  fields.resize(sizeOf(op));
+  uint64_t ownRow = lanes(op.getFirstRow())[0];
+  unsigned ofRow = takeDistances(ownRow, op.getRowDistances());
+  lanes(body.getArgument(0)).fill(ownRow);
+  for (size_t done = 0; done < fields.size(); done += model::warpSize) {
+    std::array<unsigned, model::warpSize> places{};
+    for (auto [lane, key, place] : llvm::enumerate(lanes(body.getArgument(1)), places)) {
+      key = static_cast<uint32_t>(integer(op.getFirstKey()) + done + lane);
+      place = ofRow + takeDistances(key, op.getKeyDistances());
+    }
+    runBlock(body);
+    for (auto [lane, place] :
+         llvm::enumerate(llvm::ArrayRef(places).take_front(fields.size() - done)))
+      fields[done + lane] = lanes(body.back().getOperand(place / 32))[lane] >> place % 32 &
+                            llvm::maskTrailingOnes<uint64_t>(op.getBits());
+  }
 }

@@ -201,7 +201,7 @@ Footprint::Footprint(const Roles &roles, Evaluator &evaluator, const Draft &draf
       violations += !rows;
       item.views.push_back(rows.value_or(Rows()));
       for (auto [dimension, axis] : llvm::enumerate(view.axes))
-        if (view.store && (axis == tile::Axis::Row || axis == tile::Axis::Column)) {
+        if (view.store && !view.isNote && (axis == tile::Axis::Row || axis == tile::Axis::Column)) {
           int64_t &stored = axis == tile::Axis::Row ? item.storedRows : item.storedColumns;
           auto [first, end] = usedAlong(view, dimension, evaluator, item, lane);
           stored = std::min(stored, end - first);

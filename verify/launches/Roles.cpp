@@ -77,6 +77,12 @@ Offsets launches::parametersIn(mlir::ValueRange roots) {
   return offsets;
 }
 
+static bool takesResults(tile::StoreOp store) {
+  return store->getParentOfType<tile::LoopOp>() ||
+         llvm::any_of(tile::sliceOf(store.getValue()),
+                      [](Value part) { return part.getDefiningOp<tile::LoopOp>(); });
+}
+
 static std::vector<View> findViews(tile::KernelOp kernel) {
   std::vector<View> views;
   for (tile::ViewOp op : kernel.getOps<tile::ViewOp>()) {
@@ -91,6 +97,7 @@ static std::vector<View> findViews(tile::KernelOp kernel) {
       if (loop && loop.getFixed() && access.has(tile::Axis::Key))
         view.start = access.start(tile::Axis::Key).get();
     }
+    view.isNote = view.store && !takesResults(view.store);
     if (!op.use_empty())
       views.push_back(view);
   }

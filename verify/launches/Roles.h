@@ -53,6 +53,8 @@ struct View {
   /// In a fixed loop, where a step begins along the keys.
   mlir::Value start;
   Use use = Use::Other;
+  /// It is an output that the loop has no part in, such as a generator's seed.
+  bool isNote = false;
   /// For each dimension, the parameters of kind Stride in its stride.
   std::vector<llvm::SmallVector<size_t, 2>> strideParameters;
 };

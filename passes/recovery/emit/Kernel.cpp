@@ -313,6 +313,17 @@ private:
     return op;
   }
 
+  Value draw(const Node &node, const Draw &draw) {
+    auto op = builder.create<tile::DrawOp>(at(node.witnesses), typeOf(node), firstRow, firstKey,
+                                           draw.bits, draw.distances[0], draw.distances[1]);
+    mlir::OpBuilder::InsertionGuard keep(builder);
+    Type i32 = builder.getI32Type();
+    scalars.enter(createBlock(op, {i32, i32}), {Argument::Row, Argument::Key});
+    builder.create<tile::YieldOp>(
+        nowhere(), llvm::map_to_vector(draw.words, [&](Expr word) { return scalars.emit(word); }));
+    return op;
+  }
+
   Value emitNode(const Node &node) {
     auto x = llvm::map_to_vector(node.inputs, [&](const Node *input) { return valueOf(*input); });
     switch (node.kind) {
@@ -325,6 +336,8 @@ private:
       return builder.create<tile::ReduceOp>(
           at(node.witnesses), node.isMaximum ? tile::Reduction::Max : tile::Reduction::Add, x[0],
           x[1]);
+    case Node::Kind::Draw:
+      return draw(node, program.draw.value());
     case Node::Kind::Mask:
       return builder.create<tile::MaskOp>(at(node.witnesses), x[0], window, firstKey,
                                           node.masksWithZero);

@@ -15,6 +15,8 @@ Comparisons::Comparisons(Algebra &algebra, Solver &solver, Expr given)
     : algebra(algebra), terms(algebra.terms), solver(solver), given(given),
       rewrite(terms,
               [this](Expr part) -> Expr {
+                if (isRandom(part) && !isLogic(part))
+                  return part;
                 llvm::SaveAndRestore keep(terms.origin, part->origin);
                 if (Expr plainer = withSignedOperand(part))
                   return rewrite(plainer);

@@ -109,6 +109,8 @@ Speller::Formula Speller::formulaOf(Operation *op) {
     return {tile::axesOf(op->getResult(0).getType()).size() == 1
                 ? nameOf(tile::axesOf(op->getResult(0).getType()).back()).str()
                 : "key"};
+  if (auto draw = dyn_cast<tile::DrawOp>(op))
+    return {formatv("random{0}(row, key)", draw.getBits())};
   if (auto mask = dyn_cast<tile::MaskOp>(op))
     return {of(mask.getInput()).text + (mask.getZero() ? ", or 0" : ", or -inf") +
             " for a key that the row doesn't see"};

@@ -22,7 +22,7 @@ bool recovery::mentions(Expr function, Argument name) {
   });
 }
 
-static Element integerOf(unsigned bits) {
+Element recovery::integerOf(unsigned bits) {
   return bits == 8 ? Element::I8 : bits == 16 ? Element::I16 : Element::I32;
 }
 

@@ -76,6 +76,8 @@ inline bool isSwitch(Expr condition) { return !(condition->uses & ~(UsesFloat | 
 /// An area of lines, for the elements of which so many share each line.
 Area unpacked(Area area, int64_t repeats, Expr source);
 
+Element integerOf(unsigned bits);
+
 /// What a term's bits are most likely meant as.
 Element elementOf(Expr term, Element otherwise);
 

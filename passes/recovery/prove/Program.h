@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/tile/Axis.h"
+#include "passes/recovery/raise/Draws.h"
 #include "passes/recovery/raise/Pages.h"
 
 #include <deque>
@@ -51,7 +52,7 @@ struct Reference {
 };
 
 struct Node {
-  enum class Kind : uint8_t { Load, Product, Reduction, Map, Mask, Carried };
+  enum class Kind : uint8_t { Load, Product, Reduction, Map, Mask, Carried, Draw };
 
   Kind kind;
   llvm::SmallVector<Axis, 2> axes;
@@ -110,6 +111,9 @@ struct TileProgram {
   };
   /// After the loop, and in each step.
   std::vector<Store> stores, stepStores;
+
+  /// Of the step's node of that kind, if it has one.
+  std::optional<Draw> draw;
 
   /// The rows for which anything is stored, and as in a tile.window, the keys that one sees.
   Expr storedRows, first, end;

@@ -1,5 +1,6 @@
 #include "passes/recovery/prove/Prove.h"
 
+#include "passes/recovery/prove/Notes.h"
 #include "support/Error.h"
 
 #include <numeric>
@@ -86,6 +87,7 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   if (inLoop && execution.tiles)
     execution.tiles->guard = algebra.terms.both(execution.tiles->guard, execution.tiles->isOneTurn);
   bool isChained = factors > Factors::Updated;
+  std::vector<Note> notes = isChained ? takeNotes(algebra, solver, execution) : std::vector<Note>();
   Placement output = arrangeOutput(algebra, execution, factors);
   if (!Grid(algebra.terms).axisOfRows(output))
     wantOneStride(algebra, output);
@@ -109,6 +111,8 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
     onUnproved(raised);
     throw;
   }
+  for (const Note &note : notes)
+    describeNote(algebra.terms, note, program);
   program.blocksAlongX = execution.tiles ? execution.tiles->count : nullptr;
   Expr isFollowed = algebra.terms.truth(true);
   for (Expr condition : execution.excluded)

@@ -13,6 +13,10 @@ std::optional<uint32_t> resass::recovery::hidingOperand(Expr term, unsigned plac
   using enum Opcode;
   if (hidden == 0 && term->is(FApprox) && term->value >> variantShift == ex2Variant)
     return minusInfinity;
+  if (term->is(Select))
+    return place && isDrawn(term->arg(0)) && term->arg(3 - place)->isConst(hidden)
+               ? std::optional(hidden)
+               : std::nullopt;
   bool passes = hidden == 0 ? llvm::is_contained({FMul, FNeg, FNarrow, FWiden}, term->op)
                             : term->is(FAdd) || (term->is(FFma) && place == 2);
   if (hidden && isScaled(term) && place < 2)

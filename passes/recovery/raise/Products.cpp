@@ -260,10 +260,14 @@ const Tile &Raiser::raiseProduct(const Matrix &elements, const Demand &demand) {
     auto takesProduct = [](Expr element) { return element && element->uses & UsesDot; };
     bool isComputed = kind == Factors::Weights ? llvm::any_of(factor.elements, takesProduct)
                                                : takesProduct(factor.elements.front());
+    if (isComputed && !side && kind >= Factors::Weights)
+      tile.draws = takeDraws(terms, factor);
     for (Expr &weight : factor.elements)
-      if (isComputed && kind == Factors::Weights && weight)
+      if (isComputed && kind == Factors::Weights && weight) {
+        weight = tile.draws.elements.empty() ? weight : readSigns(weight);
         weight =
             isAlways(weight, 0) ? terms.constant(0, weight->width) : withoutFills(terms, weight);
+      }
     tile.inputs.push_back(&raiseUsedRows(factor, {{demand.stored[side], nullptr},
                                                   !isComputed || kind == Factors::Weights,
                                                   side ? "a second factor" : "a first factor",

@@ -4,8 +4,10 @@
 
 #include "passes/recovery/execute/Explore.h"
 #include "passes/recovery/raise/Bits.h"
+#include "passes/recovery/raise/Draws.h"
 #include "passes/recovery/raise/Fields.h"
 #include "passes/recovery/raise/Pattern.h"
+#include "passes/recovery/raise/Signs.h"
 #include "passes/recovery/raise/Tile.h"
 #include "passes/recovery/raise/Updates.h"
 #include "passes/recovery/symbolic/Division.h"
@@ -114,7 +116,7 @@ private:
   const Execution &execution;
   Rewriter inBytes = spellingFields(terms, 8, std::bind_front(&Raiser::isReduction, this)),
            inWords = spellingFields(terms, 32, std::bind_front(&Raiser::isReduction, this));
-  Rewriter inRuns = spellingRuns(terms);
+  Rewriter inRuns = spellingRuns(terms), readSigns = readingSigns(terms);
   Factors kind;
   std::optional<bool> hasLogSums;
   std::deque<Tile> tiles;

@@ -25,6 +25,8 @@ struct Tile {
 
   /// What a product was added to. For a reduction, a List of such terms for each row.
   Matrix start;
+  /// What Argument::Draw stands for in each element of a product's first factor. It may be empty.
+  Matrix draws;
   /// Of a product that is added by an update: that map, in which the start is Argument::Output.
   const Tile *update = nullptr;
 

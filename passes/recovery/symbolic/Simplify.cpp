@@ -10,6 +10,13 @@
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
+/// As a comparison of halves gives it.
+static bool isAllOrNothing(Expr mask) {
+  return mask->is(Opcode::Select) && mask->width == 16 &&
+         llvm::all_of(mask->args().drop_front(),
+                      [](Expr arm) { return arm->isConst(0) || arm->isConst(UINT16_MAX); });
+}
+
 static Expr simplifyLogic(Terms &terms, Opcode op, Expr a, Expr b) {
   uint64_t ones = llvm::maskTrailingOnes<uint64_t>(a->width);
   if (op == Opcode::Xor) {
@@ -22,6 +29,16 @@ static Expr simplifyLogic(Terms &terms, Opcode op, Expr a, Expr b) {
     return a;
   if (b->isConst(absorbing) || negated(a) == b || negated(b) == a)
     return terms.constant(absorbing, a->width);
+  for (auto [pair, mask] : {std::pair(a, b), std::pair(b, a)})
+    if (op == Opcode::And && mask->is(Opcode::Pack) && llvm::all_of(mask->args(), isAllOrNothing)) {
+      auto half = [&](unsigned i) {
+        Expr choice = mask->arg(i), own = terms.half(pair, i);
+        return terms.select(choice->arg(0), terms.both(own, choice->arg(1)),
+                            terms.both(own, choice->arg(2)));
+      };
+      Expr low = half(0);
+      return terms.pack(low, half(1));
+    }
   return nullptr;
 }
 

@@ -10,7 +10,7 @@ using namespace resass::recovery;
 using llvm::ArrayRef;
 
 /// About 1.5 GB. The largest attention kernels need a third of it.
-static constexpr uint32_t maxTerms = 1U << 24;
+static constexpr uint32_t maxTerms = 3U << 23;
 
 static constexpr size_t hugePageWords = 1 << 18, slabWords = 4 * hugePageWords;
 
@@ -99,19 +99,31 @@ uint32_t Terms::create(Opcode op, unsigned width, ArrayRef<Expr> args, uint64_t 
                   origin);
   uint16_t uses = ownUses(op, value);
   uint64_t conditions = 0;
+  uint32_t rounds = 0;
   if (width == 1 && op != Opcode::Const)
     conditions = uint64_t{1} << mix(size, 0) % 64 | uint64_t{1} << mix(size, 1) % 64;
   for (Expr arg : args) {
     uses |= arg->uses;
     conditions |= arg->conditions;
+    rounds = std::max<uint32_t>(rounds, arg->rounds);
   }
+  rounds += op == Opcode::Xor && width == 32 && !args[1]->is(Opcode::Const) && !(uses & UsesData);
+  // A division compares its operands' signs in this way.
+  if (op == Opcode::Load || op >= Opcode::List || (op >= Opcode::Eq && rounds < randomRounds))
+    rounds = 0;
   if (wordsUsed + words > slabs.size() * slabWords) {
     wordsUsed = slabs.size() * slabWords;
     addSlab();
   }
-  auto *term = new (&slabs.back()[wordsUsed % slabWords])
-      Term{op,     static_cast<uint8_t>(width),        uses,  size++,
-           origin, static_cast<uint32_t>(args.size()), value, conditions};
+  auto *term = new (&slabs.back()[wordsUsed % slabWords]) Term{op,
+                                                               static_cast<uint8_t>(width),
+                                                               uses,
+                                                               size++,
+                                                               origin,
+                                                               static_cast<uint32_t>(args.size()),
+                                                               std::min(rounds, 15U),
+                                                               value,
+                                                               conditions};
   llvm::copy(args, reinterpret_cast<Expr *>(term + 1));
   return std::exchange(wordsUsed, wordsUsed + words);
 }

@@ -107,8 +107,8 @@ constexpr unsigned variantShift = 8;
 /// The x axis as it was launched, where axis 0 counts the tiles that the blocks loop over.
 constexpr uint64_t launchedAxis = 15;
 /// The dialect's enumerators that recovery itself names.
-constexpr uint64_t ex2Variant = 0, rcpVariant = 2, unorderedNotEqual = 13, unorderedAtLeast = 14,
-                   upward = 2, towardZero = 3;
+constexpr uint64_t ex2Variant = 0, rcpVariant = 2, atMost = 3, atLeast = 6, unorderedNotEqual = 13,
+                   unorderedAtLeast = 14, upward = 2, towardZero = 3;
 
 /// What a tile holds. It is also the variant of FNarrow, FWiden and Dot.
 enum class Element : uint8_t { F16, BF16, F32, I8, I16, I32 };
@@ -127,6 +127,7 @@ enum class Argument : uint32_t {
   Max,
   Sum,
   Output,
+  Draw,
   Row,
   Key,
   Column,
@@ -165,7 +166,9 @@ struct Term {
   uint32_t id;
   /// Address of the instruction that first computed the term.
   uint32_t origin;
-  uint32_t count;
+  uint32_t count : 28;
+  /// How many exclusive-ors have mixed its integers in a row, up to 15.
+  uint32_t rounds : 4;
   uint64_t value;
   /// A Bloom filter of the conditions within the term, so that searches for one can stop early.
   uint64_t conditions;
@@ -186,6 +189,12 @@ struct Term {
     return static_cast<Enum>(value >> variantShift);
   }
 };
+
+/// Index arithmetic takes fewer rounds than this.
+constexpr unsigned randomRounds = 6;
+
+/// Whether a pseudo-random word occurs in `term`, outside matrix products.
+inline bool isRandom(Expr term) { return term->rounds >= randomRounds; }
 
 struct ById {
   bool operator()(Expr a, Expr b) const { return a->id < b->id; }

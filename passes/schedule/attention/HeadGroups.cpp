@@ -51,7 +51,8 @@ std::optional<HeadGroups> HeadGroups::find(tile::KernelOp kernel) {
   });
   // The original may have packed them itself.
   auto isPacked = [](tile::StoreOp store) { return bool(tile::Access(store).view.getPageRows()); };
-  if (!keys || !tile::hasSoftmax(kernel) || llvm::any_of(kernel.getOps<tile::StoreOp>(), isPacked))
+  if (!keys || !tile::hasSoftmax(kernel) || tile::drawnKeys(kernel) ||
+      llvm::any_of(kernel.getOps<tile::StoreOp>(), isPacked))
     return std::nullopt;
   for (unsigned axis : tile::planeAxes(kernel)) {
     auto indices = llvm::filter_to_vector(keys.getIndices(),

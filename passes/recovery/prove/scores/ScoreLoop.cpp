@@ -207,6 +207,31 @@ Expr ScoreLoop::withKeyForIteration(Expr function, const Segment &segment) {
                  terms.binary(Opcode::SDiv, passed, terms.constant(stride)));
 }
 
+void ScoreLoop::readDraws(const Matrix &fields, const Segment &segment) {
+  std::vector<Expr> all = fields.elements;
+  std::ranges::replace(all, nullptr, terms.constant(0));
+  if (all.empty() ||
+      !checkedDraws.emplace(terms.make(Opcode::List, 0, all), segment.anyStart).second)
+    return;
+  Expr specimen = *llvm::find_if(fields.elements, std::identity());
+  Draw own = fitDraw(algebra, fields, {frame[Axis::Row].first, segment.anyStart});
+  if (own != program.draw.value_or(own) ||
+      !llvm::all_of(own.words, [&](Expr word) { return frame.isIndependent(word->uses); }))
+    declineAt(specimen, "dropout", "One step draws its pseudo-random bits unlike the rest.");
+  for (Expr word : own.words)
+    drawing.insert(word->origin);
+  program.draw = std::move(own);
+}
+
+const Node *ScoreLoop::addDraw() {
+  if (!program.draw)
+    return nullptr;
+  return &program.step.emplace_back(Node{.kind = Node::Kind::Draw,
+                                         .axes = {Axis::Row, Axis::Key},
+                                         .element = integerOf(program.draw->width),
+                                         .witnesses = drawing});
+}
+
 const Node *ScoreLoop::addFactor(std::deque<Node> &nodes, Expr factor, Element type,
                                  const Witnesses &witnesses) {
   const Reference &load = loadOf(factor);

@@ -42,6 +42,10 @@ protected:
   /// That, without the conditions under which a pipeline loaded ahead.
   Expr scoreOf(Expr own, const Segment &segment, Expr given);
 
+  /// Checks that a step's pseudo-random bits, if it has any, are drawn as all other steps' are.
+  void readDraws(const Matrix &fields, const Segment &segment);
+  /// Adds those to the program's step. Null if there are none.
+  const Node *addDraw();
   const Node *addFactor(std::deque<Node> &nodes, Expr factor, Element type,
                         const Witnesses &witnesses);
   /// New tiles cover rows and keys that the original's didn't, so `function` mustn't read there.
@@ -62,6 +66,8 @@ protected:
 private:
   Expr withKeyForIteration(Expr function, const Segment &segment);
 
+  std::set<std::pair<Expr, Poly>> checkedDraws;
+  Witnesses drawing;
   /// By pointer, the number of the row that holds key 0.
   std::map<Expr, Poly, ById> keyOffsets;
   Expr areVectorsWhole = terms.truth(true), arePagesWhole = areVectorsWhole;

@@ -199,7 +199,7 @@ private:
       return {terms.truth(false), terms.constant(0, score->width)};
     if (opaque.contains(score) || score->is(Opcode::Dot) || score->args().empty())
       return {always, score};
-    if (score->is(Opcode::Select) && !(score->arg(0)->uses & UsesData))
+    if (score->is(Opcode::Select) && !(score->arg(0)->uses & UsesData) && !isDrawn(score->arg(0)))
       return separateSelect(score, hidden);
     if (auto known = separated.find({score, hidden}); known != separated.end())
       return known->second;

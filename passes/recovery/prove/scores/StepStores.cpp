@@ -93,6 +93,8 @@ void StoringLoop::addStoredStep(Effect &effect, const Trace &trace, const Stored
     declineAt(placement.source, "unexplained-store",
               "What a step stores is not made from the weights of all the block's rows.");
   Tile ending{Tile::Kind::Product, step.values};
+  if (product && !product->draws.elements.empty())
+    ending.draws = product->draws.transposed();
   ending.inputs = {&raiser.raise(
       weights, {{&trace.stores.front().placement.rowSide}, true, "the weights", &weights})};
   size_t loops = step.stretch->loopsEnded;

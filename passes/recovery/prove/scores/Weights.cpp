@@ -89,6 +89,7 @@ Segment &WeightLoop::addStep(Weighting &weighting, const Visited &visited) {
   Segment &segment =
       coverage.segments.emplace_back(frame, trace, visited, firstKeyOf(*scores.inputs[1]));
   readStep(trace, step, weighting, segment);
+  readDraws(visited.product->draws, segment);
 
   const Scoring &scoring = step.scoring.value();
   segment.mask = scoring.mask;
@@ -171,56 +172,76 @@ const Node *WeightLoop::rowsOf(Expr factor) {
   return rows = rows ? rows : addFactor(program.before, factor, type.value(), preparing);
 }
 
+const Node *WeightLoop::addWeightMap(Element element, Expr function, const Witnesses &witnesses) {
+  // A product comes just before its first use, so that they run in the order of their uses.
+  for (auto [number, product] : llvm::enumerate(products)) {
+    Argument name = inputNumbered(number);
+    if (named.contains(name) || !mentions(function, name))
+      continue;
+    const Node *rows = rowsOf(product.factors[0]);
+    const Node *keys = addFactor(program.step, product.factors[1], type.value(), preparing);
+    named[name] = &program.step.emplace_back(Node{Node::Kind::Product,
+                                                  {Axis::Row, Axis::Key},
+                                                  Element::F32,
+                                                  0,
+                                                  {rows, keys},
+                                                  product.witnesses});
+  }
+  if (!named.contains(Argument::Draw) && mentions(function, Argument::Draw))
+    named[Argument::Draw] = addDraw();
+  return formulas.addMap(
+      program.step, {Node::Kind::Map, {Axis::Row, Axis::Key}, element, 0, {}, witnesses, function},
+      [&](Argument name) { return named.at(name); });
+}
+
+const Node *WeightLoop::addMasked(Expr function, const Witnesses &witnesses) {
+  const Node *weights = addWeightMap(Element::F32, function, witnesses);
+  program.step.back().readsElements = true;
+  return &program.step.emplace_back(Node{.kind = Node::Kind::Mask,
+                                         .axes = weights->axes,
+                                         .element = Element::F32,
+                                         .inputs = {weights},
+                                         .witnesses = program.windowWitnesses,
+                                         .masksWithZero = true});
+}
+
 /// A weight that is part of another is computed once.
 void WeightLoop::describeWeights(ArrayRef<Weighting *> weightings, bool mayDropSubnormals) {
-  const llvm::SmallVector<Axis, 2> axes = {Axis::Row, Axis::Key};
   for (auto [name, limit] : limits)
     if (Reference *load = formulas.loadNamed(static_cast<Argument>(name)))
       limitKeys(*load, limit);
-  std::map<Argument, const Node *> named;
-  auto addMap = [&](Element element, Expr function, const Witnesses &witnesses) {
-    return formulas.addMap(program.step,
-                           {Node::Kind::Map, axes, element, 0, {}, witnesses, function},
-                           [&](Argument name) { return named.at(name); });
-  };
-  for (auto [number, product] : llvm::enumerate(products)) {
-    const Node *rows = rowsOf(product.factors[0]);
-    const Node *keys = addFactor(program.step, product.factors[1], type.value(), preparing);
-    named[inputNumbered(number)] = &program.step.emplace_back(
-        Node{Node::Kind::Product, axes, Element::F32, 0, {rows, keys}, product.witnesses});
-  }
   auto functions = llvm::map_to_vector(weightings, [&](const Weighting *own) {
     return readingWithinWindow(
         withoutIdleGuards(terms, unrounded(own->function, own->element), mayDropSubnormals));
   });
+  // What is dropped is masked first, and may be a part of another weight before it is.
+  llvm::SmallVector<Expr> tests;
+  for (Expr &function : functions)
+    std::tie(tests.emplace_back(), function) = splitDropped(terms, function);
   auto order = llvm::to_vector(llvm::seq(functions.size()));
   llvm::stable_sort(order, [&](size_t a, size_t b) { return functions[a]->id < functions[b]->id; });
-  std::map<std::pair<Argument, Element>, const Node *> rounded;
+  llvm::DenseMap<Expr, const Node *> finished;
   for (auto [place, number] : llvm::enumerate(order)) {
     Weighting &own = *weightings[number];
     Expr function = functions[number];
     auto name = static_cast<Argument>(function->value);
     if (!function->is(Opcode::Argument) || !named.contains(name) ||
-        named.at(name)->kind != Node::Kind::Mask) {
+        name < inputNumbered(mostWeights)) {
       name = inputNumbered(mostWeights + number);
-      const Node *weights = addMap(Element::F32, function, own.witnesses);
-      program.step.back().readsElements = true;
+      named[name] = addMasked(function, own.witnesses);
       for (size_t later : ArrayRef(order).drop_front(place + 1))
         if (function->uses & UsesArgument)
           functions[later] = replace(terms, functions[later], function, terms.argument(name));
-      named[name] = &program.step.emplace_back(Node{.kind = Node::Kind::Mask,
-                                                    .axes = axes,
-                                                    .element = Element::F32,
-                                                    .inputs = {weights},
-                                                    .witnesses = program.windowWitnesses,
-                                                    .masksWithZero = true});
     }
-    const Node *&node = rounded[{name, own.element}];
     terms.origin = own.function->origin;
-    if (!node && own.element != Element::F32)
-      node = addMap(own.element,
-                    terms.make(Opcode::FNarrow, 16, terms.argument(name), variantOf(own.element)),
-                    own.witnesses);
-    own.node = node ? node : named.at(name);
+    Expr last = terms.argument(name);
+    if (tests[number])
+      last = terms.select(tests[number], last, terms.constant(0));
+    if (own.element != Element::F32)
+      last = terms.make(Opcode::FNarrow, 16, last, variantOf(own.element));
+    const Node *&node = finished[last];
+    if (!node)
+      node = last->count ? addWeightMap(own.element, last, own.witnesses) : named.at(name);
+    own.node = node;
   }
 }

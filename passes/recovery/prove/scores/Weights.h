@@ -66,10 +66,14 @@ private:
   void readStep(const Trace &trace, Step &step, Weighting &weighting, Segment &segment);
   void limitReads(const Weighting &weighting);
   Expr unrounded(Expr weight, Element element);
+  const Node *addWeightMap(Element element, Expr function, const Witnesses &witnesses);
+  const Node *addMasked(Expr function, const Witnesses &witnesses);
 
   std::vector<ScoreProduct> products;
   std::map<const Tile *, Step> steps;
   llvm::DenseMap<Expr, const Node *> rowFactors;
+  /// The nodes of the step that weights are made of.
+  std::map<Argument, const Node *> named;
 };
 
 } // namespace resass::recovery

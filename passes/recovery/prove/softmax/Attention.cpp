@@ -101,7 +101,8 @@ private:
   void addStep(const Step &step, const Segment &segment) {
     scores[&step] = placed(step, segment);
     const Step &first = *scores.front().first;
-    if (step.type != first.type || step.sumsRounded != first.sumsRounded)
+    if (step.type != first.type || step.sumsRounded != first.sumsRounded ||
+        step.isKept != first.isKept)
       declineAt(step.weights.at(0, 0), "irregular-element",
                 "One step computes its scores unlike the rest.");
     for (auto [all, added] : llvm::zip(witnesses, step.witnesses))
@@ -121,6 +122,7 @@ private:
       segment.reads = {keyReadOf(*step.keys, 0), keyReadOf(*step.values, 1)};
       if (!scores.contains(&step))
         addStep(step, segment);
+      readDraws(visited.product->draws, segment);
       segment.mask = step.mask;
       if (!step.witnesses[Masking].empty())
         segment.masking = *step.witnesses[Masking].begin();
@@ -190,6 +192,7 @@ private:
 
     const Node *keys = addFactor(program.step, Keys, first.type);
     const Node *tile = add(Product, perScore, {queries, keys}, ScoreProduct);
+    const Node *draw = addDraw();
     tile = addMap(program.step, perScore, readingWithinWindow(score), ScoreFunction,
                   {{Argument::Product, tile}});
     program.step.back().readsElements = true;
@@ -212,6 +215,13 @@ private:
     tile = apply(perRow, Opcode::FMul, flushBit, {sum.current, factor}, Summing);
     sum.next = add(Reduction, perRow, {summands, tile}, Summing);
     narrowed = narrowed ? narrowed : narrow();
+    if (first.isKept) {
+      frame.requireIndependent(first.isKept->uses, first.isKept, "dropout",
+                               "The share of weights that are dropped depends on the tile.");
+      narrowed = addMap(program.step, *narrowed,
+                        terms.select(first.isKept, terms.input(0, 16), terms.constant(0, 16)),
+                        Narrowing, {{Argument::Draw, draw}, {inputNumbered(0), narrowed}});
+    }
     tile = apply(perOutput, Opcode::FMul, flushBit, {out.current, factor}, Scaling);
     out.next = add(Product, perOutput,
                    {narrowed, addFactor(program.step, Values, first.type), tile}, OutputProduct);

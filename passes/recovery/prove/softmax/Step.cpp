@@ -70,7 +70,13 @@ private:
   const Tile &readWeights(const Tile &factor) {
     step.narrowed = factor.terms;
     step.weights.width = factor.terms.width;
-    for (Expr element : factor.terms.elements) {
+    step.isKept = splitDropped(terms, factor.terms.at(0, 0)).first;
+    for (Expr &element : step.narrowed.elements) {
+      auto [isKept, kept] = splitDropped(terms, element);
+      if (isKept != step.isKept || kept->uses & UsesArgument)
+        declineAt(element, "dropout",
+                  "Pseudo-random bits do more than choose alike between each weight and zero.");
+      element = kept;
       if (!element->is(Opcode::FNarrow) || element->variant<Element>() != step.type)
         declineAt(element, "not-online-softmax",
                   "The first factor of the last product is not a rounded softmax weight.");

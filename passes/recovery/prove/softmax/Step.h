@@ -58,6 +58,8 @@ struct Step : Scoring {
   Expr shift = nullptr;
   /// Like the rescale, from the last log-sum-exp to the sum that it stands for.
   Expr regain = nullptr;
+  /// Over Argument::Draw: whether the product takes a weight, which the sum does in any case.
+  Expr isKept = nullptr;
   /// Over Argument::Max and Sum: the log-sum-exp that is handed on.
   std::set<Expr, ById> logSums;
   /// Whether a sum takes the weights as the product does. Unset while none is known.
