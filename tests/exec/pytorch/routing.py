@@ -4,6 +4,7 @@ It runs itself, with an argument: `enabled` calls resass.enable() and waits for 
 asks for the conversions, and `routed` expects every call that can go to one to do so.
 """
 
+import functools
 import os
 import subprocess
 import sys
@@ -127,6 +128,21 @@ def check_features():
         check(f"compiled, {mode}", causal, inputs, results)
 
 
+def check_decoding():
+    """For few queries, the flash backend takes heads for rows, or splits the keys."""
+    for batch, rows, keys in ((64, 1, 8192), (2, 16, 32768)):
+        q, k, v = (
+            torch.randn(batch, heads, length, 128, device="cuda", dtype=torch.bfloat16)
+            for heads, length in ((32, rows), (4, keys), (4, keys))
+        )
+        grouped = q.view(batch, 4, -1, 128).double()
+        exact = scaled_dot_product_attention(grouped, k.double(), v.double()).view(q.shape)
+        attend = functools.partial(scaled_dot_product_attention, q, k, v, enable_gqa=True)
+        before, after = ((each - exact).norm().item() for each in (default(attend), attend()))
+        print("decoding", f"{after / before:.3f}")
+        assert after <= output_limit(before)
+
+
 def check_left_alone():
     q, k, v = tensors(heads=(8, 8, 8))
     mask = torch.rand(2048, 2048, device="cuda") < 0.5
@@ -146,8 +162,10 @@ if sys.argv[1] == "enabled":
 elif sys.argv[1] == "fill":
     for _, attend, inputs in calls():
         both_passes(attend, inputs)
+    check_decoding()
 else:
     for name, attend, inputs in calls():
         check(name, attend, inputs, both_passes(attend, inputs))
+    check_decoding()
     check_left_alone()
     check_features()
