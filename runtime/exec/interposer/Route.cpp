@@ -14,8 +14,18 @@ struct OpenCall : RoutedCall {
 
 thread_local OpenCall *openCall;
 
+OpenCall &beginCall() { return *(openCall = new OpenCall); }
+
 std::unique_ptr<OpenCall> closeCall() {
   return std::unique_ptr<OpenCall>(std::exchange(openCall, nullptr));
+}
+
+Tally &tallyOf(const Label &label) {
+  static auto &mutex = *new std::mutex;
+  static auto &tallies = *new std::map<Label, Tally *>;
+  std::lock_guard lock(mutex);
+  Tally *&tally = tallies[label];
+  return *(tally ? tally : tally = &ledger().open(label));
 }
 
 } // namespace
@@ -54,10 +64,7 @@ struct ResassTurn {
 /// It changes whenever a probe may find something new.
 uint64_t resass_exec_news() noexcept { return ledger().announcements(); }
 
-void resass_exec_begin_probe() noexcept {
-  openCall = new OpenCall;
-  openCall->isProbe = true;
-}
+void resass_exec_begin_probe() noexcept { beginCall().isProbe = true; }
 
 ResassProspect resass_exec_end_probe() noexcept {
   thread_local Prospect last;
@@ -71,7 +78,7 @@ ResassTurn resass_exec_begin_call(const Contest *contest, const uint64_t *sizes,
   ShapeKey shape = contest->seed;
   for (uint64_t size : std::span(sizes, count))
     shape.addSize(size);
-  OpenCall &call = *(openCall = new OpenCall);
+  OpenCall &call = beginCall();
   call.turn = contest->race->next(shape, !isCapturing(stream));
   try {
     if (call.turn.sink)
@@ -101,13 +108,7 @@ bool resass_exec_is_idle(CUstream stream) noexcept {
 /// Tells the report of one more shape of `what` that stays with the default. Without a reason,
 /// all its further calls do.
 void resass_exec_keep(const char *what, const char *reason) noexcept {
-  static auto &mutex = *new std::mutex;
-  static auto &tallies = *new std::map<Label, Tally *>;
-  std::lock_guard lock(mutex);
-  auto [found, isNew] = tallies.try_emplace({Outcome::Kept, what, reason});
-  if (isNew)
-    found->second = &ledger().open(found->first);
-  found->second->count();
+  shielded([&] { tallyOf({Outcome::Kept, what, reason}).count(); });
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -57,12 +57,14 @@ def is_running(process: int) -> bool:
 class CacheCase(Case):
     """`self.tools` has resass-exec, and beside it a stand-in for the converter."""
 
+    entry = "fast"
+
     def setUp(self) -> None:
         super().setUp()
         self.cache, self.tools = self.scratch / "cache", self.scratch / "bin"
         for name in ("scale", "twin", "cousin"):
             (ready := self.tools / "ready" / name).mkdir(parents=True)
-            write_conversion(ready / "kernel.cubin", code=code_sha256(family(), name))
+            write_conversion(ready / "kernel.cubin", self.entry, code_sha256(family(), name))
         built = Path(shutil.which("resass-exec") or "")
         self.program = shutil.copy(built, self.tools)
         (self.tools / "libresass_exec.so").symlink_to(built.parents[1] / "lib/libresass_exec.so")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import MOCK, Case, code_sha256, needs_mock, write_conversion
+from harness import MOCK, Case, needs_mock, write_conversion
 from test_cache import CacheCase, family
 
 TURNS = [{"C": "converted", "O": "original"}[each] for each in "COOCOCCO"]
@@ -11,10 +11,10 @@ SMALL, LARGE = "launch=2 ", "launch=8 "
 
 @needs_mock
 class Cached(CacheCase):
+    entry = "steep"
+
     def setUp(self) -> None:
         super().setUp()
-        code = code_sha256(family(), "scale")
-        write_conversion(self.tools / "ready/scale/kernel.cubin", "steep", code)
         self.launch("often")
 
     def test_each_shape_keeps_the_faster_and_the_next_run_knows(self) -> None:

@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from harness import MOCK, Case, code_sha256, needs_mock, write_conversion
+from harness import MOCK, Case, needs_mock
 from test_cache import CacheCase, family
 
 PACKAGE = Path(__file__).resolve().parents[3] / "python/resass"
@@ -14,10 +14,10 @@ PACKAGE = Path(__file__).resolve().parents[3] / "python/resass"
 class Routes(CacheCase):
     """The conversion of `scale` loses to the default on two elements."""
 
+    entry = "steep"
+
     def setUp(self) -> None:
         super().setUp()
-        code = code_sha256(family(), "scale")
-        write_conversion(self.tools / "ready/scale/kernel.cubin", "steep", code)
         runtime = shutil.copy(f"{MOCK}/libtorch_cpu.so", self.scratch / "libcudart.so.13")
         self.script = [
             sys.executable,
