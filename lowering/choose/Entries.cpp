@@ -67,6 +67,12 @@ Schedule Planner::withoutSoftmax(Schedule s) const {
     s.lean = true;
     s.keys =
         footprint.carriedRegisters <= fewSums && !holdsBlocks(hopper::warpgroupRows) ? 128 : 64;
+    // Where the sums leave room, producers that draw get the registers to do so without a spill.
+    if (footprint.drawnBytes && footprint.carriedRegisters <= fewSums) {
+      s.keys = 64;
+      s.stages = 4;
+      s.lean = false;
+    }
     s.rowStages = footprint.fitsShared(s) ? 2 : 1;
   }
   return s;

@@ -31,13 +31,16 @@ def load(folder, name):
     return runtime.Kernel(folder / f"{name}.cubin"), *originals(folder, about)
 
 
+def draw_shape(instance, kind, chooser):
+    shape = flash_cases.draw_shape(instance, kind, chooser)._replace(used_keys=False)
+    # flash-attn launches nothing without keys.
+    return shape if max(shape.keys) else shape._replace(keys=[instance.keys] * len(shape.keys))
+
+
 def check(name, kernel, original, neighbours):
     instance, chooser, verdict = instance_of(name), random.Random(name), Verdict()
     for kind in KINDS:
-        shape = flash_cases.draw_shape(instance, kind, chooser)._replace(used_keys=False)
-        # flash-attn launches nothing without keys.
-        shape = shape if max(shape.keys) else shape._replace(keys=[instance.keys] * len(shape.keys))
-        case = Backward(instance, shape, kind, neighbours)
+        case = Backward(instance, draw_shape(instance, kind, chooser), kind, neighbours)
         exact, (theirs, written) = case.exact(), case.run(original.launch)
         for entry, symbol in enumerate(kernel.entries):
             ours, own = case.run(launcher(kernel, entry))
@@ -51,7 +54,7 @@ def check(name, kernel, original, neighbours):
                     verdict.faults.append(f"{case}: the original's d{label} is far from float64")
                 verdict.judge(f"{symbol}, {case}, d{label}", *errors, 1e-5 * wanted.numel() ** 0.5)
     if instance.dropout:
-        case = Backward(instance, flash_cases.draw_shape(instance, "", chooser), "", neighbours)
+        case = Backward(instance, draw_shape(instance, "", chooser), "", neighbours)
         case.o.whole.zero_(), case.lse.zero_()
         runs = launchers(kernel, original)
         if dropout.masks_differ(case, case.do, lambda launch: case.run(launch)[0][2], runs):

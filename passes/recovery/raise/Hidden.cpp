@@ -35,7 +35,8 @@ bool resass::recovery::isAlways(Expr term, uint32_t hidden) {
 
 Expr resass::recovery::withoutFills(Terms &terms, Expr weight) {
   Expr filled = walk(weight, [](Expr part) {
-    if (!(part->uses & UsesLoad) || part->is(Opcode::Dot) || part->width == 1)
+    if (!(part->uses & UsesLoad) || part->is(Opcode::Dot) || part->is(Opcode::IToF) ||
+        part->width == 1)
       return Visit::Skip;
     if (!isRead(part))
       return Visit::Descend;

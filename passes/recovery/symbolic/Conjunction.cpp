@@ -65,6 +65,19 @@ static void addCondition(Algebra &algebra, Expr condition, bool holds, const Pol
 Conjunction recovery::toConjunction(Algebra &algebra, Expr condition, const Poly *whole) {
   Conjunction result;
   addCondition(algebra, condition, true, whole, result);
+  // A compiler may join two tests as `a && (a ? c : 0) < n`.
+  for (const Poly &poly : llvm::make_first_range(result.inequalities))
+    for (const Poly::Part &part : poly.parts()) {
+      Expr atom = part.monomial.front();
+      if (!atom->is(Opcode::Select) || !atom->arg(1)->is(Opcode::Const))
+        continue;
+      Conjunction both = result;
+      addCondition(algebra, atom->arg(0), true, whole, both);
+      Expr plainer =
+          both == result ? replace(algebra.terms, condition, atom, atom->arg(1)) : condition;
+      if (plainer != condition)
+        return toConjunction(algebra, plainer, whole);
+    }
   return result;
 }
 
