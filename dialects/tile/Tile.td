@@ -161,16 +161,18 @@ def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
 
     For a view wider than one element, `base`, `stride` and `strides` are known at launch.
     So is `columns`, unless it comes to a multiple of 16 bytes.
+
+    If it is `aligned`, the original faults unless each row begins at a multiple of 16 bytes.
   }];
   let arguments = (ins I64:$base, I32:$offset, I64:$stride, Variadic<I32>:$indices,
                        Variadic<I64>:$strides, Optional<I32>:$rows, Optional<I32>:$columns,
                        Optional<Tile_Lookup>:$lookup, Optional<I32>:$pageRows,
-                       Optional<I64>:$pageStride);
+                       Optional<I64>:$pageStride, UnitAttr:$aligned);
   let results = (outs Tile_View:$result);
   let assemblyFormat = [{
     $base `offset` $offset `stride` $stride (`at` `[` $indices^ `]` `by` `[` $strides `]`)?
     (`rows` $rows^)? (`columns` $columns^)? (`through` $lookup^)?
-    (`pages` $pageRows^ `apart` $pageStride)? attr-dict `:` qualified(type($result))
+    (`pages` $pageRows^ `apart` $pageStride)? (`aligned` $aligned^)? attr-dict `:` qualified(type($result))
   }];
   let hasVerifier = 1;
 }

@@ -31,7 +31,7 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
     Solver solver(algebra);
     try {
       Execution execution = explore(Program(function.getBody(), block), algebra, solver);
-      TileProgram program = prove(algebra, solver, std::move(execution), [&](Raised &raised) {
+      TileProgram program = prove(algebra, solver, execution, [&](Raised &raised) {
         if (text)
           *text = sketch(function.getContext(), raised);
       });

@@ -99,7 +99,7 @@ static void loadAsVector(tile::LineOp line) {
   Value vector = b.create<tile::ViewOp>(
       tile::ViewType::get(b.getContext(), 1, view.getType().getElementType()), view.getBase(), zero,
       table.axes.front() == along ? down : across, indices, strides, size, Value(), Value(),
-      Value(), Value());
+      Value(), Value(), /*aligned=*/false);
   line.replaceAllUsesWith(
       b.create<tile::LoadOp>(line.getType(), vector, table.start(along).get(), Value(), nullptr)
           .getResult());

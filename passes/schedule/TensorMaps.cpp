@@ -20,9 +20,13 @@ static constexpr int64_t maxMapStride = int64_t(1) << 40;
 /// it reads. So a tile that ends early is copied in pieces of this many rows.
 static constexpr int64_t pieceRows = 16;
 
-static SmallVector<Value> stridesOf(tile::ViewOp view) {
+/// A word in memory may switch a stride off, and callers then leave anything in it. Such a stride
+/// needs no test where the original would fault.
+static SmallVector<Value> testedStrides(tile::ViewOp view) {
   SmallVector<Value> strides = {view.getStride()};
-  llvm::append_range(strides, view.getStrides());
+  for (auto [index, stride] : llvm::zip(view.getIndices(), view.getStrides()))
+    if (!view.getAligned() || !hopper::readsMemory(index))
+      strides.push_back(stride);
   if (view.getPageStride())
     strides.push_back(view.getPageStride());
   return strides;
@@ -30,7 +34,7 @@ static SmallVector<Value> stridesOf(tile::ViewOp view) {
 
 void schedule::guardAlignment(ImplicitLocOpBuilder &b, tile::ViewOp view, const std::string &name) {
   Integer bits(b, view.getBase());
-  for (Value stride : stridesOf(view))
+  for (Value stride : testedStrides(view))
     bits = bits | stride;
   b.create<tile::GuardOp>(name + "-alignment",
                           "the address and strides of " + name + " are multiples of 16 bytes",

@@ -206,7 +206,7 @@ private:
                                 : Value();
     return builder.create<tile::ViewOp>(at(reference.witnesses), type, base, offset, stride,
                                         indices, strides, rows, columns, table, pageRows,
-                                        pageStride);
+                                        pageStride, view.isAligned);
   }
 
   Value pageLookup(const Reference &reference) {

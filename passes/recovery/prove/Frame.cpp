@@ -57,7 +57,7 @@ bool Frame::isIndependent(uint16_t uses) const {
 void Frame::requireIndependent(uint16_t uses, Expr source, const char *cause,
                                const std::string &sentence) const {
   if (!isIndependent(uses))
-    declineAt(source, cause, sentence);
+    throw DependsOnTile(cause, sentence, source->origin);
 }
 
 void Frame::describe(TileProgram &program) const {
@@ -231,6 +231,10 @@ View Frame::viewOf(const Placement &placement, const Reference &like, const Poly
       if (part.monomial.uses() & UsesDevice)
         view.offset += Poly(part.monomial, part.coefficient);
     splitAddress(view, rest - view.offset * placement.stride, placement.source, what);
+    view.isAligned =
+        placement.isAligned && llvm::any_of(view.outer, [](const View::Dimension &each) {
+          return each.index.uses() & UsesLoad;
+        });
   }
   requireIndependent(view.uses(), placement.source, "irregular-address",
                      "The address of " + what + " depends on the tile in more than its position.");

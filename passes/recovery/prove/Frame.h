@@ -2,8 +2,14 @@
 #pragma once
 
 #include "passes/recovery/prove/Grid.h"
+#include "support/Error.h"
 
 namespace resass::recovery {
+
+/// Thrown if the tiles along an axis differ in more than their position.
+struct DependsOnTile : Decline {
+  using Decline::Decline;
+};
 
 /// The roles of a tile's rows and of its columns.
 using Roles = std::array<Axis, 2>;

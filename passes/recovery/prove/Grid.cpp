@@ -32,7 +32,7 @@ Expr Grid::axisOfRows(const Placement &tile, int sign) const {
     return part->is(Opcode::Sealed) && part->uses & found->block->uses ? Visit::Stop
                                                                        : Visit::Descend;
   };
-  if (found == axes.end() || (tile.groups && !llvm::isPowerOf2_32(tile.rows)) ||
+  if (keepsTiles || found == axes.end() || (tile.groups && !llvm::isPowerOf2_32(tile.rows)) ||
       walk(tile.firstAddress, isSearched))
     return nullptr;
   return found->block;

@@ -20,6 +20,8 @@ struct Grid {
   std::vector<GridAxis> axes;
   /// When the blocks match the original's one to one. Null if the sizes are the original's.
   Expr condition = nullptr;
+  /// Whether no axis is taken for one along the rows, so that each tile stays as it is.
+  bool keepsTiles = false;
 };
 
 /// Rewrites `execution` for a grid with an axis along the rows of `output`, and if it `hasColumns`

@@ -25,6 +25,7 @@ struct View {
   /// Of a tile.lookup, over the position along the first axis.
   Expr line = nullptr, isPresent = nullptr;
   std::optional<Paging> paging;
+  bool isAligned = false;
 
   bool operator==(const View &) const = default;
   uint16_t uses() const;

@@ -76,8 +76,8 @@ static void wantOneStride(Algebra &algebra, const Placement &output) {
   }
 }
 
-TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution execution,
-                            llvm::function_ref<void(Raised &)> onUnproved) {
+static TileProgram proveOnGrid(Algebra &algebra, Solver &solver, Execution execution,
+                               bool keepsTiles, llvm::function_ref<void(Raised &)> onUnproved) {
   const GlobalStore *inLoop = separateResults(algebra, execution);
   Factors factors = factorsOf(execution);
   if (inLoop && factors != Factors::Weights)
@@ -91,8 +91,10 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
   Placement output = arrangeOutput(algebra, execution, factors);
   if (!Grid(algebra.terms).axisOfRows(output))
     wantOneStride(algebra, output);
-  Grid grid =
-      renameGrid(algebra, solver, execution, output, !isChained).value_or(Grid(algebra.terms));
+  Grid grid(algebra.terms);
+  grid.keepsTiles = keepsTiles;
+  if (!keepsTiles)
+    grid = renameGrid(algebra, solver, execution, output, !isChained).value_or(grid);
   if (execution.tiles)
     grid.condition = algebra.terms.both(grid.condition ? grid.condition : algebra.terms.truth(true),
                                         execution.tiles->guard);
@@ -133,4 +135,19 @@ TileProgram recovery::prove(Algebra &algebra, Solver &solver, Execution executio
          algebra.terms.inRange(algebra.terms.leaf(Opcode::Param, offset), limits.least,
                                limits.most)});
   return program;
+}
+
+TileProgram recovery::prove(Algebra &algebra, Solver &solver, const Execution &execution,
+                            llvm::function_ref<void(Raised &)> onUnproved) {
+  try {
+    return proveOnGrid(algebra, solver, execution, /*keepsTiles=*/false, onUnproved);
+  } catch (const DependsOnTile &first) {
+    // In decoding, the outputs of neighbouring blocks are rows of one matrix, but their keys
+    // differ.
+    try {
+      return proveOnGrid(algebra, solver, execution, /*keepsTiles=*/true, [](Raised &) {});
+    } catch (const Decline &) {
+      throw Decline(first);
+    }
+  }
 }

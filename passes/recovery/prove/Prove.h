@@ -28,7 +28,7 @@ TileProgram proveSoftmax(Raised &raised);
 
 /// Raises what the paths store, and applies the proof that fits. Throws Decline, after a call of
 /// `onUnproved` if it was the proof that failed.
-TileProgram prove(Algebra &algebra, Solver &solver, Execution execution,
+TileProgram prove(Algebra &algebra, Solver &solver, const Execution &execution,
                   llvm::function_ref<void(Raised &)> onUnproved);
 
 } // namespace resass::recovery

@@ -148,6 +148,9 @@ static void bound(Algebra &algebra, ArrayRef<Access> accesses, Placement &placem
   std::vector<const Access *> grid(accesses.size());
   for (auto [access, position] : llvm::zip(accesses, placement.positions))
     grid[position] = &access;
+  if (unsigned last = 16 / placement.bytes - 1; last < placement.width)
+    placement.isAligned =
+        grid[last]->address == grid[0]->address && grid[last]->offset == last * placement.bytes;
   // A vector access has one condition for several elements.
   bool isVector = placement.width == 1;
   unsigned group = isVector ? placement.rows : placement.width;

@@ -61,6 +61,8 @@ struct Placement {
   Side rowSide, columnSide;
   /// Whether the other elements of the accessed rows read as zero.
   bool padsWithZeros = true;
+  /// Whether one access takes the first 16 bytes, and so would fault if they weren't aligned.
+  bool isAligned = false;
   /// When every element that isn't read is zero.
   Expr zeroOutside = nullptr;
   Witnesses witnesses;
