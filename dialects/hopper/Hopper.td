@@ -190,6 +190,11 @@ def Hopper_TakeTurnOp : Hopper_Op<"take_turn", [UpdatesShared]> {
   let hasVerifier = 1;
 }
 
+def Hopper_MeetOp : Hopper_Op<"meet", [UpdatesShared]> {
+  let summary = "Waits until all math warps have come here";
+  let assemblyFormat = "attr-dict";
+}
+
 def Hopper_PassTurnOp : Hopper_Op<"pass_turn", [UpdatesShared]> {
   let summary = "Lets the next math warpgroup take its turn";
   let assemblyFormat = "attr-dict";

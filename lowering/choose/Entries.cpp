@@ -8,6 +8,7 @@
 #include "lowering/choose/ScoreWork.h"
 #include "passes/schedule/attention/HeadGroups.h"
 #include "passes/schedule/attention/Softmax.h"
+#include "passes/schedule/attention/StepScalars.h"
 
 using namespace mlir;
 using namespace resass;
@@ -219,6 +220,11 @@ std::vector<Plan> Planner::run() {
                 [&](int keys) { return keys < arithmetic.keys; });
   if (int64_t drawn = tile::drawnKeys(kernel))
     std::erase_if(steps, [&](int keys) { return keys % drawn; });
+  if (int64_t block = schedule::keysOfBlock(kernel)) {
+    std::erase_if(steps, [&](int keys) { return block % keys; });
+    if (block % usualRows == 0 && arithmetic.keys == 96)
+      steps.insert(steps.begin(), usualRows);
+  }
   int mostRows = std::max(usualRows, models.front().schedule.rows);
   for (; tallest > mostRows; tallest -= hopper::warpgroupRows)
     for (int keys : steps)

@@ -2,6 +2,7 @@
 
 #include "dialects/thread/Async.h"
 #include "lowering/choose/Footprint.h"
+#include "lowering/choose/ScoreWork.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "support/Error.h"
 
@@ -16,13 +17,7 @@ bool lowering::usesGroupProducts(ModuleOp module) {
 /// The original's compiler folds much of such a function, since it knows each element's place.
 static bool hasLongScoreFunction(tile::KernelOp kernel) {
   constexpr size_t mostOps = 30;
-  size_t ops = 0;
-  kernel.walk([&](tile::MapOp map) {
-    if (tile::dimensionOf(map.getType(), tile::Axis::Row) &&
-        tile::dimensionOf(map.getType(), tile::Axis::Key))
-      ops += map.getBody()->getOperations().size() - 1;
-  });
-  return ops > mostOps;
+  return lowering::ScoreWork(kernel).opsPerScore > mostOps;
 }
 
 static bool looksUpEachKey(tile::KernelOp kernel) {

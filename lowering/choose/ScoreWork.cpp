@@ -1,12 +1,26 @@
 #include "lowering/choose/ScoreWork.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "passes/schedule/attention/KeyNumbers.h"
+#include "passes/schedule/attention/StepScalars.h"
 
 using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
-ScoreWork::ScoreWork(tile::KernelOp kernel) {
+ScoreWork::ScoreWork(tile::KernelOp source) {
+  OwningOpRef<tile::KernelOp> copy = source.clone();
+  tile::KernelOp kernel = *copy;
+  kernel.getContext()->loadDialect<scf::SCFDialect>();
+  schedule::hoistStepScalars(kernel);
+  kernel.walk([&](tile::MapOp map) {
+    // Of two lists of blocks, the first holds those that need their mask.
+    auto choice = dyn_cast<scf::IfOp>(map->getParentOp());
+    if (tile::dimensionOf(map.getType(), tile::Axis::Row) &&
+        tile::dimensionOf(map.getType(), tile::Axis::Key) &&
+        !(choice && map->getBlock() == choice.thenBlock()))
+      opsPerScore += map.getBody()->getOperations().size() - 1;
+  });
   kernel.walk([&](thread::IntToFloatOp conversion) {
     convertsKeys |= schedule::convertsKeys(conversion);
     auto loop = conversion->getParentOfType<tile::LoopOp>();

@@ -8,13 +8,15 @@ namespace resass::lowering {
 
 class ScoreWork {
 public:
-  explicit ScoreWork(tile::KernelOp kernel);
+  explicit ScoreWork(tile::KernelOp source);
 
   /// Whether the program's time goes to single scores, and so the `largest` entry was replaced.
   bool preferEager(Candidate &largest, int64_t headSize) const;
 
   /// It makes a float of something that counts keys.
   bool convertsKeys = false;
+  /// In the mask, the bias and the weights of most steps.
+  size_t opsPerScore = 0;
 
 private:
   /// It makes one of the key's own number, and meets the greatest first.

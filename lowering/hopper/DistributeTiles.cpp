@@ -130,6 +130,7 @@ void Distributor::lowerOp(Operation *op) {
              [&] { lower(writes); });
       })
       .Case([&](hopper::TakeTurnOp) { takeTurn(); })
+      .Case([&](hopper::MeetOp) { meet(); })
       .Case([&](hopper::PassTurnOp) { passTurn(); })
       .Case([&](ub::PoisonOp unread) {
         bound[unread] = {b.create<LLVM::PoisonOp>(unread.getType())};

@@ -145,6 +145,7 @@ private:
   void lower(hopper::ReleaseTakenOp op);
   void takeTurn();
   void passTurn();
+  void meet();
   mlir::Value anyInWarpgroup(mlir::Value condition);
 
   // Between a stage and registers: Reads.cpp

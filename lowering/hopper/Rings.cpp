@@ -214,6 +214,11 @@ void Distributor::passTurn() {
   b.create<NVVM::BarrierArriveOp>(next, constant(2 * hopper::warpgroupThreads));
 }
 
+void Distributor::meet() {
+  constexpr int64_t lastBarrier = 15;
+  b.create<NVVM::BarrierOp>(constant(lastBarrier), constant(warpgroups * hopper::warpgroupThreads));
+}
+
 /// The warpgroups' own barriers follow those of the turns.
 Value Distributor::anyInWarpgroup(Value condition) {
   return Assembly{.text = "bar.red.or.pred $0, $1, 128, $2;",

@@ -7,6 +7,8 @@ add_library(resass-symbolic STATIC
   execute/Explore.cpp
   execute/GroupProducts.cpp
   execute/Induction.cpp
+  execute/Joins.cpp
+  execute/Lists.cpp
   execute/Machine.cpp
   execute/Memory.cpp
   execute/PageNumbers.cpp
@@ -29,6 +31,7 @@ add_library(resass-symbolic STATIC
   prove/RangeGuards.cpp
   prove/Sums.cpp
   prove/Window.cpp
+  prove/scores/Listing.cpp
   prove/scores/Reals.cpp
   prove/scores/ScoreChoice.cpp
   prove/scores/ScoreLoop.cpp

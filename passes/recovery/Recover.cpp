@@ -25,9 +25,11 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
   auto paramBytes = function->getAttrOfType<IntegerAttr>(meaning::paramBytesName);
   // An unsigned comparison may be meant to take a negative number for a large one. So a parameter
   // is guarded as a plain size only once recovery has failed without that.
+  bool walksLists = false;
   for (PlainSizes sizes;;) {
     Terms terms;
     Algebra algebra(terms, sizes);
+    algebra.walksLists = walksLists;
     Solver solver(algebra);
     try {
       Execution execution = explore(Program(function.getBody(), block), algebra, solver);
@@ -37,6 +39,8 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
       });
       OpBuilder builder(function);
       return emitKernel(builder, algebra, program, block, paramBytes ? paramBytes.getInt() : 0);
+    } catch (WalksList) {
+      walksLists = true;
     } catch (const Decline &decline) {
       if (decline.cause == "block-size" || algebra.wantedSizes == sizes)
         throw;

@@ -15,6 +15,7 @@
 #include "passes/schedule/Integer.h"
 #include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
+#include "passes/schedule/overlap/Sight.h"
 
 #include <numeric>
 
@@ -385,6 +386,7 @@ void LoopBounder::clearIdleRows(tile::ContractOp product) {
 LogicalResult LoopBounder::run(bool narrow) {
   Block *body = loop.getBody();
   Value key = body->getArgument(0);
+  bool meets = meetsAfterSteps(kernel);
   auto masks = llvm::to_vector(body->getOps<tile::MaskOp>());
   if ((masks.empty() && (masksFirstKeys() || dependsOnRow(WindowEnd))) ||
       llvm::any_of(masks, [&](tile::MaskOp mask) {
@@ -454,6 +456,9 @@ LogicalResult LoopBounder::run(bool narrow) {
   loop.erase();
   if (!masks.empty())
     separateEmptyTiles(counted);
+  b.setInsertionPointAfter(counted);
+  if (meets)
+    b.create<hopper::MeetOp>();
   return success();
 }
 

@@ -18,6 +18,9 @@ std::vector<std::unique_ptr<Pass>> createPasses(const Schedule &schedule) {
       createRetile({schedule.rows * schedule.blocksOfTile(), schedule.keys, schedule.columns}));
   if (schedule.joined)
     passes.push_back(createJoinPlanes());
+  if (schedule.rescaling == Rescaling::Lazy)
+    passes.push_back(createFoldScales());
+  passes.push_back(createHoistStepScalars());
   if (schedule.polynomial)
     passes.push_back(createShareExponentials({schedule.polynomial}));
   passes.push_back(createDeferSums());

@@ -42,6 +42,11 @@ def BoundLoops : SchedulePass<"bound-loops",
   let options = [Option<"narrow", "narrow", "bool", "false", "Do so for each warpgroup's rows too">];
 }
 
+def FoldScales : SchedulePass<"fold-scales", "Move the scores' constant factors into the weights' exponent">;
+
+def HoistStepScalars : SchedulePass<"hoist-step-scalars",
+    "Compute once for a step what a score function takes from its keys' block">;
+
 def ClassifySteps : SchedulePass<"classify-steps",
     "Skip the steps that a mask in the score function hides, and drop it where it hides nothing">;
 

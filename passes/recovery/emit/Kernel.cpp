@@ -201,7 +201,8 @@ private:
                                     scalars.typeOf(element));
     Value pageRows = view.paging ? scalars.emit(view.paging->size) : Value();
     Value pageStride = view.paging ? scalars.emit(view.paging->stride, 64) : Value();
-    Value table = view.line     ? lookup(reference, view.line, view.isPresent, 1)
+    Value table = view.line     ? lookup(reference, view.line, view.isPresent,
+                                     view.paging ? view.paging->unit : 1)
                   : view.paging ? pageLookup(reference)
                                 : Value();
     return builder.create<tile::ViewOp>(at(reference.witnesses), type, base, offset, stride,

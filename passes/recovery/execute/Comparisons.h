@@ -28,7 +28,12 @@ public:
   /// `term` without the selects that are decided. This is slow.
   Expr decided(Expr term) { return decide(term); }
 
-  bool proves(Expr assumed, Expr claim) { return solver.proves(terms.both(given, assumed), claim); }
+  bool proves(Expr assumed, Expr claim) {
+    auto [answer, isNew] = answers.try_emplace({assumed, claim});
+    if (isNew)
+      answer->second = solver.proves(terms.both(given, assumed), claim);
+    return answer->second;
+  }
   /// The arm of `select`, if it takes turns from step to step and the path says which.
   Expr withKnownStep(Expr select);
   /// `address` as a number, if it picks one of a few stages and the path says which.
@@ -56,6 +61,7 @@ private:
   };
   std::map<Poly, Bracket> signs;
   std::map<Poly, int64_t> stages;
+  llvm::DenseMap<std::pair<Expr, Expr>, bool> answers;
 };
 
 } // namespace resass::recovery

@@ -3,6 +3,8 @@
 
 #include "passes/recovery/execute/Explore.h"
 
+#include "passes/recovery/execute/Joins.h"
+#include "passes/recovery/execute/Lists.h"
 #include "passes/recovery/execute/PagedPointers.h"
 #include "passes/recovery/execute/TileLoop.h"
 #include "passes/recovery/symbolic/Conjunction.h"
@@ -136,6 +138,11 @@ public:
     State initial;
     initial.values.resize(size_t{program.slots} * program.threads);
     advance(std::move(initial), nullptr, false);
+    if (size_t first = execution.paths.size(); join.isWaiting()) {
+      runLoop(join.join(terms, execution.carried, std::bind_front(&Explorer::forEachPlace, this)),
+              nullptr);
+      join.complete(execution.paths, first);
+    }
     if (exclusion &&
         llvm::all_of(execution.paths, [](const Path &path) { return path.loops.empty(); }))
       throw Decline(*exclusion);
@@ -182,6 +189,9 @@ private:
     for (;; startsPass = false) {
       if (!state.block || !program.blocks[*state.block].loop.empty())
         endStretch(state);
+      if (algebra.walksLists && !startsPass && state.block &&
+          !program.blocks[*state.block].loop.empty())
+        settlePositions(state);
       if (pass && !startsPass && endsPass(state, *pass))
         return;
       if (!state.block) {
@@ -193,8 +203,14 @@ private:
         return;
       }
       const BasicBlock &block = program.blocks[*state.block];
-      if (!block.loop.empty() && !startsPass)
-        return runLoop(std::move(state), pass);
+      if (!block.loop.empty() && !startsPass) {
+        auto isLoop = [](const BasicBlock &earlier) { return !earlier.loop.empty(); };
+        bool isLater =
+            llvm::any_of(llvm::ArrayRef(program.blocks).take_front(*state.block), isLoop);
+        if (!algebra.walksLists || pass || !isLater || !join.defers(state))
+          runLoop(std::move(state), pass);
+        return;
+      }
       if (++blocksRun > maxBlocks)
         throw Decline("too-large", "A loop with a fixed count runs too often to be followed.",
                       block.address);
@@ -365,10 +381,38 @@ private:
     forEachPlace(state, [&](Expr &place) { place = *next++; });
   }
 
+  /// The number of those places that aren't in shared memory.
+  size_t privatePlaces(const State &state) const {
+    return program.blocks[*state.block].inputs.size() * program.threads + state.stack.size();
+  }
+
+  void settlePositions(State &state) {
+    Comparisons &path = comparisonsFor(state);
+    llvm::DenseMap<Expr, Expr> settled;
+    size_t left = privatePlaces(state);
+    forEachPlace(state, [&](Expr &place) {
+      if (!left || (--left, !place) || place->uses & UsesData)
+        return;
+      Expr &known = settled[place];
+      place = known = known ? known : withOneCondition(algebra, path, place);
+    });
+  }
+
+  /// Throws if a pass shows that the loop walks a list, and that wasn't known.
+  void noticeList(const State &before, const State &after) {
+    for (const BasicBlock::Input &input : program.blocks[*after.block].inputs)
+      if (size_t place = size_t{input.slot} * program.threads;
+          !algebra.walksLists && before.values[place] != after.values[place] &&
+          subtractsListWords(algebra, before.values[place], after.values[place]))
+        throw WalksList();
+  }
+
   void runLoop(State state, Pass *outer) {
     bool isShort = false, isUnprimed = false;
     for (unsigned done = 0;; ++done) {
       Pass trial = runPass(state);
+      if (trial.repeating)
+        noticeList(state, *trial.repeating);
       try {
         if ((std::exchange(isUnprimed, false) ||
              (!done && !outer && trial.repeating && countsFromStart(state, *trial.repeating))) &&
@@ -442,7 +486,15 @@ private:
     State round = second;
     std::optional<State> beyond = runPass(round).repeating;
     unsigned period = 1;
-    for (; beyond && beyond->shared.trail != second.shared.trail; ++period) {
+    auto hasComeRound = [&] {
+      auto privately = [&](State &own) {
+        std::vector<Expr> contents = places(own, *beyond);
+        return contents.resize(privatePlaces(own)), contents;
+      };
+      return beyond->shared.trail == second.shared.trail &&
+             (!algebra.walksLists || areInPhase(algebra, privately(second), privately(*beyond)));
+    };
+    for (; beyond && !hasComeRound(); ++period) {
       if (period == maxPeriod)
         throw Decline("shared-address", "The loop's addresses in shared memory don't repeat.",
                       program.blocks[trial.header].address);
@@ -490,32 +542,46 @@ private:
     size_t registers = program.blocks[*entry.block].inputs.size() * program.threads;
     PagedPointers pointers(algebra, Poly::atom(iteration) + !prover, before, after, registers,
                            program.threads);
+    ListPositions positions(algebra, iteration, before, after,
+                            prover && algebra.walksLists ? privatePlaces(entry) : 0);
     Hypothesis hypothesis(algebra, execution.carried, iteration, std::move(before),
                           std::move(after), std::move(prover));
+    // Whether a list's word is read depends on the loop's count, which the first attempt shows.
+    Expr assumedLast = nullptr;
     for (unsigned attempt = 0; attempt < maxGuesses; ++attempt) {
       State head = entry;
-      fill(head, pointers.addTo(hypothesis.guess()));
+      if (assumedLast)
+        head.conditions.push_back(terms.negation(terms.less(assumedLast, iteration)));
+      size_t conditions = head.conditions.size();
+      fill(head, positions.addTo(pointers.addTo(hypothesis.guess())));
+      if (algebra.walksLists)
+        settlePositions(head);
       Pass pass = runPass(std::move(head), period);
       if (!pass.repeating)
         break;
       if (!pass.repeating->shared.isAsSettledAs(entry.shared))
         throw Decline("shared-race", "An iteration leaves shared memory unsynchronized.",
                       entry.lastBranch);
+      auto findLast = [&] {
+        Expr repeats =
+            conjoin(terms, llvm::ArrayRef(pass.repeating->conditions).drop_front(conditions));
+        return lastIteration(entry, settleLoops(terms, entry.loops, repeats), iteration);
+      };
+      Expr oldLast = std::exchange(assumedLast, algebra.walksLists ? findLast() : nullptr);
       std::vector<Expr> next = places(*pass.repeating, entry);
       // A mask for the next step may be computed ahead, from a counter of 64 bits.
       Comparisons &here = comparisonsFor(*pass.repeating);
       for (Expr &content : next)
         if (ranFromStart && content && content->width == 1)
           content = here.plain(content);
-      if (!hypothesis.holdsFor(next))
+      if (bool follows = positions.holdsFor(next, comparisonsFor(entry), here);
+          !hypothesis.holdsFor(next) || !follows || oldLast != assumedLast)
         continue;
       if (!pointers.holdsFor(next) || (!assumesNext && llvm::any_of(next, readsFromCarried)))
         break;
       if (mayPeel && llvm::any_of(next, multipliesCarried))
         throw Unprimed();
-      Expr repeats = conjoin(
-          terms, llvm::ArrayRef(pass.repeating->conditions).drop_front(entry.conditions.size()));
-      Expr last = lastIteration(entry, settleLoops(terms, entry.loops, repeats), iteration);
+      Expr last = findLast();
       size_t earlier = entry.stretches.size();
       auto repeated = llvm::drop_begin(pass.repeating->stretches, earlier);
       for (Stretch &stretch : repeated)
@@ -580,6 +646,7 @@ private:
   Execution execution;
   std::optional<Decline> exclusion;
   Maxima maxima;
+  Join join;
   TileTurns turns{program, algebra, lessons.changing};
   /// By what is known on a path.
   std::map<Expr, Comparisons, ById> comparisons;

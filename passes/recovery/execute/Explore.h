@@ -16,6 +16,8 @@ struct Path {
   std::vector<Stretch> stretches;
   /// What `separateResults` has taken out of those.
   std::vector<GlobalStore> stores;
+  /// If paths were joined, this one's place among them.
+  unsigned arrival = 0;
 
   /// `term` as it is once the first `count` loops have ended.
   Expr settle(Terms &terms, Expr term, size_t count = SIZE_MAX) const;
@@ -49,6 +51,9 @@ struct Execution {
   void rewrite(llvm::function_ref<Expr(Expr)> change);
   void forEachTerm(llvm::function_ref<void(Expr &)> visit);
 };
+
+/// Thrown if a loop walks a list of blocks. All must then begin again, with an algebra that knows.
+struct WalksList {};
 
 Execution explore(const Program &program, Algebra &algebra, Solver &solver);
 

@@ -8,7 +8,8 @@
 
 namespace resass::recovery {
 
-/// What a Carried symbol is in the first general iteration, and in the one after its own.
+/// What a Carried symbol is in the first general iteration, and in the one after its own. One
+/// without an iteration is where paths were joined, and its entry is a List of what each brought.
 struct CarriedValue {
   Expr iteration, entry, next;
 };

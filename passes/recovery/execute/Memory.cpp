@@ -2,6 +2,7 @@
 
 #include "passes/recovery/execute/Machine.h"
 
+#include "passes/recovery/execute/Lists.h"
 #include "passes/recovery/symbolic/Division.h"
 #include "support/Error.h"
 
@@ -68,6 +69,8 @@ static Expr readGlobal(Terms &terms, const Statement &statement, unsigned width,
 
 void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
   Expr address = assuming(terms, operand(statement, 0, thread), enabled);
+  if (algebra.walksLists && statement.action == Action::LoadGlobal && address->uses & UsesLoad)
+    std::tie(enabled, address) = withKnownWords(algebra, comparisons, enabled, address);
   Expr zero = terms.constant(0, statement.width);
   unsigned bytes = statement.width / 8;
   for (unsigned i = 0; i < statement.resultCount; ++i) {
@@ -119,6 +122,8 @@ void Machine::copyAsync(const Statement &statement, unsigned thread, Expr enable
       concreteAddress(assuming(terms, operand(statement, 0, thread), enabled), statement.value);
   Expr reads = terms.both(enabled, condition(statement.operands[3], thread));
   Expr source = assuming(terms, operand(statement, 1, thread), reads);
+  if (algebra.walksLists)
+    std::tie(reads, source) = withKnownWords(algebra, comparisons, reads, source);
   for (unsigned offset = 0; offset < statement.value; offset += 4)
     state.shared.write(terms, target + offset, thread / warpSize, true, [&](Expr old) {
       return terms.select(enabled, readGlobal(terms, statement, 32, source, reads, offset), old);

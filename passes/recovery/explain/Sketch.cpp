@@ -41,10 +41,11 @@ public:
     }
     for (size_t i = 0; i < carried.size(); ++i) {
       const Tile &tile = *carried[i];
-      auto follow = [&](const Tile &(Raiser::*value)(const Tile &, const Demand &)) {
-        return orUnknown([&] { return nameOf((raised.raiser.*value)(tile, demand)); });
+      auto follow = [&](Expr CarriedValue::*value) {
+        return orUnknown(
+            [&] { return nameOf(raised.raiser.follow(tile, value, *trace.path, demand)); });
       };
-      std::string first = follow(&Raiser::entryOf), next = follow(&Raiser::nextOf);
+      std::string first = follow(&CarriedValue::entry), next = follow(&CarriedValue::next);
       addLine(formatv("{0} is {1} at first, and then the {2} of the {3} before", names.at(&tile),
                       first, next, spelled(tile.iteration)));
     }

@@ -21,20 +21,20 @@ History recovery::traceBack(Raiser &raiser, const Trace &trace, Handover last,
   while (state.front()->is(Tile::Kind::Carried)) {
     Handover head = state;
     auto loop = std::ranges::find(path.loops, state.front()->iteration, &LoopRun::iteration);
-    auto bind = [&](const Tile &(Raiser::*value)(const Tile &, const Demand &)) {
+    auto bind = [&](Expr CarriedValue::*value) {
       for (auto [own, carried] : llvm::zip(state, head)) {
         if (carried && (loop == path.loops.end() || carried->iteration != loop->iteration))
           declineAt(carried->terms.at(0, 0), "irregular-element",
                     "The loop doesn't carry this value to its next step.");
-        own = carried ? &(raiser.*value)(*carried, demand) : nullptr;
+        own = carried ? &raiser.follow(*carried, value, path, demand) : nullptr;
       }
     };
-    bind(&Raiser::nextOf);
+    bind(&CarriedValue::next);
     takeSteps(loop - path.loops.begin(), &*loop);
     if (state != head)
       throw Decline("irregular-element", "The loop mixes up the values that it carries.",
                     path.lastBranch);
-    bind(&Raiser::entryOf);
+    bind(&CarriedValue::entry);
     takeSteps(loop - path.loops.begin(), nullptr);
   }
   std::ranges::reverse(history.steps);

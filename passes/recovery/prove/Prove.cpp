@@ -86,6 +86,9 @@ static TileProgram proveOnGrid(Algebra &algebra, Solver &solver, Execution execu
   // One block's tiles would store in an order that ours don't keep.
   if (inLoop && execution.tiles)
     execution.tiles->guard = algebra.terms.both(execution.tiles->guard, execution.tiles->isOneTurn);
+  if (algebra.walksLists && factors != Factors::Softmax)
+    throw Decline("loop-shape", "Only forward attention may follow a list of blocks.",
+                  execution.paths.front().lastBranch);
   bool isChained = factors > Factors::Updated;
   std::vector<Note> notes = isChained ? takeNotes(algebra, solver, execution) : std::vector<Note>();
   Placement output = arrangeOutput(algebra, execution, factors);
@@ -100,7 +103,7 @@ static TileProgram proveOnGrid(Algebra &algebra, Solver &solver, Execution execu
                                         execution.tiles->guard);
   Expr isUsual = avoidsSlowPaths(algebra, solver, execution);
   Pages pages(algebra, solver);
-  if (factors == Factors::Softmax && pages.findTables(execution))
+  if (factors == Factors::Softmax && !algebra.walksLists && pages.findTables(execution))
     pages.flatten(execution, grid.axisOfRows(arrangeOutput(algebra, execution, factors)));
   Raiser raiser(algebra, solver, execution, factors);
   Raised raised{algebra, solver, raiser, grid, pages, traceStores(algebra, execution, factors)};
@@ -140,7 +143,7 @@ static TileProgram proveOnGrid(Algebra &algebra, Solver &solver, Execution execu
 TileProgram recovery::prove(Algebra &algebra, Solver &solver, const Execution &execution,
                             llvm::function_ref<void(Raised &)> onUnproved) {
   try {
-    return proveOnGrid(algebra, solver, execution, /*keepsTiles=*/false, onUnproved);
+    return proveOnGrid(algebra, solver, execution, /*keepsTiles=*/algebra.walksLists, onUnproved);
   } catch (const DependsOnTile &first) {
     // In decoding, the outputs of neighbouring blocks are rows of one matrix, but their keys
     // differ.

@@ -68,6 +68,22 @@ Interval WindowFinder::find(ArrayRef<Coverage> coverages, const llvm::DenseSet<E
   return window;
 }
 
+/// It is guessed from the size that ends the loop.
+Expr WindowFinder::countKeys(ArrayRef<Coverage> coverages) {
+  Expr zero = terms.constant(0);
+  for (const Segment &segment : coverages.front().segments) {
+    Expr quotient = segment.count ? findFirst(segment.count, Opcode::SDiv) : nullptr;
+    Expr steps =
+        quotient ? algebra.toTerm(algebra.congruent(quotient->arg(0)).withoutConstant()) : zero;
+    Expr keys = terms.binary(Opcode::Mul, terms.binary(Opcode::SMax, steps, zero),
+                             terms.constant(segment.size));
+    if (quotient &&
+        llvm::all_of(coverages, [&](const Coverage &own) { return describes({zero, keys}, own); }))
+      return keys;
+  }
+  declineWindow(coverages.front());
+}
+
 Expr WindowFinder::findLimit(ArrayRef<Coverage> coverages, size_t read) {
   Expr limit = nullptr;
   auto findException = [&] {

@@ -75,6 +75,8 @@ public:
 
 protected:
   Expr inside(Expr value, Interval interval);
+  /// For steps without masks: the number such that each path visits the keys from 0 up to it once.
+  Expr countKeys(llvm::ArrayRef<Coverage> coverages);
   /// Whether the keys that any run of rows sees are proved to be one interval.
   bool leavesNoGap(Interval window);
 

@@ -23,7 +23,7 @@ struct Paging {
   Poly table;
   Expr isOn;
   /// A power of two that divides the size, if `guard` holds.
-  unsigned unit;
+  unsigned unit = 1;
   Expr guard;
 
   bool operator==(const Paging &) const = default;

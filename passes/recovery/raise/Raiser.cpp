@@ -67,22 +67,18 @@ const Tile &Raiser::raiseCarried(const Matrix &elements) {
   return tile;
 }
 
-const Tile &Raiser::follow(const Tile &carried, Expr CarriedValue::*value, const Demand &demand) {
+const Tile &Raiser::follow(const Tile &carried, Expr CarriedValue::*value, const Path &path,
+                           const Demand &demand) {
   Matrix elements = carried.terms;
   for (Expr &element : elements.elements) {
     std::vector<Expr> parts;
     for (Expr part : partsOf(element))
       if (!parts.emplace_back(execution.carried[part->value].*value))
         declineAt(part, "undefined-value", "The loop begins with a value that nothing wrote.");
+    for (Expr &part : parts)
+      if (part->is(Opcode::Carried) && !execution.carried[part->value].iteration)
+        part = execution.carried[part->value].entry->arg(path.arrival);
     element = element->is(Opcode::List) ? sumOfParts(std::move(parts)) : parts.front();
   }
   return raise(elements, demand);
-}
-
-const Tile &Raiser::entryOf(const Tile &carried, const Demand &demand) {
-  return follow(carried, &CarriedValue::entry, demand);
-}
-
-const Tile &Raiser::nextOf(const Tile &carried, const Demand &demand) {
-  return follow(carried, &CarriedValue::next, demand);
 }

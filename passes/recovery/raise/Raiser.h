@@ -1,4 +1,4 @@
-// Five local rules, each of which replaces a matrix of terms by one tile if all its elements agree.
+// Local rules, each of which replaces a matrix of terms by one tile if all its elements agree.
 // They know nothing of what the kernel is for. See docs/design/recovery.md.
 #pragma once
 
@@ -45,9 +45,9 @@ public:
   /// Equal terms give the same tile, so paths share their first steps. Raiser.cpp
   const Tile &raise(const Matrix &elements, const Demand &demand = {});
 
-  /// What a carried tile is on entry to its loop, and after an iteration.
-  const Tile &entryOf(const Tile &carried, const Demand &demand = {});
-  const Tile &nextOf(const Tile &carried, const Demand &demand = {});
+  /// What a carried tile is on entry to its loop, or after an iteration.
+  const Tile &follow(const Tile &carried, Expr CarriedValue::*value, const Path &path,
+                     const Demand &demand = {});
 
   /// The one function that a map applies, over these names for its inputs. With the tile's
   /// `corner`, it may be any function of the place too. Maps.cpp
@@ -63,7 +63,6 @@ public:
 
 private:
   Tile &add(Tile::Kind kind, const Matrix &elements);
-  const Tile &follow(const Tile &carried, Expr CarriedValue::*value, const Demand &demand);
   /// Updates.cpp
   const Tile &raiseUpdate(const Matrix &elements, const Demand &demand);
   bool isUpdate(Expr term) const { return kind == Factors::Updated && placeOfSum(term); }

@@ -390,8 +390,9 @@ Poly Algebra::expand(Expr term) {
     return expandSelect(term);
   case Opcode::Load:
     // A table's word has one spelling, wherever it is read.
-    if (b->isConst(1) &&
-        walk(a, [](Expr part) { return isPageQuotient(part) ? Visit::Stop : Visit::Descend; }))
+    if (b->isConst(1) && (walksLists || walk(a, [](Expr part) {
+                            return isPageQuotient(part) ? Visit::Stop : Visit::Descend;
+                          })))
       return Poly::atom(terms.make(Opcode::Load, term->width,
                                    {toTerm(address(a) + int64_t(term->value), 64), b}));
     break;

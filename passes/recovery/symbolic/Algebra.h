@@ -129,6 +129,8 @@ public:
   PlainSizes wantedSizes;
   /// The lower words of parameters of 64 bits that were taken to fit them.
   std::set<Expr, ById> narrowStrides;
+  /// Whether a loop walks a list of blocks. All words in memory then have one spelling.
+  bool walksLists = false;
 
 private:
   Poly expand(Expr term);
@@ -151,6 +153,7 @@ private:
   Range range(const Poly &poly, std::vector<Expr> *limits);
   Range range(Expr atom, std::vector<Expr> *limits);
   Expr stepsOfAllBlocks(const Monomial &monomial);
+  int64_t limitOf(Expr word) const;
   int64_t mostBlocks(unsigned axis) const;
   Range deriveRange(Expr atom, std::vector<Expr> *limits);
   Poly withoutComplements(const Poly &address);

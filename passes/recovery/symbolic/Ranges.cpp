@@ -124,9 +124,11 @@ int64_t Algebra::mostBlocks(unsigned axis) const {
   return axis == 1 || axis == 2 ? UINT16_MAX : axisSizes.lookup_or(axis, gridLimit);
 }
 
-/// What is sealed counts sequences or steps.
-static int64_t limitOf(Expr word) {
-  return word->is(Opcode::Sealed) ? Algebra::gridLimit : Algebra::sizeLimit;
+/// What is sealed counts sequences or steps, and a list's words count blocks.
+int64_t Algebra::limitOf(Expr word) const {
+  if (walksLists && word->is(Opcode::Load))
+    return sizeLimit / 256;
+  return word->is(Opcode::Sealed) ? gridLimit : sizeLimit;
 }
 
 Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {

@@ -6,20 +6,32 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::schedule;
 
+static bool isOfTable(tile::ScalarLoadOp load) {
+  auto isOfPages = [](Operation *view) { return cast<tile::ViewOp>(view).getPageRows(); };
+  Operation *owner = load->getParentOp();
+  return !isa<tile::KernelOp>(owner) &&
+         !(isa<tile::LookupOp>(owner) && llvm::all_of(owner->getUsers(), isOfPages));
+}
+
 bool schedule::readsTables(tile::KernelOp kernel) {
-  auto find = [&](tile::ScalarLoadOp load) {
-    auto isOfPages = [](Operation *view) { return cast<tile::ViewOp>(view).getPageRows(); };
-    Operation *owner = load->getParentOp();
-    return owner == kernel ||
-                   (isa<tile::LookupOp>(owner) && llvm::all_of(owner->getUsers(), isOfPages))
-               ? WalkResult::advance()
-               : WalkResult::interrupt();
-  };
-  return kernel.walk(find).wasInterrupted();
+  bool reads = false;
+  kernel.walk([&](tile::ScalarLoadOp load) { reads |= isOfTable(load); });
+  return reads;
+}
+
+bool schedule::meetsAfterSteps(tile::KernelOp kernel) {
+  bool inSteps = false, elsewhere = false;
+  kernel.walk([&](tile::ScalarLoadOp load) {
+    if (load->getParentOfType<tile::LoopOp>())
+      inSteps = true;
+    else
+      elsewhere |= isOfTable(load);
+  });
+  return tile::hasPages(kernel) && inSteps && !elsewhere;
 }
 
 bool schedule::readsBeforeItStores(tile::KernelOp kernel) {
-  bool isSafe = tile::needsWholeBlocks(kernel) && !readsTables(kernel);
+  bool isSafe = tile::needsWholeBlocks(kernel) && (!readsTables(kernel) || meetsAfterSteps(kernel));
   kernel.walk([&](tile::LoadOp load) { isSafe &= tile::Access(load).has(tile::Axis::Feature); });
   kernel.walk([&](tile::StoreOp store) { isSafe &= store->getParentOp() == kernel; });
   for (tile::LoopOp loop : kernel.getOps<tile::LoopOp>())

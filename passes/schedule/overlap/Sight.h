@@ -8,6 +8,10 @@ namespace resass::schedule {
 /// Whether the program reads words for single rows or keys, and not only for whole planes.
 bool readsTables(tile::KernelOp kernel);
 
+/// Whether the math warps wait for each other before they store, so that what their steps read from
+/// tables needs no test.
+bool meetsAfterSteps(tile::KernelOp kernel);
+
 /// Whether the keys of a run of rows lie between the first row's first and the last row's last.
 bool isRising(tile::WindowOp window);
 

@@ -19,15 +19,17 @@ public:
   };
   Choice choose(llvm::ArrayRef<Coverage> coverages);
 
-private:
+protected:
   Expr findScore(llvm::ArrayRef<Coverage> coverages);
+
+  uint32_t hidden;
+
+private:
   Choice findInParts(llvm::ArrayRef<Coverage> coverages);
   Expr cycleOfScores(const Coverage &coverage);
   bool isSameOnEachKey(const Segment &segment, Expr function);
   bool isSameWhen(Expr given, Expr a, Expr b);
   Expr decide(Expr given, Expr function);
-
-  uint32_t hidden;
 };
 
 } // namespace resass::recovery

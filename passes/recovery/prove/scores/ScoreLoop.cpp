@@ -1,5 +1,6 @@
 #include "passes/recovery/prove/scores/ScoreLoop.h"
 
+#include "passes/recovery/execute/Lists.h"
 #include "passes/recovery/symbolic/Normal.h"
 #include "support/Error.h"
 
@@ -67,6 +68,8 @@ Poly ScoreLoop::firstKeyOf(const Tile &keys) {
   Expr pointer = pointerOf(placement.origin);
   auto [offset, isNew] = keyOffsets.try_emplace(pointer ? pointer : terms.constant(0));
   auto countsKeys = [&](const Poly::Part &part) {
+    if (algebra.walksLists)
+      return isListWord(part.monomial.front());
     if (frame.pages->isPaged(placement.origin))
       return frame.pages->countsKeys(placement.origin, part.monomial);
     return part.monomial.uses() & (frame[Axis::Row].first.uses() | UsesIteration) ||

@@ -1,5 +1,6 @@
 // Joins the steps of all paths into one online softmax over absolute rows and keys.
 
+#include "passes/recovery/prove/scores/Listing.h"
 #include "passes/recovery/prove/scores/ScoreLoop.h"
 #include "passes/recovery/prove/scores/Stepping.h"
 #include "passes/recovery/prove/softmax/EmptyRows.h"
@@ -26,20 +27,8 @@ public:
         coverages.push_back(cover(trace));
     matchSoftmax(algebra, llvm::to_vector(llvm::make_first_range(scores)), softmax);
     softmax.initialMax = scaleScores(terms, start, softmax.lateScale);
-    std::array limits = {chooser.findLimit(coverages, Keys), chooser.findLimit(coverages, Values)};
-    ScoreChooser::Choice choice = chooser.choose(coverages);
-    program.first = choice.window.first;
-    program.end = choice.window.end;
-    program.parts = choice.parts;
-    if (&loadOf(factors[Keys]) == &loadOf(factors[Values]) && limits[Keys] != limits[Values])
-      declineAt(coverages.front().segments.front().source, "irregular-condition",
-                "Keys and values are one tensor, but have different bounds.");
-    for (Operand operand : {Keys, Values})
-      limitKeys(loadOf(factors[operand]), limits[operand]);
-    score = scaleScores(terms, choice.score, softmax.lateScale);
-    const std::optional<Paging> &paging = loadOf(factors[Keys]).view.paging;
-    noteStepping(algebra, coverages,
-                 paging && paging->unit >= Paging::leastUnit ? Paging::leastUnit : 1, program);
+    score = algebra.walksLists ? followLists(coverages) : findWindow(coverages);
+    score = scaleScores(terms, score, softmax.lateScale);
 
     uint16_t uses = softmax.initialMax->uses | softmax.initialSum->uses;
     frame.requireIndependent(uses, scores.front().first->maximum->terms.at(0, 0),
@@ -56,6 +45,41 @@ public:
   }
 
 private:
+  /// These two give the score function.
+  Expr findWindow(llvm::ArrayRef<Coverage> coverages) {
+    std::array limits = {chooser.findLimit(coverages, Keys), chooser.findLimit(coverages, Values)};
+    ScoreChooser::Choice choice = chooser.choose(coverages);
+    program.first = choice.window.first;
+    program.end = choice.window.end;
+    program.parts = choice.parts;
+    if (&loadOf(factors[Keys]) == &loadOf(factors[Values]) && limits[Keys] != limits[Values])
+      declineAt(coverages.front().segments.front().source, "irregular-condition",
+                "Keys and values are one tensor, but have different bounds.");
+    for (Operand operand : {Keys, Values})
+      limitKeys(loadOf(factors[operand]), limits[operand]);
+    const std::optional<Paging> &paging = loadOf(factors[Keys]).view.paging;
+    noteStepping(algebra, coverages,
+                 paging && paging->unit >= Paging::leastUnit ? Paging::leastUnit : 1, program);
+    return readingWithinWindow(choice.score);
+  }
+
+  Expr followLists(llvm::ArrayRef<Coverage> coverages) {
+    Listing listing(frame, coverages, outputs.extents[0]);
+    ScoreChooser::Choice choice = listing.choice();
+    program.first = choice.window.first;
+    program.end = choice.window.end;
+    program.alignment = listing.size;
+    for (Operand operand : {Keys, Values}) {
+      Reference &load = loadOf(factors[operand]);
+      if (load.axes.front() != Axis::Key)
+        throw Decline("irregular-address",
+                      "A listed block doesn't hold a row of features for each key.",
+                      *load.witnesses.begin());
+      listing.page(load.view, operand);
+    }
+    return choice.score;
+  }
+
   Expr readFirstMaximum() {
     if (softmax.initialMax != recurrence.firstMaximum())
       return softmax.initialMax;
@@ -193,8 +217,7 @@ private:
     const Node *keys = addFactor(program.step, Keys, first.type);
     const Node *tile = add(Product, perScore, {queries, keys}, ScoreProduct);
     const Node *draw = addDraw();
-    tile = addMap(program.step, perScore, readingWithinWindow(score), ScoreFunction,
-                  {{Argument::Product, tile}});
+    tile = addMap(program.step, perScore, score, ScoreFunction, {{Argument::Product, tile}});
     program.step.back().readsElements = true;
     tile = add(Mask, perScore, tile, Masking);
     max.next = add(Reduction, perRow, {tile, max.current}, Maximum);
