@@ -123,9 +123,10 @@ def Tile_FactOp : Tile_Op<"fact"> {
 
 def Tile_ScalarLoadOp : Tile_Op<"scalar_load", [Pure, AllTypesMatch<["otherwise", "result"]>]> {
   let summary = "A word of global memory that the kernel doesn't write; not read if disabled";
-  let arguments = (ins I64:$address, I1:$enabled, I32:$otherwise);
+  let description = [{ With `below`, the kernel stops with an error unless the word is from 0 up to that. }];
+  let arguments = (ins I64:$address, I1:$enabled, I32:$otherwise, DefaultValuedAttr<I32Attr, "0">:$below);
   let results = (outs I32:$result);
-  let assemblyFormat = "$address `if` $enabled `else` $otherwise attr-dict";
+  let assemblyFormat = "$address `if` $enabled `else` $otherwise (`below` $below^)? attr-dict";
 }
 
 def Tile_LookupOp : Tile_Op<"lookup", [Pure, SingleBlock]> {
@@ -133,7 +134,7 @@ def Tile_LookupOp : Tile_Op<"lookup", [Pure, SingleBlock]> {
   let description = [{
     The region takes the row's number in the view, and yields an i64 and an i1. It runs only for
     rows that the view has, so it may read a table of that length. From each multiple of `run` on, so
-    many rows give the same.
+    many rows give the same. But a third result may name a row from which on those aren't there.
   }];
   let arguments = (ins DefaultValuedAttr<I32Attr, "1">:$run);
   let results = (outs Tile_Lookup:$result);
@@ -142,6 +143,7 @@ def Tile_LookupOp : Tile_Op<"lookup", [Pure, SingleBlock]> {
   let extraClassDeclaration = [{
     ::mlir::Value getLine() { return getBody()->back().getOperand(0); }
     ::mlir::Value getIsPresent() { return getBody()->back().getOperand(1); }
+    ::mlir::Value getEnd() { return getBody()->back().getNumOperands() > 2 ? getBody()->back().getOperand(2) : nullptr; }
   }];
   let hasRegionVerifier = 1;
 }

@@ -82,7 +82,10 @@ LogicalResult GuardOp::verify() {
 
 LogicalResult LookupOp::verifyRegions() {
   Builder b(getContext());
-  return verifyRegion(*this, b.getI32Type(), {b.getI64Type(), b.getI1Type()});
+  SmallVector<Type> results = {b.getI64Type(), b.getI1Type()};
+  if (!getBody()->empty() && getEnd())
+    results.push_back(b.getI32Type());
+  return verifyRegion(*this, b.getI32Type(), results);
 }
 
 LogicalResult ViewOp::verify() {

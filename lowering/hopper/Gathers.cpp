@@ -27,7 +27,7 @@ Distributor::Line Distributor::lookUp(tile::ViewOp view, Integer row) {
   b.setInsertionPointToStart(branch.thenBlock());
   bound[body->getArgument(0)] = {row};
   lowerBlock(body);
-  b.create<scf::YieldOp>(registersOf(body->back().getOperands()));
+  b.create<scf::YieldOp>(registersOf(body->back().getOperands().take_front(2)));
   b.setInsertionPointToStart(branch.elseBlock());
   b.create<scf::YieldOp>(absent);
   b.setInsertionPointAfter(branch);

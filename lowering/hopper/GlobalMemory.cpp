@@ -195,7 +195,10 @@ void Distributor::transposeQuad(MutableArrayRef<Value> words) {
 
 void Distributor::lower(tile::ScalarLoadOp op) {
   Registers operands = registersOf({op.getEnabled(), op.getAddress(), op.getOtherwise()});
-  bound[op] = {loadIf(operands[0], operands[1], operands[2])};
+  Integer word(b, loadIf(operands[0], operands[1], operands[2]));
+  if (op.getBelow())
+    Assembly{.text = "@!$0 trap;", .inputs = {word.unsignedBelow(op.getBelow())}}.emit(b);
+  bound[op] = {word};
 }
 
 /// Each lane of a quad reads 8 of 32 adjacent elements of 16 bits, in each of its two rows.

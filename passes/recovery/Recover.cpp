@@ -32,7 +32,8 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
     algebra.walksLists = walksLists;
     Solver solver(algebra);
     try {
-      Execution execution = explore(Program(function.getBody(), block), algebra, solver);
+      Execution execution =
+          explore(Program(function.getBody(), block, walksLists), algebra, solver);
       TileProgram program = prove(algebra, solver, execution, [&](Raised &raised) {
         if (text)
           *text = sketch(function.getContext(), raised);

@@ -236,12 +236,12 @@ SmallVector<Value> LoopBounder::findSpans() {
 /// each `run`.
 void LoopBounder::keepKeys(tile::LoadOp load, int64_t run, function_ref<Integer(Integer)> isKept) {
   tile::LookupOp old = tile::Access(load).lookup();
-  auto lookup = b.create<tile::LookupOp>(old ? std::min<int64_t>(run, old.getRun()) : 1);
+  auto lookup =
+      b.create<tile::LookupOp>(old && !old.getEnd() ? std::min<int64_t>(run, old.getRun()) : 1);
   Block *body = b.createBlock(&lookup.getRegion(), {}, b.getI32Type(), b.getLoc());
   Integer key(b, body->getArgument(0)), isWanted = isKept(key);
-  auto [line, isPresent] =
-      old ? inlineLookup(b, old, key, isWanted) : std::pair(key.signExtend(), isWanted);
-  b.create<tile::YieldOp>(ValueRange{line, isPresent});
+  LookedUp own = old ? inlineLookup(b, old, key, isWanted) : LookedUp{key.signExtend(), isWanted};
+  b.create<tile::YieldOp>(ValueRange{own.line, own.isPresent});
   b.setInsertionPointAfter(lookup);
   auto view = cast<tile::ViewOp>(b.clone(*tile::Access(load).view));
   view.getLookupMutable().assign(lookup);

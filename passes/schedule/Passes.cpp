@@ -103,8 +103,8 @@ Value cloneScalar(OpBuilder &b, Value value, IRMapping &copies,
   return copies.lookupOrDefault(value);
 }
 
-std::pair<Integer, Integer> inlineLookup(ImplicitLocOpBuilder &b, tile::LookupOp lookup,
-                                         Integer row, Integer isWanted) {
+LookedUp inlineLookup(ImplicitLocOpBuilder &b, tile::LookupOp lookup, Integer row,
+                      Integer isWanted) {
   IRMapping copies;
   copies.map(lookup.getBody()->getArgument(0), Value(row));
   for (Operation &op : lookup.getBody()->without_terminator()) {
@@ -114,7 +114,8 @@ std::pair<Integer, Integer> inlineLookup(ImplicitLocOpBuilder &b, tile::LookupOp
       cast<tile::ScalarLoadOp>(copy).getEnabledMutable().set(enabled);
   }
   return {{b, copies.lookupOrDefault(lookup.getLine())},
-          isWanted & copies.lookupOrDefault(lookup.getIsPresent())};
+          isWanted & copies.lookupOrDefault(lookup.getIsPresent()),
+          copies.lookupOrDefault(lookup.getEnd())};
 }
 
 RankedTensorType resized(Type tile, tile::Axis axis, int64_t size) {

@@ -48,9 +48,15 @@ bool isScalarOfPlane(mlir::Operation &op);
 mlir::Value cloneScalar(mlir::OpBuilder &b, mlir::Value value, mlir::IRMapping &copies,
                         llvm::function_ref<bool(mlir::Value)> isWanted);
 
-/// Repeats the code of `lookup` at `b`, for its line and presence. It reads only if `isWanted`.
-std::pair<Integer, Integer> inlineLookup(mlir::ImplicitLocOpBuilder &b, tile::LookupOp lookup,
-                                         Integer row, Integer isWanted);
+/// What a lookup yields. The end may be null.
+struct LookedUp {
+  Integer line, isPresent;
+  mlir::Value end;
+};
+
+/// Repeats the code of `lookup` at `b`. It reads only if `isWanted`.
+LookedUp inlineLookup(mlir::ImplicitLocOpBuilder &b, tile::LookupOp lookup, Integer row,
+                      Integer isWanted);
 
 /// `tile` with another size along `axis`, if it has that.
 mlir::RankedTensorType resized(mlir::Type tile, tile::Axis axis, int64_t size);

@@ -114,7 +114,8 @@ void schedule::startCopy(ImplicitLocOpBuilder &b, tile::LoadOp load, Value ring,
   }
   std::optional<Integer> page;
   if (lookup) {
-    auto [number, isPresent] = inlineLookup(b, lookup, start, start < rows);
+    auto [number, isPresent, end] = inlineLookup(b, lookup, start, start < rows);
+    rows = end ? Value(Integer(b, rows).min(end)) : rows;
     rows = isPresent.select(Integer(b, rows), 0);
     page = number;
   }

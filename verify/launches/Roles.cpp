@@ -121,7 +121,7 @@ static void markPages(tile::ViewOp view, std::map<uint32_t, Parameter> &found) {
   bool isConstant = mlir::matchPattern(view.getPageRows(), mlir::m_ConstantInt(&rows));
   view.getLookup().getDefiningOp()->walk([&](tile::ScalarLoadOp load) {
     for (uint32_t offset : pointersOf(load.getAddress())) {
-      found[offset].picks = Parameter::Picks::Pages;
+      found[offset].picks = load.getBelow() ? Parameter::Picks::Blocks : Parameter::Picks::Pages;
       if (isConstant)
         found[offset].pageRows = rows.getZExtValue();
     }

@@ -20,8 +20,9 @@ struct Parameter {
   bool shapesLaunch = false;
   /// It points to words that are read for single scores or rows, and for nothing else.
   bool isTable = false;
-  /// What its words pick, if anything: the rows or pages of a lookup, or a product's matrices.
-  enum class Picks : uint8_t { Nothing, Matrices, Rows, Pages } picks = Picks::Nothing;
+  /// What its words pick, if anything: the rows, pages or listed blocks of a lookup, or a product's
+  /// matrices.
+  enum class Picks : uint8_t { Nothing, Matrices, Rows, Pages, Blocks } picks = Picks::Nothing;
   /// The rows of those pages, if they are constant.
   std::optional<uint32_t> pageRows;
   bool isPageSize = false;

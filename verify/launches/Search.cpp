@@ -25,7 +25,7 @@ public:
     draft.values[index] = kind == Kind::Integer
                               ? (roles.parameters[index].isPageSize ? pageSize() : integer())
                           : kind == Kind::Real ? real()
-                                               : kind == Kind::Tensor || below(2);
+                                               : kind == Kind::Tensor || walksLists() || below(2);
     if (kind == Kind::Integers || kind == Kind::Reals)
       draft.words[index] = words(roles.parameters[index]);
   }
@@ -75,6 +75,11 @@ private:
     size_t which = below(sizes.size());
     return llvm::alignTo(sizes[which], which < 3 ? std::array{1, 1, 16, 128}[below(4)] : 1);
   }
+  bool walksLists() const {
+    return llvm::any_of(roles.parameters, [](const Parameter &each) {
+      return each.picks == Parameter::Picks::Blocks;
+    });
+  }
   int64_t pageSize() { return std::array{leastPageSize, 64U, 96U, 256U}[below(4)]; }
   int64_t few() { return below(48); }
 
@@ -108,9 +113,8 @@ private:
 
   /// Lengths or their running sums. One sequence is as long as can be, and some are empty.
   std::vector<uint32_t> lengths(Kind kind) {
-    constexpr size_t count = 64;
-    std::vector<uint32_t> drawn(count);
-    uint32_t longest = length(), sum = 0;
+    std::vector<uint32_t> drawn(walksLists() ? 4096 : 64);
+    uint32_t longest = walksLists() && below(2) ? below(5) : length(), sum = 0;
     size_t whole = below(2);
     bool sums = below(2);
     for (auto [i, word] : llvm::enumerate(drawn)) {
@@ -122,7 +126,8 @@ private:
 
   /// Rows are shuffled among neighbours, so that tiles stay apart. Sequences share pages.
   std::vector<uint32_t> words(const Parameter &parameter) {
-    constexpr uint32_t count = 2048, matrices = 3, neighbours = 8;
+    constexpr uint32_t matrices = 3, neighbours = 8;
+    uint32_t count = walksLists() ? 1 << 15 : 2048;
     if (parameter.picks == Parameter::Picks::Nothing)
       return lengths(parameter.kind);
     constexpr uint32_t cachedKeys = 1024;
@@ -131,8 +136,10 @@ private:
                          : count;
     std::vector<uint32_t> drawn(count);
     for (auto [i, word] : llvm::enumerate(drawn))
-      word = parameter.picks == Parameter::Picks::Matrices ? below(matrices)
-                                                           : (i ^ (neighbours - 1)) % lines;
+      word = parameter.picks == Parameter::Picks::Matrices ||
+                     parameter.picks == Parameter::Picks::Blocks
+                 ? below(matrices)
+                 : (i ^ (neighbours - 1)) % lines;
     return drawn;
   }
 

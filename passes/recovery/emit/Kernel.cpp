@@ -235,7 +235,12 @@ private:
     llvm::SaveAndRestore reads(scalars.readsElements, true);
     llvm::SmallVector<Value> results = {scalars.emit(byPosition(line)),
                                         scalars.emit(byPosition(saturate.function(isPresent)))};
+    if (reference.view.end)
+      results.push_back(scalars.emit(reference.view.end));
     builder.create<tile::YieldOp>(nowhere(), results);
+    if (algebra.walksLists && axis == Axis::Key)
+      for (tile::ScalarLoadOp word : op.getOps<tile::ScalarLoadOp>())
+        word.setBelow(Algebra::gridLimit);
     return known = op;
   }
 

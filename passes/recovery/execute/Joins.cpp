@@ -1,8 +1,26 @@
 #include "passes/recovery/execute/Joins.h"
 
+#include "passes/recovery/symbolic/Flags.h"
 #include "llvm/ADT/STLExtras.h"
 
 using namespace resass::recovery;
+
+/// For words of saved predicates, one with the bits on which they agree. Otherwise null.
+static Expr sharedFlags(Terms &terms, llvm::ArrayRef<Expr> words) {
+  if (words.front()->width != 32 ||
+      llvm::none_of(words, [](Expr word) { return word->is(Opcode::Or) || word->is(Opcode::And); }))
+    return nullptr;
+  llvm::SmallVector<Expr, 32> bits;
+  bool holdsCondition = false;
+  for (unsigned i = 0; i < 32; ++i) {
+    Expr bit = flagOf(terms, words.front(), i);
+    bool agree = bit && !(bit->uses & UsesIteration) &&
+                 llvm::all_of(words, [&](Expr word) { return flagOf(terms, word, i) == bit; });
+    holdsCondition |= agree && !bit->is(Opcode::Const);
+    bits.push_back(agree ? bit : terms.undefined(Undefined::Register, 1));
+  }
+  return holdsCondition ? wordOfFlags(terms, bits) : nullptr;
+}
 
 bool Join::defers(State &state) {
   if (isJoined || !state.stretches.empty() || (isWaiting() && arrivals[0].block != state.block))
@@ -52,6 +70,8 @@ State Join::join(Terms &terms, std::vector<CarriedValue> &carried, Places forEac
       place = each.front();
     } else if (!isInput || llvm::is_contained(each, nullptr)) {
       place = nullptr;
+    } else if (Expr flags = sharedFlags(terms, each)) {
+      place = flags;
     } else {
       Expr entries = terms.make(Opcode::List, 0, each);
       auto [symbol, isNew] = symbols.try_emplace(entries);

@@ -104,6 +104,9 @@ static Expr withoutPositions(Terms &terms, Expr condition) {
   if (condition->is(Opcode::And))
     return terms.both(withoutPositions(terms, condition->arg(0)),
                       withoutPositions(terms, condition->arg(1)));
+  if (Expr either = negated(condition); either && either->is(Opcode::Or))
+    return withoutPositions(
+        terms, terms.both(terms.negation(either->arg(0)), terms.negation(either->arg(1))));
   return unguarded(terms, condition, [](Expr) { return true; }) == condition ? condition
                                                                              : terms.truth(true);
 }
@@ -120,6 +123,19 @@ std::pair<Expr, Expr> resass::recovery::withKnownWords(Algebra &algebra, Compari
     return isSum && part->width == 32 && part->uses & UsesLoad ? algebra.canonical(part) : part;
   });
   return {withSums(plain(enabled)), withSums(plain(address))};
+}
+
+Expr resass::recovery::withKnownSign(Algebra &algebra, Expr term) {
+  auto isPosition = [&](Expr word) {
+    return word->width == 32 && !(word->uses & (UsesData | UsesUndefined | UsesFloat)) &&
+           algebra.rangeAtAnySize(algebra.congruent(word)).within(0, INT32_MAX);
+  };
+  bool shifts = (term->is(Opcode::AShr) || term->is(Opcode::LShr)) && term->arg(1)->isConst(31);
+  if ((shifts || (term->is(Opcode::SLt) && term->arg(1)->isConst(0))) && isPosition(term->arg(0)))
+    return algebra.terms.constant(0, term->width);
+  if (term->is(Opcode::SLt) && term->arg(0)->isConst(UINT32_MAX) && isPosition(term->arg(1)))
+    return algebra.terms.truth(true);
+  return term;
 }
 
 bool resass::recovery::areInPhase(Algebra &algebra, ArrayRef<Expr> before, ArrayRef<Expr> after) {

@@ -22,6 +22,9 @@ Expr withOneCondition(Algebra &algebra, Comparisons &path, Expr place);
 std::pair<Expr, Expr> withKnownWords(Algebra &algebra, Comparisons &path, Expr enabled,
                                      Expr address);
 
+/// `term`, or a constant if it takes the sign of a position.
+Expr withKnownSign(Algebra &algebra, Expr term);
+
 /// Whether two states are at the same place within a block of the list.
 bool areInPhase(Algebra &algebra, llvm::ArrayRef<Expr> before, llvm::ArrayRef<Expr> after);
 

@@ -2,6 +2,7 @@
 
 #include "passes/recovery/execute/Machine.h"
 
+#include "passes/recovery/execute/Lists.h"
 #include "passes/recovery/execute/TileLoop.h"
 
 #include "passes/recovery/symbolic/Division.h"
@@ -119,6 +120,8 @@ void Machine::compute(const Statement &statement) {
         result = withoutTurns(terms, state, result);
       if (state.knowsStages && result->is(Opcode::Select))
         result = comparisons.withKnownStep(result);
+      if (algebra.walksLists)
+        result = withKnownSign(algebra, result);
       result = maxima.representative(result);
       if (result->is(Opcode::Param) && result->width == 32 && !algebra.plainSizes.empty() &&
           algebra.range(result).low == algebra.range(result).high)

@@ -71,6 +71,8 @@ void Machine::load(const Statement &statement, unsigned thread, Expr enabled) {
   Expr address = assuming(terms, operand(statement, 0, thread), enabled);
   if (algebra.walksLists && statement.action == Action::LoadGlobal && address->uses & UsesLoad)
     std::tie(enabled, address) = withKnownWords(algebra, comparisons, enabled, address);
+  if (Expr list = statement.placesTile ? pointerOf(algebra.address(address)) : nullptr)
+    algebra.lists.insert(list);
   Expr zero = terms.constant(0, statement.width);
   unsigned bytes = statement.width / 8;
   for (unsigned i = 0; i < statement.resultCount; ++i) {

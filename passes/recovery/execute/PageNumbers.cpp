@@ -113,7 +113,13 @@ static llvm::BitVector slotsOfWord(const Program &program, const Statement &acce
   return slots;
 }
 
-void resass::recovery::findPageNumbers(Program &program) {
+static void replaceDivision(const Found &division) {
+  division.statement->op = Opcode::SDiv;
+  division.statement->value = division.isRemainder ? pageRemainder : pageQuotient;
+  division.statement->operands = {division.dividend, division.divisor};
+}
+
+void resass::recovery::findPageNumbers(Program &program, bool walksLists) {
   llvm::DenseSet<const Statement *> repeated;
   for (const BasicBlock &header : program.blocks)
     for (unsigned member : header.loop.set_bits())
@@ -129,15 +135,29 @@ void resass::recovery::findPageNumbers(Program &program) {
     llvm::BitVector quotients(program.slots);
     for (const Found &division : divisions)
       quotients[division.statement->result] = !division.isRemainder;
+    // Beside a list, such a remainder keeps a key within its tensor.
+    if (walksLists) {
+      for (const Found &division : divisions)
+        if (division.isRemainder)
+          replaceDivision(division);
+      continue;
+    }
     bool findsPages = false;
     for (Statement *access : accessesFrom(program, quotients)) {
       access->readsTable |= !accessesFrom(program, slotsOfWord(program, *access)).empty();
       findsPages |= access->readsTable;
     }
-    for (const Found &division : findsPages ? divisions : std::vector<Found>()) {
-      division.statement->op = Opcode::SDiv;
-      division.statement->value = division.isRemainder ? pageRemainder : pageQuotient;
-      division.statement->operands = {division.dividend, division.divisor};
-    }
+    if (findsPages)
+      llvm::for_each(divisions, replaceDivision);
   }
+}
+
+void resass::recovery::findBlockNumbers(Program &program) {
+  auto isWide = [](const Statement *access) {
+    return access->action == Action::CopyAsync ? access->value > 8 : access->resultCount > 2;
+  };
+  for (BasicBlock &block : program.blocks)
+    for (Statement &word : block.statements)
+      if (word.action == Action::LoadGlobal && word.resultCount == 1 && word.width == 32)
+        word.placesTile = llvm::any_of(accessesFrom(program, slotsOfWord(program, word)), isWide);
 }

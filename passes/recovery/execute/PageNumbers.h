@@ -9,6 +9,9 @@ namespace resass::recovery {
 
 /// Makes each division by the size of a page one statement, and marks the reads of its table. No
 /// two statements may share a slot yet.
-void findPageNumbers(Program &program);
+void findPageNumbers(Program &program, bool walksLists);
+
+/// Sets `placesTile`, likewise.
+void findBlockNumbers(Program &program);
 
 } // namespace resass::recovery

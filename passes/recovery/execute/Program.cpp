@@ -360,7 +360,7 @@ static void analyseControlFlow(ArrayRef<Block *> order, const DenseMap<Block *, 
       block.divergent = divergentRegion(blocks, number);
 }
 
-Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
+Program::Program(Region &body, BlockShape shape, bool walksLists) : threads(shape.threads()) {
   auto order = llvm::to_vector(llvm::ReversePostOrderTraversal<Block *>(&body.front()));
   DenseMap<Block *, unsigned> numbers;
   for (Block *block : order)
@@ -410,6 +410,8 @@ Program::Program(Region &body, BlockShape shape) : threads(shape.threads()) {
   }
   analyseControlFlow(order, numbers, blocks);
   findTileLoop(*this);
-  findPageNumbers(*this);
+  findPageNumbers(*this, walksLists);
+  if (walksLists)
+    findBlockNumbers(*this);
   shareSlots(*this);
 }

@@ -57,6 +57,8 @@ struct Statement {
   bool negate = false;
   /// Whether it reads or copies the number of a page.
   bool readsTable = false;
+  /// Whether it reads one word, from which the address of a copy or a vector is computed.
+  bool placesTile = false;
   /// Of a product's factors in shared memory.
   std::array<bool, 2> transposes{};
   uint32_t address = 0;
@@ -104,7 +106,7 @@ struct BasicBlock {
 
 struct Program {
   /// Declines ops that have no symbolic meaning.
-  Program(mlir::Region &body, BlockShape shape);
+  Program(mlir::Region &body, BlockShape shape, bool walksLists);
 
   unsigned threads;
   Slot slots = 0;

@@ -23,7 +23,7 @@ struct View {
   unsigned width, bytes;
   Expr rows = nullptr, columns = nullptr;
   /// Of a tile.lookup, over the position along the first axis.
-  Expr line = nullptr, isPresent = nullptr;
+  Expr line = nullptr, isPresent = nullptr, end = nullptr;
   std::optional<Paging> paging;
   bool isAligned = false;
 

@@ -68,18 +68,24 @@ Interval WindowFinder::find(ArrayRef<Coverage> coverages, const llvm::DenseSet<E
   return window;
 }
 
-/// It is guessed from the size that ends the loop.
+/// It is guessed from the size that ends the loop, and from the test that skips it.
 Expr WindowFinder::countKeys(ArrayRef<Coverage> coverages) {
-  Expr zero = terms.constant(0);
-  for (const Segment &segment : coverages.front().segments) {
-    Expr quotient = segment.count ? findFirst(segment.count, Opcode::SDiv) : nullptr;
-    Expr steps =
-        quotient ? algebra.toTerm(algebra.congruent(quotient->arg(0)).withoutConstant()) : zero;
-    Expr keys = terms.binary(Opcode::Mul, terms.binary(Opcode::SMax, steps, zero),
-                             terms.constant(segment.size));
-    if (quotient &&
-        llvm::all_of(coverages, [&](const Coverage &own) { return describes({zero, keys}, own); }))
-      return keys;
+  Expr zero = terms.constant(0), isSkipped = terms.truth(false);
+  for (const Coverage &coverage : coverages)
+    if (coverage.segments.empty())
+      isSkipped = replace(terms, coverage.given, coverage.rowIsStored, terms.truth(true));
+  const Segment &first = llvm::find_if(coverages, [](const Coverage &own) {
+                           return !own.segments.empty();
+                         })->segments.front();
+  if (Expr quotient = first.count ? findFirst(first.count, Opcode::SDiv) : nullptr) {
+    Expr steps = algebra.toTerm(algebra.congruent(quotient->arg(0)).withoutConstant());
+    for (Expr taken :
+         {terms.binary(Opcode::SMax, steps, zero), terms.select(isSkipped, zero, steps)}) {
+      Expr keys = terms.binary(Opcode::Mul, taken, terms.constant(first.size));
+      auto fits = [&](const Coverage &own) { return describes({zero, keys}, own); };
+      if (!(keys->uses & UsesArgument) && llvm::all_of(llvm::reverse(coverages), fits))
+        return keys;
+    }
   }
   declineWindow(coverages.front());
 }

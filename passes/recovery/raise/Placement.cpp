@@ -21,13 +21,6 @@ static Expr newestLoad(Expr element) {
   return element->arg(1) == a ? a : b;
 }
 
-Expr recovery::pointerOf(const Poly &address) {
-  for (const Poly::Part &part : address.parts())
-    if (part.coefficient == 1 && part.monomial.size() == 1 && part.monomial.front()->width == 64)
-      return part.monomial.front();
-  return nullptr;
-}
-
 Access recovery::readOf(Terms &terms, Expr element, const std::string &what) {
   Expr load = newestLoad(element);
   if (!load) {

@@ -18,9 +18,6 @@ struct Access {
   Poly place(Algebra &algebra) const { return algebra.address(address) + offset; }
 };
 
-/// The pointer parameter in an address, or null.
-Expr pointerOf(const Poly &address);
-
 /// The read from global memory that gives `element`, or a decline.
 Access readOf(Terms &terms, Expr element, const std::string &what);
 

@@ -131,6 +131,8 @@ public:
   std::set<Expr, ById> narrowStrides;
   /// Whether a loop walks a list of blocks. All words in memory then have one spelling.
   bool walksLists = false;
+  /// The pointers to those lists. A conversion stops at a word there that isn't below `gridLimit`.
+  llvm::SmallSetVector<Expr, 2> lists;
 
 private:
   Poly expand(Expr term);

@@ -78,4 +78,12 @@ private:
   int64_t offset = 0;
 };
 
+/// The pointer parameter in an address, or null.
+inline Expr pointerOf(const Poly &address) {
+  for (const Poly::Part &part : address.parts())
+    if (part.coefficient == 1 && part.monomial.size() == 1 && part.monomial.front()->width == 64)
+      return part.monomial.front();
+  return nullptr;
+}
+
 } // namespace resass::recovery

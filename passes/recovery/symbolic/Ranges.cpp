@@ -124,7 +124,7 @@ int64_t Algebra::mostBlocks(unsigned axis) const {
   return axis == 1 || axis == 2 ? UINT16_MAX : axisSizes.lookup_or(axis, gridLimit);
 }
 
-/// What is sealed counts sequences or steps, and a list's words count blocks.
+/// What is sealed counts sequences or steps, and beside lists there are counts of blocks.
 int64_t Algebra::limitOf(Expr word) const {
   if (walksLists && word->is(Opcode::Load))
     return sizeLimit / 256;
@@ -163,6 +163,9 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
       return {size->second.least, size->second.most};
     [[fallthrough]];
   case Opcode::Load:
+    if (atom->is(Opcode::Load) && walksLists && lists.contains(pointerOf(address(atom->arg(0)))))
+      return {0, gridLimit - 1};
+    [[fallthrough]];
   case Opcode::Sealed:
     if (!limits || (isAtAnySize && isWordOfMemory(atom)))
       return wordRange;

@@ -2,9 +2,12 @@
 //
 //   map { w = table[key >> 7]             w = table[first >> 7]
 //         key >> 7 < n ? f(w) : g }  =>   if (first >> 7 < n) map { f(w) } else map { g }
+//
+// If g bounds the key, the steps that reach that bound take the first way too.
 
 #include "passes/schedule/attention/StepScalars.h"
 
+#include "passes/schedule/Intervals.h"
 #include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
 
@@ -56,15 +59,48 @@ static void hoistFrom(tile::MapOp map, tile::LoopOp loop) {
   }
 }
 
+static bool isOfKeys(Value condition, tile::MapOp map, Value key) {
+  return llvm::all_of(tile::sliceOf(condition), [&](Value part) {
+    return part == key || part.getParentBlock() != map.getBody() ||
+           (part.getDefiningOp() && !part.getDefiningOp<tile::ScalarLoadOp>());
+  });
+}
+
+/// `score` without the bounds on the key by which it hides some, and when a step is within those.
+static std::pair<Value, Integer> withoutBounds(ImplicitLocOpBuilder &b, tile::MapOp map,
+                                               Value score) {
+  auto loop = cast<tile::LoopOp>(map->getParentOp());
+  Integer first(b, loop.getBody()->getArgument(0)), isWithin = Integer::constant(b, 1, 1);
+  const auto *key = llvm::find_if(map.getBody()->getArguments(), [&](BlockArgument own) {
+    auto iota = map.getInputs()[own.getArgNumber()].getDefiningOp<tile::IotaOp>();
+    return iota && iota.getStart() == first;
+  });
+  if (key == map.getBody()->args_end())
+    return {score, isWithin};
+  Intervals intervals(b, map.getBody());
+  intervals.set(*key, first, first + (loop.getStep() - 1));
+  while (auto bound = score.getDefiningOp<arith::SelectOp>()) {
+    bool shows = matchPattern(bound.getFalseValue(), m_NegInfFloat());
+    if (!(shows || matchPattern(bound.getTrueValue(), m_NegInfFloat())) ||
+        !isOfKeys(bound.getCondition(), map, *key))
+      break;
+    isWithin = isWithin & intervals.isAlways(bound.getCondition(), shows);
+    score = shows ? bound.getTrueValue() : bound.getFalseValue();
+  }
+  return {score, isWithin};
+}
+
 static void branchOnChoice(tile::MapOp map) {
   auto choice = map.getBody()->back().getOperand(0).getDefiningOp<arith::SelectOp>();
   if (!choice || choice->getParentOp() != map ||
       choice.getCondition().getParentBlock() == map.getBody())
     return;
   ImplicitLocOpBuilder b(map.getLoc(), map);
-  auto branch = b.create<scf::IfOp>(map.getType(), choice.getCondition(), /*withElseRegion=*/true);
-  for (auto [block, arm] : {std::pair(branch.thenBlock(), choice.getTrueValue()),
-                            {branch.elseBlock(), choice.getFalseValue()}}) {
+  auto [plain, isWithin] = withoutBounds(b, map, choice.getFalseValue());
+  Value general = plain == choice.getFalseValue() ? choice.getTrueValue() : choice;
+  auto branch = b.create<scf::IfOp>(map.getType(), (isWithin ^ 1) | choice.getCondition(),
+                                    /*withElseRegion=*/true);
+  for (auto [block, arm] : {std::pair(branch.thenBlock(), general), {branch.elseBlock(), plain}}) {
     b.setInsertionPointToStart(block);
     map.getBody()->back().setOperand(0, arm);
     b.create<scf::YieldOp>(b.clone(*map)->getResult(0));

@@ -1,6 +1,7 @@
 #include "passes/recovery/prove/scores/Listing.h"
 
 #include "passes/recovery/execute/Lists.h"
+#include "passes/recovery/symbolic/Division.h"
 #include "passes/recovery/symbolic/Normal.h"
 
 using namespace resass;
@@ -12,6 +13,39 @@ static constexpr int64_t wordBytes = 4;
 [[noreturn]] static void declineStep(const Segment &segment) {
   declineAt(segment.source, "window-shape",
             "This step's keys are not in a block that a list names.");
+}
+
+Expr recovery::withKeyForWord(Algebra &algebra, Expr function, const Segment &segment) {
+  Terms &terms = algebra.terms;
+  const Poly &start = segment.anyStart;
+  if (start.parts().size() != 1 || start.constant() % segment.size)
+    declineStep(segment);
+  auto [word, size] = start.parts().front();
+  auto keyOver = [&](int64_t keys) {
+    return Poly::atom(terms.binary(Opcode::AShr, terms.argument(Argument::Key),
+                                   terms.constant(llvm::Log2_64(keys))));
+  };
+  int64_t steps = size / segment.size;
+  if (!llvm::isPowerOf2_64(size) || !steps)
+    declineStep(segment);
+  return Rewriter(terms, [&](Expr part) -> Expr {
+    if (!(part->uses & UsesLoad))
+      return part;
+    bool isSum = llvm::is_contained(
+        {Opcode::Add, Opcode::Sub, Opcode::Mul, Opcode::Shl, Opcode::Load, Opcode::Pack}, part->op);
+    if (!isSum || part->width < 32)
+      return nullptr;
+    const Poly &sum = part->width == 64 ? algebra.address(part) : algebra.congruent(part);
+    int64_t factor = sum.coefficient(word);
+    // The steps of a block have one function if it is spelled with their own numbers.
+    Poly same = factor % steps
+                    ? keyOver(size) * factor
+                    : (keyOver(segment.size) - start.constant() / segment.size) * (factor / steps);
+    return factor ? withKeyForWord(algebra,
+                                   algebra.toTerm(sum - Poly(word, factor) + same, part->width),
+                                   segment)
+                  : nullptr;
+  })(function);
 }
 
 std::pair<Poly, Poly> Listing::placeOf(const Segment &segment) {
@@ -35,6 +69,20 @@ std::pair<Poly, Poly> Listing::placeOf(const Segment &segment) {
   return {table - offset, *index * factor + start.constant()};
 }
 
+/// A position is often taken modulo its length, which changes nothing where the score counts.
+Expr Listing::withoutWraps(Expr given, Expr score) {
+  Rewriter rewrite(terms, [&](Expr part) -> Expr {
+    if (!part->is(Opcode::SDiv) && !part->is(Opcode::SRem))
+      return nullptr;
+    if (!solver.proves(given, inside(part->arg(0), {terms.constant(0), part->arg(1)})))
+      return nullptr;
+    return part->is(Opcode::SRem) || part->value == pageRemainder ? part->arg(0)
+                                                                  : terms.constant(0);
+  });
+  Expr plain = rewrite(score);
+  return plain == score ? score : Normalizer(algebra)(plain);
+}
+
 /// Its mask goes into its score function.
 void Listing::addStep(List &list, const Segment &segment, const Coverage &coverage) {
   Expr given = coverage.given;
@@ -43,9 +91,12 @@ void Listing::addStep(List &list, const Segment &segment, const Coverage &covera
   Segment own = segment;
   Expr sees =
       segment.mask.contains(algebra, frame[Axis::Row].local, Poly::atom(key) - segment.anyStart);
+  sees = withKeyForWord(algebra, sees, segment);
   if (sees->uses & UsesIteration)
     declineAt(segment.source, "irregular-element", "One step computes its scores unlike the rest.");
-  own.score = terms.select(Normalizer(algebra)(sees), own.score, terms.constant(hidden));
+  Expr isSeen = terms.both(terms.both(given, sees), terms.less(terms.constant(-1), key));
+  own.score = terms.select(Normalizer(algebra)(sees), withoutWraps(isSeen, own.score),
+                           terms.constant(hidden));
   own.mask = {};
   own.iteration = own.count = nullptr;
   list.steps.push_back({coverage.trace, coverage.rowIsStored, given, {own}});
@@ -55,13 +106,17 @@ void Listing::addStep(List &list, const Segment &segment, const Coverage &covera
 void Listing::collect(List &list, ArrayRef<Coverage> coverages) {
   auto isOwn = [&](const Segment &segment) { return placeOf(segment).first == list.table; };
   std::set<Poly> counts;
-  for (const Segment &segment : coverages.front().segments)
-    if (isOwn(segment) && segment.count)
-      walk(segment.count, [&](Expr part) {
-        if (part->is(Opcode::Load))
-          counts.insert(algebra.congruent(part));
-        return Visit::Descend;
-      });
+  llvm::SetVector<Expr> lasts;
+  for (const Coverage &coverage : coverages)
+    for (const Segment &segment : coverage.segments)
+      if (segment.count && isOwn(segment))
+        lasts.insert(segment.count);
+  for (Expr last : lasts)
+    walk(last, [&](Expr part) {
+      if (part->is(Opcode::Load))
+        counts.insert(algebra.congruent(part));
+      return Visit::Descend;
+    });
   auto isCount = [&](Expr part) {
     return part->is(Opcode::Load) && counts.contains(algebra.congruent(part)) ? Visit::Stop
                                                                               : Visit::Descend;
@@ -96,6 +151,10 @@ Listing::Listing(const Frame &frame, ArrayRef<Coverage> coverages, Expr rows)
       if (Poly table = placeOf(segment).first;
           std::ranges::find(lists, table, &List::table) == lists.end())
         lists.push_back({table});
+  for (Expr pointer : algebra.lists)
+    if (llvm::none_of(lists, [&](const List &list) { return pointerOf(list.table) == pointer; }))
+      declineAt(pointer, "irregular-address",
+                "Besides the lists of blocks, a word in memory places a tile.");
   Expr shift = terms.constant(llvm::Log2_32(size)), address = nullptr;
   block = terms.binary(Opcode::AShr, key, shift);
   blocks = terms.constant(0);
@@ -110,8 +169,7 @@ Listing::Listing(const Frame &frame, ArrayRef<Coverage> coverages, Expr rows)
     blocks = terms.binary(Opcode::Add, blocks, terms.binary(Opcode::AShr, last, shift));
   }
   word = terms.make(Opcode::Load, 32, {address, terms.less(block, blocks)});
-  ownKey = terms.binary(Opcode::Add, key,
-                        terms.binary(Opcode::Shl, terms.binary(Opcode::Sub, word, block), shift));
+  distance = terms.binary(Opcode::Shl, terms.binary(Opcode::Sub, word, block), shift);
 }
 
 Expr Listing::holdsKey(const List &list) {
@@ -119,30 +177,34 @@ Expr Listing::holdsKey(const List &list) {
   return inside(block, {list.firstBlock, end});
 }
 
-Expr Listing::takesKey(const List &list) {
+Expr Listing::endOf(const List &list) {
   Expr rest = terms.binary(Opcode::And, list.keys, terms.constant(size - 1));
   if (solver.proves(terms.truth(true), terms.equal(rest, terms.constant(0))))
-    return terms.truth(true);
-  Expr first = terms.binary(Opcode::Mul, list.firstBlock, terms.constant(size));
-  return terms.less(key, terms.binary(Opcode::Add, first, list.keys));
+    return nullptr;
+  return terms.binary(Opcode::Add, terms.binary(Opcode::Mul, list.firstBlock, terms.constant(size)),
+                      list.keys);
 }
 
 ScoreChooser::Choice Listing::choice() {
   Expr score = nullptr, isStored = terms.less(terms.argument(Argument::Row), rows);
+  if (solver.proves(frame.inBlock, isStored))
+    isStored = terms.truth(true);
   for (const List &list : llvm::reverse(lists)) {
-    Expr isTaken = takesKey(list);
+    Expr end = endOf(list), isTaken = end ? terms.less(key, end) : terms.truth(true);
     // Nothing is read for a row or a key for which the original reads nothing.
     Expr reads = terms.both(terms.both(holdsKey(list), isTaken), isStored);
-    Rewriter renumber(
-        terms,
-        [&](Expr part) {
-          return part == key ? ownKey : part->uses & UsesArgument ? nullptr : part;
-        },
-        [&](Expr part) {
-          return part->is(Opcode::Load)
-                     ? terms.remake(part, {part->arg(0), terms.both(reads, part->arg(1))})
-                     : part;
-        });
+    auto rule = [&](Expr part) -> Expr {
+      if (!(part->uses & UsesArgument) || part == key)
+        return part == key ? terms.binary(Opcode::Add, key, distance) : part;
+      bool isBlock = part->uses == UsesArgument && part->width == 32 &&
+                     algebra.congruent(part) == algebra.congruent(block);
+      return isBlock ? word : nullptr;
+    };
+    Rewriter renumber(terms, rule, [&](Expr part) {
+      return part->is(Opcode::Load)
+                 ? terms.remake(part, {part->arg(0), terms.both(reads, part->arg(1))})
+                 : part;
+    });
     Expr own = terms.select(isTaken, renumber(findScore(list.steps)), terms.constant(hidden));
     score = score ? terms.select(terms.less(block, std::next(&list)->firstBlock), own, score) : own;
   }
@@ -150,19 +212,17 @@ ScoreChooser::Choice Listing::choice() {
 }
 
 void Listing::page(View &view, size_t read) {
-  Expr isPresent = nullptr;
-  for (const List &list : llvm::reverse(lists)) {
-    Expr limit = findLimit(list.steps, read), own = takesKey(list);
-    own = limit ? terms.both(own, terms.less(ownKey, limit)) : own;
-    isPresent = isPresent
-                    ? terms.select(terms.less(block, std::next(&list)->firstBlock), own, isPresent)
-                    : own;
-  }
   if (view.paging)
     declineStep(lists.front().steps.front().segments.front());
-  view.paging = {.size = terms.constant(size),
-                 .stride = view.stride * size,
-                 .unit = isPresent->isConst(1) ? size : 1};
+  Expr far = terms.constant(INT32_MAX), end = nullptr;
+  for (const List &list : llvm::reverse(lists)) {
+    Expr own = endOf(list) ? endOf(list) : far;
+    if (Expr limit = findLimit(list.steps, read))
+      own = terms.binary(Opcode::SMin, own, terms.binary(Opcode::Sub, limit, distance));
+    end = end ? terms.select(terms.less(block, std::next(&list)->firstBlock), own, end) : own;
+  }
+  view.paging = {.size = terms.constant(size), .stride = view.stride * size, .unit = size};
   view.line = terms.make(Opcode::SExt, 64, word);
-  view.isPresent = isPresent;
+  view.end = end == far ? nullptr : end;
+  view.isPresent = view.end ? terms.less(key, end) : terms.truth(true);
 }

@@ -6,6 +6,9 @@
 
 namespace resass::recovery {
 
+/// A step's `function` of its keys' own numbers, with the list's word expressed by those too.
+Expr withKeyForWord(Algebra &algebra, Expr function, const Segment &segment);
+
 class Listing : ScoreChooser {
 public:
   /// `rows` is the number of rows that are stored. Throws Decline.
@@ -33,16 +36,19 @@ private:
   /// The list that a step is in, and its first key's number there.
   std::pair<Poly, Poly> placeOf(const Segment &segment);
   void collect(List &list, llvm::ArrayRef<Coverage> coverages);
+  Expr withoutWraps(Expr given, Expr score);
   void addStep(List &list, const Segment &segment, const Coverage &coverage);
-  /// Whether the key lies in one of the list's blocks, and whether the loop takes it.
+  /// Whether the key lies in one of the list's blocks.
   Expr holdsKey(const List &list);
-  Expr takesKey(const List &list);
+  /// The new number of the first key that the loop doesn't take, if that may lie within a block.
+  Expr endOf(const List &list);
 
   const Frame &frame;
   Expr rows;
   std::vector<List> lists;
-  /// Over the new number of a key: that of its block, the block's word, and the key's own number.
-  Expr block = nullptr, word = nullptr, ownKey = nullptr;
+  /// Over the new number of a key: that of its block, the block's word, and how far off the key's
+  /// own is.
+  Expr block = nullptr, word = nullptr, distance = nullptr;
   Expr blocks = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #include "passes/recovery/prove/scores/ScoreLoop.h"
 
 #include "passes/recovery/execute/Lists.h"
+#include "passes/recovery/prove/scores/Listing.h"
 #include "passes/recovery/symbolic/Normal.h"
 #include "support/Error.h"
 
@@ -179,6 +180,8 @@ Argument ScoreLoop::nameOfLoad(Expr factor) {
 
 Expr ScoreLoop::placed(const Scoring &scoring, const Segment &segment) {
   Expr own = frame.absolute(scoring.score, {Axis::Row, Axis::Key}, segment.anyStart);
+  if (algebra.walksLists)
+    own = withKeyForWord(algebra, own, segment);
   return scoring.hasPattern ? Normalizer(algebra)(own) : own;
 }
 
