@@ -98,6 +98,12 @@ bool tile::hasPages(KernelOp kernel) {
   return has;
 }
 
+bool tile::walksLists(KernelOp kernel) {
+  bool walks = false;
+  kernel.walk([&](ScalarLoadOp word) { walks |= word.getBelow() != 0; });
+  return walks;
+}
+
 bool tile::convertsFactor(MapOp map) {
   auto isSecond = [](OpOperand &use) {
     return isa<ContractOp>(use.getOwner()) && use.getOperandNumber() == 1;

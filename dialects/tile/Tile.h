@@ -109,6 +109,8 @@ int64_t drawnKeys(KernelOp kernel);
 /// Whether it makes keys or values out of one tile, as from a cache in fp8.
 bool convertsFactor(MapOp map);
 bool hasPages(KernelOp kernel);
+/// Whether those are blocks that a list names. Each plane is then one block of rows.
+bool walksLists(KernelOp kernel);
 
 /// The axis that a product sums over, if its types fit each other.
 std::optional<Axis> summedAxis(mlir::Type lhs, mlir::Type rhs, mlir::Type result);

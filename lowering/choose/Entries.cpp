@@ -47,6 +47,7 @@ private:
   bool strict;
   std::optional<int> rows;
   int64_t wholeRows = tile::needsWholeBlocks(kernel) ? kernel.getBlockRows() : 1;
+  int64_t listedKeys = schedule::keysOfBlock(kernel);
   /// The best entries if everything fits, and the arithmetic that they get.
   std::vector<Candidate> models;
   Schedule arithmetic;
@@ -95,6 +96,9 @@ void Planner::chooseModels() {
     if (heights.empty())
       heights = {usualRows};
   }
+  // The tuned step is short for the sake of taller entries, which hold no whole block of a list.
+  if (listedKeys && listedKeys % usualRows == 0 && footprint.headSize() <= usualRows)
+    std::erase_if(models, [](const Candidate &model) { return model.schedule.keys < usualRows; });
   if (models.empty())
     for (int tileRows : heights) {
       Schedule usual{
@@ -220,11 +224,7 @@ std::vector<Plan> Planner::run() {
                 [&](int keys) { return keys < arithmetic.keys; });
   if (int64_t drawn = tile::drawnKeys(kernel))
     std::erase_if(steps, [&](int keys) { return keys % drawn; });
-  if (int64_t block = schedule::keysOfBlock(kernel)) {
-    std::erase_if(steps, [&](int keys) { return block % keys; });
-    if (block % usualRows == 0 && arithmetic.keys == 96)
-      steps.insert(steps.begin(), usualRows);
-  }
+  std::erase_if(steps, [&](int keys) { return listedKeys % keys; });
   int mostRows = std::max(usualRows, models.front().schedule.rows);
   for (; tallest > mostRows; tallest -= hopper::warpgroupRows)
     for (int keys : steps)

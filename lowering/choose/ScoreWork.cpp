@@ -18,7 +18,8 @@ ScoreWork::ScoreWork(tile::KernelOp source) {
     auto choice = dyn_cast<scf::IfOp>(map->getParentOp());
     if (tile::dimensionOf(map.getType(), tile::Axis::Row) &&
         tile::dimensionOf(map.getType(), tile::Axis::Key) &&
-        !(choice && map->getBlock() == choice.thenBlock()))
+        (!choice ||
+         (map->getBlock() == choice.elseBlock() && isa<tile::LoopOp>(choice->getParentOp()))))
       opsPerScore += map.getBody()->getOperations().size() - 1;
   });
   kernel.walk([&](thread::IntToFloatOp conversion) {

@@ -193,9 +193,38 @@ void Distributor::transposeQuad(MutableArrayRef<Value> words) {
       swapAcross(words[low], words[low + bit], bit);
 }
 
+/// `sum` without the distances between a step's keys, and those. Neighbours then share an address.
+static std::pair<Integer, int64_t> splitDistance(Integer sum) {
+  Operation *op = Value(sum).getDefiningOp();
+  auto operand = [&](unsigned i) { return sum.like(op->getOperand(i)); };
+  std::optional<int64_t> number =
+      op && op->getNumOperands() == 2 ? getConstantIntValue(op->getOperand(1)) : std::nullopt;
+  if (auto key = dyn_cast_or_null<arith::AddIOp>(op); key && key.hasNoSignedWrap() && number)
+    return {operand(0), *number};
+  bool isLinear =
+      isa_and_present<arith::ExtSIOp>(op) ||
+      (Value(sum).getType().isInteger(64) &&
+       (isa_and_present<arith::AddIOp, arith::SubIOp>(op) || (number && isa<arith::MulIOp>(op))));
+  if (!isLinear)
+    return {sum, 0};
+  auto [first, distance] = splitDistance(operand(0));
+  if (isa<arith::AddIOp>(op) && !distance)
+    if (auto [second, other] = splitDistance(operand(1)); other)
+      return {first + second, other};
+  if (!distance)
+    return {sum, 0};
+  if (isa<arith::MulIOp>(op))
+    return {first * *number, distance * *number};
+  return {isa<arith::ExtSIOp>(op)  ? first.signExtend()
+          : isa<arith::AddIOp>(op) ? first + operand(1)
+                                   : first - operand(1),
+          distance};
+}
+
 void Distributor::lower(tile::ScalarLoadOp op) {
   Registers operands = registersOf({op.getEnabled(), op.getAddress(), op.getOtherwise()});
-  Integer word(b, loadIf(operands[0], operands[1], operands[2]));
+  auto [address, distance] = splitDistance({b, operands[1]});
+  Integer word(b, loadIf(operands[0], address + distance, operands[2]));
   if (op.getBelow())
     Assembly{.text = "@!$0 trap;", .inputs = {word.unsignedBelow(op.getBelow())}}.emit(b);
   bound[op] = {word};

@@ -99,11 +99,16 @@ void Distributor::lower(tile::IotaOp op) {
   Value real;
   if (op.getType().getElementType().isF32())
     real = b.create<thread::IntToFloatOp>(thread::Rounding::Nearest, first, /*isSigned=*/true);
+  // The distance between elements then becomes the constant of an address.
+  bool addresses = llvm::any_of(op->getUsers(), [](Operation *user) {
+    return isa<tile::MapOp>(user) && !user->getRegion(0).getOps<tile::ScalarLoadOp>().empty();
+  });
+  auto flags = addresses ? arith::IntegerOverflowFlags::nsw : arith::IntegerOverflowFlags::none;
   Registers elements;
   for (ElementPlace place : placesOf(op.getType()))
     elements.push_back(
-        real ? b.create<arith::AddFOp>(real, schedule::floatConstant(b, float(place.offset)))
-             : Value(first + place.offset));
+        real ? b.createOrFold<arith::AddFOp>(real, schedule::floatConstant(b, float(place.offset)))
+             : b.createOrFold<arith::AddIOp>(first, constant(place.offset), flags));
   bindElements(op, elements);
 }
 

@@ -125,6 +125,15 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
   auto planeAxes = llvm::to_vector(llvm::reverse(tile::planeAxes(source)));
   auto planeSizes = llvm::map_to_vector(planeAxes, gridSize);
   Integer allRows = gridSize(source.getRowAxis()).zeroExtend() * source.getBlockRows();
+  // Lists mostly grow along the grid's fastest axis, so its blocks are dealt out as tiles are.
+  std::optional<unsigned> listAxis;
+  if (tile::walksLists(source) && source.getTileRows() == source.getBlockRows() && !group) {
+    listAxis = planeAxes.front();
+    allRows = planeSizes.front().zeroExtend() * source.getBlockRows();
+    planeAxes.erase(planeAxes.begin());
+    planeSizes.erase(planeSizes.begin());
+    hopper::LastLongestMark::set(source, b.getBoolAttr(true));
+  }
   Integer allPlanes = allRows.like(1), allColumns = allRows.like(1), across = allRows.like(1);
   for (Integer size : planeSizes)
     allPlanes = (allPlanes * size.zeroExtend()).min(maxWorkCount);
@@ -188,6 +197,8 @@ static void mapKernel(tile::KernelOp source, StringRef entry, int cluster, int r
     blockIds[axis] = place.plane - rest * size;
     place.plane = rest;
   }
+  if (listAxis)
+    blockIds[*listAxis] = std::exchange(place.tile, place.tile.like(0));
   Value firstColumn;
   if (source.getColumnAxis()) {
     TilePlace own =

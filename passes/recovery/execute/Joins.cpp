@@ -62,7 +62,7 @@ State Join::join(Terms &terms, std::vector<CarriedValue> &carried, Places forEac
   llvm::DenseMap<Expr, Expr> symbols;
   size_t number = 0, inputs = contents.front().size() - shared;
   forEachPlace(all, [&](Expr &place) {
-    llvm::SmallVector<Expr, 8> each;
+    std::vector<Expr> each;
     for (const std::vector<Expr> &own : contents)
       each.push_back(own[number]);
     bool isInput = number++ < inputs;

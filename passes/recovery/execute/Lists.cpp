@@ -138,6 +138,18 @@ Expr resass::recovery::withKnownSign(Algebra &algebra, Expr term) {
   return term;
 }
 
+bool resass::recovery::scalesByHugeBlock(Expr term) {
+  return term->is(Opcode::Shl) && isListWord(term->arg(0)) && term->arg(1)->is(Opcode::Const) &&
+         term->arg(1)->value >= llvm::Log2_64(Algebra::passLimit);
+}
+
+Expr resass::recovery::sealedPosition(Algebra &algebra, Expr product) {
+  Terms &terms = algebra.terms;
+  Expr word = product->arg(0);
+  word = terms.remake(word, {algebra.toTerm(algebra.address(word->arg(0)), 64), word->arg(1)});
+  return terms.seal(terms.remake(product, {word, product->arg(1)}));
+}
+
 bool resass::recovery::areInPhase(Algebra &algebra, ArrayRef<Expr> before, ArrayRef<Expr> after) {
   llvm::DenseSet<std::pair<Expr, Expr>> seen;
   return llvm::all_of_zip(before, after, [&](Expr old, Expr own) {

@@ -25,6 +25,11 @@ std::pair<Expr, Expr> withKnownWords(Algebra &algebra, Comparisons &path, Expr e
 /// `term`, or a constant if it takes the sign of a position.
 Expr withKnownSign(Algebra &algebra, Expr term);
 
+/// A kernel without a mask has one block, which is longer than any sequence. Its word is multiplied
+/// by so much that no polynomial of it fits a word, so that product is sealed.
+bool scalesByHugeBlock(Expr term);
+Expr sealedPosition(Algebra &algebra, Expr product);
+
 /// Whether two states are at the same place within a block of the list.
 bool areInPhase(Algebra &algebra, llvm::ArrayRef<Expr> before, llvm::ArrayRef<Expr> after);
 

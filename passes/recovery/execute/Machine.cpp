@@ -120,6 +120,9 @@ void Machine::compute(const Statement &statement) {
         result = withoutTurns(terms, state, result);
       if (state.knowsStages && result->is(Opcode::Select))
         result = comparisons.withKnownStep(result);
+      if (!thread && scalesByHugeBlock(result) &&
+          llvm::all_equal(llvm::ArrayRef(&at(statement.operands[0], 0), threads)))
+        result = sealedPosition(algebra, result);
       if (algebra.walksLists)
         result = withKnownSign(algebra, result);
       result = maxima.representative(result);

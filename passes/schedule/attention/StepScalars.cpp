@@ -3,10 +3,11 @@
 //   map { w = table[key >> 7]             w = table[first >> 7]
 //         key >> 7 < n ? f(w) : g }  =>   if (first >> 7 < n) map { f(w) } else map { g }
 //
-// If g bounds the key, the steps that reach that bound take the first way too.
+// If g bounds the key, the steps that stay within that bound get a third map.
 
 #include "passes/schedule/attention/StepScalars.h"
 
+#include "mlir/Transforms/RegionUtils.h"
 #include "passes/schedule/Intervals.h"
 #include "passes/schedule/Maps.h"
 #include "passes/schedule/Passes.h"
@@ -37,7 +38,7 @@ static int64_t keysDividedBy(arith::ShRSIOp op) {
 
 int64_t schedule::keysOfBlock(tile::KernelOp kernel) {
   int64_t keys = 0;
-  if (tile::hasPages(kernel))
+  if (tile::walksLists(kernel))
     kernel.walk([&](arith::ShRSIOp op) { keys = std::gcd(keys, keysDividedBy(op)); });
   return keys;
 }
@@ -97,15 +98,28 @@ static void branchOnChoice(tile::MapOp map) {
     return;
   ImplicitLocOpBuilder b(map.getLoc(), map);
   auto [plain, isWithin] = withoutBounds(b, map, choice.getFalseValue());
-  Value general = plain == choice.getFalseValue() ? choice.getTrueValue() : choice;
-  auto branch = b.create<scf::IfOp>(map.getType(), (isWithin ^ 1) | choice.getCondition(),
-                                    /*withElseRegion=*/true);
-  for (auto [block, arm] : {std::pair(branch.thenBlock(), general), {branch.elseBlock(), plain}}) {
-    b.setInsertionPointToStart(block);
-    map.getBody()->back().setOperand(0, arm);
-    b.create<scf::YieldOp>(b.clone(*map)->getResult(0));
-  }
-  map.replaceAllUsesWith(branch.getResult(0));
+  auto copyFor = [&](Value score) {
+    map.getBody()->back().setOperand(0, score);
+    return b.clone(*map)->getResult(0);
+  };
+  auto branchOn = [&](Value condition, function_ref<Value()> first, Value second) {
+    auto branch = b.create<scf::IfOp>(map.getType(), condition, /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(branch.thenBlock());
+    b.create<scf::YieldOp>(first());
+    b.setInsertionPointToStart(branch.elseBlock());
+    b.create<scf::YieldOp>(copyFor(second));
+    return branch.getResult(0);
+  };
+  auto chosen = [&] {
+    Value holds = Integer::constant(b, 1, 1), copy = copyFor(choice.getTrueValue());
+    replaceAllUsesInRegionWith(choice.getCondition(), holds, copy.getDefiningOp()->getRegion(0));
+    return copy;
+  };
+  auto either = [&] { return branchOn(choice.getCondition(), chosen, choice.getFalseValue()); };
+  map.replaceAllUsesWith(plain == choice.getFalseValue()
+                             ? either()
+                             : branchOn((isWithin ^ 1) | choice.getCondition(), either, plain));
   map.erase();
 }
 

@@ -174,7 +174,7 @@ Listing::Listing(const Frame &frame, ArrayRef<Coverage> coverages, Expr rows)
 
 Expr Listing::holdsKey(const List &list) {
   Expr end = &list == &lists.back() ? blocks : std::next(&list)->firstBlock;
-  return inside(block, {list.firstBlock, end});
+  return &list == &lists.front() ? terms.less(block, end) : inside(block, {list.firstBlock, end});
 }
 
 Expr Listing::endOf(const List &list) {

@@ -65,7 +65,11 @@ Use ScoreLoop::useOn(const Trace &trace, Roles roles,
 Poly ScoreLoop::firstKeyOf(const Tile &keys) {
   const Placement &placement = firstLoad(keys).placement;
   Poly number = firstLineOf(keys);
-  auto choosesPlane = [](Expr atom) { return atom->is(Opcode::BlockId) || atom->uses & UsesFloat; };
+  auto choosesPlane = [](Expr atom) {
+    return atom->is(Opcode::BlockId) ||
+           (atom->is(Opcode::High) && atom->uses && !(atom->uses & ~UsesBlock)) ||
+           atom->uses & UsesFloat;
+  };
   Expr pointer = pointerOf(placement.origin);
   auto [offset, isNew] = keyOffsets.try_emplace(pointer ? pointer : terms.constant(0));
   auto countsKeys = [&](const Poly::Part &part) {
