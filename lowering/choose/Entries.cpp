@@ -33,7 +33,11 @@ public:
 
 private:
   /// Whether such a tile holds whole blocks of the original, or needn't.
-  bool holdsBlocks(int tileRows) const { return tileRows % wholeRows == 0; }
+  bool holdsBlocks(int tileRows) const {
+    // Where each block has its own list, a taller tile would have no more rows.
+    return tileRows % wholeRows == 0 &&
+           (!walksLists || tileRows <= std::max<int64_t>(wholeRows, hopper::warpgroupRows));
+  }
   Schedule withoutSoftmax(Schedule s) const;
   void chooseModels();
   Candidates candidatesLike(Candidate model, int keys, bool evenIfUnfit) const;
@@ -47,6 +51,7 @@ private:
   bool strict;
   std::optional<int> rows;
   int64_t wholeRows = tile::needsWholeBlocks(kernel) ? kernel.getBlockRows() : 1;
+  bool walksLists = tile::walksLists(kernel);
   int64_t listedKeys = schedule::keysOfBlock(kernel);
   /// The best entries if everything fits, and the arithmetic that they get.
   std::vector<Candidate> models;

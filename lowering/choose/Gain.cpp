@@ -16,8 +16,8 @@ bool lowering::usesGroupProducts(ModuleOp module) {
 
 /// The original's compiler folds much of such a function, since it knows each element's place.
 static bool hasLongScoreFunction(tile::KernelOp kernel) {
-  constexpr size_t mostOps = 30;
-  return lowering::ScoreWork(kernel).opsPerScore > mostOps;
+  constexpr size_t mostOps = 21;
+  return lowering::ScoreWork(kernel).opsOnPlaces > mostOps;
 }
 
 static bool looksUpEachKey(tile::KernelOp kernel) {

@@ -8,6 +8,16 @@ using namespace mlir;
 using namespace resass;
 using namespace resass::lowering;
 
+/// Whether `op` computes from the row and the key alone.
+static bool isOfPlace(Operation &op) {
+  auto map = cast<tile::MapOp>(op.getParentOp());
+  return llvm::none_of(tile::sliceOf(op.getResults()), [&](Value part) {
+    auto element = dyn_cast<BlockArgument>(part);
+    return element && element.getOwner() == map.getBody() &&
+           !map.getInputs()[element.getArgNumber()].getDefiningOp<tile::IotaOp>();
+  });
+}
+
 ScoreWork::ScoreWork(tile::KernelOp source) {
   OwningOpRef<tile::KernelOp> copy = source.clone();
   tile::KernelOp kernel = *copy;
@@ -20,7 +30,7 @@ ScoreWork::ScoreWork(tile::KernelOp source) {
         tile::dimensionOf(map.getType(), tile::Axis::Key) &&
         (!choice ||
          (map->getBlock() == choice.elseBlock() && isa<tile::LoopOp>(choice->getParentOp()))))
-      opsPerScore += map.getBody()->getOperations().size() - 1;
+      opsOnPlaces += llvm::count_if(map.getBody()->without_terminator(), isOfPlace);
   });
   kernel.walk([&](thread::IntToFloatOp conversion) {
     convertsKeys |= schedule::convertsKeys(conversion);

@@ -15,8 +15,8 @@ public:
 
   /// It makes a float of something that counts keys.
   bool convertsKeys = false;
-  /// In the mask, the bias and the weights of most steps.
-  size_t opsPerScore = 0;
+  /// What most steps compute for each score from its row and key alone.
+  size_t opsOnPlaces = 0;
 
 private:
   /// It makes one of the key's own number, and meets the greatest first.

@@ -13,6 +13,7 @@
 #include "passes/recovery/Bypass.h"
 #include "passes/recovery/Triage.h"
 #include "passes/recovery/emit/Kernel.h"
+#include "passes/recovery/execute/PageNumbers.h"
 #include "passes/recovery/explain/Sketch.h"
 
 using namespace mlir;
@@ -26,6 +27,8 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
   // An unsigned comparison may be meant to take a negative number for a large one. So a parameter
   // is guarded as a plain size only once recovery has failed without that.
   bool walksLists = false;
+  // Words that place the keys are taken for a table of pages first, and then for a list of blocks.
+  std::optional<Decline> asPages;
   for (PlainSizes sizes;;) {
     Terms terms;
     Algebra algebra(terms, sizes);
@@ -35,7 +38,7 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
       Execution execution =
           explore(Program(function.getBody(), block, walksLists), algebra, solver);
       TileProgram program = prove(algebra, solver, execution, [&](Raised &raised) {
-        if (text)
+        if (text && !asPages)
           *text = sketch(function.getContext(), raised);
       });
       OpBuilder builder(function);
@@ -43,9 +46,15 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
     } catch (WalksList) {
       walksLists = true;
     } catch (const Decline &decline) {
-      if (decline.cause == "block-size" || algebra.wantedSizes == sizes)
+      if (decline.cause == "block-size")
         throw;
-      sizes = algebra.wantedSizes;
+      if (std::exchange(sizes, algebra.wantedSizes) != sizes)
+        continue;
+      if (walksLists || !looksUpBlocks(Program(function.getBody(), block, /*walksLists=*/true)))
+        throw Decline(asPages.value_or(decline));
+      asPages = decline;
+      walksLists = true;
+      sizes = {};
     }
   }
 }

@@ -31,7 +31,8 @@ static std::optional<Guarded> guardedIn(Terms &terms, Expr term) {
     return Guarded{terms.remake(term, {term->arg(0), terms.truth(true)}), term->arg(1)};
   for (unsigned arm = 1; term->is(Opcode::Select) && arm < 3; ++arm) {
     Expr own = term->arg(arm), holds = arm == 1 ? term->arg(0) : terms.negation(term->arg(0));
-    if (term->arg(3 - arm)->is(Opcode::Undefined) || (isListWord(own) && own->arg(1) == holds))
+    if (term->arg(3 - arm)->is(Opcode::Undefined) ||
+        (isListWord(own) && (own->arg(1) == holds || term->arg(3 - arm)->isConst(0))))
       return Guarded{own, holds};
   }
   return std::nullopt;

@@ -161,3 +161,11 @@ void resass::recovery::findBlockNumbers(Program &program) {
       if (word.action == Action::LoadGlobal && word.resultCount == 1 && word.width == 32)
         word.placesTile = llvm::any_of(accessesFrom(program, slotsOfWord(program, word)), isWide);
 }
+
+bool resass::recovery::looksUpBlocks(const Program &program) {
+  for (const BasicBlock &header : program.blocks)
+    for (unsigned member : header.loop.set_bits())
+      if (llvm::any_of(program.blocks[member].statements, std::mem_fn(&Statement::placesTile)))
+        return true;
+  return false;
+}

@@ -13,5 +13,7 @@ void findPageNumbers(Program &program, bool walksLists);
 
 /// Sets `placesTile`, likewise.
 void findBlockNumbers(Program &program);
+/// Whether a loop has such a statement.
+bool looksUpBlocks(const Program &program);
 
 } // namespace resass::recovery

@@ -77,8 +77,10 @@ Expr WindowFinder::countKeys(ArrayRef<Coverage> coverages) {
   const Segment &first = llvm::find_if(coverages, [](const Coverage &own) {
                            return !own.segments.empty();
                          })->segments.front();
-  if (Expr quotient = first.count ? findFirst(first.count, Opcode::SDiv) : nullptr) {
-    Expr steps = algebra.toTerm(algebra.congruent(quotient->arg(0)).withoutConstant());
+  if (Expr count = first.count) {
+    count = count->is(Opcode::SMax) ? count->arg(count->arg(0) == zero) : count;
+    count = count->is(Opcode::SDiv) ? count->arg(0) : count;
+    Expr steps = algebra.toTerm(algebra.congruent(count).withoutConstant());
     for (Expr taken :
          {terms.binary(Opcode::SMax, steps, zero), terms.select(isSkipped, zero, steps)}) {
       Expr keys = terms.binary(Opcode::Mul, taken, terms.constant(first.size));

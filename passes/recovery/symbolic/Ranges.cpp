@@ -202,6 +202,10 @@ Range Algebra::deriveRange(Expr atom, std::vector<Expr> *limits) {
     Range a = operand(0), b = operand(1);
     return {std::min(a.low, b.low), std::min(a.high, b.high)};
   }
+  case Opcode::UMin:
+    return walksLists && atom->arg(1)->is(Opcode::Const) && atom->arg(1)->signedValue() >= 0
+               ? Range{0, atom->arg(1)->value}
+               : wordRange;
   case Opcode::SMax: {
     Range a = operand(0), b = operand(1);
     return {std::max(a.low, b.low), std::max(a.high, b.high)};

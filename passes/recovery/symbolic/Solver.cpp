@@ -140,6 +140,8 @@ private:
         return z3::min(operand(0), operand(1));
       if (term->is(Opcode::SMax))
         return z3::max(operand(0), operand(1));
+      if (term->is(Opcode::UMin) && algebra.range(term).low == 0)
+        return z3::min(unsignedValue(term->arg(0)), unsignedValue(term->arg(1)));
       if (term->is(Opcode::Abs) && algebra.range(term).low == 0)
         return z3::abs(operand(0));
       if (halvesParameter(term))

@@ -187,12 +187,10 @@ Expr Listing::endOf(const List &list) {
 
 ScoreChooser::Choice Listing::choice() {
   Expr score = nullptr, isStored = terms.less(terms.argument(Argument::Row), rows);
-  if (solver.proves(frame.inBlock, isStored))
-    isStored = terms.truth(true);
   for (const List &list : llvm::reverse(lists)) {
     Expr end = endOf(list), isTaken = end ? terms.less(key, end) : terms.truth(true);
     // Nothing is read for a row or a key for which the original reads nothing.
-    Expr reads = terms.both(terms.both(holdsKey(list), isTaken), isStored);
+    Expr reads = terms.both(holdsKey(list), isTaken);
     auto rule = [&](Expr part) -> Expr {
       if (!(part->uses & UsesArgument) || part == key)
         return part == key ? terms.binary(Opcode::Add, key, distance) : part;
@@ -201,9 +199,10 @@ ScoreChooser::Choice Listing::choice() {
       return isBlock ? word : nullptr;
     };
     Rewriter renumber(terms, rule, [&](Expr part) {
-      return part->is(Opcode::Load)
-                 ? terms.remake(part, {part->arg(0), terms.both(reads, part->arg(1))})
-                 : part;
+      if (!part->is(Opcode::Load))
+        return part;
+      Expr own = mentions(part, Argument::Row) ? terms.both(reads, isStored) : reads;
+      return terms.remake(part, {part->arg(0), terms.both(own, part->arg(1))});
     });
     Expr own = terms.select(isTaken, renumber(findScore(list.steps)), terms.constant(hidden));
     score = score ? terms.select(terms.less(block, std::next(&list)->firstBlock), own, score) : own;
