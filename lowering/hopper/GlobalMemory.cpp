@@ -1,6 +1,7 @@
 // Loads and stores between registers and global memory.
 
 #include "lowering/hopper/Distributor.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -197,10 +198,12 @@ void Distributor::transposeQuad(MutableArrayRef<Value> words) {
 static std::pair<Integer, int64_t> splitDistance(Integer sum) {
   Operation *op = Value(sum).getDefiningOp();
   auto operand = [&](unsigned i) { return sum.like(op->getOperand(i)); };
-  std::optional<int64_t> number =
-      op && op->getNumOperands() == 2 ? getConstantIntValue(op->getOperand(1)) : std::nullopt;
+  APInt bits;
+  bool hasNumber =
+      op && op->getNumOperands() == 2 && matchPattern(op->getOperand(1), m_ConstantInt(&bits));
+  int64_t number = hasNumber ? bits.getSExtValue() : 0;
   if (auto key = dyn_cast_or_null<arith::AddIOp>(op); key && key.hasNoSignedWrap() && number)
-    return {operand(0), *number};
+    return {operand(0), number};
   bool isLinear =
       isa_and_present<arith::ExtSIOp>(op) ||
       (Value(sum).getType().isInteger(64) &&
@@ -214,7 +217,7 @@ static std::pair<Integer, int64_t> splitDistance(Integer sum) {
   if (!distance)
     return {sum, 0};
   if (isa<arith::MulIOp>(op))
-    return {first * *number, distance * *number};
+    return {first * number, distance * number};
   return {isa<arith::ExtSIOp>(op)  ? first.signExtend()
           : isa<arith::AddIOp>(op) ? first + operand(1)
                                    : first - operand(1),
