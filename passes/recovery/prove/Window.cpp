@@ -79,7 +79,9 @@ Expr WindowFinder::countKeys(ArrayRef<Coverage> coverages) {
                          })->segments.front();
   if (Expr count = first.count) {
     count = count->is(Opcode::SMax) ? count->arg(count->arg(0) == zero) : count;
-    count = count->is(Opcode::SDiv) ? count->arg(0) : count;
+    if (Expr quotient = findFirst(count, Opcode::SDiv);
+        quotient && first.start.coefficient({first.iteration}) > first.size)
+      count = quotient->arg(0);
     Expr steps = algebra.toTerm(algebra.congruent(count).withoutConstant());
     for (Expr taken :
          {terms.binary(Opcode::SMax, steps, zero), terms.select(isSkipped, zero, steps)}) {

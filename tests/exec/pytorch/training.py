@@ -1,15 +1,18 @@
 """Trains a small decoder for 200 steps with the flash backend, and prints its losses as JSON.
 
-Each sequence repeats its first half, which only attention can learn.
+Each sequence repeats its first half, which only attention can learn. An argument is the share of
+attention's weights that are dropped.
 """
 
 import json
+import sys
 
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 STEPS, BATCH, LENGTH, WORDS, WIDTH, HEADS = 200, 128, 128, 64, 256, 2
+DROPOUT = float(sys.argv[1]) if sys.argv[1:] else 0
 
 
 class Layer(nn.Module):
@@ -20,7 +23,7 @@ class Layer(nn.Module):
 
     def forward(self, x):
         q, k, v = self.split(self.norm(x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        out = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        out = nn.functional.scaled_dot_product_attention(q, k, v, dropout_p=DROPOUT, is_causal=True)
         return x + self.join(out.transpose(1, 2).flatten(2))
 
 
