@@ -9,15 +9,15 @@ struct Signed {
 };
 } // namespace
 
-static bool isNormalPower(Expr term) {
-  return term->is(Opcode::FApprox) && (term->value & ~flushBit) == ex2Variant << variantShift;
-}
-
-/// Such a power is never subnormal, so an addition of -0 leaves it as it is.
-static bool negates(Expr term, Expr power) {
-  if (term->is(Opcode::FAdd) && term->arg(1)->isConst(uint32_t{1} << 31))
+/// Flushing would take the sign of a subnormal power, in an addition of -0 or in the test.
+static bool negates(Expr term, Expr power, bool testFlushes) {
+  bool flushes = testFlushes;
+  if (term->is(Opcode::FAdd) && term->arg(1)->isConst(uint32_t{1} << 31)) {
+    flushes |= term->value & flushBit;
     term = term->arg(0);
-  return term->is(Opcode::FNeg) && term->arg(0) == power && isNormalPower(power);
+  }
+  return term->is(Opcode::FNeg) && term->arg(0) == power && power->is(Opcode::FApprox) &&
+         power->value >> variantShift == ex2Variant && !(flushes && power->value & subnormalBit);
 }
 
 /// The weight, if `test` is this comparison of it with zero.
@@ -27,7 +27,7 @@ static std::optional<Signed> signTestedBy(Terms &terms, Expr test, uint64_t comp
     return std::nullopt;
   Expr weight = test->arg(0);
   for (unsigned arm : {1, 2})
-    if (negates(weight->arg(3 - arm), weight->arg(arm)))
+    if (negates(weight->arg(3 - arm), weight->arg(arm), test->value & flushBit))
       return Signed{arm == 1 ? weight->arg(0) : terms.negation(weight->arg(0)), weight->arg(arm)};
   return std::nullopt;
 }
