@@ -389,9 +389,10 @@ private:
   void settlePositions(State &state) {
     Comparisons &path = comparisonsFor(state);
     llvm::DenseMap<Expr, Expr> settled;
-    size_t left = privatePlaces(state);
+    size_t number = 0, count = privatePlaces(state);
     forEachPlace(state, [&](Expr &place) {
-      if (!left || (--left, !place) || place->uses & UsesData)
+      bool isShared = number++ >= count;
+      if (isShared || !place || place->uses & UsesData)
         return;
       Expr &known = settled[place];
       place = known = known ? known : withOneCondition(algebra, path, place);

@@ -34,7 +34,8 @@ struct Piece {
 /// The `wanted` bits of `term << left`.
 static Piece pieceOf(Expr term, uint64_t wanted, int left = 0) {
   auto moved = [&](uint64_t bits) { return left < 0 ? bits >> -left : bits << left; };
-  if (std::abs(left) >= 32 || !(wanted &= moved(possibleBits(term))))
+  wanted &= std::abs(left) < 32 ? moved(possibleBits(term)) : 0;
+  if (!wanted)
     return {};
   Piece whole{term, -left, wanted};
   if (!term->count || term->width > 32 || term->arg(0)->width > 32)

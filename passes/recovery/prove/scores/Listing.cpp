@@ -8,8 +8,6 @@ using namespace resass;
 using namespace resass::recovery;
 using llvm::ArrayRef;
 
-static constexpr int64_t wordBytes = 4;
-
 [[noreturn]] static void declineStep(const Segment &segment) {
   declineAt(segment.source, "window-shape",
             "This step's keys are not in a block that a list names.");
@@ -63,7 +61,7 @@ std::pair<Poly, Poly> Listing::placeOf(const Segment &segment) {
   for (const Poly::Part &part : table.parts())
     if (part.monomial.uses() & UsesIteration)
       offset += Poly(part.monomial, part.coefficient);
-  std::optional<Poly> index = offset.over(wordBytes);
+  std::optional<Poly> index = offset.over(entryBytes);
   if (!index)
     declineStep(segment);
   return {table - offset, *index * factor + start.constant()};
@@ -163,7 +161,7 @@ Listing::Listing(const Frame &frame, ArrayRef<Coverage> coverages, Expr rows)
     list.keys = countKeys(list.numbered);
     list.firstBlock = blocks;
     Expr own =
-        algebra.toTerm(list.table + (Poly::atom(block) - Poly::atom(blocks)) * wordBytes, 64);
+        algebra.toTerm(list.table + (Poly::atom(block) - Poly::atom(blocks)) * entryBytes, 64);
     address = address ? terms.select(terms.less(block, blocks), address, own) : own;
     Expr last = terms.binary(Opcode::Add, list.keys, terms.constant(size - 1));
     blocks = terms.binary(Opcode::Add, blocks, terms.binary(Opcode::AShr, last, shift));

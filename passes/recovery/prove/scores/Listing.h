@@ -23,6 +23,8 @@ public:
   unsigned size = 0;
 
 private:
+  static constexpr int64_t entryBytes = 4;
+
   struct List {
     Poly table;
     /// The paths that differ within this list, with its keys numbered from 0.
