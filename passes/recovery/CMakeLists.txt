@@ -4,11 +4,13 @@ find_library(RESASS_Z3 z3 REQUIRED)
 add_library(resass-symbolic STATIC
   emit/Overflow.cpp
   execute/Comparisons.cpp
+  execute/Execution.cpp
   execute/Explore.cpp
   execute/GroupProducts.cpp
   execute/Induction.cpp
   execute/Joins.cpp
   execute/Lists.cpp
+  execute/Loops.cpp
   execute/Machine.cpp
   execute/Memory.cpp
   execute/PageNumbers.cpp

@@ -50,7 +50,9 @@ static void recoverWith(func::FuncOp function, BlockShape block, std::string *te
         throw;
       if (std::exchange(sizes, algebra.wantedSizes) != sizes)
         continue;
-      if (walksLists || !looksUpBlocks(Program(function.getBody(), block, /*walksLists=*/true)))
+      if (walksLists ||
+          dividesByPageSize(Program(function.getBody(), block, /*walksLists=*/false)) ||
+          !looksUpBlocks(Program(function.getBody(), block, /*walksLists=*/true)))
         throw Decline(asPages.value_or(decline));
       asPages = decline;
       walksLists = true;

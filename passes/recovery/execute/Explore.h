@@ -6,6 +6,10 @@
 
 namespace resass::recovery {
 
+Expr conjoin(Terms &terms, llvm::ArrayRef<Expr> conditions);
+/// `term` as it is once those loops have ended.
+Expr settleLoops(Terms &terms, llvm::ArrayRef<LoopRun> loops, Expr term);
+
 /// One sequence of block-wide branch outcomes from entry to exit.
 struct Path {
   std::vector<Expr> conditions;

@@ -81,14 +81,15 @@ Expr resass::recovery::withOneCondition(Algebra &algebra, Comparisons &path, Exp
     return place;
   llvm::SetVector<Expr> conditions;
   unguarded(terms, place, [&](Expr holds) { return conditions.insert(holds), true; });
-  Expr needed = terms.truth(true);
-  for (Expr condition : conditions) {
-    // What is multiplied by zero doesn't count.
-    auto isOther = [&](Expr holds) { return holds != condition; };
-    if (!path.proves(terms.truth(true), condition) &&
-        algebra.congruent(unguarded(terms, place, isOther)) != sum)
-      needed = terms.both(needed, condition);
+  // What is multiplied by zero doesn't count.
+  for (Expr condition : llvm::to_vector(conditions)) {
+    auto isOther = [&](Expr holds) { return holds != condition && conditions.contains(holds); };
+    if (algebra.congruent(unguarded(terms, place, isOther)) == sum)
+      conditions.remove(condition);
   }
+  Expr needed = terms.truth(true);
+  for (Expr condition : conditions)
+    needed = path.proves(terms.truth(true), condition) ? needed : terms.both(needed, condition);
   // As polynomials, the conditions also hold for the iteration before the first.
   Conjunction bounds = toConjunction(algebra, needed);
   needed = terms.truth(true);

@@ -162,10 +162,18 @@ void resass::recovery::findBlockNumbers(Program &program) {
         word.placesTile = llvm::any_of(accessesFrom(program, slotsOfWord(program, word)), isWide);
 }
 
-bool resass::recovery::looksUpBlocks(const Program &program) {
+static bool repeats(const Program &program, bool Statement::*property) {
   for (const BasicBlock &header : program.blocks)
     for (unsigned member : header.loop.set_bits())
-      if (llvm::any_of(program.blocks[member].statements, std::mem_fn(&Statement::placesTile)))
+      if (llvm::any_of(program.blocks[member].statements, std::mem_fn(property)))
         return true;
   return false;
+}
+
+bool resass::recovery::dividesByPageSize(const Program &program) {
+  return repeats(program, &Statement::readsTable);
+}
+
+bool resass::recovery::looksUpBlocks(const Program &program) {
+  return repeats(program, &Statement::placesTile);
 }

@@ -13,7 +13,9 @@ void findPageNumbers(Program &program, bool walksLists);
 
 /// Sets `placesTile`, likewise.
 void findBlockNumbers(Program &program);
-/// Whether a loop has such a statement.
+
+/// Whether a loop has a statement with the first of those marks, or with the second.
+bool dividesByPageSize(const Program &program);
 bool looksUpBlocks(const Program &program);
 
 } // namespace resass::recovery

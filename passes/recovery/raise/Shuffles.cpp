@@ -1,5 +1,7 @@
 #include "passes/recovery/raise/Shuffles.h"
 
+#include "passes/recovery/symbolic/Rewrite.h"
+
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/Sequence.h"
 

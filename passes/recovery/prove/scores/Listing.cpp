@@ -159,6 +159,15 @@ Listing::Listing(const Frame &frame, ArrayRef<Coverage> coverages, Expr rows)
   for (List &list : lists) {
     collect(list, coverages);
     list.keys = countKeys(list.numbered);
+    auto isListed = [&](Expr part) {
+      return part->is(Opcode::Load) &&
+                     algebra.lists.contains(pointerOf(algebra.address(part->arg(0))))
+                 ? Visit::Stop
+                 : Visit::Descend;
+    };
+    if (Expr count = walk(list.keys, isListed))
+      declineAt(count, "irregular-address",
+                "A list's length lies among the numbers of its blocks.");
     list.firstBlock = blocks;
     Expr own =
         algebra.toTerm(list.table + (Poly::atom(block) - Poly::atom(blocks)) * entryBytes, 64);

@@ -64,6 +64,9 @@ private:
   }
 
   Expr followLists(llvm::ArrayRef<Coverage> coverages) {
+    if (program.draw)
+      declineAt(program.draw->words.front(), "dropout",
+                "The keys of a list get new numbers, which the draws can't follow.");
     Listing listing(frame, coverages, outputs.extents[0]);
     ScoreChooser::Choice choice = listing.choice();
     program.first = choice.window.first;
